@@ -19,7 +19,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/backoff"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // recommitAfter keeps a quiet partition's offset from expiring.

@@ -6,15 +6,15 @@ import (
 	"time"
 
 	"github.com/weir/weir/committer"
-	"github.com/weir/weir/internal/backoff"
-	"github.com/weir/weir/internal/batch"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // Record is a Kafka record. Its bytes must not be changed.
-type Record = batch.Record
+type Record = raw.Record
 
 // Header is one of a record's headers.
-type Header = batch.Header
+type Header = raw.Header
 
 // Batch is some consecutive records of one partition, on offer to a Handler.
 type Batch struct {

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weir/weir/internal/backoff"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // census is the subscribed partitions, and their stable ends, as Run first found them.

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/committer"
-	"github.com/weir/weir/internal/batch"
+	"github.com/weir/weir/internal/record/raw"
 )
 
 // chunkOverhead stands for a chunk's own struct, its ticket and its deliveries.
@@ -95,7 +95,7 @@ func (c *chunk) recycle() {
 }
 
 func sizeOf(records, data, headers int) int {
-	return records*batch.RecordOverhead + headers*batch.HeaderOverhead + data
+	return records*raw.RecordOverhead + headers*raw.HeaderOverhead + data
 }
 
 // arena is bytes that are allocated together.

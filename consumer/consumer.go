@@ -20,8 +20,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/committer"
-	"github.com/weir/weir/internal/backoff"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // Cluster names a Kafka cluster and the way in.

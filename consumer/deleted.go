@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 )
 
 // remainder is what was not finished of a partition when it was given up. Somebody

@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/committer"
-	"github.com/weir/weir/internal/backoff"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // surveyEvery is how fresh the lag of a partition is when nothing is fetched from it.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/committer"
-	"github.com/weir/weir/internal/backoff"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // stuckAfter is how long a partition may keep its queue without moving, when memory is short.

@@ -3,7 +3,7 @@ package consumer
 import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weir/weir/internal/recycle"
+	"github.com/weir/weir/internal/support/recycle"
 )
 
 var (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/consumer"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/fault"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/committer"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 )
 
 func (s *session) onAssigned(_ context.Context, _ *kgo.Client, added map[string][]int32) {

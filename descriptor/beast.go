@@ -5,7 +5,7 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/protobuf"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // AsBeast returns the schema whose plans write the values that Gojek's Beast wrote.

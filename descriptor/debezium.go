@@ -12,8 +12,8 @@ import (
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/descriptor/internal/row"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // Op is what a change event says was done. It is empty for any other record.
@@ -50,7 +50,7 @@ type changeEvent struct {
 // changeEvent returns nil for a schema that is no envelope.
 func (s *Schema) changeEvent() *changeEvent {
 	s.unwrapping.Do(func() {
-		fields := s.root().Fields
+		fields := s.Type().Fields
 		at := func(name string) int {
 			return slices.IndexFunc(fields, func(f *model.Field) bool { return f.Name == name && !f.Repeated })
 		}
@@ -104,9 +104,9 @@ func (d *Decoder) unwrap(envelope *Schema) (*Schema, error) {
 	}
 	d.change.Op, d.change.Source = string(op), d.change.Source[:0]
 	if e.source >= 0 && t.Cells[e.source].Kind != model.Null {
-		d.change.Source = t.AppendJSON(d.change.Source, t.Cells[e.source], envelope.root().Fields[e.source].Type, row.MaxBytes)
+		d.change.Source = t.AppendJSON(d.change.Source, t.Cells[e.source], envelope.Type().Fields[e.source].Type, row.MaxBytes)
 	}
-	t.Reroot(image, len(e.row.root().Fields))
+	t.Reroot(image, len(e.row.Type().Fields))
 	return e.row, nil
 }
 
@@ -171,7 +171,7 @@ func (d *Decoder) describeChange(schema *Schema) {
 		}
 		change.Position = append(change.Position, part...)
 	}
-	for cell, f := range schema.root().Fields {
+	for cell, f := range schema.Type().Fields {
 		if isUnsent(&d.tape, d.tape.Cells[cell]) {
 			d.tape.Cells[cell], d.unsent, change.Unsent = tape.Cell{}, append(d.unsent, cell), append(change.Unsent, f.Name)
 		}

@@ -10,10 +10,9 @@ import (
 	"github.com/weir/weir/descriptor/internal/avro"
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/descriptor/internal/row"
-	"github.com/weir/weir/internal/batch"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 var (
@@ -33,10 +32,10 @@ type textError string
 func (e textError) Error() string { return string(e) }
 
 // Record is a Kafka record.
-type Record = batch.Record
+type Record = raw.Record
 
 // Header is one of a record's headers.
-type Header = batch.Header
+type Header = raw.Header
 
 // Origin is what some records have in common.
 type Origin struct {
@@ -168,11 +167,8 @@ func (d *Decoder) metadataFor(plan *Plan) int {
 	return frame
 }
 
-// Values are those of a decoded record. They are opaque: package quality takes them.
-type Values = tape.Handle
-
-// Values stands for whichever record the decoder has last decoded.
-func (d *Decoder) Values() Values { return opaque.Wrap(&d.tape) }
+// Values returns the tape, which always holds the record that was last decoded.
+func (d *Decoder) Values() *tape.Tape { return &d.tape }
 
 // IsBadRecord reports that an error is the record's own fault. Any other may pass, so the record should be tried again.
 func IsBadRecord(err error) bool { return err != nil && fault.Of(err).Class == fault.BadRecord }

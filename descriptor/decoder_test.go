@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
+	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/quality"
 )
 

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/descriptor/internal/json"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/schema/registry"
 )
 
 // Format is how records without a registry's frame are encoded. A framed record is

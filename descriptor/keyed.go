@@ -5,8 +5,8 @@ import (
 	"strconv"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // Keyed puts a change to a table with a primary key together, from a record's value and its key. It is immutable.
@@ -33,15 +33,15 @@ func (s *Schema) cellOf(name string) int {
 	if s == nil {
 		return -1
 	}
-	return slices.IndexFunc(s.root().Fields, func(f *model.Field) bool { return f.Name == name })
+	return slices.IndexFunc(s.Type().Fields, func(f *model.Field) bool { return f.Name == name })
 }
 
 // NewKeyed compiles the changes of records with these schemas, of which either may be nil. Without
 // a primary key the key's fields are that. The error, if they do not have it, is the records' fault.
 func NewKeyed(value, key *Schema, primaryKey []string, deletes bool) (*Keyed, error) {
-	isScalar := key != nil && len(key.root().Fields) == 1 && key.cellOf(scalarField) == 0
+	isScalar := key != nil && len(key.Type().Fields) == 1 && key.cellOf(scalarField) == 0
 	if len(primaryKey) == 0 && key != nil && !isScalar {
-		for _, f := range key.root().Fields {
+		for _, f := range key.Type().Fields {
 			primaryKey = append(primaryKey, f.Name)
 		}
 	}
@@ -56,7 +56,7 @@ func NewKeyed(value, key *Schema, primaryKey []string, deletes bool) (*Keyed, er
 	var fields []*model.Field
 	like := key
 	if !deletes {
-		like, fields = value, slices.Clone(value.root().Fields)
+		like, fields = value, slices.Clone(value.Type().Fields)
 		for cell := range fields {
 			k.cells = append(k.cells, keyedCell{cell: cell})
 		}
@@ -71,16 +71,16 @@ func NewKeyed(value, key *Schema, primaryKey []string, deletes bool) (*Keyed, er
 		case inValue >= 0 && !deletes:
 			continue
 		case inKey >= 0: // before a delete, the value may have made-up fields
-			field, k.cells = *key.root().Fields[inKey], append(k.cells, keyedCell{true, inKey})
+			field, k.cells = *key.Type().Fields[inKey], append(k.cells, keyedCell{true, inKey})
 		case inValue >= 0:
-			field, k.cells, like = *value.root().Fields[inValue], append(k.cells, keyedCell{cell: inValue}), value
+			field, k.cells, like = *value.Type().Fields[inValue], append(k.cells, keyedCell{cell: inValue}), value
 		default:
 			return nil, noKey("neither the record nor its key has the field "+name, "check primary_key and key_format")
 		}
 		field.Name = name
 		fields = append(fields, &field)
 	}
-	k.Schema = like.withFields(like.root(), fields)
+	k.Schema = like.withFields(like.Type(), fields)
 	return k, nil
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/weir/weir/descriptor/internal/avro"
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/descriptor/internal/protobuf"
-	"github.com/weir/weir/internal/protosource"
-	"github.com/weir/weir/internal/textfile"
+	"github.com/weir/weir/internal/schema/protosource"
+	"github.com/weir/weir/internal/support/textfile"
 )
 
 // maxReferencedFiles bounds the files that one JSON Schema may pull in.

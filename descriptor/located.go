@@ -10,9 +10,9 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/avro"
 	"github.com/weir/weir/descriptor/internal/json"
-	"github.com/weir/weir/internal/backoff"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/schema/registry"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // The least time between two reads of a schema, however many records ask.

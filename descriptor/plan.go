@@ -5,26 +5,25 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/descriptor/internal/row"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
 )
 
-// Table says which column each field of a schema goes to. It is opaque.
-type Table = opaque.Handle[layout.Placement]
+// Table says which column each field of a schema goes to.
+type Table = layout.Placement
 
-// View says what an output may see of a schema's records. It is opaque, and the zero View shows everything.
-type View = opaque.Handle[hide.Sight]
+// View says what an output may see of a schema's records. The zero View shows everything.
+type View = hide.Sight
 
 // NewTable lays out a table that does not exist yet: a column for each field,
 // those that say where the row came from, and one for data that has no other.
 func (s *Schema) NewTable() (Table, error) {
-	binding, err := layout.Bind(s.root(), nil, layout.Policy{Schemaless: s.learned, MaxColumns: model.MaxColumns})
+	binding, err := layout.Bind(s.Type(), nil, layout.Policy{Schemaless: s.learned, MaxColumns: model.MaxColumns})
 	if err != nil {
 		return Table{}, err
 	}
-	return opaque.Wrap(layout.Placement{Binding: binding, Layout: (*layout.Layout)(nil).Extend(binding)}), nil
+	return layout.Placement{Binding: binding, Layout: (*layout.Layout)(nil).Extend(binding)}, nil
 }
 
 // Plan writes the records of one schema as rows of one table. It is immutable.
@@ -38,8 +37,7 @@ type Plan struct {
 }
 
 // Plan compiles the way into a table, which must have been laid out for what the view leaves of this schema.
-func (s *Schema) Plan(table Table, view View) *Plan {
-	place, sight := opaque.Open(table), opaque.Open(view)
+func (s *Schema) Plan(place Table, sight View) *Plan {
 	forward := sight.Forward
 	if forward != nil && (forward.AllHeaders || !place.Binding.Policy.Metadata.Headers) {
 		forward = nil

@@ -5,8 +5,7 @@ import (
 	"github.com/weir/weir/descriptor/internal/flow"
 	"github.com/weir/weir/descriptor/internal/protobuf"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // ErrForbidden is in the chain of Project's error when the target cannot do without a hidden field.
@@ -38,7 +37,7 @@ type Projection struct {
 // Project compiles the way from the schema to a target. The view must be zero, or
 // one of this schema. An error needs a person, and names the field at fault.
 func (s *Schema) Project(t *Target, view View) (*Projection, error) {
-	p, fields := &Projection{source: s, frame: t.frame}, opaque.Open(view).Fields
+	p, fields := &Projection{source: s, frame: t.frame}, view.Fields
 	var edges []flow.Edge
 	var err error
 	switch format := formatOf(s.compiled); {

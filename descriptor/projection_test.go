@@ -9,9 +9,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
+	"github.com/weir/weir/internal/record/hide"
 )
 
 func hashOf(text string) string {
@@ -40,7 +38,7 @@ func projectOne(t *testing.T, source, target string, rules *hide.Rules, body str
 		_, err = d.Decode(t.Context(), &Record{Value: []byte(body)})
 		must(t, err)
 	}
-	p, err := schema.Project(to, opaque.Wrap(hide.Sight{Fields: rules.Compile(model.Of(schema))}))
+	p, err := schema.Project(to, hide.Sight{Fields: rules.Compile(schema.Type())})
 	if err != nil {
 		return "", err
 	}

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/protosource"
-	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/schema/protosource"
+	"github.com/weir/weir/internal/schema/registry"
 )
 
 var errNoFile = fault.Hold(fault.RequestRefused, textError("the target came from the registry"), "use one from ReadTarget")

@@ -12,8 +12,8 @@ import (
 	"github.com/weir/weir/descriptor/internal/protobuf"
 	"github.com/weir/weir/descriptor/internal/tagging"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/protosource"
-	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/schema/protosource"
+	"github.com/weir/weir/internal/schema/registry"
 )
 
 // A frame is a magic byte and then a 4-byte id, or a 16-byte GUID.
@@ -210,7 +210,7 @@ func (e *entry) schemaFor(rest []byte) (*Schema, []byte, error) {
 	name := string(message.FullName())
 	if e.byName[name] == nil {
 		e.byName[name] = &Schema{compiled: protobuf.Compile(message)}
-		tagging.ByName(e.byName[name].root(), e.tags)
+		tagging.ByName(e.byName[name].Type(), e.tags)
 	}
 	if len(e.byIndexes) < 4*len(e.byName) {
 		e.byIndexes[string(rest[:size])] = e.byName[name]

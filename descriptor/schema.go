@@ -4,9 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // compiled is what each format's package makes of a schema.
@@ -28,18 +27,13 @@ type Schema struct {
 }
 
 // Name is the full name of the records' type, or empty if it has none.
-func (s *Schema) Name() string { return s.root().Name }
+func (s *Schema) Name() string { return s.Type().Name }
 
 // Learned reports that the schema was inferred from records, so that a table's types outrank it.
 func (s *Schema) Learned() bool { return s.learned }
 
-// Type describes records, whatever their format. It is opaque: package quality takes it.
-type Type = model.Handle
-
-// Type describes the schema's records.
-func (s *Schema) Type() Type { return opaque.Wrap(s.root()) }
-
-func (s *Schema) root() *model.Type {
+// Type describes the schema's records, whatever their format.
+func (s *Schema) Type() *model.Type {
 	if s.record != nil {
 		return s.record
 	}

@@ -7,8 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weir/weir/descriptor/internal/json"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/opaque"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 // Evidence is what new keys in schemaless JSON take their types from.
@@ -19,8 +18,8 @@ type Evidence interface {
 	Columns(ctx context.Context) (Columns, error)
 }
 
-// Columns are those of some tables. They are opaque, and the zero value has none.
-type Columns = opaque.Handle[[][]*layout.Column]
+// Columns lists the columns of each of some tables.
+type Columns = [][]*layout.Column
 
 // learners holds what has been learned of each topic's keys.
 type learners struct {
@@ -109,7 +108,7 @@ func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schem
 	if known != nil {
 		decoder = known.compiled.(*json.Decoder)
 	}
-	if extended := decoder.Learn(samples, opaque.Open(tables)...); known == nil || extended != decoder {
+	if extended := decoder.Learn(samples, tables...); known == nil || extended != decoder {
 		known = &Schema{compiled: extended, learned: true}
 		d.learner.schema.Store(known)
 	}

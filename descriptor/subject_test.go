@@ -6,11 +6,9 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/schema/registry"
 )
 
 // One record type in each format, and the same record in each.
@@ -109,21 +107,21 @@ func (s *subject) singleObject() string {
 
 // recordOf gives the record a schema header, unless that is empty.
 func recordOf(header, value string) *Record {
-	record := &Record{Key: []byte("key"), Value: append([]byte{}, value...), Headers: []batch.Header{{Key: []byte("app")}}}
+	record := &Record{Key: []byte("key"), Value: append([]byte{}, value...), Headers: []raw.Header{{Key: []byte("app")}}}
 	if header != "" {
-		record.Headers = append(record.Headers, batch.Header{Key: []byte(valueSchemaHeader), Value: []byte(header)})
+		record.Headers = append(record.Headers, raw.Header{Key: []byte(valueSchemaHeader), Value: []byte(header)})
 	}
 	return record
 }
 
 // planFor plans a new table.
 func planFor(schema *Schema, metadata layout.Metadata) (*Plan, *layout.Layout, error) {
-	binding, err := layout.Bind(model.Of(schema), nil, layout.Policy{Schemaless: schema.Learned(), MaxColumns: 500, Metadata: metadata})
+	binding, err := layout.Bind(schema.Type(), nil, layout.Policy{Schemaless: schema.Learned(), MaxColumns: 500, Metadata: metadata})
 	if err != nil {
 		return nil, nil, err
 	}
 	rows := (*layout.Layout)(nil).Extend(binding)
-	return schema.Plan(opaque.Wrap(layout.Placement{Binding: binding, Layout: rows}), View{}), rows, nil
+	return schema.Plan(layout.Placement{Binding: binding, Layout: rows}, View{}), rows, nil
 }
 
 // rowOf gives a record's own columns as JSON, or nothing for a tombstone.

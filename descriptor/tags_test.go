@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/weir/weir/descriptor/internal/json"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/schema/registry"
 )
 
 // facts lists each path that has tags, aliases (~) or a wrapper for its type ([]).
@@ -97,7 +97,7 @@ func TestTagsAliasesAndWrappersReachTheType(t *testing.T) {
 		must(t, err)
 		schema, _, err := e.schemaFor([]byte{0})
 		must(t, err)
-		if got := strings.Join(facts(model.Ancestry{model.Of(schema)}, ""), " "); got != c.want {
+		if got := strings.Join(facts(model.Ancestry{schema.Type()}, ""), " "); got != c.want {
 			t.Errorf("%s\n got %s\nwant %s", c.schema.Text, got, c.want)
 		}
 	}

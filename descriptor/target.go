@@ -15,10 +15,10 @@ import (
 	"github.com/weir/weir/descriptor/internal/avro"
 	"github.com/weir/weir/descriptor/internal/protobuf"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/protosource"
-	"github.com/weir/weir/internal/tape"
-	"github.com/weir/weir/internal/textfile"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/schema/protosource"
+	"github.com/weir/weir/internal/support/textfile"
 )
 
 // Target is a reader's schema, Avro or Protobuf, that records are projected to. It is immutable.

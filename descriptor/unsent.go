@@ -3,8 +3,8 @@ package descriptor
 import (
 	"strconv"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // unsent is what Debezium puts in the place of a value that the database left out of its log.

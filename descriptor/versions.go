@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/schema/registry"
 )
 
 var errNeedsRegistry = fault.Hold(fault.RequestRefused, textError("subjects need a schema registry"), "set registry.url")

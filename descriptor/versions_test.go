@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
 	"github.com/weir/weir/internal/sandbox/fakesr"
 	"github.com/weir/weir/internal/testkit/offline"
 )
@@ -131,8 +130,8 @@ func TestAVersionIsTheSchemaOfItsRecordsWithItsMetadatasTags(t *testing.T) {
 	must(t, err)
 	v, err := s.Version(t.Context(), "in", 1)
 	must(t, err)
-	if schemas, _ := v.Schemas(); schemas[0] != schema || !slices.Equal(model.Of(schema).Fields[0].Tags, []string{"PII"}) {
-		t.Errorf("got %p and %p, with tags %v", schemas[0], schema, model.Of(schema).Fields[0].Tags)
+	if schemas, _ := v.Schemas(); schemas[0] != schema || !slices.Equal(schema.Type().Fields[0].Tags, []string{"PII"}) {
+		t.Errorf("got %p and %p, with tags %v", schemas[0], schema, schema.Type().Fields[0].Tags)
 	}
 }
 

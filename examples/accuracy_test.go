@@ -8,12 +8,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/weir/weir/internal/check"
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/monitor/check"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/results"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/sink/results"
 )
 
 // expectChecks fills the topics, runs a config's checks once, and compares a line for each result and miss.

@@ -10,10 +10,10 @@ import (
 	"github.com/goccy/go-yaml"
 	"go.uber.org/zap/zaptest"
 
-	"github.com/weir/weir/internal/lock"
 	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/tool/lock"
 )
 
 func TestTheFanOutExampleKeepsToItsLockAndRuns(t *testing.T) {

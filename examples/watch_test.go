@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"

@@ -8,10 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/record/tape"
 	"github.com/weir/weir/quality"
 )
 
@@ -40,7 +39,7 @@ func TestSteadyTrafficRaisesNoAlarm(t *testing.T) {
 	judged, alarms := 0, 0
 	for _, rate := range []float64{3, 40, 400} {
 		p := newPod(t, quality.Config{Memory: 1 << 20})
-		plan := p.Plan("events", opaque.Wrap(record), nil)
+		plan := p.Plan("events", record, nil)
 		for range *steadyWindows {
 			start := p.now
 			p.now, mood = start.Add(time.Minute), r.NormFloat64()
@@ -55,7 +54,7 @@ func TestSteadyTrafficRaisesNoAlarm(t *testing.T) {
 						values.Cells[i].Kind = model.String
 					}
 				}
-				p.tally.Add(plan, opaque.Wrap(values), 0, &batch.Record{Offset: int64(serial), Timestamp: start.UnixMilli() + int64(at*60_000)}, nil)
+				p.tally.Add(plan, values, 0, &raw.Record{Offset: int64(serial), Timestamp: start.UnixMilli() + int64(at*60_000)}, nil)
 			}
 			p.tally.Flush()
 			p.Tick()

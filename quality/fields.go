@@ -4,8 +4,8 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // addFields is the hot path: it runs for every record, and every record inside one.

@@ -3,8 +3,7 @@ package quality
 import (
 	"slices"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // Plan profiles the records of one schema in one topic. It is immutable.
@@ -45,13 +44,10 @@ type namedColumn struct {
 	distinct, top, quantiles bool
 }
 
-// Type describes records. It is opaque, and comes from a schema of package descriptor.
-type Type = model.Handle
-
 // Plan compiles the profile of a type of records. A path that hidden, which may
 // be nil, picks stays hidden in the topic, whatever other schemas say.
-func (p *Profiler) Plan(topicName string, records Type, hidden func(path string) bool) *Plan {
-	c, record := compiler{Plan: &Plan{profiler: p}, routes: map[string]route{}}, opaque.Open(records)
+func (p *Profiler) Plan(topicName string, record *model.Type, hidden func(path string) bool) *Plan {
+	c := compiler{Plan: &Plan{profiler: p}, routes: map[string]route{}}
 	c.root = c.compile(record, model.Ancestry{record}, label{}, nil)
 
 	config := &p.config

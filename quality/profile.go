@@ -9,8 +9,8 @@ import (
 
 	"github.com/DataDog/sketches-go/ddsketch"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // Profile describes the records of a topic whose event times are from Start up to End.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 var hasVectors = cpu.X86.HasAVX2

@@ -2,7 +2,7 @@
 
 package quality
 
-import "github.com/weir/weir/internal/tape"
+import "github.com/weir/weir/internal/record/tape"
 
 var hasVectors = false
 

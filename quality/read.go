@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
-	"github.com/weir/weir/internal/timetext"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 // buffers are those of a tape, which its cells point into.

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
-	"github.com/weir/weir/internal/timetext"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 func TestShortWaysReadNumbersAsStrconvDoes(t *testing.T) {

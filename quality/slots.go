@@ -1,7 +1,7 @@
 package quality
 
 import (
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // slot has a batch's running figures for one column.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/weir/weir/internal/batch"
+	"github.com/weir/weir/internal/record/raw"
 )
 
 // span is some offsets of a partition. A part has counted all the records of its window among them.
@@ -28,7 +28,7 @@ func (s *span) include(other span) {
 	s.earliest, s.latest = min(s.earliest, other.earliest), max(s.latest, other.latest)
 }
 
-func (s *span) holds(record *batch.Record) bool {
+func (s *span) holds(record *raw.Record) bool {
 	return record.Offset >= s.first && record.Offset <= s.last && record.Timestamp >= s.earliest && record.Timestamp <= s.latest
 }
 

@@ -3,7 +3,7 @@ package quality
 import (
 	"math"
 
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // label says which column a summary is of.

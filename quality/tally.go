@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // A tally merges what it has before it passes one of these.
@@ -65,16 +64,12 @@ type delayRun struct {
 
 const delayShift = 52 - 10
 
-// Values are those of a decoded record. They are opaque, and come from a decoder of package descriptor.
-type Values = tape.Handle
-
 // Record is a Kafka record.
-type Record = batch.Record
+type Record = raw.Record
 
 // Add counts a record, whose values must be of the plan's type, and the rules
 // that it failed. One that some part has counted is passed over.
-func (t *Tally) Add(plan *Plan, decoded Values, partition int32, record *Record, failed []int) {
-	values := opaque.Open(decoded)
+func (t *Tally) Add(plan *Plan, values *tape.Tape, partition int32, record *Record, failed []int) {
 	if t.used == 0 {
 		t.arrival = plan.profiler.config.Now().UnixMilli()
 	}
@@ -119,7 +114,7 @@ func (t *Tally) Add(plan *Plan, decoded Values, partition int32, record *Record,
 }
 
 // eventTime falls back from the field to the Kafka timestamp, and from that to the arrival.
-func (t *Tally) eventTime(plan *Plan, values *tape.Tape, record *batch.Record, byField bool) (millis int64, timed bool) {
+func (t *Tally) eventTime(plan *Plan, values *tape.Tape, record *raw.Record, byField bool) (millis int64, timed bool) {
 	if byField {
 		const day = 86_400_000 // below it is an unset field's zero, or a time of day
 		if micros, ok := timeOf(t.dates.read(&values.Buffers, plan.eventTime.scalar(values))); ok && micros/1000 >= day && micros/1000 <= t.arrival+maxAhead {

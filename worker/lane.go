@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/backoff"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // searchPause paces the search for a bad row, which may turn out to be all of them.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 func newApplyCommand() *cobra.Command {

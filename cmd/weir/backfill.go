@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/backoff"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/logging"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/support/backoff"
+	"github.com/weir/weir/internal/support/logging"
 )
 
 const progressEvery = 2 * time.Second

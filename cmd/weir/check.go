@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/check"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/config/suggest"
-	"github.com/weir/weir/internal/logging"
+	"github.com/weir/weir/internal/monitor/check"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/results"
+	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/support/logging"
+	"github.com/weir/weir/internal/support/suggest"
 )
 
 func newCheckCommand() *cobra.Command {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/check"
+	"github.com/weir/weir/internal/monitor/check"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/results"
+	"github.com/weir/weir/internal/sink/results"
 )
 
 // shownMisses is how many missed records a check prints unasked.

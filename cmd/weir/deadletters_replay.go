@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/deadletter"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // replayNotesEvery paces what a long replay says on stderr.

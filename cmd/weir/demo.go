@@ -13,11 +13,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/demo"
-	"github.com/weir/weir/internal/logging"
 	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/support/logging"
+	"github.com/weir/weir/internal/tool/demo"
 )
 
 const demoRecords = 1000

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/support/suggest"
 )
 
 // explainFlagError looks behind an unknown flag, where there is often a missing or mistyped subcommand.

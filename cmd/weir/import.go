@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/beast"
-	"github.com/weir/weir/internal/protosource"
+	"github.com/weir/weir/internal/schema/protosource"
+	"github.com/weir/weir/internal/tool/beast"
 )
 
 func newImportCommand() *cobra.Command {

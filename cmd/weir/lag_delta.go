@@ -14,8 +14,8 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/lag"
-	"github.com/weir/weir/internal/lag/delta"
+	"github.com/weir/weir/internal/monitor/lag"
+	"github.com/weir/weir/internal/monitor/lag/delta"
 	"github.com/weir/weir/internal/pipeline"
 )
 

@@ -16,7 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/lock"
+	"github.com/weir/weir/internal/tool/lock"
 )
 
 const (

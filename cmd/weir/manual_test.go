@@ -16,7 +16,7 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
 
-	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/api"
 )
 
 // manualPage is what a Markdown file has that can go stale.
@@ -138,7 +138,7 @@ func TestTheManualNamesOnlyMetricsThatExist(t *testing.T) {
 	t.Parallel()
 	for name, page := range readManual(t) {
 		for _, named := range metricName.FindAllString(page.text, -1) {
-			if !slices.ContainsFunc(server.Metrics(), func(m server.Metric) bool { return m.Name == named }) {
+			if !slices.ContainsFunc(api.Metrics(), func(m api.Metric) bool { return m.Name == named }) {
 				t.Errorf("%s: there is no metric %s", name, named)
 			}
 		}

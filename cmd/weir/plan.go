@@ -11,7 +11,7 @@ import (
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 var errBreaking = errors.New("the change is breaking")

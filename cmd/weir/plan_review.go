@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/lock"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/tool/lock"
 )
 
 // review is what the topic outputs would write, and what every output would receive.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // previewSample is how many of a topic's records type schemaless JSON, as in a run.

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/sandbox/traffic"
-	"github.com/weir/weir/internal/textfile"
+	"github.com/weir/weir/internal/support/textfile"
 )
 
 // maxPreviewBytes bounds a file, which is held in memory whole.
@@ -49,7 +49,7 @@ func (v *previewer) previewFile(p *pipeline.Pipeline, path string) error {
 	var records []cluster.Located
 	for i, value := range values {
 		if unit == "record" || len(bytes.TrimSpace(value)) > 0 {
-			records = append(records, cluster.Located{Record: batch.Record{Offset: int64(i), Timestamp: time.Now().UnixMilli(), Value: value}})
+			records = append(records, cluster.Located{Record: raw.Record{Offset: int64(i), Timestamp: time.Now().UnixMilli(), Value: value}})
 		}
 	}
 	if len(records) == 0 {

@@ -12,9 +12,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/logging"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/api"
+	"github.com/weir/weir/internal/support/logging"
 )
 
 func newRunCommand() *cobra.Command {
@@ -85,8 +85,8 @@ func fitCollector(c *config.Config) {
 }
 
 func serve(address string, c *config.Config, service *pipeline.Service, log *zap.Logger) (url string, stop func(), err error) {
-	access := server.Access{Token: c.Token, Closed: !c.API}
-	listener, stop, err := server.Serve(address, access, server.Handler(currentVersion(), service), log)
+	access := api.Access{Token: c.Token, Closed: !c.API}
+	listener, stop, err := api.Serve(address, access, api.Handler(currentVersion(), service), log)
 	if err != nil {
 		return "", nil, err
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/api"
 )
 
 // runningWeir is another process, which status asks.
@@ -61,7 +61,7 @@ func findRunning(cmd *cobra.Command, flags *configFlags, url, tokenFile string) 
 	return w, err
 }
 
-func (w runningWeir) status(ctx context.Context) (status server.Status, err error) {
+func (w runningWeir) status(ctx context.Context) (status api.Status, err error) {
 	if !strings.Contains(w.url, "://") {
 		w.url = "http://" + w.url
 	}
@@ -81,7 +81,7 @@ func (w runningWeir) status(ctx context.Context) (status server.Status, err erro
 	}
 	defer response.Body.Close()
 	var answer struct {
-		server.Status
+		api.Status
 		Error string `json:"error"`
 	}
 	err = json.NewDecoder(io.LimitReader(response.Body, 256<<20)).Decode(&answer)

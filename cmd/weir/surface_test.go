@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/lag"
-	"github.com/weir/weir/internal/lock"
+	"github.com/weir/weir/internal/monitor/lag"
 	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
-	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/api"
 	"github.com/weir/weir/internal/testkit/reference"
-	"github.com/weir/weir/internal/verify"
+	"github.com/weir/weir/internal/tool/lock"
+	"github.com/weir/weir/internal/tool/verify"
 )
 
 const surfaceFile = "test/compat/testdata/surface.txt"
@@ -21,7 +21,7 @@ const surfaceFile = "test/compat/testdata/surface.txt"
 var printedAsJSON = map[string][]any{
 	"weir run":                 {runSummary{}},
 	"weir backfill":            {runSummary{}},
-	"weir status":              {server.Status{}},
+	"weir status":              {api.Status{}},
 	"weir validate":            {validation{}},
 	"weir preview":             {previewedRules{}},
 	"weir plan":                {pipeline.TablePlan{}, pipeline.TopicPlan{}, lock.Grant{}, lockGain{}},

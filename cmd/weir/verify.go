@@ -13,7 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/verify"
+	"github.com/weir/weir/internal/tool/verify"
 )
 
 const verifyProgressEvery = 2 * time.Second

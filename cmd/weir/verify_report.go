@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/internal/verify"
+	"github.com/weir/weir/internal/tool/verify"
 )
 
 // rangesShown bounds a line of findings. --json has more.

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/support/suggest"
 )
 
 const twinSuffix = "_file"

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/support/suggest"
 )
 
 // Options change how a config is read. The zero value reads it as written.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/support/suggest"
 )
 
 // setScalar parses text as v's type. Its errors read on from the key's name.

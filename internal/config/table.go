@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/support/suggest"
 )
 
 const maxNameBytes = 1024

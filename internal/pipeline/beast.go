@@ -6,7 +6,7 @@ import (
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // sees returns a schema as the output's columns have it.
@@ -20,9 +20,9 @@ func (o *output) sees(schema *descriptor.Schema) *descriptor.Schema {
 // in returns the type in which to look for the path.
 func (n namedPath) in(schema *descriptor.Schema) *model.Type {
 	if n.asBeast {
-		return model.Of(schema.AsBeast())
+		return schema.AsBeast().Type()
 	}
-	return model.Of(schema)
+	return schema.Type()
 }
 
 // convertRefused adds the outcomes of a record that could not be decoded. It is a dead letter, except

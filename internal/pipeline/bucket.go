@@ -1,7 +1,7 @@
 package pipeline
 
 import (
-	"github.com/weir/weir/internal/bucket"
+	"github.com/weir/weir/internal/client/bucket"
 	"github.com/weir/weir/internal/config"
 )
 

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/committer"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // renewAfter is far inside the seven days after which BigQuery forgets an idle stream.

@@ -8,9 +8,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/check"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/results"
+	"github.com/weir/weir/internal/monitor/check"
+	"github.com/weir/weir/internal/sink/results"
 )
 
 // checks are the config's checks, as a service runs them.

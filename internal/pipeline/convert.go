@@ -9,12 +9,10 @@ import (
 
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/produce"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/record/expr"
+	"github.com/weir/weir/internal/sink/produce"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // recheckAfter is how old the knowledge of a table may be when a value finds no place in it.
@@ -75,7 +73,7 @@ func (p *Pipeline) newConverter(origin descriptor.Origin) *converter {
 	c.pipeline, c.topic, c.received, c.topicID = p, p.topic(origin.Topic), origin.Received, [16]byte{}
 	origin.Key, origin.Headers = p.wantsKey, p.wantsHeaders
 	c.decoder.Begin(p.source, origin)
-	c.input = expr.Input{Tape: opaque.Open(c.decoder.Values()), Topic: origin.Topic, Partition: origin.Partition}
+	c.input = expr.Input{Tape: c.decoder.Values(), Topic: origin.Topic, Partition: origin.Partition}
 	return c
 }
 
@@ -149,7 +147,7 @@ func (c *converter) convert(ctx context.Context, record *consumer.Record) error 
 			return err
 		}
 	}
-	c.input.Type = model.Of(schema)
+	c.input.Type = schema.Type()
 	// A delete or a truncate has no row to measure, and no rule may keep it from a mirror.
 	if op := c.decoder.Op(); op == descriptor.Delete || op == descriptor.Truncate {
 		return c.forEachOutput(func(o *output) error { return c.convertFor(ctx, o) })

@@ -7,11 +7,11 @@ import (
 	"net/url"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/client/credential"
+	"github.com/weir/weir/internal/client/googleauth"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/credential"
-	"github.com/weir/weir/internal/googleauth"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // This file translates the config's endpoints and credentials into each package's own terms.

@@ -6,9 +6,8 @@ import (
 
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // sampleRecords is how many records new keys in schemaless JSON are typed from.
@@ -34,15 +33,15 @@ func (e *evidence) Columns(ctx context.Context) (descriptor.Columns, error) {
 	for _, o := range e.pipeline.tables() {
 		name, err := e.pipeline.tableFor(o, e.topic, "")
 		if err != nil {
-			return descriptor.Columns{}, outputError{o, err}
+			return nil, outputError{o, err}
 		}
 		columns, _, err := e.pipeline.bigQuery.Table(name).Columns(ctx)
 		if err != nil {
-			return descriptor.Columns{}, outputError{o, err}
+			return nil, outputError{o, err}
 		}
 		tables = append(tables, underKeys(columns, "", o.policy.Rename))
 	}
-	return opaque.Wrap(tables), nil
+	return tables, nil
 }
 
 // underKeys returns columns with those that were renamed under the names of their keys.

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/config/suggest"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/suggest"
 )
 
 // checkAgainstFile finds what the outputs say of fields that the schema file does not have.
@@ -37,9 +37,9 @@ func (p *Pipeline) checkAgainstFile(ctx context.Context, check func(key string, 
 	for i, o := range p.outputs {
 		key := fmt.Sprintf("outputs[%d]", i)
 		if o.filter != nil {
-			check(key+".filter", o.filter.Check(model.Of(schema)))
+			check(key+".filter", o.filter.Check(schema.Type()))
 		}
-		record := model.Of(o.sees(schema))
+		record := o.sees(schema).Type()
 		for _, path := range slices.Sorted(maps.Keys(o.policy.Rename)) {
 			check(key+".columns.rename."+path, checkPath(record, path))
 		}

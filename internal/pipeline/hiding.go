@@ -12,8 +12,8 @@ import (
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // rulesOf returns nil for an output that is denied nothing.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/backoff"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/history"
-	"github.com/weir/weir/internal/lag"
+	"github.com/weir/weir/internal/monitor/history"
+	"github.com/weir/weir/internal/monitor/lag"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // History is the pipeline's in this process.

@@ -12,10 +12,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/backoff"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // Inspect builds pipelines that are looked at and never run. They convert records with

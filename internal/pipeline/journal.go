@@ -11,9 +11,9 @@ import (
 
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/logging"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/logging"
 )
 
 // journal is the one place where what happens is both logged and counted.

@@ -3,8 +3,8 @@ package pipeline
 import (
 	"context"
 
-	"github.com/weir/weir/internal/deadletter"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // ReadLetters reads the pipeline's dead letters, as deadletter.Store does. It fills in the filter's Pipeline.

@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/record/expr"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/worker"
 )
 

@@ -15,13 +15,13 @@ import (
 
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/deadletter"
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/history"
-	"github.com/weir/weir/internal/produce"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/monitor/history"
+	"github.com/weir/weir/internal/record/expr"
+	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/produce"
+	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/worker"
 )
 

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // TablePlan is what a pipeline's schemas need of one table.

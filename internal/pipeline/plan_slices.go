@@ -9,8 +9,7 @@ import (
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/lock"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/tool/lock"
 )
 
 // TopicPlan is what a topic output would write, and what keeps it from that.
@@ -70,7 +69,7 @@ func (p *Pipeline) Review(ctx context.Context) (plans []*TopicPlan, grants []loc
 
 func grantTable(grant *lock.Grant, o *output, sources []source) {
 	for _, s := range sources {
-		record := model.Of(o.sees(s.schema))
+		record := o.sees(s.schema).Type()
 		o.rules.Compile(record).Leaves(record, grant.Add)
 	}
 	if o.upsert != nil && slices.ContainsFunc(sources, func(s source) bool { return !s.schema.HasFields(o.upsert.PrimaryKey) }) {
@@ -151,7 +150,7 @@ func (t *TopicPlan) check(name string, target *descriptor.Target, grant *lock.Gr
 	var unfilled []string
 	projected, objected := false, map[string]bool{}
 	for _, s := range slices.Backward(sources) {
-		projection, err := s.schema.Project(target, t.output.through(t.output.rules.Compile(model.Of(s.schema))))
+		projection, err := s.schema.Project(target, t.output.through(t.output.rules.Compile(s.schema.Type())))
 		if err == nil {
 			for _, flow := range projection.Fields() {
 				grant.Add(flow.Source, flow.Hashed)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/weir/weir/internal/cluster"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // Previewed is what one record would become at one output. In a pipeline

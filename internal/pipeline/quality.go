@@ -10,10 +10,8 @@ import (
 
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/results"
+	"github.com/weir/weir/internal/record/expr"
+	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/quality"
 )
 
@@ -33,7 +31,7 @@ func (p *Pipeline) newMeasures(ctx context.Context, check func(key string, err e
 	m := &measures{pipeline: p, rules: compileRules(p.config.Quality.Rules, check), gaveUp: make(chan struct{}, 1)}
 	if p.source != nil && p.config.Schema != nil && p.config.Schema.File != "" {
 		if schema, err := p.source.Located(ctx); err == nil { // checkAgainstFile reports the error
-			m.checkAgainst(model.Of(schema), check)
+			m.checkAgainst(schema.Type(), check)
 		}
 	}
 	return m
@@ -134,7 +132,7 @@ func (m *measures) plan(topic string, schema *descriptor.Schema, hidden func(pat
 	if m.profiler == nil {
 		return &measurePlan{rules: m.rules}
 	}
-	record := model.Of(schema)
+	record := schema.Type()
 	if schema.Learned() {
 		record, _ = withoutHiddenKeys(record, "", hidden)
 	} else {
@@ -144,7 +142,7 @@ func (m *measures) plan(topic string, schema *descriptor.Schema, hidden func(pat
 			}
 		})
 	}
-	return &measurePlan{rules: m.rules, profile: m.profiler.Plan(topic, opaque.Wrap(record), hidden)}
+	return &measurePlan{rules: m.rules, profile: m.profiler.Plan(topic, record, hidden)}
 }
 
 // meter is a converter's working memory for quality. The zero value is ready.
@@ -173,7 +171,7 @@ func (m *meter) judge(plan *measurePlan, in *expr.Input) (err error) {
 // add counts the record that was last judged, now that it is certain to be taken.
 func (m *meter) add(plan *measurePlan, in *expr.Input) {
 	if plan.profile != nil {
-		m.tally.Add(plan.profile, opaque.Wrap(in.Tape), in.Partition, in.Record, m.failed)
+		m.tally.Add(plan.profile, in.Tape, in.Partition, in.Record, m.failed)
 	}
 }
 

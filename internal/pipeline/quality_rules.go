@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/expr"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // rule is a condition that every record should meet. One that cannot be evaluated for a record is not met.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/cluster"
-	"github.com/weir/weir/internal/config/suggest"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/suggest"
 )
 
 // Reached is how one thing that a pipeline needs was found.

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/cluster"
-	"github.com/weir/weir/internal/deadletter"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/worker"
 )
 

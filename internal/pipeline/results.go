@@ -10,9 +10,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/logging"
-	"github.com/weir/weir/internal/results"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/logging"
 )
 
 const reachResultsTimeout = 30 * time.Second

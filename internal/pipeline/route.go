@@ -9,12 +9,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/produce"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/sink/produce"
+	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/worker"
 )
 
@@ -106,14 +104,14 @@ func (p *Pipeline) shape(ctx context.Context, t *topic, schema *descriptor.Schem
 			delete(t.shapes, other)
 		}
 	}
-	s = &shape{schema: schema, measures: p.measures.plan(t.name, schema, concealer(p.config, model.Of(schema))), routes: make([]atomic.Pointer[route], len(p.outputs))}
+	s = &shape{schema: schema, measures: p.measures.plan(t.name, schema, concealer(p.config, schema.Type())), routes: make([]atomic.Pointer[route], len(p.outputs))}
 	t.shapes[schema] = s
 	for _, o := range p.outputs {
-		s.views = append(s.views, o.rules.Compile(model.Of(o.sees(schema))))
+		s.views = append(s.views, o.rules.Compile(o.sees(schema).Type()))
 		if o.filter == nil || schema.Learned() {
 			continue
 		}
-		if err := o.filter.Check(model.Of(schema)); err != nil {
+		if err := o.filter.Check(schema.Type()); err != nil {
 			p.journal.warn("a filter reads a field that this schema lacks, as null", o.name, t.name, zap.String("type", schema.Name()), zap.Error(err))
 		}
 	}
@@ -131,15 +129,15 @@ func (p *Pipeline) makeRoute(ctx context.Context, t *topic, s *shape, o *output,
 	}
 	policy, view, schema := o.policy, s.views[o.index], o.sees(s.schema)
 	policy.Schemaless, policy.NeedsRescue = s.schema.Learned(), needsRescue
-	policy.PolicyTags = tagsIn(model.Of(schema), policy.PolicyTags)
+	policy.PolicyTags = tagsIn(schema.Type(), policy.PolicyTags)
 	if s.keyed != nil {
 		policy.PrimaryKey = s.keyed.PrimaryKey
 	}
-	prepared, err := p.bigQuery.Table(name).Prepare(ctx, view.Type(model.Of(schema)), policy, o.spec)
+	prepared, err := p.bigQuery.Table(name).Prepare(ctx, view.Type(schema.Type()), policy, o.spec)
 	if err != nil {
 		return nil, outputError{o, tableError{name, err}}
 	}
-	placement := opaque.Wrap(layout.Placement{Binding: prepared.Binding, Layout: prepared.Stream.Layout()})
+	placement := layout.Placement{Binding: prepared.Binding, Layout: prepared.Stream.Layout()}
 	r := &route{Prepared: prepared, output: o, plan: schema.Plan(placement, o.through(view)), madeAt: time.Now()}
 	if s.keyed != nil && s.keyed.Deletes {
 		r.Binding.Doubts = nil // a key is often the text of its column's value
@@ -151,7 +149,7 @@ func (p *Pipeline) makeRoute(ctx context.Context, t *topic, s *shape, o *output,
 
 // through returns all that the output sees of a record, given what it sees of the fields.
 func (o *output) through(fields *hide.View) descriptor.View {
-	return opaque.Wrap(hide.Sight{Fields: fields, Forward: o.forward})
+	return hide.Sight{Fields: fields, Forward: o.forward}
 }
 
 // show puts one of the route's rows in a preview.

@@ -13,11 +13,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/consumer"
-	"github.com/weir/weir/internal/backoff"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/results"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/backoff"
 	"github.com/weir/weir/worker"
 )
 

@@ -6,8 +6,8 @@ import (
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // This file translates the config into each package's own terms.

@@ -8,11 +8,11 @@ import (
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/consumer"
-	"github.com/weir/weir/internal/deadletter"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/produce"
-	"github.com/weir/weir/internal/recycle"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/produce"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/recycle"
 	"github.com/weir/weir/worker"
 )
 

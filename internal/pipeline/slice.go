@@ -13,10 +13,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/backoff"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/produce"
+	"github.com/weir/weir/internal/sink/produce"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // slice is what makes an output a topic output: its topic, and the version of its subject that it writes.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/cluster"
-	"github.com/weir/weir/internal/verify"
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/tool/verify"
 )
 
 // source is a schema that a pipeline's records may have.
@@ -118,7 +118,7 @@ func (p *Pipeline) sampleSources(ctx context.Context, topic string) ([][]source,
 	if err != nil && !cluster.IsMissingTopic(err) {
 		return nil, err
 	}
-	var records []batch.Record
+	var records []raw.Record
 	for _, record := range located {
 		records = append(records, record.Record)
 	}

@@ -10,8 +10,7 @@ import (
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/hide"
 )
 
 // upsert is what makes an output keep one row for each key.
@@ -118,7 +117,7 @@ func (o *output) truncated(c *converter) error {
 // requireSent refuses a change that lacks a value which is needed.
 func (c *converter) requireSent(needs func(cell int, name string) bool) error {
 	for _, cell := range c.decoder.Unsent() {
-		if name := model.Of(c.shape.schema).Fields[cell].Name; needs(cell, name) {
+		if name := c.shape.schema.Type().Fields[cell].Name; needs(cell, name) {
 			return &fault.Error{
 				Class: fault.BadRecord, ID: fault.Unsent, Field: name,
 				Cause:  errors.New("the database did not send this value, so the row was not changed"),
@@ -142,7 +141,7 @@ func (t *topic) changeShape(kind changeKind, o *output, outputs int) (*shape, er
 		return nil, err
 	}
 	s = &shape{schema: keyed.Schema, keyed: keyed, views: make([]*hide.View, outputs), routes: make([]atomic.Pointer[route], outputs)}
-	s.views[o.index] = o.rules.Compile(model.Of(s.schema))
+	s.views[o.index] = o.rules.Compile(s.schema.Type())
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.changes == nil || len(t.changes) >= maxShapes {

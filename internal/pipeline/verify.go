@@ -9,12 +9,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/deadletter"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/table"
-	"github.com/weir/weir/internal/verify"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/tool/verify"
 )
 
 // Verify compares the pipeline's topics with its tables and dead letters, as verify.Run does.
@@ -86,7 +85,7 @@ func (p *Pipeline) newRouter(topic string, partition int32, received time.Time) 
 func (r *router) Close() { r.release() }
 
 // Route leaves a bad record unskipped: it should have a dead letter, or a row from when it was good.
-func (r *router) Route(ctx context.Context, record *batch.Record, sample []batch.Record) ([]verify.Route, error) {
+func (r *router) Route(ctx context.Context, record *raw.Record, sample []raw.Record) ([]verify.Route, error) {
 	r.evidence.records = sample
 	decode := func() (err error) {
 		r.schema, err = r.decoder.Decode(ctx, record)
@@ -105,7 +104,7 @@ func (r *router) Route(ctx context.Context, record *batch.Record, sample []batch
 		}
 		return r.routes, nil
 	}
-	r.input.Type, r.input.Record = model.Of(r.schema), record
+	r.input.Type, r.input.Record = r.schema.Type(), record
 	tables := r.tablesFor(r.schema.Name())
 	for i, o := range r.pipeline.outputs {
 		if r.routes[i] = (verify.Route{Table: tables[i]}); o.filter != nil && r.decoder.Op() != descriptor.Truncate {

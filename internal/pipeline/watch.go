@@ -11,11 +11,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/weir/weir/internal/backoff"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/lag"
-	"github.com/weir/weir/internal/results"
+	"github.com/weir/weir/internal/monitor/lag"
+	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // soon is the longest wait for the reading that gives the first rates, or that follows a passing error.

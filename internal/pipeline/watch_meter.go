@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/backoff"
-	"github.com/weir/weir/internal/bucket"
-	"github.com/weir/weir/internal/cluster"
+	"github.com/weir/weir/internal/client/bucket"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/lag"
-	"github.com/weir/weir/internal/lag/delta"
+	"github.com/weir/weir/internal/monitor/lag"
+	"github.com/weir/weir/internal/monitor/lag/delta"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // readingTimeout ends a reading whose servers answer, but too slowly.

@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/weir/weir/internal/protosource"
 	"github.com/weir/weir/internal/sandbox/lax"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/schema/protosource"
 )
 
 // register registers a schema, after each file that it needs, and returns its id.

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/weir/weir/internal/protosource"
 	"github.com/weir/weir/internal/sandbox/lax"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/schema/protosource"
 )
 
 // maxNesting bounds the message indexes in a Protobuf frame.

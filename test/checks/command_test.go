@@ -14,7 +14,7 @@ import (
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weir/weir/internal/bucket"
+	"github.com/weir/weir/internal/client/bucket"
 	"github.com/weir/weir/internal/testkit/rig"
 )
 

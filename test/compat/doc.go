@@ -1,3 +1,3 @@
 // Package compat holds weir to what it keeps for good: it opens a sample of each stored
-// format, compares the Go API with its snapshot, and checks the directions of imports.
+// format, and checks the directions of imports.
 package compat

@@ -26,7 +26,7 @@ const (
 	inputOutput names = "os/... net/... syscall io/fs io/ioutil log/... database/... fmt.Print fmt.Printf fmt.Println " +
 		"github.com/twmb/franz-go/... cloud.google.com/... google.golang.org/api/... google.golang.org/grpc/... gocloud.dev/... modernc.org/... go.uber.org/zap/..."
 	clock   names = "time.Now time.Since time.Until time.Sleep time.After time.AfterFunc time.Tick time.NewTicker time.NewTimer"
-	schemas names = "descriptor/... internal/model internal/tape internal/layout"
+	schemas names = "descriptor/... internal/record/model internal/record/tape internal/record/layout"
 	product names = "... -test/... -internal/testkit/..."
 )
 
@@ -43,18 +43,18 @@ type rule struct {
 var rules = []rule{
 	{
 		says: "worker knows no schema and no consumer",
-		from: "worker/...", never: schemas + " consumer/... internal/table", indirectly: true,
-		breach: [2]string{"worker/pool.go", "internal/batch"},
+		from: "worker/...", never: schemas + " consumer/... internal/sink/table", indirectly: true,
+		breach: [2]string{"worker/pool.go", "internal/record/raw"},
 	},
 	{
 		says: "consumer is handed its row function, and knows no descriptor, worker or table",
-		from: "consumer/...", never: "descriptor/... worker/... quality/... internal/table internal/layout", indirectly: true,
-		breach: [2]string{"consumer/poll.go", "internal/deadletter"},
+		from: "consumer/...", never: "descriptor/... worker/... quality/... internal/sink/table internal/record/layout", indirectly: true,
+		breach: [2]string{"consumer/poll.go", "internal/sink/deadletter"},
 	},
 	{
 		says: "committer reaches Kafka and BigQuery only through the interfaces that it is given",
 		from: "committer/...", never: inputOutput, indirectly: true,
-		breach: [2]string{"committer/committer.go", "internal/cluster"},
+		breach: [2]string{"committer/committer.go", "internal/client/cluster"},
 	},
 	{
 		says: "committer's deciding core reads no clock and waits for nothing",
@@ -69,34 +69,34 @@ var rules = []rule{
 	{
 		says: "internal/pipeline is the only wiring: nothing else runs a consumer",
 		from: product + " -internal/pipeline -consumer/...", never: "consumer",
-		breach: [2]string{"internal/table/table.go", "consumer"},
+		breach: [2]string{"internal/sink/table/table.go", "consumer"},
 	},
 	{
 		says: "internal/pipeline is the only wiring: the parts know neither it nor the config",
-		from: product + " -internal/pipeline -cmd/... -internal/server -internal/beast -internal/config/...", never: "internal/pipeline internal/config",
-		breach: [2]string{"internal/check/check.go", "internal/config"},
+		from: product + " -internal/pipeline -cmd/... -internal/service/api -internal/tool/beast -internal/config/...", never: "internal/pipeline internal/config",
+		breach: [2]string{"internal/monitor/check/check.go", "internal/config"},
 	},
 	{
 		says: "cmd/weir is only flags and printing",
-		from: "cmd/...", never: "consumer committer worker internal/produce internal/registry internal/bucket internal/tape database/... " +
+		from: "cmd/...", never: "consumer committer worker internal/sink/produce internal/schema/registry internal/client/bucket internal/record/tape database/... " +
 			"github.com/twmb/... cloud.google.com/... google.golang.org/... gocloud.dev/... modernc.org/...",
 		breach: [2]string{"cmd/weir/run.go", "github.com/twmb/franz-go/pkg/kgo"},
 	},
 	{
 		says: "the sandbox shares no encoding code with the sink, only the loading of schema files",
 		from: "internal/sandbox/...", never: "consumer/... committer/... worker/... descriptor/... quality/... internal/... " +
-			"-internal/sandbox/... -internal/protosource -internal/textfile", indirectly: true,
-		breach: [2]string{"internal/protosource/set.go", "internal/decimal"},
+			"-internal/sandbox/... -internal/schema/protosource -internal/support/textfile", indirectly: true,
+		breach: [2]string{"internal/schema/protosource/set.go", "internal/record/decimal"},
 	},
 	{
 		says: "the sink takes nothing from the sandbox",
-		from: product + " -cmd/... -internal/demo -internal/sandbox/...", never: "internal/sandbox/...",
+		from: product + " -cmd/... -internal/tool/demo -internal/sandbox/...", never: "internal/sandbox/...",
 		breach: [2]string{"descriptor/decoder.go", "internal/sandbox/lax"},
 	},
 	{
 		says: "product code imports no test helper",
 		from: product + " -descriptor/internal/rowtest", never: "test/... internal/testkit/...",
-		breach: [2]string{"internal/demo/demo.go", "internal/testkit/rig"},
+		breach: [2]string{"internal/tool/demo/demo.go", "internal/testkit/rig"},
 	},
 	{
 		says: "the binary links no test helper",

@@ -11,10 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"google.golang.org/grpc/codes"
 
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/deadletter"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/sandbox/fakebq"
+	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/testkit/rig"
 )
 
@@ -22,7 +22,7 @@ import (
 func letterOf(r *rig.Rig, topic *rig.Topic, offset int64, event rig.Event) deadletter.Letter {
 	return deadletter.Letter{
 		Pipeline: r.Name, Output: rig.Table, Topic: topic.Name, ErrorID: fault.Unmapped, Reason: "an old reason", Time: time.Now(),
-		Record: &batch.Record{Offset: offset, Timestamp: longAgo.UnixMilli(), Value: event.Encode()},
+		Record: &raw.Record{Offset: offset, Timestamp: longAgo.UnixMilli(), Value: event.Encode()},
 	}
 }
 

@@ -15,11 +15,11 @@ import (
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weir/weir/internal/bucket"
-	"github.com/weir/weir/internal/cluster"
-	"github.com/weir/weir/internal/deadletter"
+	"github.com/weir/weir/internal/client/bucket"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/sandbox/fakebq"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/testkit/rig"
 )
 

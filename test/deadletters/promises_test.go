@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weir/weir/internal/deadletter"
+	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/testkit/rig"
 )
 

@@ -11,14 +11,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/bucket"
-	"github.com/weir/weir/internal/deadletter"
+	"github.com/weir/weir/internal/client/bucket"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/testkit/rig"
 )
 
-func letterAt(r *rig.Rig, at time.Time, record batch.Record) deadletter.Letter {
+func letterAt(r *rig.Rig, at time.Time, record raw.Record) deadletter.Letter {
 	record.LeaderEpoch = -1
 	return deadletter.Letter{Pipeline: r.Name, Output: "it's `out`", Topic: "in", Partition: 7, Record: &record, ErrorID: fault.Undecodable, Reason: "bad", Time: at}
 }
@@ -28,10 +28,10 @@ func TestEveryStoreGivesBackWhatItWasGiven(t *testing.T) {
 		expectEqual(t, "a store that nothing was written to", len(d.read(t, r, deadletter.Filter{})), 0)
 		now := time.Now().UTC().Truncate(time.Microsecond)
 		var want []deadletter.Letter
-		for i, record := range []batch.Record{
+		for i, record := range []raw.Record{
 			{Timestamp: -1},
 			{Key: []byte{}, Value: []byte{}},
-			{Timestamp: 1500, Key: []byte{0, 0xff}, Value: []byte("\n\"\xff"), Headers: []batch.Header{
+			{Timestamp: 1500, Key: []byte{0, 0xff}, Value: []byte("\n\"\xff"), Headers: []raw.Header{
 				{Key: []byte("weir.letter")}, {Key: []byte("weir.key"), Value: []byte{}}, {Key: []byte{}, Value: []byte{1}}, {Key: []byte{0xff}, Value: []byte{2}},
 			}},
 		} {
@@ -60,15 +60,15 @@ func TestEveryStoreGivesBackWhatItWasGiven(t *testing.T) {
 		again.ReplayedAt = now.Add(-time.Hour)
 		expectEqual(t, "the letters from now on", d.read(t, r, deadletter.Filter{From: now}), []deadletter.Letter{again})
 		bare := want[1]
-		bare.Record = &batch.Record{Offset: 1, LeaderEpoch: -1}
+		bare.Record = &raw.Record{Offset: 1, LeaderEpoch: -1}
 		expectEqual(t, "the pending letters before the third", d.read(t, r, deadletter.Filter{To: want[2].Time, Pending: true}), []deadletter.Letter{bare})
 	})
 }
 
 func TestAHeaderLargerThanAPartIsCutToo(t *testing.T) {
 	forEach(t, func(t *testing.T, r *rig.Rig, d *destination) {
-		header := batch.Header{Key: bytes.Repeat([]byte("€"), 700_000), Value: bytes.Repeat([]byte("0123456"), 10_000)}
-		d.put(t, r, d.store.Encode(nil, letterAt(r, time.Now(), batch.Record{Value: []byte("v"), Headers: []batch.Header{header, {Key: []byte("last")}}})))
+		header := raw.Header{Key: bytes.Repeat([]byte("€"), 700_000), Value: bytes.Repeat([]byte("0123456"), 10_000)}
+		d.put(t, r, d.store.Encode(nil, letterAt(r, time.Now(), raw.Record{Value: []byte("v"), Headers: []raw.Header{header, {Key: []byte("last")}}})))
 		got := d.read(t, r, deadletter.Filter{Bytes: true})[0].Record
 		if len(got.Headers) != 2 || !bytes.Equal(got.Headers[0].Key, header.Key) || !bytes.Equal(got.Headers[0].Value, header.Value) || string(got.Value) != "v" {
 			t.Error("the record came back changed")
@@ -80,7 +80,7 @@ func TestPartsFollowATopicsLimitAndOtherMessagesArePassedOver(t *testing.T) {
 	forEach(t, func(t *testing.T, r *rig.Rig, d *destination) {
 		value := make([]byte, 100_000)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(value)
-		letter := letterAt(r, time.Now(), batch.Record{Value: value})
+		letter := letterAt(r, time.Now(), raw.Record{Value: value})
 		letter.Reason = strings.Repeat("\x00", 5000) // the longest label there is
 		d.put(t, r, d.store.Encode(nil, letter))
 		limitMessages(t, r, letterTopic(r), 32<<10)
@@ -99,7 +99,7 @@ func TestObjectsOfWritersWithOneClockDoNotCollide(t *testing.T) {
 	forEach(t, func(t *testing.T, r *rig.Rig, d *destination) {
 		now := time.Now()
 		for offset := range int64(20) {
-			d.put(t, r, d.store.Encode(nil, letterAt(r, now, batch.Record{Offset: offset})))
+			d.put(t, r, d.store.Encode(nil, letterAt(r, now, raw.Record{Offset: offset})))
 		}
 		expectEqual(t, "the letters", len(d.read(t, r, deadletter.Filter{})), 20)
 	}, "file", "gs", "s3")
@@ -127,7 +127,7 @@ func TestAMissingBucketIsAHoldAndNotAnEmptyStore(t *testing.T) {
 		store := deadletter.NewObjects(location, r.Name)
 		defer store.Close()
 		for doing, err := range map[string]error{
-			"write": store.Write(t.Context(), store.Encode(nil, letterAt(r, time.Now(), batch.Record{}))),
+			"write": store.Write(t.Context(), store.Encode(nil, letterAt(r, time.Now(), raw.Record{}))),
 			"check": store.Check(t.Context()),
 			"read":  store.Read(t.Context(), deadletter.Filter{Pipeline: r.Name}, func(deadletter.Letter) error { return nil }),
 		} {

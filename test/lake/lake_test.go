@@ -16,16 +16,16 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/bucket"
+	"github.com/weir/weir/internal/client/bucket"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/lag/delta"
+	"github.com/weir/weir/internal/monitor/lag/delta"
 	"github.com/weir/weir/internal/testkit/offline"
 )
 
 func TestMain(m *testing.M) { offline.Main(m) }
 
 // recorded is what real Spark wrote.
-const recorded = "../../internal/lag/delta/testdata/spark"
+const recorded = "../../internal/monitor/lag/delta/testdata/spark"
 
 func must(t *testing.T, err error) {
 	t.Helper()

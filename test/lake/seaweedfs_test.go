@@ -19,8 +19,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/weir/weir/internal/backoff"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 const accessKey, secretKey = "weir", "only-for-this-test"

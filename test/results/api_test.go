@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/results"
+	"github.com/weir/weir/internal/sink/results"
 )
 
 type page struct {

@@ -21,11 +21,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/internal/bucket"
+	"github.com/weir/weir/internal/client/bucket"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/results"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/fakebq"
+	"github.com/weir/weir/internal/sink/results"
 )
 
 // place is a destination that is down until it is mended.

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/results"
+	"github.com/weir/weir/internal/sink/results"
 )
 
 func (w *world) serve(handler http.Handler) (entry string) {

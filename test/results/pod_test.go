@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/logging"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/results"
 	"github.com/weir/weir/internal/sandbox"
-	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/api"
+	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/support/logging"
 	"github.com/weir/weir/internal/testkit/offline"
 )
 
@@ -110,7 +110,7 @@ results: [%s]
 	p := &pod{t: w.T, config: c, log: &text{}}
 	p.service, err = pipeline.New(w.Context(), c, pipeline.Options{Log: logging.New(p.log, "warn", "text")})
 	must(w.T, err)
-	p.Hub, p.api = p.service.Results(), server.Handler("test", p.service)
+	p.Hub, p.api = p.service.Results(), api.Handler("test", p.service)
 	return p
 }
 

@@ -18,10 +18,10 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/weir/weir/internal/beast"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/tool/beast"
 )
 
 const beastsProto = `syntax = "proto3"; package shop; option java_package = "com.acme.events";

@@ -24,7 +24,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/protosource"
+	"github.com/weir/weir/internal/schema/protosource"
 )
 
 var projectable = []format{protobuf, avro}

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/weir/weir/descriptor/internal/tagging"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // Decoder decodes the records of one writer schema. It is immutable.

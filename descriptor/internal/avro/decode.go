@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // ErrNull says that the value is the null branch of a schema that is a record

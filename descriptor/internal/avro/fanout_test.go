@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/weir/weir/descriptor/internal/rowtest"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // fanOut is the wide record with targets of 20 of its fields each, in any order.

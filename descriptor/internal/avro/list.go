@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 var errBadCount = undecodable("the block counts more items than the rest of the record can hold")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/avro"
 
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // withPosition adds the line and column to a mistake in the text's JSON.

@@ -13,8 +13,8 @@ import (
 	"github.com/weir/weir/descriptor/internal/connect"
 	"github.com/weir/weir/descriptor/internal/tagging"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	pr "google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weir/weir/descriptor/internal/rowtest"
-	"github.com/weir/weir/internal/layout"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 func (c *conventional) row(record []byte) ([]byte, error) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/flow"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // Projection writes a writer's records in a reader's schema. It is immutable.

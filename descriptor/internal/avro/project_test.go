@@ -12,8 +12,8 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/flow"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/tape"
 	"github.com/weir/weir/internal/testkit/avropair"
 )
 

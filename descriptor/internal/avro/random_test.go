@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // shape is a random type, and a way to write random values of it. Depth is that

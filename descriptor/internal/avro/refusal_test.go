@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // is compares causes, since fault.Within copies the error around one.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/weir/weir/descriptor/internal/flow"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/model"
 )
 
 const sameTypeRemedy = "give the field the source's type in the target"

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 var nodeType = namedSchemaOf("Node", "label", `"string"`, "next", `["null", "Node"]`)

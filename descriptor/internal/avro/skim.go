@@ -5,8 +5,8 @@ import (
 	"math/bits"
 	"unicode/utf8"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/connect"
 	"github.com/weir/weir/descriptor/internal/tagging"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // valueField names the field of a wrapper, and a map entry's second.

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/weir/weir/descriptor/internal/rowtest"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // subject is a schema compiled all the way to rows.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/avro"
 
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // noCell stands for the null branch, which has no field.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // Logical is a meaning given to the values of a plainer type. It is immutable.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 const (

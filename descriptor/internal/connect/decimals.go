@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/weir/weir/internal/decimal"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/decimal"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // maxPlainScale is where a decimal's text takes an exponent, so that a short

@@ -3,8 +3,8 @@ package connect
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // toJSON keeps any other text as a JSON string. That includes Debezium's mark for

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
-	"github.com/weir/weir/internal/timetext"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 // Count is a time of the given kind, held as an integer of units since the epoch

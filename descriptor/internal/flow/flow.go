@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // maxPaths bounds a listing: types that use each other twice over double it at each level.

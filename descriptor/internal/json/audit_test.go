@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/weir/weir/descriptor/internal/rowtest"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/timetext"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 // audit checks that a schemaless row holds each value that encoding/json finds

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/weir/weir/descriptor/internal/rowtest"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // orders returns the Protobuf benchmark's records of forty leaf columns, as JSON.

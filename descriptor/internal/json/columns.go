@@ -6,8 +6,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // tables holds the columns that each table has in one place: its top, or a RECORD.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/model"
 )
 
 var connectKinds = map[string]model.Kind{

@@ -3,7 +3,7 @@ package json
 import (
 	"testing"
 
-	"github.com/weir/weir/internal/layout"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 func withConnect(t testing.TB, schema string) *subject {

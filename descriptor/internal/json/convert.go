@@ -5,11 +5,11 @@ import (
 	"encoding/base64"
 
 	"github.com/weir/weir/descriptor/internal/connect"
-	"github.com/weir/weir/internal/decimal"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
-	"github.com/weir/weir/internal/timetext"
+	"github.com/weir/weir/internal/record/decimal"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 // conversion gives a cell its declared meaning. It passes on a cell of a kind that

@@ -12,8 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 type random struct{ *rand.Rand }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/decimal"
+	"github.com/weir/weir/internal/record/decimal"
 )
 
 // facets are the schemas that all apply to one value: a schema, what it refers to,

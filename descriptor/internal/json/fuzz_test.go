@@ -10,7 +10,7 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/rowtest"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 // beyondTheOracle finds what weir reads and encoding/json does not, and exponents too large for math/big.

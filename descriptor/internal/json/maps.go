@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 var errNoPair = fault.Record(fault.InvalidValue, "an entry of the map is not an array of a key and a value")

@@ -3,8 +3,8 @@ package json
 import (
 	"strings"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // shape is what a node takes apart. A value of any other shape becomes one cell.

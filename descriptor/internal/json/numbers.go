@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/weir/weir/internal/decimal"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/decimal"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weir/weir/descriptor/internal/rowtest"
-	"github.com/weir/weir/internal/layout"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 // conventional makes a row the usual way: objects, then a message, then bytes.

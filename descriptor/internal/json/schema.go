@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/weir/weir/descriptor/internal/tagging"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // maxSteps bounds the work on a schema, whose allOfs can combine in very many ways.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/layout"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 func TestEachSchemaGivesItsColumn(t *testing.T) {

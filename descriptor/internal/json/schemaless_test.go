@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/layout"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 func TestF15ATableIsInferred(t *testing.T) {

@@ -1,11 +1,11 @@
 package json
 
 import (
-	"github.com/weir/weir/internal/decimal"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
-	"github.com/weir/weir/internal/timetext"
+	"github.com/weir/weir/internal/record/decimal"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 // maxCandidates bounds the new keys that one survey holds. It is well above any table's columns.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 func TestTextAsProducersWriteIt(t *testing.T) {

@@ -2,7 +2,7 @@ package json
 
 import (
 	"github.com/weir/weir/descriptor/internal/tagging"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // tags are what a schema says of one property. Nodes are shared between properties, so fields keep them.

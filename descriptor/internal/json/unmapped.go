@@ -5,8 +5,8 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/row"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 var errMuchUnmapped = fault.Record(fault.OverLimit, "the record's data with no field comes to more than %d MiB", tape.MaxRecordBytes>>20)

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // value reads whatever comes next, taking it apart if it has the node's shape.

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // whole reads a value as JSON text. Numbers that BigQuery's JSON would round or refuse become strings.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/rowtest"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // asBeast returns a new table for a subject with values: beast, and what makes its rows.

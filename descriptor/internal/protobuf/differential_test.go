@@ -16,9 +16,9 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/rowtest"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/protosource"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/schema/protosource"
 	_ "github.com/weir/weir/internal/testkit/seeded"
 )
 

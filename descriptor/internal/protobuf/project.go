@@ -12,9 +12,9 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/flow"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 var errUnnamedNumber = &fault.Error{

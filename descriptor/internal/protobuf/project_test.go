@@ -17,7 +17,7 @@ import (
 	"github.com/weir/weir/descriptor/internal/flow"
 	"github.com/weir/weir/descriptor/internal/rowtest"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/hide"
+	"github.com/weir/weir/internal/record/hide"
 )
 
 var (

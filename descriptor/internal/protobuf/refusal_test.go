@@ -9,7 +9,7 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/row"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // nest wraps a body in field 1, so many times.

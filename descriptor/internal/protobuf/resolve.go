@@ -7,8 +7,8 @@ import (
 	pr "google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weir/weir/descriptor/internal/flow"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/model"
 )
 
 const sameTypeRemedy = "give the field the source's type in the target"

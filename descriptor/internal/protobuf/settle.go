@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 var errMissingRequired = fault.Record(fault.Undecodable, "the required field is missing")

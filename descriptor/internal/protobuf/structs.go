@@ -1,8 +1,8 @@
 package protobuf
 
 import (
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // The cells of a google.protobuf.Value.

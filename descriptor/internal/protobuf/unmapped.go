@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // maxUnmappedBytes is more than a row holds, so past it the row is refused whatever follows.

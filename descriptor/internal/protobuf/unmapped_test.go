@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/testing/protopack"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 func tag(number protopack.Number, wireType protopack.Type) protopack.Tag {

@@ -1,9 +1,9 @@
 package row
 
 import (
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // Change is what a database's change event says of itself.

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"unicode/utf8"
 
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // Origin is what the records of one batch have in common.
@@ -22,7 +22,7 @@ type Origin struct {
 }
 
 // AddMetadata puts a record's coordinates on the tape, and returns their frame. With only, it leaves out the other headers.
-func AddMetadata(t *tape.Tape, origin *Origin, record *batch.Record, only *hide.Forward) int {
+func AddMetadata(t *tape.Tape, origin *Origin, record *raw.Record, only *hide.Forward) int {
 	var cells [layout.MetadataCells]tape.Cell
 	cells[layout.TopicCell] = t.Keep(model.String, append(t.Scratch(), origin.Topic...))
 	cells[layout.PartitionCell] = tape.Signed(model.Int, int64(origin.Partition))

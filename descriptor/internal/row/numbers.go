@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/weir/weir/internal/decimal"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/decimal"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // floatDigits is the most that a program prints for a float64. Text with more is no float.

@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/weir/weir/internal/hide"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // Plan writes the records of one writer schema as rows of one layout. It is immutable.

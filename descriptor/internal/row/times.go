@@ -3,9 +3,9 @@ package row
 import (
 	"time"
 
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
-	"github.com/weir/weir/internal/timetext"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 // toMicros converts for TIMESTAMP and DATETIME columns. Between an instant and a

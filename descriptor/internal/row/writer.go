@@ -9,9 +9,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // MaxBytes bounds a row, leaving room for its descriptor in BigQuery's 20 MB request.

@@ -7,10 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/opaque"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/record/tape"
 	"github.com/weir/weir/quality"
 )
 
@@ -19,11 +18,11 @@ import (
 // and the figures are medians.
 func ProfileCost(b *testing.B, records [][]byte, planned Planned, record *model.Type, decoded *tape.Tape) {
 	profiler := quality.NewProfiler(quality.Config{Window: 24 * time.Hour})
-	plan := profiler.Plan(Topic, opaque.Wrap(record), nil)
+	plan := profiler.Plan(Topic, record, nil)
 	var tally quality.Tally
 	var row []byte
 	var err error
-	at, perBatch, began := batch.Record{}, 0, time.Now().UnixMilli()-1000
+	at, perBatch, began := raw.Record{}, 0, time.Now().UnixMilli()-1000
 	pass := func(profiled bool) {
 		perBatch = 0
 		for size := 0; size < 1<<20; perBatch++ {
@@ -33,7 +32,7 @@ func ProfileCost(b *testing.B, records [][]byte, planned Planned, record *model.
 			}
 			if size += len(value); profiled {
 				at.Offset, at.Timestamp, at.Value = at.Offset+1, began+int64(perBatch/10), value
-				tally.Add(plan, opaque.Wrap(decoded), Partition, &at, nil)
+				tally.Add(plan, decoded, Partition, &at, nil)
 			}
 		}
 		tally.Flush()

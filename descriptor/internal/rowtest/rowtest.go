@@ -18,10 +18,10 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/weir/weir/descriptor/internal/row"
-	"github.com/weir/weir/internal/batch"
-	"github.com/weir/weir/internal/layout"
-	"github.com/weir/weir/internal/model"
-	"github.com/weir/weir/internal/tape"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // The coordinates that every row made here carries.
@@ -62,7 +62,7 @@ func Bind(record *model.Type, existing []*layout.Column, policy layout.Policy, t
 // Append appends the row for a filled tape, metadata included, as the sink does.
 func (tb *Table) Append(dst []byte, t *tape.Tape) ([]byte, error) {
 	origin := row.Origin{Topic: Topic, Partition: Partition, LoadTime: Millis * 1000}
-	metadata := row.AddMetadata(t, &origin, &batch.Record{Offset: Offset, Timestamp: Millis}, nil)
+	metadata := row.AddMetadata(t, &origin, &raw.Record{Offset: Offset, Timestamp: Millis}, nil)
 	dst, _, err := tb.writer.Append(dst, tb.plan, t, 0, metadata)
 	return dst, err
 }

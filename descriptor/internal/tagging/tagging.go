@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/model"
+	"github.com/weir/weir/internal/record/model"
 )
 
 // Keyword is the attribute that holds tags in Avro and in JSON Schema.

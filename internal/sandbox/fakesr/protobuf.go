@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/weir/weir/internal/protosource"
+	"github.com/weir/weir/internal/schema/protosource"
 )
 
 // mainFile names the schema itself; only its dependencies have import paths.

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/weir/weir/internal/protosource"
 	"github.com/weir/weir/internal/sandbox/fakesr"
+	"github.com/weir/weir/internal/schema/protosource"
 	"github.com/weir/weir/internal/testkit/offline"
 )
 

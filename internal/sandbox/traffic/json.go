@@ -10,7 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
 	"github.com/weir/weir/internal/sandbox/lax"
-	"github.com/weir/weir/internal/textfile"
+	"github.com/weir/weir/internal/support/textfile"
 )
 
 // A jsonEncoder leaves lines as they are, once they pass its schema if it has one.

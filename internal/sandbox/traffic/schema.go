@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/weir/weir/internal/protosource"
-	"github.com/weir/weir/internal/textfile"
+	"github.com/weir/weir/internal/schema/protosource"
+	"github.com/weir/weir/internal/support/textfile"
 )
 
 // A Format is an encoding of values, spelt as in a pipeline's config.

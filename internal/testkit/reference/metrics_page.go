@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/api"
 )
 
 // subjects sort the metrics by their first label. The last takes the rest.
@@ -12,10 +12,10 @@ var subjects = []struct{ label, heading string }{
 	{"pipeline", "Pipelines"}, {"check", "Checks"}, {"watch", "Watched consumers"}, {"destination", "Destinations of results"}, {"", "The process"},
 }
 
-func metricsPage(metrics []server.Metric) (string, error) {
-	p := newPage("Metrics", "the descriptors of internal/server",
+func metricsPage(metrics []api.Metric) (string, error) {
+	p := newPage("Metrics", "the descriptors of internal/service/api",
 		"`/metrics` serves these, and Go's usual `go_*` and `process_*`. [Monitoring](../monitoring.md#metrics) explains the labels, and how the counts add up.")
-	metrics = slices.SortedFunc(slices.Values(metrics), func(a, b server.Metric) int { return cmp.Compare(a.Name, b.Name) })
+	metrics = slices.SortedFunc(slices.Values(metrics), func(a, b api.Metric) int { return cmp.Compare(a.Name, b.Name) })
 	listed := map[string]bool{}
 	for _, subject := range subjects {
 		p.paragraph("## " + subject.heading)

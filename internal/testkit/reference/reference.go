@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/api"
 )
 
 // Regenerate is the command that rewrites everything that this package derives.
@@ -27,7 +27,7 @@ func Files(repository string, root *cobra.Command) (map[string]string, error) {
 	schema, schemaErr := configSchema(blocks)
 	config, configErr := configPage(blocks)
 	commands, commandsErr := commandsPage(root)
-	metrics, metricsErr := metricsPage(server.Metrics())
+	metrics, metricsErr := metricsPage(api.Metrics())
 	return map[string]string{"config.md": config, "weir.schema.json": schema, "commands.md": commands, "metrics.md": metrics},
 		errors.Join(schemaErr, configErr, commandsErr, metricsErr)
 }

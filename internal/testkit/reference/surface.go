@@ -13,7 +13,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/api"
 )
 
 // surface gathers the public names that are not Go. Each line is a promise by itself,
@@ -30,12 +30,12 @@ func Surface(repository string, root *cobra.Command, printed map[string][]any) (
 	s.commands(Complete(root), printed)
 	blocks, err := readBlocks(repository)
 	s.keys(blocks[0], "")
-	for _, m := range server.Metrics() {
+	for _, m := range api.Metrics() {
 		s.add("metric %s %s {%s}", m.Name, m.Type, strings.Join(slices.Sorted(slices.Values(m.Labels)), ","))
 	}
 	s.matches("error", "internal/fault/fault.go", `\w+ +ID = "([^"]+)"`)
 	s.matches("alert", "charts/weir/files/rules.yaml", `- alert: (\w+)`)
-	s.api(s.document("internal/server/openapi.yaml"))
+	s.api(s.document("internal/service/api/openapi.yaml"))
 	chart := s.document("charts/weir/values.schema.json")
 	s.schema("helm ", "", chart, child(chart, "definitions"))
 	slices.Sort(s.lines)

@@ -24,7 +24,7 @@ func listed(value any) []any {
 	return []any{value}
 }
 
-// api goes by the OpenAPI document, which internal/server's tests hold to the routes and their replies.
+// api goes by the OpenAPI document, which internal/service/api's tests hold to the routes and their replies.
 func (s *surface) api(document object) {
 	s.add("route GET /") // the page
 	for route := range child(document, "paths") {

@@ -1,0 +1,225 @@
+package check
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/sink/results"
+)
+
+// Accuracy is the value of an accuracy check's result.
+type Accuracy struct {
+	Total   int64 `json:"total"`
+	Matched int64 `json:"matched"`
+	Miss    int64 `json:"miss"`
+	// Ratio is 1 where the source is empty.
+	Ratio       float64 `json:"matched_ratio"`
+	TargetTotal int64   `json:"target_total"`
+	Duplicates  int64   `json:"duplicates"`
+	Extras      int64   `json:"extras"`
+	// NullKeys counts the source's records whose key is null in every part.
+	NullKeys int64 `json:"null_keys"`
+	// Unverifiable counts those whose match Kafka may have deleted unread.
+	Unverifiable int64 `json:"unverifiable"`
+	Passed       bool  `json:"passed"`
+	Notes
+}
+
+// Miss is the value of a missed record. It has a topic's coordinates, or a file's.
+type Miss struct {
+	Topic     string `json:"topic,omitempty"`
+	Partition *int32 `json:"partition,omitempty"`
+	Offset    *int64 `json:"offset,omitempty"`
+	File      string `json:"file,omitempty"`
+	// Line is for text, and Record for Avro. Both count from 1.
+	Line   int64           `json:"line,omitempty"`
+	Record int64           `json:"record,omitempty"`
+	Time   time.Time       `json:"time,omitzero"`
+	Key    json.RawMessage `json:"key,omitempty"`
+}
+
+// accuracy sorts both sides by key and rank, so that one pass matches them.
+//
+// An entry is the key, the rank, a byte that puts targets first, what a miss would show, and the key's length.
+type accuracy struct {
+	*run
+	sorter sorter
+	keys   keyWriter
+	// entry and shown are working memory.
+	entry, shown []byte
+}
+
+const signBit = 1 << 63
+
+func newAccuracy(r *run) *accuracy {
+	from, to := r.sides[source].Decoding.Format, r.sides[target].Decoding.Format
+	return &accuracy{run: r, sorter: sorter{scratch: r.scratch, capacity: runBytes}, keys: keyWriter{readsText: from != to || from == formatCSV}}
+}
+
+func (a *accuracy) release() { a.sorter.forget(forever) }
+
+func (a *accuracy) add(_ context.Context, r *record) error {
+	s := r.side
+	a.entry, a.shown = a.entry[:0], a.shown[:0]
+	for i, part := range s.key {
+		value, err := s.evaluator.Scalar(part, &r.Input)
+		if err != nil {
+			return fault.Record(fault.InvalidValue, "key %s: %v", s.Key[i], err)
+		}
+		if a.entry = a.keys.appendPart(a.entry, value); s.index == source && !a.config.HideKeys {
+			a.shown = append(appendShown(a.shown, value), 0) // which JSON never holds
+		}
+	}
+	keyBytes, at := len(a.entry), r.time
+	if a.within == 0 {
+		at = 0
+	}
+	a.entry = binary.BigEndian.AppendUint64(a.entry, uint64(rankOf(s.index, at, a.within))^signBit)
+	if a.entry = append(a.entry, byte(target-s.index)); s.index == source {
+		for _, n := range [...]int64{int64(r.Partition), r.Record.Offset, r.time} {
+			a.entry = binary.AppendVarint(a.entry, n)
+		}
+		a.entry = append(a.entry, a.shown...)
+	}
+	a.entry = binary.BigEndian.AppendUint32(a.entry, uint32(keyBytes))
+	return a.sorter.add(a.entry, at+a.lookBack(s.index))
+}
+
+// tallies are the windows of one pass.
+type tallies struct {
+	*Check
+	from, to int64
+	byStart  map[int64]*Accuracy
+	// outside takes the counts of records that are only there for their neighbours.
+	outside Accuracy
+	// keyedTarget is set once a target record has had a key that is not null in every part.
+	keyedTarget bool
+}
+
+func (t *tallies) at(time int64) *Accuracy {
+	if time < t.from || time >= t.to {
+		return &t.outside
+	}
+	start := t.windowOf(time)
+	if t.byStart[start] == nil {
+		t.byStart[start] = &Accuracy{}
+	}
+	return t.byStart[start]
+}
+
+func (t *tallies) countTargets(time, count int64, v verdict) {
+	tally := t.at(time)
+	tally.TargetTotal += count
+	switch v {
+	case duplicate:
+		tally.Duplicates += count
+	case extra:
+		tally.Extras += count
+	}
+}
+
+func (a *accuracy) close(ctx context.Context, from, to int64) error {
+	t := &tallies{Check: a.Check, from: from, to: to, byStart: map[int64]*Accuracy{}}
+	if a.within == 0 {
+		t.from, t.to = never, forever // the entries have no times, and only those in range were kept
+	}
+	if err := a.match(ctx, t); err != nil {
+		return err
+	}
+	if len(t.byStart) == 0 && !a.live {
+		t.byStart[a.emptyWindow()] = &Accuracy{}
+	}
+	for _, start := range slices.Sorted(maps.Keys(t.byStart)) {
+		tally := t.byStart[start]
+		if tally.Ratio = 1; tally.Total > 0 {
+			tally.Ratio = float64(tally.Matched) / float64(tally.Total)
+		}
+		tally.Passed, tally.Notes = tally.Ratio >= a.config.MinMatched, a.notesOn(start)
+		if tally.NullKeys == tally.Total && tally.Total > 0 {
+			a.journal.warn("every key of the source is null, so the window says nothing; check the names under key")
+		}
+		if !t.keyedTarget && tally.TargetTotal > 0 {
+			a.journal.warn("every key of the target is null, so nothing can match; check the names under key")
+		}
+		if err := a.report(ctx, start, tally, Outcome{Passed: tally.Passed, Accuracy: tally, Notes: tally.Notes}); err != nil {
+			return err
+		}
+	}
+	a.sorter.forget(to)
+	return nil
+}
+
+func (a *accuracy) match(ctx context.Context, t *tallies) error {
+	m := matcher{within: a.within, judged: t.countTargets}
+	var key []byte
+	defer m.endKey()
+	return a.sorter.each(ctx, t.to+a.within+a.lookBack(source), func(entry []byte) error {
+		end := len(entry) - 4
+		keyBytes := int(binary.BigEndian.Uint32(entry[end:]))
+		if !bytes.Equal(key, entry[:keyBytes]) {
+			m.endKey()
+			key = append(key[:0], entry[:keyBytes]...)
+		}
+		if len(t.byStart) > maxWindows {
+			return errTooManyWindows
+		}
+		rank := int64(binary.BigEndian.Uint64(entry[keyBytes:]) ^ signBit)
+		if side := target - int(entry[keyBytes+8]); side == target {
+			t.keyedTarget = t.keyedTarget || keyBytes > len(a.sides[target].key)
+			m.target(rank + a.within)
+			return nil
+		}
+		tally := t.at(rank)
+		if tally.Total++; keyBytes == len(a.sides[source].key) { // a null is one byte
+			tally.NullKeys++
+		}
+		switch {
+		case m.source(rank):
+			tally.Matched++
+		case rank-a.within <= a.lostUntil[target]:
+			tally.Unverifiable++
+		case tally != &t.outside:
+			tally.Miss++
+			return a.reportMiss(ctx, a.windowOf(rank), entry[keyBytes+9:end])
+		}
+		return nil
+	})
+}
+
+func (a *accuracy) reportMiss(ctx context.Context, start int64, rest []byte) error {
+	var numbers [3]int64
+	for i := range numbers {
+		n, size := binary.Varint(rest)
+		numbers[i], rest = n, rest[size:]
+	}
+	s, partition, offset := a.sides[source], int32(numbers[0]), numbers[1]
+	var miss Miss
+	switch {
+	case s.Topic != "":
+		miss.Topic, miss.Partition, miss.Offset = s.Topic, &partition, &offset
+	case s.Decoding.Format == "avro":
+		miss.File, miss.Record = a.files[source][partition], offset
+	default:
+		miss.File, miss.Line = a.files[source][partition], offset
+	}
+	if s.hasTimes() && (s.EventTime == "" || !a.config.HideKeys) {
+		miss.Time = time.UnixMilli(numbers[2]).UTC()
+	}
+	if len(rest) > 0 {
+		for i, shown := range bytes.Split(rest[:len(rest)-1], []byte{0}) {
+			miss.Key = append(append(tape.AppendQuoted(append(miss.Key, ','), s.Key[i]), ':'), shown...)
+		}
+		miss.Key = append(miss.Key, '}')
+		miss.Key[0] = '{'
+	}
+	_, err := a.emit(ctx, results.Miss, start, fmt.Sprintf("/%d-%d", partition, offset), miss)
+	return err
+}

@@ -1,0 +1,155 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/fault"
+)
+
+// A commit's metadata is the tag, a version, a space and a note as JSON.
+const metadataTag, metadataVersion = "weir-check/", "1"
+
+// note is what the next owner needs to know besides the offset.
+type note struct {
+	// ClosedThrough is the time below which no window is reported again.
+	ClosedThrough time.Time `json:"closed_through,omitzero"`
+	Counted       int64     `json:"counted"`
+	// LostUntil is for the partition's side, and is left out once no open window is near it.
+	LostUntil time.Time `json:"lost_until,omitzero"`
+}
+
+func timeOrZero(at int64) time.Time {
+	if at == never {
+		return time.Time{}
+	}
+	return time.UnixMilli(at).UTC()
+}
+
+func millisOrNever(at time.Time) int64 {
+	if at.IsZero() {
+		return never
+	}
+	return at.UnixMilli()
+}
+
+// parseNote takes another program's metadata, as after a reset of the offsets, for none.
+func parseNote(metadata string) (n note, err error) {
+	rest, isOurs := strings.CutPrefix(metadata, metadataTag)
+	if !isOurs {
+		return n, nil
+	}
+	if version, text, _ := strings.Cut(rest, " "); version != metadataVersion || json.Unmarshal([]byte(text), &n) != nil {
+		return n, fault.Hold(fault.NewerFormat, errors.New("the group's commit was written by another version of weir"), "run that version, or reset the group's offsets")
+	}
+	return n, nil
+}
+
+// resume places the partitions that have no position yet.
+func (l *logs) resume(ctx context.Context) error {
+	fresh := slices.DeleteFunc(slices.Clone(l.partitions), func(p *partition) bool { return p.next >= 0 })
+	if len(fresh) == 0 {
+		return nil
+	}
+	starts, startsErr := l.offsetsAt(ctx, fresh, logStart)
+	ends, endsErr := l.offsetsAt(ctx, fresh, stableEnd)
+	commits, err := l.committed(ctx)
+	if err := cmp.Or(startsErr, endsErr, err); err != nil {
+		return err
+	}
+	notes := map[*partition]note{}
+	for _, p := range fresh {
+		commit, _ := commits.Lookup(p.topic.name, p.number)
+		if notes[p], err = parseNote(commit.Metadata); err != nil {
+			return err
+		}
+	}
+	for _, p := range fresh {
+		// Results go before any partition's commit, so the latest time holds for all.
+		if closed := notes[p].ClosedThrough; !closed.IsZero() {
+			l.from = max(l.from, l.windowFrom(closed.UnixMilli()))
+		}
+		for _, s := range p.topic.sides {
+			l.lostUntil[s.index] = max(l.lostUntil[s.index], millisOrNever(notes[p].LostUntil))
+		}
+		commit, found := commits.Lookup(p.topic.name, p.number)
+		switch p.next, p.end, p.counted = commit.At, ends[p], notes[p].Counted; {
+		case !found || commit.At < 0:
+			l.beginAtStart(p, starts[p], ends[p])
+		case commit.At < starts[p]:
+			l.skipTo(p, starts[p])
+		default:
+			p.resumed = true
+		}
+	}
+	return nil
+}
+
+func (l *logs) committed(ctx context.Context) (kadm.OffsetResponses, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	commits, err := kadm.NewClient(l.client).FetchOffsets(ctx, l.config.Group)
+	if err := cmp.Or(err, commits.Error()); err != nil {
+		return nil, cluster.Classify(fmt.Errorf("read the group's offsets: %w", err))
+	}
+	return commits, nil
+}
+
+// commits returns, for each partition, the lowest offset that an open window needs.
+func (l *logs) commits() (topics []kmsg.OffsetCommitRequestTopic) {
+	for _, t := range l.topics {
+		n := note{ClosedThrough: timeOrZero(l.from)}
+		if until := l.lostUntil[t.sides[0].index]; until >= l.from-l.within {
+			n.LostUntil = timeOrZero(until)
+		}
+		committed := kmsg.OffsetCommitRequestTopic{Topic: t.name, TopicID: t.id}
+		for _, p := range t.partitions {
+			if p.gap != noGap || p.next < 0 {
+				continue // so that the next owner finds the gap too
+			}
+			n.Counted = p.counted
+			text, _ := json.Marshal(n) // its times are within the years that JSON takes
+			commit := kmsg.NewOffsetCommitRequestTopicPartition()
+			commit.Partition, commit.Offset, commit.Metadata = p.number, p.needed(l.from), new(metadataTag+metadataVersion+" "+string(text))
+			committed.Partitions = append(committed.Partitions, commit)
+		}
+		if len(committed.Partitions) > 0 {
+			topics = append(topics, committed)
+		}
+	}
+	return topics
+}
+
+// commit is fenced by the member's id, so that an owner that was replaced unawares moves nothing.
+func (l *logs) commit(ctx context.Context, member string, topics []kmsg.OffsetCommitRequestTopic) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.Topics = l.config.Group, topics
+	if request.MemberID, request.Generation = l.client.GroupMetadata(); request.MemberID != member {
+		return fmt.Errorf("the group has let this process go; %w", errStartOver)
+	} else if request.Generation < 0 {
+		return kerr.RebalanceInProgress
+	}
+	response, err := request.RequestWith(ctx, l.client)
+	if err != nil {
+		return err
+	}
+	for _, t := range response.Topics {
+		for _, p := range t.Partitions {
+			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+		}
+	}
+	return err
+}

@@ -1,0 +1,200 @@
+package check
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/client/bucket"
+	"github.com/weir/weir/internal/fault"
+)
+
+const (
+	globMarks = `*?[`
+	maxFiles  = 100_000
+	// peekBytes is how much of a file's start is looked at to tell its form.
+	peekBytes = 256 << 10
+)
+
+var errTooManyFiles = mend(fmt.Errorf("there are more than %d files", maxFiles), "narrow the pattern")
+
+// filePrefix goes before the name of each of the side's files.
+func (s *side) filePrefix() string {
+	if s.Bucket == nil {
+		return ""
+	}
+	return s.Bucket.String() + "/"
+}
+
+// listFiles gives the side's files in order, and fails if there is none.
+func (s *side) listFiles(ctx context.Context) (names []string, err error) {
+	if s.Bucket == nil {
+		names, err = localFiles(s.File)
+	} else {
+		objects := bucket.Open(*s.Bucket)
+		defer objects.Close()
+		names, err = objectNames(ctx, objects, s.File)
+	}
+	if err == nil && len(names) == 0 {
+		err = fault.Hold(fault.NotFound, fmt.Errorf("the %s has no file at %s%s", sideNames[s.index], s.filePrefix(), s.File), "correct its path")
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+func (r *run) readFiles(ctx context.Context, s *side) error {
+	var names []string
+	err := r.persist(ctx, func() (err error) {
+		names, err = s.listFiles(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	open, prefix := openLocal, s.filePrefix()
+	if s.Bucket != nil {
+		objects := bucket.Open(*s.Bucket)
+		defer objects.Close()
+		open = func(key string) (io.ReadCloser, error) { return r.openObject(ctx, objects, key) }
+	}
+	for index, name := range names {
+		r.files[s.index] = append(r.files[s.index], prefix+name)
+		r.sign([]byte(prefix + name))
+		content, err := open(name)
+		if err != nil {
+			return err
+		}
+		err = r.readFile(ctx, s, int32(index), content)
+		if _ = content.Close(); err == nil {
+			continue
+		}
+		classed := *fault.Of(err)
+		classed.Cause = fmt.Errorf("%s%s: %w", prefix, name, classed.Cause)
+		return &classed
+	}
+	return nil
+}
+
+func openLocal(name string) (io.ReadCloser, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, fault.Hold(fault.PermissionDenied, err, "let weir's user read it")
+	}
+	return file, nil
+}
+
+// isData leaves out what writers put beside their files, such as _SUCCESS and checksums.
+func isData(name string) bool {
+	return name != "" && !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "_")
+}
+
+// localFiles takes as much of the pattern literally as exists, so a folder may have [ in its name.
+func localFiles(pattern string) (names []string, err error) {
+	root, rest := pattern, ""
+	info, err := os.Stat(root)
+	for ; errors.Is(err, fs.ErrNotExist) && root != filepath.Dir(root); info, err = os.Stat(root) {
+		root, rest = filepath.Dir(root), path.Join(filepath.Base(root), rest)
+	}
+	if err != nil {
+		return nil, mend(err, "correct the path, or let weir's user read it")
+	} else if !info.IsDir() {
+		return []string{pattern}, nil
+	}
+	err = filepath.WalkDir(root+string(filepath.Separator), func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		relative, _ := filepath.Rel(root, name)
+		if relative == "." {
+			return nil
+		}
+		inside, whole := matches(rest, filepath.ToSlash(relative))
+		switch {
+		case entry.IsDir() && !inside:
+			return fs.SkipDir
+		case entry.IsDir() || !whole:
+		case len(names) == maxFiles:
+			return errTooManyFiles
+		default:
+			names = append(names, name)
+		}
+		return nil
+	})
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		err = fault.Hold(fault.PermissionDenied, err, "let weir's user read it")
+	}
+	return names, err
+}
+
+// matches compares step by step. A name is inside a pattern while no step differs, and matches
+// it whole once the pattern is used up. So a pattern that names folders takes all that is in them.
+func matches(pattern, name string) (inside, whole bool) {
+	wanted := strings.FieldsFunc(pattern, func(c rune) bool { return c == '/' })
+	for step := range strings.SplitSeq(name, "/") {
+		next := "*"
+		if len(wanted) > 0 {
+			next, wanted = wanted[0], wanted[1:]
+		}
+		if matched, _ := path.Match(next, step); next != step && (!matched || !isData(step) && isData(next)) {
+			return false, false
+		}
+	}
+	return true, len(wanted) == 0
+}
+
+type signer struct{ *run }
+
+func (s signer) Write(p []byte) (int, error) {
+	s.sign(p)
+	return len(p), nil
+}
+
+func (r *run) readFile(ctx context.Context, s *side, index int32, content io.Reader) error {
+	in := bufio.NewReaderSize(io.TeeReader(content, signer{r}), peekBytes)
+	if hasPrefix(in, "\x1f\x8b") {
+		unzipped, err := gzip.NewReader(in)
+		if err != nil {
+			return damaged(err)
+		}
+		in = bufio.NewReaderSize(unzipped, peekBytes)
+	}
+	defer r.decoder.End()
+	switch isContainer := hasPrefix(in, containerMagic); {
+	case isContainer != (s.Decoding.Format == descriptor.Avro):
+		return mend(fmt.Errorf("it is not in the format %s", s.Decoding.Format), "set format; avro takes container files")
+	case isContainer:
+		return r.readContainer(ctx, s, index, in)
+	case hasPrefix(in, "PK\x03\x04"), hasPrefix(in, "PAR1"):
+		return mend(errors.New("it is a workbook, an archive or Parquet"), "save it as CSV, JSON lines or Avro")
+	case s.Decoding.Format == formatCSV:
+		return r.readCSV(ctx, s, index, asUTF8(in))
+	default:
+		return r.readLines(ctx, s, index, asUTF8(in))
+	}
+}
+
+func hasPrefix(in *bufio.Reader, prefix string) bool {
+	start, _ := in.Peek(len(prefix))
+	return string(start) == prefix
+}
+
+// damaged leaves an error as it is if it comes from the store.
+func damaged(err error) error {
+	if _, classed := errors.AsType[*fault.Error](err); classed || err == nil {
+		return err
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("it is cut short")
+	}
+	return mend(err, "write the file again")
+}

@@ -1,0 +1,167 @@
+package check
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/weir/weir/internal/record/expr"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/record/timetext"
+)
+
+// A key is its parts in turn, each a tag and, unless it is null, a length and a spelling
+// that is the same for equal values. So no key is another's prefix, and none collide.
+const (
+	nullPart = iota
+	textPart
+	digestPart
+
+	// maxPartBytes is the longest spelling that is kept, and shown, whole.
+	maxPartBytes = 2 << 10
+	// maxPlainDigits is how many zeros a number is written out with.
+	maxPlainDigits = 100
+)
+
+// keyWriter spells keys.
+type keyWriter struct {
+	// readsText takes text for the number, time or boolean that it spells. Between two sides
+	// of one typed format that would only make "1.10" equal "1.1".
+	readsText bool
+	spelling  []byte
+}
+
+func (w *keyWriter) appendPart(dst []byte, value expr.Scalar) []byte {
+	if value.Kind == model.Null {
+		return append(dst, nullPart)
+	}
+	if value.Kind == model.String && w.readsText {
+		value = spelledBy(value)
+	}
+	w.spelling = appendSpelling(w.spelling[:0], value)
+	if len(w.spelling) > maxPartBytes {
+		digest := sha256.Sum256(w.spelling)
+		return append(append(dst, digestPart), digest[:]...)
+	}
+	return append(binary.AppendUvarint(append(dst, textPart), uint64(len(w.spelling))), w.spelling...)
+}
+
+func spelledBy(text expr.Scalar) expr.Scalar {
+	switch {
+	case isNumber(text.Text):
+		return expr.Scalar{Kind: model.Decimal, Text: text.Text}
+	case strings.EqualFold(text.Text, "true"):
+		return expr.Scalar{Kind: model.Bool, Int: 1}
+	case strings.EqualFold(text.Text, "false"):
+		return expr.Scalar{Kind: model.Bool}
+	}
+	switch micros, kind := timetext.Parse([]byte(text.Text)); kind {
+	case model.Null:
+		return text
+	case model.Time:
+		return expr.Scalar{Kind: model.Time, Int: micros}
+	default:
+		return expr.Scalar{Kind: model.Timestamp, Int: micros}
+	}
+}
+
+func appendSpelling(dst []byte, value expr.Scalar) []byte {
+	switch value.Kind {
+	case model.Bool:
+		return strconv.AppendBool(dst, value.Int != 0)
+	case model.Int:
+		return strconv.AppendInt(dst, value.Int, 10)
+	case model.Decimal:
+		return appendNumber(dst, value.Text)
+	case model.Timestamp:
+		return time.UnixMicro(value.Int).UTC().AppendFormat(dst, time.RFC3339Nano)
+	case model.Time:
+		return append(dst, (time.Duration(value.Int) * time.Microsecond).String()...)
+	default:
+		return append(dst, value.Text...)
+	}
+}
+
+// appendShown appends a key's part as JSON, for people.
+func appendShown(dst []byte, value expr.Scalar) []byte {
+	text := value.Text
+	switch isLong := len(text) > maxPartBytes; {
+	case value.Kind == model.Null:
+		return append(dst, "null"...)
+	case value.Kind == model.Bool, value.Kind == model.Int, value.Kind == model.Decimal && !isLong:
+		return appendSpelling(dst, value)
+	case value.Kind == model.Timestamp, value.Kind == model.Time:
+		return append(appendSpelling(append(dst, '"'), value), '"')
+	case !utf8.ValidString(text):
+		text = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	if len(text) > maxPartBytes {
+		text = strings.ToValidUTF8(text[:maxPartBytes], "") + "…"
+	}
+	return tape.AppendQuoted(dst, text)
+}
+
+// isNumber takes what a program prints for a number. 007 and 12e45 are more likely to be ids.
+func isNumber(text string) bool {
+	digits := func() bool {
+		before := len(text)
+		for text != "" && text[0]-'0' <= 9 {
+			text = text[1:]
+		}
+		return len(text) < before
+	}
+	text = strings.TrimPrefix(text, "-")
+	if len(text) > 1 && text[0] == '0' && text[1] != '.' || !digits() {
+		return false
+	}
+	var hasPoint bool
+	if text, hasPoint = strings.CutPrefix(text, "."); hasPoint && !digits() {
+		return false
+	}
+	if len(text) < 2 || text[0]|0x20 != 'e' {
+		return text == ""
+	}
+	hasSign := text[1] == '+' || text[1] == '-'
+	if text = text[1:]; hasSign {
+		text = text[1:]
+	}
+	return (hasSign || hasPoint) && digits() && text == ""
+}
+
+// appendNumber gives a decimal number its one spelling: no exponent, and no zero that says nothing.
+func appendNumber(dst []byte, text string) []byte {
+	mantissa, exponent := text, 0
+	if at := strings.IndexAny(text, "eE"); at >= 0 {
+		parsed, err := strconv.ParseInt(text[at+1:], 10, 32)
+		if err != nil {
+			return append(dst, text...)
+		}
+		mantissa, exponent = text[:at], int(parsed)
+	}
+	mantissa, negative := strings.CutPrefix(mantissa, "-")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	padded := strings.TrimLeft(whole+fraction, "0")
+	digits := strings.TrimRight(padded, "0")
+	if digits == "" {
+		return append(dst, '0')
+	}
+	if negative {
+		dst = append(dst, '-')
+	}
+	exponent += len(padded) - len(digits) - len(fraction)
+	switch point := len(digits) + exponent; {
+	case exponent > maxPlainDigits || point < -maxPlainDigits:
+		return strconv.AppendInt(append(append(dst, digits...), 'e'), int64(exponent), 10)
+	case exponent >= 0:
+		return append(append(dst, digits...), strings.Repeat("0", exponent)...)
+	case point > 0:
+		return append(append(append(dst, digits[:point]...), '.'), digits[point:]...)
+	default:
+		return append(append(append(dst, "0."...), strings.Repeat("0", -point)...), digits...)
+	}
+}

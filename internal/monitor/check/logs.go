@@ -1,0 +1,189 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/fault"
+)
+
+const requestTimeout = 15 * time.Second
+
+// The places in a log that Kafka can name, besides times.
+const (
+	logStart  = -2
+	stableEnd = -1
+)
+
+// topic may feed both sides.
+type topic struct {
+	name       string
+	id         [16]byte
+	sides      []*side
+	partitions []*partition
+}
+
+// logs reads a run's topics.
+type logs struct {
+	*run
+	client       *kgo.Client
+	decompressor kgo.Decompressor
+	topics       []*topic
+	partitions   []*partition
+	describedAt  time.Time
+}
+
+func topicsOf(sides []*side) (topics []*topic) {
+	for _, s := range sides {
+		if at := slices.IndexFunc(topics, func(t *topic) bool { return t.name == s.Topic }); at >= 0 {
+			topics[at].sides = append(topics[at].sides, s)
+		} else if s.Topic != "" {
+			topics = append(topics, &topic{name: s.Topic, sides: []*side{s}})
+		}
+	}
+	return topics
+}
+
+func newLogs(r *run, client *kgo.Client) *logs {
+	return &logs{run: r, client: client, decompressor: kgo.DefaultDecompressor(), topics: topicsOf(r.sides)}
+}
+
+func describeTopics(ctx context.Context, client *kgo.Client, topics []*topic) (map[string]kmsg.MetadataResponseTopic, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	for _, t := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &t.name})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return nil, cluster.Classify(fmt.Errorf("reach the brokers: %w", err))
+	}
+	described := map[string]kmsg.MetadataResponseTopic{}
+	for _, t := range response.Topics {
+		if t.Topic != nil {
+			described[*t.Topic] = t
+		}
+	}
+	for _, t := range topics {
+		err := kerr.ErrorForCode(described[t.name].ErrorCode)
+		if cluster.IsMissingTopic(err) || err == nil && len(described[t.name].Partitions) == 0 {
+			return nil, fault.Hold(fault.NotFound, fmt.Errorf("topic %s does not exist", t.name), "create it, or correct the check's topic")
+		} else if err != nil {
+			return nil, cluster.Classify(fmt.Errorf("topic %s: %w", t.name, err))
+		}
+	}
+	return described, nil
+}
+
+// describe learns the leaders, and adds the partitions that are new.
+func (l *logs) describe(ctx context.Context) error {
+	described, err := describeTopics(ctx, l.client, l.topics)
+	if err != nil {
+		return err
+	}
+	for _, t := range l.topics {
+		found := described[t.name]
+		if len(t.partitions) > 0 && t.id != found.TopicID {
+			return fmt.Errorf("topic %s was deleted and made again; %w", t.name, errStartOver)
+		}
+		for t.id = found.TopicID; len(t.partitions) < len(found.Partitions); {
+			p := newPartition(t, int32(len(t.partitions)), time.Now())
+			t.partitions, l.partitions = append(t.partitions, p), append(l.partitions, p)
+		}
+		for _, p := range found.Partitions {
+			if int(p.Partition) < len(t.partitions) {
+				t.partitions[p.Partition].leader = p.Leader
+			}
+		}
+	}
+	l.describedAt = time.Now()
+	return nil
+}
+
+// offsetsAt returns each partition's offset at a place, or from a time on: -1 if no record is that late.
+func (l *logs) offsetsAt(ctx context.Context, partitions []*partition, place int64) (map[*partition]int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel = 1
+	for _, t := range l.topics {
+		asked := kmsg.ListOffsetsRequestTopic{Topic: t.name}
+		for _, p := range partitions {
+			if p.topic == t {
+				at := kmsg.NewListOffsetsRequestTopicPartition()
+				at.Partition, at.Timestamp = p.number, place
+				asked.Partitions = append(asked.Partitions, at)
+			}
+		}
+		if len(asked.Partitions) > 0 {
+			request.Topics = append(request.Topics, asked)
+		}
+	}
+	response, err := request.RequestWith(ctx, l.client)
+	if err != nil {
+		return nil, cluster.Classify(fmt.Errorf("list offsets: %w", err))
+	}
+	offsets := map[*partition]int64{}
+	for _, t := range response.Topics {
+		for _, answer := range t.Partitions {
+			if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
+				return nil, cluster.Classify(fmt.Errorf("list the offsets of %s/%d: %w", t.Topic, answer.Partition, err))
+			}
+			if p := l.find(t.Topic, [16]byte{}, answer.Partition); p != nil {
+				offsets[p] = answer.Offset
+			}
+		}
+	}
+	if len(offsets) != len(partitions) {
+		return nil, errors.New("kafka: a listing of offsets leaves a partition out")
+	}
+	return offsets, nil
+}
+
+// find goes by name or, as newer answers have no names, by id.
+func (l *logs) find(name string, id [16]byte, number int32) *partition {
+	for _, t := range l.topics {
+		if (t.name == name || name == "" && t.id == id) && number >= 0 && int(number) < len(t.partitions) {
+			return t.partitions[number]
+		}
+	}
+	return nil
+}
+
+// beginAtStart is for a partition with no earlier position.
+func (l *logs) beginAtStart(p *partition, start, end int64) {
+	if p.next = start; start > 0 && start < end && l.window > 0 {
+		p.gap = trimmed
+	}
+}
+
+// skipTo gives up records that Kafka has deleted.
+func (l *logs) skipTo(p *partition, start int64) {
+	l.journal.log.Warn("Kafka deleted records that the check needs, so their windows are incomplete",
+		zap.String("topic", p.topic.name), zap.Int32("partition", p.number), zap.Int64("from", p.next), zap.Int64("to", start))
+	for _, s := range p.topic.sides {
+		l.journal.counts[s.index][lost].Add(max(start-p.next, 0))
+	}
+	p.next, p.gap = start, overtaken
+}
+
+// closeGap takes a time that no lost record can be much later than.
+func (l *logs) closeGap(p *partition, at int64) {
+	if p.gap == overtaken {
+		at += l.grace
+	}
+	for _, s := range p.topic.sides {
+		l.lostUntil[s.index] = max(l.lostUntil[s.index], at)
+	}
+	p.gap = noGap
+}

@@ -1,0 +1,76 @@
+package check
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/weir/weir/internal/client/bucket"
+	"github.com/weir/weir/internal/fault"
+)
+
+// objectChunk is how much of an object one request reads.
+const objectChunk = 4 << 20
+
+func objectNames(ctx context.Context, objects bucket.Bucket, pattern string) (names []string, err error) {
+	folder := pattern
+	if at := strings.IndexAny(pattern, globMarks); at >= 0 {
+		folder = pattern[:max(strings.LastIndexByte(pattern[:at], '/'), 0)]
+	} else if pattern != "" {
+		if _, err := objects.Stat(ctx, pattern); err == nil || fault.Of(err).ID != fault.NotFound {
+			return []string{pattern}, err
+		}
+	}
+	err = objects.List(ctx, folder, func(key string) error {
+		key = strings.TrimPrefix(key, "/")
+		if _, whole := matches(pattern, key); whole {
+			if names = append(names, key); len(names) > maxFiles {
+				return errTooManyFiles
+			}
+		}
+		return nil
+	})
+	return names, err
+}
+
+// objectReader reads by ranges, so that no request lasts as long as judging a large file does.
+type objectReader struct {
+	fill   func(chunk []byte, offset int64) error
+	size   int64
+	offset int64
+}
+
+func (r *run) openObject(ctx context.Context, objects bucket.Bucket, key string) (io.ReadCloser, error) {
+	var first bucket.Attributes
+	err := r.persist(ctx, func() (err error) {
+		first, err = objects.Stat(ctx, key)
+		return err
+	})
+	o := &objectReader{size: first.Size, fill: func(chunk []byte, offset int64) error {
+		return r.persist(ctx, func() error {
+			if err := objects.ReadAt(ctx, key, chunk, offset); err != nil || offset == 0 || offset+int64(len(chunk)) < first.Size {
+				return err
+			}
+			last, err := objects.Stat(ctx, key)
+			if err == nil && (last.Size != first.Size || !last.Modified.Equal(first.Modified)) {
+				return mend(errors.New("the object was replaced while it was read"), "run the check again")
+			}
+			return err
+		})
+	}}
+	return io.NopCloser(bufio.NewReaderSize(o, int(min(first.Size, objectChunk)))), err
+}
+
+func (o *objectReader) Read(p []byte) (int, error) {
+	if o.offset == o.size {
+		return 0, io.EOF
+	}
+	p = p[:min(int64(len(p)), o.size-o.offset)]
+	if err := o.fill(p, o.offset); err != nil {
+		return 0, err
+	}
+	o.offset += int64(len(p))
+	return len(p), nil
+}

@@ -1,0 +1,126 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc64"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/support/backoff"
+)
+
+// stalledAfter ends a single run whose fetches bring nothing, though a log has more.
+const stalledAfter = time.Minute
+
+var digestTable = crc64.MakeTable(crc64.ECMA)
+
+// Range bounds a single run by event time. A zero time is no bound.
+type Range struct{ From, To time.Time }
+
+// Once judges the inputs as they are now, and shows each window to see. It joins no group and commits nothing.
+func (c *Check) Once(ctx context.Context, period Range, deliver Deliver, see func(Outcome)) error {
+	r, err := c.newRun(ctx, deliver, see)
+	if err != nil {
+		return err
+	}
+	defer r.judge.release()
+	if r.from = millisOrNever(period.From); !period.To.IsZero() {
+		r.to = period.To.UnixMilli()
+	}
+	r.sign(fmt.Append(nil, r.from, r.to))
+	for _, s := range c.sides {
+		if s.Topic == "" {
+			if err := r.readFiles(ctx, s); err != nil {
+				return err
+			}
+		}
+	}
+	if err := r.readTopics(ctx); err != nil {
+		return err
+	}
+	for side := range c.sides {
+		if r.kept[side] == 0 && r.broken[side] > 0 {
+			return mend(fmt.Errorf("none of the %s's %d records can be read", sideNames[side], r.broken[side]), "see the warning about the first of them")
+		}
+	}
+	if r.kept[source] == 0 {
+		c.journal.warn("the source has no records to judge")
+	}
+	return r.closeTo(ctx, r.to)
+}
+
+// mend classes what is wrong with a run's input.
+func mend(cause error, remedy string) error { return fault.Hold(fault.BadInput, cause, remedy) }
+
+// sign adds to what tells this input from another.
+func (r *run) sign(content []byte) { r.digest = crc64.Update(r.digest, digestTable, content) }
+
+func (r *run) readTopics(ctx context.Context) error {
+	if len(topicsOf(r.sides)) == 0 {
+		return nil
+	}
+	client, err := cluster.NewClient(r.config.Cluster)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	l := newLogs(r, client)
+	if err := r.persist(ctx, func() error { return l.bound(ctx) }); err != nil {
+		return err
+	}
+	unread := slices.Clone(l.partitions)
+	for movedAt, failures := time.Now(), 0; ; {
+		if unread = slices.DeleteFunc(unread, func(p *partition) bool { return p.next >= p.stop && p.gap == noGap }); len(unread) == 0 {
+			return nil
+		}
+		moved, err := l.fetch(ctx, unread)
+		if moved {
+			movedAt, failures = time.Now(), 0
+		} else {
+			failures++
+		}
+		switch {
+		case isFatal(err), ctx.Err() != nil, err != nil && failures >= 2*triesOnce:
+			return cmp.Or(err, ctx.Err())
+		case time.Since(movedAt) > stalledAfter:
+			return errors.New("kafka sends no more records, though the topic has some")
+		case err != nil:
+			_ = l.describe(ctx) // the next fetch shows whether it helped
+		}
+		if !moved {
+			_ = backoff.Sleep(ctx, backoff.Delay(failures))
+		}
+	}
+}
+
+// bound sets where each partition starts and stops.
+func (l *logs) bound(ctx context.Context) error {
+	if err := l.describe(ctx); err != nil {
+		return err
+	}
+	starts, startsErr := l.offsetsAt(ctx, l.partitions, logStart)
+	ends, endsErr := l.offsetsAt(ctx, l.partitions, stableEnd)
+	// A record's Kafka timestamp is seldom much earlier than its event.
+	firsts, err := starts, error(nil)
+	if from := l.from - l.lookBack(source) - farFuture.Milliseconds(); from > 0 {
+		firsts, err = l.offsetsAt(ctx, l.partitions, from)
+	}
+	if err := cmp.Or(startsErr, endsErr, err); err != nil {
+		return err
+	}
+	for _, p := range l.partitions {
+		switch p.next, p.stop = firsts[p], ends[p]; {
+		case p.next < 0:
+			p.next = p.stop
+		case p.next == starts[p]:
+			l.beginAtStart(p, starts[p], ends[p])
+		}
+		l.sign(fmt.Append(nil, p.topic.name, p.number, p.next, p.stop))
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/support/suggest"
+)
+
+// query keeps a table of the open windows' records, with a column for each field that the query may read.
+type query struct {
+	*run
+	db *database
+	// text is the query in lower case. Any field that it mentions is kept, also one that shares an alias's name.
+	text string
+	// takesAll says that the query selects *, and so needs every field.
+	takesAll bool
+	// columns are by name in lower case, since SQL's names have no case.
+	columns map[string]int
+	// bindings say, for each type, which column each field goes to, or -1.
+	bindings map[*model.Type][]int
+	// coordinates are the columns of coordinateNames, or -1.
+	coordinates [len(coordinateNames)]int
+	row         []any
+	members     jsontext.Decoder
+	windows     map[int64]bool
+}
+
+var coordinateNames = [...]string{"message_partition", "message_offset", "message_timestamp"}
+
+// maxBindings bounds the types that are remembered, since records can bring ever new ones.
+const maxBindings = 1000
+
+func newQuery(ctx context.Context, r *run) (*query, error) {
+	db, err := openDatabase(ctx, r.scratch)
+	if err != nil {
+		return nil, err
+	}
+	q := &query{run: r, db: db, text: strings.ToLower(r.config.Query), columns: map[string]int{}, bindings: map[*model.Type][]int{}, windows: map[int64]bool{}}
+	_, q.takesAll, err = db.probe(ctx, r.config.Query, nil)
+	for i, name := range coordinateNames {
+		if q.coordinates[i] = -1; err == nil && r.sides[source].Topic != "" && r.sides[source].names(name) {
+			q.coordinates[i], err = q.columnOf(ctx, name)
+		}
+	}
+	if err != nil {
+		db.close()
+		return nil, err
+	}
+	return q, nil
+}
+
+func (q *query) release() { q.db.close() }
+
+// columnOf adds a field's column if it is needed and new. It gives -1 for a field that is not needed.
+func (q *query) columnOf(ctx context.Context, name string) (int, error) {
+	folded := strings.ToLower(name)
+	if column, known := q.columns[folded]; known {
+		return column, nil
+	}
+	if name == "" || strings.Contains(name, "\x00") || !q.takesAll && !strings.Contains(q.text, folded) {
+		return -1, nil
+	}
+	if len(q.db.names) == maxColumns {
+		return -1, fault.Record(fault.OverLimit, "with this record's fields the query would read more than %d; name fields in place of *", maxColumns)
+	}
+	q.columns[folded] = len(q.db.names)
+	q.row = append(q.row, nil)
+	return q.columns[folded], q.db.addColumn(ctx, name)
+}
+
+func (q *query) add(ctx context.Context, r *record) (err error) {
+	clear(q.row)
+	if r.schemaless {
+		err = q.fillFromJSON(ctx, r)
+	} else {
+		err = q.fillFromTape(ctx, r)
+	}
+	if err != nil {
+		return err
+	}
+	for i, column := range q.coordinates {
+		if column >= 0 && q.row[column] == nil {
+			q.row[column] = coordinate(r, i)
+		}
+	}
+	start := q.windowOf(r.time)
+	if q.windows[start] = true; len(q.windows) > maxWindows {
+		return errTooManyWindows
+	}
+	return q.db.insert(ctx, start, q.row)
+}
+
+func (q *query) close(ctx context.Context, _, to int64) error {
+	if len(q.windows) == 0 && !q.live {
+		q.windows[q.emptyWindow()] = true
+	}
+	for _, start := range slices.Sorted(maps.Keys(q.windows)) {
+		if q.window > 0 && start >= to {
+			break
+		}
+		value, absent, err := q.db.evaluate(ctx, q.config.Query, start, q.config.QueryTimeout)
+		failure, isQuerys := errors.AsType[queryError](err)
+		if err != nil && !isQuerys {
+			return err
+		}
+		outcome := Outcome{Passed: err == nil, Notes: q.notesOn(start)}
+		if isQuerys {
+			value, outcome.Err = object{{"error", failure.Error()}}, failure
+		}
+		if outcome.Notes != (Notes{}) {
+			value = append(value, member{"weir", outcome.Notes})
+		}
+		if len(absent) > 0 && q.kept[source] > 0 {
+			q.journal.warn("no record has had these fields of the query, which are null: " + strings.Join(absent, ", "))
+		}
+		if err := q.report(ctx, start, value, outcome); err != nil {
+			return err
+		}
+		delete(q.windows, start)
+	}
+	if !q.live {
+		return nil
+	}
+	return q.db.forget(ctx, to)
+}
+
+// admit refuses a file whose own schema or header lacks what the check names.
+func (r *run) admit(ctx context.Context, s *side, typ *model.Type) error {
+	err := s.fits(typ)
+	if q, isQuery := r.judge.(*query); isQuery && err == nil {
+		if err = q.db.fits(ctx, r.config.Query, typ); err == nil {
+			_, err = q.bind(ctx, typ) // so that a file without rows has its columns
+			return err
+		}
+	}
+	if err != nil {
+		return mend(err, "")
+	}
+	return nil
+}
+
+// checkQuery finds a query's mistakes, and the fields that it reads. The type may be nil.
+func checkQuery(ctx context.Context, text string, typ *model.Type) (read []string, err error) {
+	db, err := openDatabase(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer db.close()
+	if read, _, err = db.probe(ctx, text, nil); err == nil && typ != nil {
+		err = db.fits(ctx, text, typ)
+	}
+	return read, err
+}
+
+func (db *database) fits(ctx context.Context, text string, typ *model.Type) error {
+	names := slices.Clone(coordinateNames[:])
+	for _, field := range typ.Fields {
+		names = append(names, field.Name)
+	}
+	absent, _, err := db.probe(ctx, text, names)
+	if err == nil && len(absent) > 0 {
+		return fmt.Errorf("the query reads %s, which is no field%s", absent[0], suggest.Hint(absent[0], names))
+	}
+	return err
+}
+
+// unquoted matches strings, quoted names, comments and semicolons, so that the last can be told from the rest.
+var unquoted = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`|\\[[^\\]]*\\]|--[^\n]*|(?s:/\\*.*?(\\*/|$))|;")
+
+// oneStatement drops comments and a closing semicolon.
+func oneStatement(text string) (string, error) {
+	statement, rest, _ := strings.Cut(unquoted.ReplaceAllStringFunc(text, func(token string) string {
+		switch token[0] {
+		case ';':
+			return "\x00"
+		case '-', '/':
+			return " "
+		}
+		return token
+	}), "\x00")
+	if strings.Trim(rest, "\x00 \t\r\n") != "" {
+		return "", queryError("the query is several statements; keep one")
+	}
+	return strings.TrimSpace(statement), nil
+}

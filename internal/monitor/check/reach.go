@@ -1,0 +1,39 @@
+package check
+
+import (
+	"context"
+
+	"github.com/weir/weir/internal/client/cluster"
+)
+
+// Reach tries what the check reads, changes nothing, and tells report how each was found.
+func (c *Check) Reach(ctx context.Context, report func(what string, err error)) {
+	if topics := topicsOf(c.sides); len(topics) > 0 {
+		err := c.findTopics(ctx)
+		if report("topics", err); err == nil && c.Live() {
+			report("group "+c.config.Group, cluster.CheckGroup(ctx, c.config.Cluster, c.config.Group))
+		}
+	}
+	for _, s := range c.sides {
+		if s.Topic == "" {
+			_, err := s.listFiles(ctx)
+			report(sideNames[s.index]+" files", err)
+		} else if s.Decoding.Registry != nil {
+			report(sideNames[s.index]+" registry", s.schemas.Ping(ctx))
+		}
+	}
+	file, err := newScratch(&c.config).create()
+	if report("scratch", err); err == nil {
+		file.remove()
+	}
+}
+
+func (c *Check) findTopics(ctx context.Context) error {
+	client, err := cluster.NewClient(c.config.Cluster)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = describeTopics(ctx, client, topicsOf(c.sides))
+	return err
+}

@@ -1,0 +1,136 @@
+package lag
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/support/backoff"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	// maxBatchBytes is the most that one batch may decompress to. A larger one's age is estimated.
+	maxBatchBytes = 32 << 20
+)
+
+// Kafka measures one consumer, and remembers enough of its readings to know its rates.
+// It has connections of its own, so that it never waits behind another's requests.
+// It is not safe for concurrent use.
+type Kafka struct {
+	client     *kgo.Client
+	tracks     map[key]*track
+	retentions map[string]retention
+	now        func() time.Time
+}
+
+type key struct {
+	topic  string
+	number int32
+}
+
+// Position is the next offset that a consumer needs from a partition, or -1 if it has none.
+type Position struct {
+	Topic     string
+	Partition int32
+	Offset    int64
+	// Time is that record's, if the consumer knows it. It spares a fetch while the consumer moves.
+	Time time.Time
+}
+
+// NewKafka dials nothing.
+func NewKafka(c cluster.Config) (*Kafka, error) {
+	client, err := cluster.NewClient(c, kgo.RequestRetries(2), kgo.ConnIdleTimeout(5*time.Minute), kgo.MaxDecompressBatchBytes(maxBatchBytes))
+	if err != nil {
+		return nil, err
+	}
+	return &Kafka{client: client, now: time.Now}, nil
+}
+
+// Close ends the connections.
+func (k *Kafka) Close() { k.client.Close() }
+
+// Offsets measures a consumer from the next offsets that it needs, by topic and partition.
+// A partition of those topics that has none is unknown, unless it is empty.
+func (k *Kafka) Offsets(ctx context.Context, offsets map[string]map[int32]int64) Reading {
+	positions := map[key]Position{}
+	for topic, partitions := range offsets {
+		for number, offset := range partitions {
+			positions[key{topic, number}] = Position{Offset: offset}
+		}
+	}
+	if len(offsets) == 0 {
+		return Unread(NoOffset, "the consumer has no offset in any topic")
+	}
+	return k.measure(ctx, slices.Sorted(maps.Keys(offsets)), positions, true)
+}
+
+// Share measures only the given partitions, which are one process's share of a consumer.
+func (k *Kafka) Share(ctx context.Context, share []Position) Reading {
+	positions, topics := map[key]Position{}, map[string]bool{}
+	for _, position := range share {
+		positions[key{position.Topic, position.Partition}], topics[position.Topic] = position, true
+	}
+	if len(share) == 0 {
+		return Unread(NoOffset, "this process has no partition")
+	}
+	return k.measure(ctx, slices.Sorted(maps.Keys(topics)), positions, false)
+}
+
+// measure needs positions that were read before it is called, so that none can be past its log's end.
+func (k *Kafka) measure(ctx context.Context, topics []string, positions map[key]Position, wholeTopics bool) Reading {
+	var logs []*log
+	for attempt := 1; ; attempt++ {
+		var err error
+		if logs, err = k.describe(ctx, topics, positions, wholeTopics); err != nil {
+			return Failed(err)
+		}
+		k.readRetentions(ctx, topics)
+		k.survey(ctx, logs)
+		if attempt == 3 || !slices.ContainsFunc(logs, leaderMoved) || backoff.Sleep(ctx, time.Second/4) != nil {
+			break
+		}
+	}
+	slices.SortFunc(logs, func(a, b *log) int { return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.number, b.number)) })
+	now, partitions := k.now(), make([]Partition, len(logs))
+	k.tracks = make(map[key]*track, len(logs))
+	for i, l := range logs {
+		k.tracks[l.key], partitions[i] = l.track, l.assess(now)
+	}
+	return sum(partitions, now)
+}
+
+func leaderMoved(l *log) bool {
+	return errors.Is(l.err, kerr.NotLeaderForPartition) || errors.Is(l.err, kerr.LeaderNotAvailable) || errors.Is(l.err, kerr.OffsetNotAvailable)
+}
+
+// survey asks each broker about all the logs that it leads at once, and the brokers side by side.
+func (k *Kafka) survey(ctx context.Context, logs []*log) {
+	byLeader := map[int32][]*log{}
+	for _, l := range logs {
+		if l.retention = k.retentions[l.topic]; l.err == nil {
+			byLeader[l.leader] = append(byLeader[l.leader], l)
+		}
+	}
+	var asking sync.WaitGroup
+	for id, led := range byLeader {
+		b := &leader{
+			broker: k.client.Broker(int(id)), now: k.now, budget: fetchBudget / len(logs) * len(led),
+			decompressor: k.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
+		}
+		asking.Go(func() {
+			b.findBounds(ctx, led)
+			b.findSizes(ctx, led)
+			b.findOldest(ctx, led)
+		})
+	}
+	asking.Wait()
+}

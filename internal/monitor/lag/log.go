@@ -1,0 +1,123 @@
+package lag
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/fault"
+)
+
+// log is what one reading learns of a partition.
+type log struct {
+	key
+	*track
+	// position is -1 where the consumer has none, and told is the time that it gave for it.
+	position  int64
+	told      time.Time
+	leader    int32
+	retention retention
+
+	// err leaves everything unknown, and the others one thing each.
+	err, sizeErr, oldestErr error
+	listedAt                time.Time
+	// localStart differs from start where older segments are in tiered storage.
+	start, localStart, stable, high int64
+	// size is the bytes on the leader's disk.
+	size Figure
+	// first is the time of the log's first record, if it has one.
+	first time.Time
+}
+
+// end is as far as the consumer can read. One that is past an open transaction does not wait for them.
+func (l *log) end() int64 {
+	if l.position > l.stable {
+		return l.high
+	}
+	return l.stable
+}
+
+// placed reports that the consumer has a position, in a log that was found.
+func (l *log) placed() bool { return l.err == nil && l.position >= 0 && l.position <= l.high }
+
+// describe finds the logs and their leaders. It never has a topic created.
+func (k *Kafka) describe(ctx context.Context, topics []string, positions map[key]Position, wholeTopics bool) ([]*log, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, topic := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	response, err := request.RequestWith(ctx, k.client)
+	if err != nil {
+		return nil, cluster.Classify(fmt.Errorf("reach the brokers: %w", err))
+	}
+
+	var logs []*log
+	found, topicErrs := map[key]bool{}, map[string]error{}
+	add := func(at key, topicID [16]byte, leader int32, err error) {
+		l := &log{key: at, track: k.tracks[at], position: -1, leader: leader, size: Unknown}
+		if position, given := positions[at]; given {
+			l.position, l.told = max(position.Offset, -1), position.Time
+		} else if !wholeTopics {
+			return
+		}
+		if l.track == nil || (err == nil && l.topicID != topicID) {
+			l.track = newTrack(topicID)
+		}
+		l.fail(err)
+		logs, found[at] = append(logs, l), true
+	}
+	for _, topic := range response.Topics {
+		if topic.Topic == nil {
+			continue
+		}
+		topicErrs[*topic.Topic] = kerr.ErrorForCode(topic.ErrorCode)
+		for _, partition := range topic.Partitions {
+			var err error
+			if partition.Leader < 0 {
+				err = kerr.LeaderNotAvailable
+			}
+			add(key{*topic.Topic, partition.Partition}, topic.TopicID, partition.Leader, err)
+		}
+	}
+	missing := func(at key) {
+		if err := topicErrs[at.topic]; !found[at] {
+			if err == nil {
+				err = kerr.UnknownTopicOrPartition
+			}
+			add(at, [16]byte{}, -1, err)
+		}
+	}
+	for at := range positions {
+		missing(at)
+	}
+	for _, topic := range topics {
+		missing(key{topic, 0})
+	}
+	return logs, nil
+}
+
+func (l *log) fail(err error) {
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		l.err = fault.Hold(fault.NotFound, fmt.Errorf("%s does not exist", l.key), "check the topic's name and cluster")
+	case err != nil:
+		l.err = classify(fmt.Errorf("list the offsets of %s: %w", l.key, err), "Describe on the topic")
+	}
+}
+
+func (k key) String() string { return fmt.Sprintf("%s/%d", k.topic, k.number) }
+
+// classify names the permission that the request needs, which is less than a consumer's.
+func classify(err error, permission string) error {
+	if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.GroupAuthorizationFailed) || errors.Is(err, kerr.ClusterAuthorizationFailed) {
+		return fault.Hold(fault.PermissionDenied, fmt.Errorf("kafka: %w", err), "grant weir's user "+permission)
+	}
+	return cluster.Classify(err)
+}

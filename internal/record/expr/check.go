@@ -1,0 +1,115 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/support/suggest"
+)
+
+// Check names, in one line, each field that the expression reads and the type
+// lacks. Such a field evaluates to null, so a slip would skip records in silence.
+func (e *Expr) Check(record *model.Type) error {
+	root := shape{typ: record, path: "record"}
+	var c checker
+	c.visit(e.tree, map[string]shape{"record": root, ".record": root})
+	if len(c.problems) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(c.problems, "; "))
+}
+
+// shape is what a schema says of a subexpression. The zero shape could be anything.
+type shape struct {
+	typ      *model.Type
+	repeated bool
+	path     string
+}
+
+func (s shape) isMap() bool { return s.repeated && s.typ.MapEntry }
+
+func (s shape) field(index int, path string) shape {
+	field := s.typ.Fields[index]
+	return shape{typ: field.Type, repeated: field.Repeated, path: path}
+}
+
+// element is s[...].
+func (s shape) element() shape {
+	switch {
+	case s.isMap():
+		return s.field(1, s.path+"[]")
+	case s.repeated:
+		return shape{typ: s.typ, path: s.path + "[]"}
+	default:
+		return shape{}
+	}
+}
+
+type checker struct{ problems []string }
+
+func (c *checker) visit(e ast.Expr, scope map[string]shape) shape {
+	if from, name, ok := asSelection(e); ok {
+		return c.selection(c.visit(from, scope), name)
+	}
+	var children []ast.Expr
+	switch e.Kind() {
+	case ast.IdentKind:
+		return scope[e.AsIdent()]
+	case ast.ComprehensionKind:
+		macro, inner := e.AsComprehension(), maps.Clone(scope)
+		over := c.visit(macro.IterRange(), scope)
+		if inner[macro.IterVar()] = over.element(); over.isMap() {
+			inner[macro.IterVar()] = shape{}
+		}
+		c.visit(macro.LoopStep(), inner)
+	case ast.CallKind:
+		if children = arguments(e); e.AsCall().FunctionName() == operators.Index {
+			container := c.visit(children[0], scope)
+			c.visit(children[1], scope)
+			return container.element()
+		}
+	case ast.ListKind:
+		children = e.AsList().Elements()
+	case ast.MapKind:
+		for _, entry := range e.AsMap().Entries() {
+			children = append(children, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
+		}
+	}
+	for _, child := range children {
+		c.visit(child, scope)
+	}
+	return shape{}
+}
+
+func (c *checker) selection(from shape, name string) shape {
+	var problem string
+	switch path := from.path + "." + name; {
+	case from.typ == nil || (from.typ.Kind == model.JSON && !from.repeated):
+		return shape{}
+	case from.isMap():
+		return from.field(1, path)
+	case from.repeated:
+		problem = fmt.Sprintf("%s is a list, so it has no field %q; use %[1]s.exists(x, x.%[2]s ...)", from.path, name)
+	case from.typ.Kind != model.Record:
+		problem = fmt.Sprintf("%s has the type %s, so it has no field %q", from.path, from.typ.Kind, name)
+	case fieldIndex(from.typ, name) >= 0:
+		return from.field(fieldIndex(from.typ, name), path)
+	default:
+		names := make([]string, len(from.typ.Fields))
+		for i, field := range from.typ.Fields {
+			names[i] = field.Name
+		}
+		problem = "the schema has no field " + path + suggest.Hint(name, names)
+	}
+	if !slices.Contains(c.problems, problem) {
+		c.problems = append(c.problems, problem)
+	}
+	return shape{}
+}

@@ -1,0 +1,113 @@
+// Package expr evaluates CEL conditions on decoded records.
+//
+// cel-go parses and checks an expression, and supplies its functions. The checked
+// tree is then compiled into closures that read the tape in place, which is what
+// lets an ordinary filter run without allocating. They depart from plain CEL where
+// one filter has to serve every format and schema version of a topic:
+//
+//   - What is unset or absent is null, and so is whatever is selected from null,
+//     from a scalar, or from past the end of a list.
+//   - Null counts as false where a condition is expected, and as empty to size, in
+//     and the macros. Ordering it, or passing it to another function, is an error.
+//   - has(x) is false for null, for an empty list and for a map field without entries.
+//   - Numbers of all types compare and mix in arithmetic. Decimals compare exactly,
+//     except with a double, which they are rounded to. NaN is in no order.
+//   - Strings and bytes compare by content, and a time compares with its spelling.
+package expr
+
+import (
+	"fmt"
+
+	"cel.dev/cel-go/common/ast"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/record/tape"
+)
+
+// The cost of one evaluation is counted in steps: an operation in a macro's body,
+// an element visited, or some bytes of text. That bounds its time and its memory.
+const (
+	maxCost      = 5_000_000
+	bytesPerStep = 8
+	// itemCost is for an element of a list that the expression builds.
+	itemCost = 16
+)
+
+var errTooCostly = &fault.Error{
+	Class: fault.BadRecord, ID: fault.FilterFailed,
+	Cause:  fmt.Errorf("the expression needs more than %d steps for this record", maxCost),
+	Remedy: "avoid nesting macros over long lists",
+}
+
+// Expr is a compiled condition. It is immutable, and fits records of any type.
+type Expr struct {
+	text   string
+	tree   ast.Expr
+	run    condition
+	locals int
+}
+
+// String returns the expression as it was written.
+func (e *Expr) String() string { return e.text }
+
+// Input is one record and where it came from.
+type Input struct {
+	// Tape holds a value of Type. Without them, as for a tombstone, `record` is null.
+	Tape      *tape.Tape
+	Type      *model.Type
+	Record    *raw.Record
+	Topic     string
+	Partition int32
+}
+
+// Evaluator is working memory, for one goroutine at a time. The zero value is ready.
+type Evaluator struct {
+	in     Input
+	locals []value
+	cost   int
+}
+
+// Bool evaluates an expression. An error is the record's fault, and quotes none of its values.
+func (ev *Evaluator) Bool(e *Expr, in *Input) (bool, error) {
+	ev.in, ev.cost = *in, 0
+	if len(ev.locals) < e.locals {
+		ev.locals = make([]value, e.locals)
+	}
+	result, err := e.run(ev)
+	// Values point into the record, which must not be kept alive from here.
+	ev.in = Input{}
+	clear(ev.locals[:e.locals])
+	if ev.cost > maxCost {
+		return false, errTooCostly
+	}
+	return result && err == nil, err
+}
+
+// spend reports whether the evaluation may go on. Once it may not, no result counts.
+func (ev *Evaluator) spend(steps int) bool {
+	ev.cost += min(steps, maxCost+1)
+	return ev.cost <= maxCost
+}
+
+// variables are the names that an expression starts from.
+var variables = map[string]func(*Input) value{
+	"record": func(in *Input) value {
+		if in.Tape == nil || in.Type == nil {
+			return value{}
+		}
+		return value{kind: recordKind, typ: in.Type}
+	},
+	"key":       func(in *Input) value { return opaque(in.Record.Key) },
+	"headers":   func(*Input) value { return value{kind: headersKind} },
+	"topic":     func(in *Input) value { return value{kind: stringKind, text: in.Topic} },
+	"partition": func(in *Input) value { return integer(int64(in.Partition)) },
+	"offset":    func(in *Input) value { return integer(in.Record.Offset) },
+	"timestamp": func(in *Input) value {
+		if !in.Record.HasTimestamp() {
+			return value{}
+		}
+		return instant(in.Record.Timestamp * 1000)
+	},
+}

@@ -1,0 +1,210 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+
+	"github.com/weir/weir/internal/record/model"
+)
+
+// CheckTypes is Check, and also names each operation that the fields' types rule out. Where values
+// may stray from their schema, as in JSON, it allows == and != between any two, which is how to ask.
+func (e *Expr) CheckTypes(record *model.Type, valuesMayStray bool) error {
+	if err := e.Check(record); err != nil {
+		return err
+	}
+	root := shape{typ: record, path: "record"}
+	c := typeChecker{valuesMayStray: valuesMayStray}
+	c.need(c.visit(e.tree, map[string]shape{"record": root, ".record": root}), "a condition", aBool)
+	if len(c.problems) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(c.problems, "; "))
+}
+
+// family is the types that mix in an operation. The empty one could be anything.
+type family string
+
+const (
+	aBool     family = "a bool"
+	aNumber   family = "a number"
+	someText  family = "text"
+	aTime     family = "a time"
+	aDuration family = "a duration"
+	aList     family = "a list"
+	aMap      family = "a map"
+	aRecord   family = "a record"
+)
+
+// typed is what is known of a subexpression.
+type typed struct {
+	shape
+	family family
+	// spelling is a string literal's value.
+	spelling *string
+}
+
+func typedAs(s shape) typed {
+	t := typed{shape: s}
+	switch {
+	case s.typ == nil:
+	case s.isMap():
+		t.family = aMap
+	case s.repeated:
+		t.family = aList
+	default:
+		t.family = map[model.Kind]family{
+			model.Bool: aBool, model.Int: aNumber, model.Uint: aNumber, model.Float: aNumber, model.Decimal: aNumber, model.Number: aNumber,
+			model.Timestamp: aTime, model.DateTime: aTime, model.Date: aTime, model.Time: aDuration,
+			model.String: someText, model.Bytes: someText, model.Record: aRecord,
+		}[s.typ.Kind]
+	}
+	return t
+}
+
+func (t typed) String() string {
+	if t.path == "" {
+		return string(t.family)
+	}
+	return fmt.Sprintf("%s (%s)", t.path, t.family)
+}
+
+// spellsTime reports text that may compare with a time.
+func (t typed) spellsTime() bool {
+	return t.family == someText && (t.spelling == nil || spelledTime(*t.spelling).kind != nullKind)
+}
+
+type typeChecker struct {
+	checker
+	valuesMayStray bool
+}
+
+func (c *typeChecker) report(format string, args ...any) {
+	if problem := fmt.Sprintf(format, args...); !slices.Contains(c.problems, problem) {
+		c.problems = append(c.problems, problem)
+	}
+}
+
+func (c *typeChecker) need(t typed, user string, families ...family) {
+	if t.family != "" && !slices.Contains(families, t.family) {
+		c.report("%s cannot take %s", user, t)
+	}
+}
+
+func (c *typeChecker) visit(e ast.Expr, scope map[string]shape) typed {
+	if from, name, ok := asSelection(e); ok {
+		selected := typedAs(c.selection(c.visit(from, scope).shape, name))
+		if e.Kind() == ast.SelectKind && e.AsSelect().IsTestOnly() {
+			return typed{family: aBool}
+		}
+		return selected
+	}
+	switch e.Kind() {
+	case ast.IdentKind:
+		return typedAs(scope[e.AsIdent()])
+	case ast.LiteralKind:
+		switch literal := e.AsLiteral().(type) {
+		case types.Bool:
+			return typed{family: aBool}
+		case types.Int, types.Uint, types.Double:
+			return typed{family: aNumber}
+		case types.String:
+			return typed{family: someText, spelling: new(string(literal))}
+		}
+	case ast.ComprehensionKind:
+		macro, inner := e.AsComprehension(), maps.Clone(scope)
+		over := c.visit(macro.IterRange(), scope)
+		c.need(over, "a macro", aList, aMap, aRecord)
+		if inner[macro.IterVar()] = over.element(); over.isMap() {
+			inner[macro.IterVar()] = shape{}
+		}
+		c.visit(macro.LoopStep(), inner)
+	case ast.CallKind:
+		var operands []typed
+		for _, argument := range arguments(e) {
+			operands = append(operands, c.visit(argument, scope))
+		}
+		if e.AsCall().FunctionName() == operators.In && arguments(e)[1].Kind() == ast.ListKind {
+			for _, element := range arguments(e)[1].AsList().Elements() {
+				c.call(operators.Equals, []typed{operands[0], c.visit(element, scope)})
+			}
+		}
+		return c.call(e.AsCall().FunctionName(), operands)
+	}
+	return typed{}
+}
+
+func (c *typeChecker) call(function string, operands []typed) typed {
+	name := function
+	if symbol, ok := operators.FindReverse(function); ok && symbol != "" {
+		name = symbol
+	}
+	all := func(families ...family) {
+		for _, operand := range operands {
+			c.need(operand, name, families...)
+		}
+	}
+	switch function {
+	case operators.Index:
+		return typedAs(operands[0].element())
+	case operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot:
+		all(aBool)
+	case operators.Conditional:
+		c.need(operands[0], "a condition", aBool)
+		return typed{}
+	case operators.Equals, operators.NotEquals:
+		if !c.valuesMayStray {
+			c.compare(operands[0], operands[1])
+		}
+	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
+		all(aBool, aNumber, someText, aTime, aDuration)
+		c.compare(operands[0], operands[1])
+	case operators.In:
+		c.need(operands[1], name, aList, aMap, aRecord)
+	case operators.Multiply, operators.Divide, operators.Modulo, operators.Negate:
+		all(aNumber)
+		return typed{family: aNumber}
+	case operators.Add, operators.Subtract:
+		if operands[0].family != aNumber && operands[1].family != aNumber {
+			return typed{}
+		}
+		all(aNumber)
+		return typed{family: aNumber}
+	case "size":
+		all(someText, aList, aMap, aRecord)
+		return typed{family: aNumber}
+	case "startsWith", "endsWith", "contains", "matches":
+		all(someText)
+	case "lowerAscii", "upperAscii", "trim", "substring", "replace", "charAt", "string":
+		if function != "string" {
+			c.need(operands[0], name, someText)
+		}
+		return typed{family: someText}
+	case "int", "uint", "double":
+		return typed{family: aNumber}
+	case "timestamp":
+		return typed{family: aTime}
+	case "duration":
+		return typed{family: aDuration}
+	default:
+		return typed{}
+	}
+	return typed{family: aBool}
+}
+
+func (c *typeChecker) compare(a, b typed) {
+	fits := func(a, b typed) bool {
+		return a.family == "" || a.family == b.family || (a.family == aMap && b.family == aRecord) ||
+			((a.family == aTime || a.family == aDuration) && b.spellsTime())
+	}
+	if !fits(a, b) && !fits(b, a) {
+		c.report("%s does not compare with %s", a, b)
+	}
+}

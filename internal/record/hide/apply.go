@@ -1,0 +1,87 @@
+package hide
+
+import (
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+)
+
+// Apply adds to a tape what the view leaves of the record at a frame, and returns the frame of that copy.
+// It reports whether it left out more, for want of a way to tell what that holds.
+func (v *View) Apply(t *tape.Tape, from int) (frame int, withheld bool) {
+	if v.Root() == nil {
+		return from, false
+	}
+	c := copier{Rules: v.rules, tape: t}
+	return c.record(v.root, from), c.withheld
+}
+
+type copier struct {
+	*Rules
+	tape     *tape.Tape
+	withheld bool
+}
+
+func (c *copier) record(n *Node, from int) (frame int) {
+	t := c.tape
+	frame = len(t.Cells)
+	for i, f := range n.fields {
+		if f.treatment != Hidden {
+			t.Cells = append(t.Cells, t.Cells[from+i])
+		}
+	}
+	at := frame
+	for _, f := range n.fields {
+		if f.treatment == Hidden {
+			continue
+		}
+		if f.treatment != Shown {
+			c.replace(f, at)
+		}
+		at++
+	}
+	return frame
+}
+
+func (c *copier) replace(f field, at int) {
+	t := c.tape
+	cell := t.Cells[at]
+	if cell.Kind != model.List {
+		cell = c.value(f, cell)
+		t.Cells[at] = cell
+		return
+	}
+	t.Cells[at] = tape.Cell{Kind: model.List}
+	for element := cell.First(); element != 0; element = t.Cells[element].Next() {
+		copied := c.value(f, t.Cells[element])
+		copied.Link = 0
+		t.Push(at, copied)
+	}
+}
+
+func (c *copier) value(f field, cell tape.Cell) tape.Cell {
+	t := c.tape
+	switch {
+	case cell.Kind == model.Null:
+		return cell
+	case cell.Kind == model.Record && f.node != nil && f.node.fields != nil:
+		return tape.Signed(model.Record, int64(c.record(f.node, cell.Frame())))
+	case cell.Kind == model.Record && f.node != nil: // one without fields
+		return cell
+	case cell.Kind >= model.Record, f.node != nil && f.node.fields != nil:
+		// JSON has brought another shape than the one that the rules were read against.
+		c.withheld = true
+		return tape.Cell{}
+	case f.treatment == Hashed:
+		return t.Keep(model.String, c.Key.AppendHash(t.Scratch(), t, cell))
+	case cell.Kind == model.JSON:
+		return c.json(f.node.at, cell)
+	case f.node.at.hidesByDefault():
+		return tape.Cell{}
+	case f.node.at.hashed:
+		return t.Keep(model.String, c.Key.AppendHash(t.Scratch(), t, cell))
+	case (cell.Kind == model.String || cell.Kind == model.Bytes) && startsLikeJSON(t.Bytes(cell)):
+		return c.json(f.node.at, cell)
+	default:
+		return cell
+	}
+}

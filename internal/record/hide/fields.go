@@ -1,0 +1,125 @@
+package hide
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/record/model"
+)
+
+// InPart follows the path of a leaf that rules reach into, and starts what they say of it.
+const InPart = " (in part: "
+
+// Leaves calls each with the path of every field that the view lets through and that holds
+// no others. Where a type recurs, the field stands for all that is below it.
+func (v *View) Leaves(source *model.Type, each func(path string, hashed bool)) {
+	budget := model.MaxColumns * 2 // types that use each other twice over double at each level
+	var walk func(record *model.Type, n *Node, parent string, seen model.Ancestry)
+	walk = func(record *model.Type, n *Node, parent string, seen model.Ancestry) {
+		for cell, f := range record.Fields {
+			treatment, inner := n.Field(cell)
+			path, typ := model.Path(parent, f.Name), field{treatment, inner}.seen(f).Type
+			switch budget--; {
+			case treatment == Hidden:
+			case budget > 0 && seen.ColumnKind(typ) == model.Record:
+				walk(f.Type, inner, path, seen.Enter(typ))
+			case treatment == Partial && inner.fields == nil:
+				each(path+InPart+v.rules.describe(inner.at)+")", false)
+			default:
+				each(path, treatment == Hashed)
+			}
+		}
+	}
+	walk(source, v.Root(), "", model.Ancestry{v.Type(source)})
+}
+
+// describe says what becomes of each key that a rule names in a JSON value, and of the rest.
+func (r *Rules) describe(at place) string {
+	treat := func(at place, dropped bool, name string) string {
+		switch {
+		case dropped || at.hidesByDefault():
+			return "not " + name
+		case at.hashed:
+			return "a hash of " + name
+		default:
+			return name
+		}
+	}
+	var parts []string
+	for _, named := range slices.Concat(r.Keep, r.Drop, r.Hash, r.Sensitive, r.Allow) {
+		for _, rest := range at.below(named) {
+			inner, dropped := at, false
+			for name := range strings.SplitSeq(rest, ".") {
+				if inner, dropped = r.enter(inner, &model.Field{Name: name, Type: anyJSON}, false); dropped {
+					break
+				}
+			}
+			parts = append(parts, treat(inner, dropped, rest))
+		}
+	}
+	slices.Sort(parts)
+	return strings.Join(append(slices.Compact(parts), treat(at, false, "the rest")), ", ")
+}
+
+// Holders returns the paths, as a type spells them, of the fields that a rule's path names,
+// and of those that are kept whole as JSON and may have it inside.
+func Holders(record *model.Type, path string) (holders []string) {
+	budget := model.MaxColumns * 2
+	var walk func(record *model.Type, n *Node, parent string, seen model.Ancestry)
+	walk = func(record *model.Type, n *Node, parent string, seen model.Ancestry) {
+		for cell, f := range record.Fields {
+			treatment, inner := n.Field(cell)
+			switch kind := seen.ColumnKind(f.Type); {
+			case treatment == Partial && kind == model.Record && budget > 0:
+				budget--
+				walk(f.Type, inner, model.Path(parent, f.Name), seen.Enter(f.Type))
+			case treatment == Hidden, treatment == Partial && kind >= model.JSON:
+				holders = append(holders, model.Path(parent, f.Name))
+			}
+		}
+	}
+	walk(record, (&Rules{Drop: []string{path}}).Compile(record).Root(), "", model.Ancestry{record})
+	return holders
+}
+
+// Conceals reports whether the view withholds any of what a field holds.
+func (v *View) Conceals(path string) bool { return v.Root().conceals(path) }
+
+func (n *Node) conceals(path string) bool {
+	if n == nil {
+		return false
+	}
+	if n.fields == nil {
+		return true
+	}
+	for cell, f := range n.source.Fields {
+		treated := n.fields[cell]
+		rest, below := strings.CutPrefix(path, f.Name+".")
+		if treated.treatment != Shown && (path == f.Name || below && (treated.node == nil || treated.node.conceals(rest))) {
+			return true
+		}
+	}
+	return false
+}
+
+// Resolves reports whether a rule's path names something in a record type. Any path into JSON does.
+func Resolves(record *model.Type, path string) bool {
+	return resolves(record, strings.ToLower(path), nil)
+}
+
+// A wrapper uses up none of the path, so wrappers holds those that were passed since the last name.
+func resolves(record *model.Type, path string, wrappers []*model.Type) bool {
+	for _, f := range record.Fields {
+		for _, name := range append([]string{f.Name}, f.Aliases...) {
+			name = strings.ToLower(name)
+			rest, below := strings.CutPrefix(path, name+".")
+			if path == name || below && (f.Type.Kind == model.JSON || resolves(f.Type, rest, nil)) {
+				return true
+			}
+		}
+		if record.Wrapper && !slices.Contains(wrappers, record) && resolves(f.Type, path, append(wrappers, record)) {
+			return true
+		}
+	}
+	return false
+}

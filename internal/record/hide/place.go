@@ -1,0 +1,103 @@
+package hide
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/record/model"
+)
+
+// place is where a walk through a type has got to, as far as the rules can tell places apart.
+type place struct {
+	// paths are the spellings of the way here that some rule continues. Aliases and wrappers make several.
+	paths []string
+	// echoes are the paths of other places of the same recursive type. They only ever hide.
+	echoes []string
+	// What is inside and has no rule of its own is left out if unkept or sealed, and else hashed if hashed.
+	unkept, sealed, hashed bool
+}
+
+func (r *Rules) start() place { return place{paths: []string{""}, unkept: len(r.Keep) > 0} }
+
+func (p place) hidesByDefault() bool { return p.unkept || p.sealed }
+
+func (p place) hasRules() bool { return len(p.paths)+len(p.echoes) > 0 }
+
+// below returns what is left of a rule's path from here on, in lower case, for each spelling that it continues.
+func (p place) below(named string) (rests []string) {
+	for _, path := range slices.Concat(p.paths, p.echoes) {
+		if rest, isBelow := strings.CutPrefix(strings.ToLower(named), model.Path(path, "")); isBelow {
+			rests = append(rests, rest)
+		}
+	}
+	return rests
+}
+
+// enter moves to a field, and reports whether it is dropped.
+func (r *Rules) enter(from place, f *model.Field, inWrapper bool) (_ place, dropped bool) {
+	paths, echoes := extend(from.paths, f, inWrapper), extend(from.echoes, f, inWrapper)
+	all := slices.Concat(paths, echoes)
+	at := place{unkept: from.unkept, sealed: from.sealed, hashed: from.hashed}
+	if names(r.Sensitive, all) || r.tagged(f) {
+		at.sealed = !at.hashed
+	}
+	if names(r.Keep, paths) {
+		at.unkept = false
+	}
+	if names(r.Allow, paths) {
+		at.sealed = false
+	}
+	if names(r.Hash, all) {
+		at.hashed, at.sealed, at.unkept = true, false, at.unkept && !names(r.Hash, paths)
+	}
+	at.paths = continued(paths, r.Keep, r.Drop, r.Hash, r.Sensitive, r.Allow)
+	at.echoes = continued(echoes, r.Drop, r.Hash, r.Sensitive)
+	return at, names(r.Drop, all)
+}
+
+// hidesAll reports a place in which no rule lets anything through.
+func (r *Rules) hidesAll(at place) bool {
+	return at.unkept && len(continued(at.paths, r.Keep, r.Hash)) == 0 || at.sealed && len(continued(at.paths, r.Allow, r.Hash)) == 0
+}
+
+func (r *Rules) tagged(f *model.Field) bool {
+	return names(r.Tags, f.Tags) || names(r.Tags, f.Type.Tags)
+}
+
+// extend returns the paths of a field. One in a wrapper also goes by its parent's, so that
+// a rule still holds when a union gains a branch.
+func extend(parents []string, f *model.Field, inWrapper bool) (paths []string) {
+	for _, parent := range parents {
+		paths = append(paths, model.Path(parent, f.Name))
+		for _, alias := range f.Aliases {
+			paths = append(paths, model.Path(parent, alias))
+		}
+	}
+	if inWrapper {
+		paths = append(paths, parents...)
+	}
+	return paths
+}
+
+func names(rule, paths []string) bool {
+	return slices.ContainsFunc(rule, func(named string) bool {
+		return slices.ContainsFunc(paths, func(path string) bool { return strings.EqualFold(named, path) })
+	})
+}
+
+// continued returns the paths that a rule goes on from.
+func continued(paths []string, rules ...[]string) (kept []string) {
+	for _, path := range paths {
+		for _, rule := range rules {
+			if slices.ContainsFunc(rule, func(named string) bool { return isBelow(named, path) }) {
+				kept = append(kept, strings.ToLower(path))
+			}
+		}
+	}
+	slices.Sort(kept)
+	return slices.Compact(kept)
+}
+
+func isBelow(path, parent string) bool {
+	return parent == "" || strings.HasPrefix(strings.ToLower(path), strings.ToLower(parent)+".")
+}

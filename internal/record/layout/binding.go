@@ -1,0 +1,92 @@
+package layout
+
+import (
+	"fmt"
+
+	"github.com/weir/weir/internal/record/model"
+)
+
+// OnUnmapped says what becomes of data that has no column.
+type OnUnmapped string
+
+// The choices. The zero value rescues too.
+const (
+	Rescue     OnUnmapped = "rescue"
+	DeadLetter OnUnmapped = "dead-letter"
+	Drop       OnUnmapped = "drop"
+)
+
+// Policy is an output's say in how fields become columns.
+type Policy struct {
+	// Evolve lets columns be added and relaxed in a table that exists.
+	Evolve     bool
+	OnUnmapped OnUnmapped
+	Metadata   Metadata
+	// NoMetadata is for rows that come from no Kafka record.
+	NoMetadata bool
+	// Rename, Types and PolicyTags are keyed by a field's dotted path. A record's tag goes to each column in it.
+	PolicyTags map[string]string
+	Rename     map[string]string
+	Types      map[string]Type
+	// TimeUnit (s, ms, us or ns) lets numbers go into TIMESTAMP and DATETIME columns.
+	TimeUnit string
+	// Schemaless marks a type that was only inferred: the table's types rule, a
+	// value that does not fit is unmapped, and no more than MaxColumns are made.
+	Schemaless bool
+	MaxColumns int
+	// PrimaryKey, if set, makes the rows changes. It names top-level fields.
+	PrimaryKey []string
+	// NeedsRescue asks for RescuedColumn in a table that exists without it.
+	NeedsRescue bool
+}
+
+// Slot joins a field to its column.
+type Slot struct {
+	Field *model.Field
+	// Cell is the field's place in its record's frame.
+	Cell int
+	// Column is nil when the table has none for the field.
+	Column *Column
+	// Guarded says that the field, or one in it, is under a policy tag, and so must not be rescued.
+	Guarded bool
+	// IsKey marks a part of the primary key.
+	IsKey bool
+	// Slots are those of a record's fields, when the column is a RECORD.
+	Slots []*Slot
+}
+
+// Binding is where one writer schema's fields go in one table.
+type Binding struct {
+	Policy Policy
+	// Columns is the table's schema once Changes are made.
+	Columns []*Column
+	Changes []Change
+	// Doubts name the conversions that will hold for some values only.
+	Doubts []string
+
+	Record []*Slot
+	// Metadata is read from the metadata frame, and nests in Namespace if that is set.
+	Metadata  []*Slot
+	Namespace *Column
+	// Key names the columns of the primary key.
+	Key []string
+	// Rescued is nil when the table has no such column.
+	Rescued *Column
+}
+
+// Change is a column to add or, with Relax, to make NULLABLE or, with Tag, to give its policy tag.
+type Change struct {
+	Path       string
+	Column     *Column
+	Relax, Tag bool
+}
+
+func (c Change) String() string {
+	if c.Relax {
+		return fmt.Sprintf("relax %s to NULLABLE", c.Path)
+	}
+	if c.Tag {
+		return fmt.Sprintf("tag %s with %s", c.Path, c.Column.PolicyTag)
+	}
+	return fmt.Sprintf("add %s %s", c.Path, c.Column.Describe())
+}

@@ -1,0 +1,104 @@
+package layout
+
+import (
+	"encoding/base64"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
+)
+
+// AppendJSON shows a row that weir made for this layout as a JSON object, with every column.
+func (l *Layout) AppendJSON(dst, row []byte) []byte { return appendRecord(dst, l.Columns, row) }
+
+func appendRecord(dst []byte, columns []*Column, row []byte) []byte {
+	values := make([][][]byte, len(columns))
+	for len(row) > 0 {
+		number, wireType, tagSize := protowire.ConsumeTag(row)
+		size := protowire.ConsumeFieldValue(number, wireType, row[tagSize:])
+		values[number-1], row = append(values[number-1], row[tagSize:tagSize+size]), row[tagSize+size:]
+	}
+	dst = append(dst, '{')
+	for i, column := range columns {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(tape.AppendQuoted(dst, column.Name), ':')
+		switch {
+		case column.Repeated:
+			dst = append(dst, '[')
+			for j, value := range values[i] {
+				if j > 0 {
+					dst = append(dst, ',')
+				}
+				dst = appendValue(dst, column, value)
+			}
+			dst = append(dst, ']')
+		case len(values[i]) == 0:
+			dst = append(dst, "null"...)
+		default:
+			dst = appendValue(dst, column, values[i][0])
+		}
+	}
+	return append(dst, '}')
+}
+
+func appendValue(dst []byte, column *Column, wire []byte) []byte {
+	word, _ := protowire.ConsumeVarint(wire)
+	body, _ := protowire.ConsumeBytes(wire)
+	cell := tape.Cell{Word: word}
+	switch column.Type {
+	case Record:
+		return appendRecord(dst, column.Fields, body)
+	case JSON:
+		// A line break in valid JSON is only ever white space.
+		return append(dst, strings.NewReplacer("\n", " ", "\r", " ").Replace(string(body))...)
+	case Bytes:
+		return strconv.AppendQuote(dst, base64.StdEncoding.EncodeToString(body))
+	case Numeric:
+		return strconv.AppendQuote(dst, decimalText(body, NumericScale))
+	case BigNumeric:
+		return strconv.AppendQuote(dst, decimalText(body, BigNumericScale))
+	case Float64:
+		cell.Kind = model.Float
+		cell.Word, _ = protowire.ConsumeFixed64(wire)
+	case Bool:
+		cell.Kind = model.Bool
+	case Int64:
+		cell.Kind = model.Int
+	case Timestamp:
+		cell.Kind = model.Timestamp
+	case Date:
+		cell.Kind = model.Date
+	case Time:
+		cell = tape.Signed(model.Time, unpackTime(word))
+	case DateTime:
+		day := time.Date(int(word>>46), time.Month(word>>42&15), int(word>>37&31), 0, 0, 0, 0, time.UTC)
+		cell = tape.Signed(model.DateTime, day.UnixMicro()+unpackTime(word))
+	default:
+		return tape.AppendQuoted(dst, body)
+	}
+	return new(tape.Tape).AppendJSON(dst, cell, nil, math.MaxInt)
+}
+
+func unpackTime(packed uint64) int64 {
+	return int64((packed>>32&31*3600+packed>>26&63*60+packed>>20&63)*model.MicrosPerSecond + packed&(1<<20-1))
+}
+
+func decimalText(littleEndian []byte, scale int) string {
+	bigEndian := slices.Clone(littleEndian)
+	slices.Reverse(bigEndian)
+	unscaled := new(big.Int).SetBytes(bigEndian)
+	if len(bigEndian) > 0 && bigEndian[0] >= 0x80 {
+		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bigEndian))))
+	}
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+	return strings.TrimSuffix(strings.TrimRight(new(big.Rat).SetFrac(unscaled, unit).FloatString(scale), "0"), ".")
+}

@@ -1,0 +1,113 @@
+// Package model is the one description of data that every format is translated
+// into. Tables, plans and profiles are derived from it and know no format.
+package model
+
+import (
+	"slices"
+)
+
+// Kind is what a value is, whatever encoded it.
+type Kind uint8
+
+// The kinds. The comments say how a tape holds each. A profile's stored state has their numbers, so those never change.
+const (
+	Null      Kind = iota // no value
+	Bool                  // 0 or 1
+	Int                   // int64
+	Uint                  // uint64
+	Float                 // float64 bits
+	Timestamp             // microseconds since the epoch
+	DateTime              // microseconds since the epoch, read as a wall clock
+	Date                  // days since the epoch
+	Time                  // microseconds since midnight
+	String                // valid UTF-8
+	Bytes                 // bytes
+	Decimal               // decimal text, with an optional exponent
+	Number                // a JSON number's text, which only its column can type
+	JSON                  // valid JSON text
+	Record                // a frame with a cell per field
+	List                  // a chain of cells; only a repeated field's cell has this kind
+)
+
+var kindNames = [...]string{
+	"null", "boolean", "integer", "unsigned integer", "float", "timestamp", "datetime", "date", "time",
+	"string", "bytes", "decimal", "number", "JSON", "record", "list",
+}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// Type describes a value. Types form a graph, with a cycle wherever the schema is recursive.
+type Type struct {
+	Kind Kind
+	// Name is a record's full name in its schema, if it has one.
+	Name string
+	Doc  string
+	// Fields are a record's, in the order of their cells.
+	Fields []*Field
+	// MapEntry marks a record of `key` and `value` whose keys are scalars.
+	MapEntry bool
+	// Wrapper marks a record that the schema does not have: a union's branches, or the box around an inner list.
+	Wrapper bool
+	// AsBeast marks a record or JSON that has the column which Beast gave it.
+	AsBeast bool
+	// Origin is the type that this one was put together from, if any. A recursive field leads back to that.
+	Origin *Type
+	// Tags are those that the schema puts on the type, and so on every field that has it.
+	Tags []string
+	// Precision and Scale are a decimal's declared digits; zero precision means undeclared.
+	Precision, Scale int
+	// Symbols gives an enum's numbers by name. Its kind is String.
+	Symbols map[string]int32
+}
+
+// Field is a named place in a record.
+type Field struct {
+	Name     string
+	Doc      string
+	Type     *Type
+	Repeated bool
+	// Nullable is false when every decoded record has a value here.
+	Nullable bool
+	// Tags class the field's data, as in PII. Aliases are its earlier names.
+	Tags, Aliases []string
+}
+
+// MaxRecordLevels is how deep BigQuery lets RECORD columns nest.
+const MaxRecordLevels = 15
+
+// MaxColumns is BigQuery's limit for a table, nested columns included.
+const MaxColumns = 10_000
+
+// Scalar returns a type that needs nothing but its kind.
+func Scalar(kind Kind) *Type { return &Type{Kind: kind} }
+
+// Ancestry is the chain of record types that encloses a field, root first.
+type Ancestry []*Type
+
+// ColumnKind is what a value of type t becomes as a column here. A record turns
+// into JSON where it recurs or nests too deep, and into a flag when it has no fields.
+func (a Ancestry) ColumnKind(t *Type) Kind {
+	switch {
+	case t.AsBeast:
+		return a.beastKind(t)
+	case t.Kind != Record:
+		return t.Kind
+	case len(t.Fields) == 0:
+		return Bool
+	case len(a) > MaxRecordLevels || slices.Contains(a, t):
+		return JSON
+	default:
+		return Record
+	}
+}
+
+// Enter returns the ancestry of t's fields.
+func (a Ancestry) Enter(t *Type) Ancestry { return append(a[:len(a):len(a)], t) }
+
+// Path joins a field's name to the dotted path of its parent.
+func Path(parent, name string) string {
+	if parent == "" {
+		return name
+	}
+	return parent + "." + name
+}

@@ -1,0 +1,33 @@
+package tape
+
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/record/model"
+)
+
+// Reroot makes a nested record of size fields the tape's root. A null one has only nulls.
+// Cells that were read before it no longer point where they did.
+func (t *Tape) Reroot(record Cell, size int) {
+	t.Cells = slices.Grow(t.Cells, size)[:len(t.Cells)+size]
+	copy(t.Cells[size:], t.Cells)
+	shift := uint64(size)
+	for i := size; i < len(t.Cells); i++ {
+		switch cell := &t.Cells[i]; {
+		case cell.Kind == model.List && cell.Link > 0:
+			cell.Word += shift<<32 | shift
+		case cell.Kind == model.Record:
+			cell.Word += shift
+			fallthrough
+		default:
+			if cell.Link > 0 {
+				cell.Link += uint32(size)
+			}
+		}
+	}
+	if record.Kind == model.Record {
+		copy(t.Cells[:size], t.Cells[size+record.Frame():])
+	} else {
+		clear(t.Cells[:size])
+	}
+}

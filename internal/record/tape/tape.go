@@ -1,0 +1,179 @@
+// Package tape holds one decoded record in reusable, pointer-free memory.
+//
+// A format's decoder fills a tape once. Each output's plan and the profile then
+// read it, so a record is parsed once however many readers it has, and nothing
+// is published for a record that turns out to be broken further on. Strings stay
+// where they are in the record's bytes; a cell only says where.
+package tape
+
+import (
+	"math"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/model"
+)
+
+// Limits on one record. They keep a few crafted bytes from costing gigabytes.
+const (
+	// MaxCells bounds the values of a record, unset fields included.
+	MaxCells = 4 << 20
+	// MaxDepth bounds nesting. A level renders as at most two of JSON's 500.
+	MaxDepth = 200
+	// MaxRecordBytes bounds the encoded record.
+	MaxRecordBytes = 100 << 20
+)
+
+// Errors for the limits.
+var (
+	ErrTooManyValues = fault.Record(fault.OverLimit, "the record has more than %d values", MaxCells)
+	ErrTooDeep       = fault.Record(fault.OverLimit, "the record nests more than %d levels deep", MaxDepth)
+	ErrTooLong       = fault.Record(fault.OverLimit, "the record is larger than %d MiB", MaxRecordBytes>>20)
+)
+
+// Buffer names where a cell's bytes are.
+type Buffer uint8
+
+// The buffers.
+const (
+	InRecord    Buffer = iota // the encoded record
+	InScratch                 // text made while decoding
+	InConstants               // the schema's own strings, such as enum names
+)
+
+// Cell is one value. The zero Cell is null.
+type Cell struct {
+	// Word is the value itself, a record's frame, a span of bytes, or a list's first and last cell.
+	Word uint64
+	// Link is the next element in an element's cell, and the length in a list's.
+	Link   uint32
+	Kind   model.Kind
+	Buffer Buffer
+}
+
+// Span returns a cell for buffer[start:end].
+func Span(kind model.Kind, buffer Buffer, start, end int) Cell {
+	return Cell{Kind: kind, Buffer: buffer, Word: uint64(start)<<32 | uint64(end)}
+}
+
+// Signed returns a cell for an integer or a time.
+func Signed(kind model.Kind, value int64) Cell { return Cell{Kind: kind, Word: uint64(value)} }
+
+// Int returns an integer's or a time's value.
+func (c Cell) Int() int64 { return int64(c.Word) }
+
+// Float returns a float's value.
+func (c Cell) Float() float64 { return math.Float64frombits(c.Word) }
+
+// Size returns the length of a cell's bytes.
+func (c Cell) Size() int { return int(uint32(c.Word) - uint32(c.Word>>32)) }
+
+// Frame returns the index of a record's first cell.
+func (c Cell) Frame() int { return int(c.Word) }
+
+// First returns the index of a list's first element, or 0 when it has none or is null.
+func (c Cell) First() int { return int(c.Word >> 32) }
+
+// Next returns the index of the element after this one, or 0.
+func (c Cell) Next() int { return int(c.Link) }
+
+// Len returns a list's length.
+func (c Cell) Len() int { return int(c.Link) }
+
+// Tape is one decoded record. The root's frame starts at cell 0, so no element is ever there.
+type Tape struct {
+	Cells []Cell
+	// Buffers holds the bytes that cells point into. Decoders append to Buffers[InScratch].
+	Buffers [4][]byte
+	// Unmapped holds data that the schema has no field for, as the members of a
+	// JSON object without its braces.
+	Unmapped []byte
+	// Unknown reports that the record has fields that a newer schema might explain.
+	Unknown bool
+	// Notes have, by cell, what a projection needs to get at a value as it was encoded.
+	// Noting says that a decoder that makes them only on demand has done so.
+	Notes  []uint32
+	Noting bool
+	// Indexes and Path are working space for decoders.
+	Indexes []uint32
+	Path    []byte
+}
+
+// Reset empties the tape for another record.
+func (t *Tape) Reset(record, constants []byte) {
+	t.Cells = t.Cells[:0]
+	t.Buffers[InRecord] = record
+	t.Buffers[InScratch] = t.Buffers[InScratch][:0]
+	t.Buffers[InConstants] = constants
+	t.Unmapped, t.Unknown, t.Noting = t.Unmapped[:0], false, false
+}
+
+// Release lets go of the record, and of memory that an unusually large one left behind.
+func (t *Tape) Release() {
+	const keepBytes = 1 << 20
+	if cap(t.Cells)*16+cap(t.Buffers[InScratch])+cap(t.Unmapped) > keepBytes {
+		*t = Tape{}
+	}
+	t.Buffers[InRecord] = nil
+}
+
+// Bytes returns a cell's bytes. They are valid until the next Reset.
+func (t *Tape) Bytes(c Cell) []byte { return t.Buffers[c.Buffer&3][c.Word>>32 : uint32(c.Word)] }
+
+// NewFrame adds a record's cells, set as in blank, and returns the index of the first.
+func (t *Tape) NewFrame(blank []Cell) int {
+	frame := len(t.Cells)
+	t.Cells = append(t.Cells, blank...)
+	return frame
+}
+
+// GrowNotes makes room for a note on each cell.
+func (t *Tape) GrowNotes() {
+	if len(t.Notes) < len(t.Cells) {
+		t.Notes = append(t.Notes, make([]uint32, cap(t.Cells)-len(t.Notes))...)
+	}
+}
+
+// Full reports that the record has passed MaxCells. Decoders ask in every loop that adds cells.
+func (t *Tape) Full() bool { return len(t.Cells) > MaxCells }
+
+// Push adds an element to the list in cell at, which may still be null.
+func (t *Tape) Push(at int, element Cell) {
+	index := uint64(len(t.Cells))
+	t.Cells = append(t.Cells, element)
+	list := &t.Cells[at]
+	if list.Link == 0 {
+		*list = Cell{Kind: model.List, Word: index<<32 | index, Link: 1}
+		return
+	}
+	t.Cells[uint32(list.Word)].Link = uint32(index)
+	list.Word = list.Word&^math.MaxUint32 | index
+	list.Link++
+}
+
+// Relink makes the list in cell at consist of the given elements, in that order.
+func (t *Tape) Relink(at int, elements []uint32) {
+	last := len(elements) - 1
+	for i, element := range elements[:last] {
+		t.Cells[element].Link = elements[i+1]
+	}
+	t.Cells[elements[last]].Link = 0
+	t.Cells[at] = Cell{Kind: model.List, Word: uint64(elements[0])<<32 | uint64(elements[last]), Link: uint32(len(elements))}
+}
+
+// Scratch returns the scratch buffer, for a decoder to append to and hand to Keep.
+func (t *Tape) Scratch() []byte { return t.Buffers[InScratch] }
+
+// Keep adopts a grown scratch buffer and returns a cell for what was appended.
+func (t *Tape) Keep(kind model.Kind, grown []byte) Cell {
+	start := len(t.Buffers[InScratch])
+	t.Buffers[InScratch] = grown
+	return Span(kind, InScratch, start, len(grown))
+}
+
+// BeginUnmapped starts a member of Unmapped. The caller appends its JSON value.
+func (t *Tape) BeginUnmapped(path []byte) {
+	if len(t.Unmapped) > 0 {
+		t.Unmapped = append(t.Unmapped, ',')
+	}
+	t.Unmapped = append(AppendQuoted(t.Unmapped, path), ':')
+}

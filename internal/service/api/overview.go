@@ -1,0 +1,138 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/monitor/history"
+	"github.com/weir/weir/internal/monitor/lag"
+	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/quality"
+)
+
+// overviewSamples is shared among the pipelines, so that a hundred of them make no huge reply.
+const overviewSamples = 1500
+
+// overview has all that it takes to say what is wrong, in one reply.
+type overview struct {
+	Version      string             `json:"version"`
+	Host         string             `json:"host"`
+	Time         time.Time          `json:"time"`
+	Started      time.Time          `json:"started"`
+	Pipelines    []pipelineOverview `json:"pipelines"`
+	Checks       []checkOverview    `json:"checks"`
+	Watches      []lag.Reading      `json:"watches"`
+	Destinations []results.Status   `json:"destinations"`
+}
+
+type pipelineOverview struct {
+	Status   pipeline.Status `json:"status"`
+	Format   string          `json:"format"`
+	Delivery string          `json:"delivery"`
+	// Scope is that of Freshness. The rest is this process's.
+	results.Scope
+	Lag        lag.Figures           `json:"lag"`
+	Unknown    []lag.Gap             `json:"unknown"`
+	History    []history.Sample      `json:"history"`
+	BadRecords []pipeline.BadRecords `json:"bad_records"`
+	Freshness  []quality.Health      `json:"freshness"`
+	MaxAge     float64               `json:"max_age_seconds,omitempty"`
+}
+
+type checkOverview struct {
+	Status pipeline.CheckStatus `json:"status"`
+	results.Scope
+	// Results are the newest few, which another pod may have found.
+	Results []results.Document `json:"results"`
+}
+
+type activity struct {
+	Pipeline      string                  `json:"pipeline"`
+	History       []history.Sample        `json:"history"`
+	Partitions    []partitionActivity     `json:"partitions"`
+	SchemaChanges []pipeline.SchemaChange `json:"schema_changes"`
+	DeadLetters   string                  `json:"dead_letters_go_to,omitempty"`
+}
+
+type partitionActivity struct {
+	Status pipeline.PartitionStatus `json:"status"`
+	Lag    lag.Figures              `json:"lag"`
+}
+
+func (s *server) routeOverview(mux *http.ServeMux) {
+	mux.HandleFunc("GET /api/v1/overview", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, s.overview()) })
+	mux.HandleFunc("GET /api/v1/pipelines/{name}/activity", s.activity)
+}
+
+func (s *server) overview() overview {
+	hub, pipelines, readings := s.service.Results(), s.service.Pipelines(), s.service.Lag()
+	host, _ := os.Hostname() // the page does without
+	o := overview{
+		Version: s.version, Host: host, Time: time.Now(), Started: s.started,
+		Pipelines: []pipelineOverview{}, Checks: []checkOverview{}, Watches: []lag.Reading{}, Destinations: append([]results.Status{}, hub.Status()...),
+	}
+	for i, p := range pipelines {
+		c, samples := p.Config(), p.History().Minutes()
+		each := pipelineOverview{
+			Status: p.Status(), Format: c.Format, Delivery: c.Delivery, Scope: hub.ScopeOf(results.Profile, p.Name()),
+			Unknown: append([]lag.Gap{}, readings[i].Gaps...), History: samples[max(len(samples)-max(overviewSamples/len(pipelines), 5), 0):],
+			BadRecords: p.BadRecords(), Freshness: []quality.Health{}, MaxAge: c.Quality.MaxAge.Seconds(),
+		}
+		each.Lag, _ = each.Status.Figures(readings[i])
+		if p.Profiler() != nil {
+			each.Freshness = append(each.Freshness, p.Profiler().Health()...)
+		}
+		o.Pipelines = append(o.Pipelines, each)
+	}
+	for _, c := range s.service.CheckStatuses() {
+		few := results.Query{Limit: 1} // a query's result can be large
+		if c.MinMatched != nil {
+			few.Limit = 30
+		}
+		o.Checks = append(o.Checks, checkOverview{c, hub.ScopeOf(results.Check, c.Name), hub.Page(results.Check, c.Name, few).Documents})
+	}
+	for _, r := range readings[len(pipelines):] {
+		o.Watches = append(o.Watches, r.Summary())
+	}
+	lag.SortWorstFirst(o.Watches)
+	return o
+}
+
+func (s *server) activity(w http.ResponseWriter, r *http.Request) {
+	at := slices.IndexFunc(s.service.Pipelines(), func(p *pipeline.Pipeline) bool { return p.Name() == r.PathValue("name") })
+	if at < 0 {
+		replyError(w, http.StatusNotFound, fmt.Errorf("no pipeline is named %.80q; /api/v1/status lists them", r.PathValue("name")))
+		return
+	}
+	span := cmp.Or(r.URL.Query().Get("span"), "5m")
+	if span != "5m" && span != "6h" {
+		replyError(w, http.StatusBadRequest, errors.New("span must be 5m or 6h"))
+		return
+	}
+	p := s.service.Pipelines()[at]
+	answer := activity{Pipeline: p.Name(), History: p.History().Minutes(), Partitions: []partitionActivity{}, SchemaChanges: p.SchemaChanges()}
+	if span == "6h" {
+		answer.History = p.History().Hours()
+	}
+	status := p.Status()
+	_, figures := status.Figures(s.service.Lag()[at])
+	for i, partition := range status.Partitions {
+		answer.Partitions = append(answer.Partitions, partitionActivity{partition, figures[i]})
+	}
+	switch letters := p.Config().DeadLetters; {
+	case len(status.Outputs) == 0:
+	case letters.Topic != "":
+		answer.DeadLetters = "the topic " + letters.Topic
+	case letters.URL != "": // its query may hold a secret
+		answer.DeadLetters = "the objects under dead_letters.url"
+	default:
+		answer.DeadLetters = "the table " + letters.Table
+	}
+	reply(w, http.StatusOK, answer)
+}

@@ -1,0 +1,127 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/quality"
+)
+
+// profilePage is the answer of /api/v1/pipelines/{name}/profiles.
+type profilePage struct {
+	Pipeline string `json:"pipeline"`
+	results.Scope
+	// Topics says how each is doing now, whatever the range.
+	Topics        []quality.Health  `json:"topics"`
+	Profiles      []quality.Profile `json:"profiles"`
+	NextPageToken string            `json:"next_page_token,omitempty"`
+}
+
+var (
+	eventAge      = define(gauge, "event_age_seconds", "Age of a topic's newest event. It grows while nothing arrives.", "pipeline", "topic")
+	stale         = define(gauge, "stale", "1 while a topic's newest event is older than max_age. Absent without one.", "pipeline", "topic")
+	eventDelay    = define(gauge, "event_delay_seconds", "From event to arrival, in the newest window that has settled. The percentile is 50, 95 or 99.", "pipeline", "topic", "percentile")
+	drifting      = define(gauge, "drift", "Columns whose null_rate, empty_rate or mean has left its recent range, in the newest window that has settled; 1 for volume. The API names them.", "pipeline", "topic", "measure")
+	ruleFailures  = define(counter, "rule_failures_total", "Records that failed a quality rule, in this process.", "pipeline", "topic", "rule")
+	profilesBytes = define(gauge, "profile_bytes", "Memory that the windows of profiles take.", "pipeline")
+)
+
+func (s *server) routeQuality(mux *http.ServeMux) {
+	mux.HandleFunc("GET /api/v1/pipelines/{name}/profiles", s.ofProfiled(s.profiles))
+	mux.HandleFunc("GET /api/v1/pipelines/{name}/failures", s.ofProfiled(s.failures))
+}
+
+func (s *server) ofProfiled(serve func(http.ResponseWriter, *http.Request, *pipeline.Pipeline)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		names := []string{}
+		for _, p := range s.service.Pipelines() {
+			if p.Profiler() == nil {
+				continue
+			}
+			if p.Name() == r.PathValue("name") {
+				serve(w, r, p)
+				return
+			}
+			names = append(names, p.Name())
+		}
+		reply(w, http.StatusNotFound, map[string]any{"error": "no pipeline has that name", "pipelines": names})
+	}
+}
+
+func (s *server) failures(w http.ResponseWriter, r *http.Request, p *pipeline.Pipeline) {
+	q, ok := pageQuery(w, r)
+	if !ok {
+		return
+	}
+	hub := s.service.Results()
+	about := resultPage{Name: p.Name(), Scope: hub.ScopeOf(results.Failure, p.Name())}
+	page := hub.Page(results.Failure, p.Name(), q)
+	about.Truncated, about.TruncatedThrough, about.NextPageToken = page.CutThrough != nil, page.CutThrough, pageToken(page.Next)
+	reply(w, http.StatusOK, struct {
+		resultPage
+		Failures []results.Document `json:"failures"`
+	}{about, page.Documents})
+}
+
+func (s *server) profiles(w http.ResponseWriter, r *http.Request, p *pipeline.Pipeline) {
+	page, ok := pageQuery(w, r, "topic", "total")
+	if !ok {
+		return
+	}
+	total := r.URL.Query().Get("total")
+	if total != "" && total != "true" && total != "false" {
+		replyError(w, http.StatusBadRequest, errors.New("total must be true or false"))
+		return
+	}
+	q := quality.Query{Topic: r.URL.Query().Get("topic"), From: page.From, To: page.To, Limit: page.Limit, Total: total == "true"}
+	if page.After != nil {
+		q.After = quality.Cursor{Start: page.After.Time.UnixMilli(), Topic: page.After.ID}
+	}
+	// The scope comes first, so that an answer which says it has caught up was made after that.
+	answer := profilePage{Pipeline: p.Name(), Scope: s.service.Results().ScopeOf(results.Profile, p.Name())}
+	answer.Topics = slices.DeleteFunc(p.Profiler().Health(), func(h quality.Health) bool { return q.Topic != "" && h.Topic != q.Topic })
+	var next *quality.Cursor
+	if answer.Profiles, next = p.Profiler().Profiles(q); next != nil {
+		answer.NextPageToken = pageToken(&results.Position{Time: time.UnixMilli(next.Start), ID: next.Topic})
+	}
+	reply(w, http.StatusOK, answer)
+}
+
+func (s *server) emitQuality(e emitter) {
+	for _, p := range s.service.Pipelines() {
+		if p.Profiler() == nil {
+			continue
+		}
+		e.emit(profilesBytes, float64(p.Profiler().Bytes()), p.Name())
+		for _, h := range p.Profiler().Health() {
+			e.emitHealth(p, h)
+		}
+	}
+}
+
+func (e emitter) emitHealth(p *pipeline.Pipeline, h quality.Health) {
+	settings := &p.Config().Quality
+	e.emit(eventAge, h.AgeSeconds, p.Name(), h.Topic)
+	if settings.MaxAge > 0 {
+		e.emit(stale, map[bool]float64{true: 1}[h.Stale], p.Name(), h.Topic)
+	}
+	if h.Delay != nil {
+		for percentile, seconds := range map[string]float64{"50": h.Delay.P50, "95": h.Delay.P95, "99": h.Delay.P99} {
+			e.emit(eventDelay, seconds, p.Name(), h.Topic, percentile)
+		}
+	}
+	measures := map[string]float64{"volume": 0, "null_rate": 0, "empty_rate": 0, "mean": 0}
+	for _, d := range h.Drift {
+		measures[d.Measure]++
+	}
+	for measure, columns := range measures {
+		e.emit(drifting, columns, p.Name(), h.Topic, measure)
+	}
+	for i, rule := range settings.Rules {
+		e.emit(ruleFailures, float64(h.Failures[i]), p.Name(), h.Topic, rule.Name)
+	}
+}

@@ -1,0 +1,83 @@
+// Package deadletter keeps the records that cannot become rows, byte for byte.
+package deadletter
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/raw"
+)
+
+// Letter is a record that one output could not take, and why.
+type Letter struct {
+	Pipeline, Output string
+	Topic            string
+	Partition        int32
+	Record           *raw.Record
+	ErrorID          fault.ID
+	Reason           string
+	Time             time.Time
+	// Stored is zero in a letter that was not read from a store.
+	Stored
+}
+
+// part is a piece of a letter. Joining the parts' keys, values and headers, in order, gives the record.
+type part struct {
+	key, value []byte
+	headers    []raw.Header
+	// continues says that the first header is more of the last one of the part before.
+	continues bool
+}
+
+// headerOverhead is what any store may spend on a header besides its bytes. Its key
+// counts four times, since a table holds one that is not UTF-8 twice, and once mended.
+const headerOverhead, headerKeyWeight = 16, 4
+
+// split cuts a record into parts of at most limit bytes, which must be more than an empty header takes.
+func split(record *raw.Record, limit int) []part {
+	var parts []part
+	key, value, headers := record.Key, record.Value, record.Headers
+	var begun *raw.Header // what is left of a header that is too big for one part
+	for {
+		p, room := part{continues: begun != nil}, limit
+		if begun == nil && len(headers) > 0 && headerSize(headers[0]) > limit {
+			begun, headers = new(headers[0]), headers[1:]
+		}
+		if begun != nil {
+			var piece raw.Header
+			piece.Key, begun.Key = cut(begun.Key, (room-headerOverhead)/headerKeyWeight)
+			piece.Value, begun.Value = cut(begun.Value, room-headerSize(piece))
+			if p.headers, room = append(p.headers, piece), room-headerSize(piece); len(begun.Key)+len(begun.Value) == 0 {
+				begun = nil
+			}
+		}
+		for begun == nil && len(headers) > 0 && headerSize(headers[0]) <= room {
+			p.headers, room, headers = append(p.headers, headers[0]), room-headerSize(headers[0]), headers[1:]
+		}
+		p.key, key = cut(key, room)
+		p.value, value = cut(value, room-len(p.key))
+		if parts = append(parts, p); begun == nil && len(key)+len(value)+len(headers) == 0 {
+			return parts
+		}
+	}
+}
+
+func headerSize(h raw.Header) int {
+	return headerKeyWeight*len(h.Key) + len(h.Value) + headerOverhead
+}
+
+// extend appends the part that follows. The slices of p must have no room to spare that others use.
+func (p *part) extend(next part) {
+	p.key, p.value = append(p.key, next.key...), append(p.value, next.value...)
+	if next.continues && len(p.headers) > 0 && len(next.headers) > 0 {
+		last, more := &p.headers[len(p.headers)-1], next.headers[0]
+		last.Key, last.Value, next.headers = append(last.Key, more.Key...), append(last.Value, more.Value...), next.headers[1:]
+	}
+	p.headers = append(p.headers, next.headers...)
+}
+
+// cut keeps nil as nil.
+func cut(data []byte, n int) (head, tail []byte) {
+	n = min(n, len(data))
+	return data[:n], data[n:]
+}

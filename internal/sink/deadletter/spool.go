@@ -1,0 +1,185 @@
+package deadletter
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	_ "modernc.org/sqlite" // the driver
+
+	"github.com/weir/weir/internal/record/raw"
+)
+
+// A copy is one making of a letter, cut in one way. Only its own parts are ever joined.
+const (
+	spoolSchema = `
+create table parts (
+	output, topic, partition_, offset_, id, made, part_limit, part, parts, packed,
+	primary key (output, topic, partition_, offset_, id, made, part_limit, parts, part));
+create table marks (id primary key, made) without rowid`
+	addPart    = `insert or ignore into parts values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
+	addMark    = `insert into marks values (?, ?) on conflict do update set made = min(made, excluded.made)`
+	listParts  = `select p.rowid, p.id, p.made, p.part_limit, p.parts, m.made from parts p left join marks m using (id) order by output, topic, partition_, offset_, p.id, p.made, part_limit, parts, part`
+	fetchEntry = `select packed from parts where rowid = ?`
+)
+
+// scan gives add a store's entries, in any order and any number of times, but one at a time.
+// It may leave out those that the filter does not take, and the bytes unless it asks for them.
+type scan func(ctx context.Context, filter Filter, add func(entry) error) error
+
+// spool sorts entries into letters, in a database that SQLite moves to an unnamed file once it outgrows its cache.
+type spool struct {
+	filter Filter
+	tx     *sql.Tx
+}
+
+// copyOfLetter lists the parts that were found of one copy, in order.
+type copyOfLetter struct {
+	made, partLimit int64
+	parts           int
+	rows            []int64
+}
+
+// read is every store's Read.
+func read(ctx context.Context, scan scan, filter Filter, each func(Letter) error) error {
+	db, err := sql.Open("sqlite", "")
+	if err != nil {
+		return spoolError(err)
+	}
+	defer db.Close()
+	s := &spool{filter: filter}
+	// One transaction is one connection, and each connection has a database of its own.
+	if s.tx, err = db.BeginTx(context.WithoutCancel(ctx), nil); err != nil {
+		return spoolError(err)
+	}
+	defer s.tx.Rollback() //nolint:errcheck // nothing is kept
+	if _, err := s.tx.Exec(spoolSchema); err != nil {
+		return spoolError(err)
+	}
+	if err := scan(ctx, filter, s.add); err != nil {
+		return err
+	}
+	return s.deliver(ctx, each)
+}
+
+func spoolError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("sort dead letters in a temporary file: %w; set TMPDIR to a folder with room, or ask for fewer", err)
+}
+
+func (s *spool) add(e entry) (err error) {
+	switch {
+	case !s.filter.takes(&e.label):
+	case e.Replayed:
+		_, err = s.tx.Exec(addMark, e.ID, e.Time.UnixMicro())
+	default:
+		if !s.filter.Bytes {
+			e.part = part{}
+		}
+		_, err = s.tx.Exec(addPart, e.Output, e.Topic, e.Partition, e.Offset, e.ID, e.Time.UnixMicro(), e.PartLimit, e.Part, e.Parts, e.pack())
+	}
+	return spoolError(err)
+}
+
+func (s *spool) deliver(ctx context.Context, each func(Letter) error) error {
+	rows, err := s.tx.Query(listParts)
+	if err != nil {
+		return spoolError(err)
+	}
+	defer rows.Close()
+	var stored Stored
+	var copies []copyOfLetter
+	flush := func() error {
+		if len(copies) == 0 || (s.filter.Pending && !stored.ReplayedAt.IsZero()) {
+			return ctx.Err()
+		}
+		letter, err := s.assemble(stored, copies)
+		if err = errors.Join(spoolError(err), ctx.Err()); err != nil {
+			return err
+		}
+		return each(letter)
+	}
+	for rows.Next() {
+		var row int64
+		var id string
+		var found copyOfLetter
+		var marked sql.NullInt64
+		if err := rows.Scan(&row, &id, &found.made, &found.partLimit, &found.parts, &marked); err != nil {
+			return spoolError(err)
+		}
+		if id != stored.ID {
+			if err := flush(); err != nil {
+				return err
+			}
+			if stored, copies = (Stored{ID: id}), nil; marked.Valid {
+				stored.ReplayedAt = time.UnixMicro(marked.Int64).UTC()
+			}
+		}
+		switch last := len(copies) - 1; {
+		case last < 0 || copies[last].made != found.made:
+			stored.Copies++
+			fallthrough
+		case copies[last].partLimit != found.partLimit || copies[last].parts != found.parts:
+			copies = append(copies, found)
+		}
+		newest := &copies[len(copies)-1]
+		newest.rows = append(newest.rows, row)
+	}
+	if err := rows.Err(); err != nil {
+		return spoolError(err)
+	}
+	return flush()
+}
+
+// assemble makes a letter of the newest copy that is whole.
+func (s *spool) assemble(stored Stored, copies []copyOfLetter) (Letter, error) {
+	for _, found := range slices.Backward(copies) {
+		rows := found.rows
+		if len(rows) != found.parts {
+			continue
+		}
+		if !s.filter.Bytes {
+			rows = rows[:1]
+		}
+		whole, err := s.join(rows)
+		if err != nil || !s.filter.Bytes || whole.identify() == stored.ID {
+			return whole.letter(stored), err
+		}
+	}
+	some, err := s.join(copies[len(copies)-1].rows[:1])
+	some.part, stored.Broken = part{}, true
+	return some.letter(stored), err
+}
+
+func (s *spool) join(rows []int64) (whole entry, err error) {
+	for i, row := range rows {
+		var packed []byte
+		if err := s.tx.QueryRow(fetchEntry, row).Scan(&packed); err != nil {
+			return whole, err
+		}
+		e, err := unpack(packed)
+		if err != nil {
+			return whole, err
+		}
+		if i == 0 {
+			whole = e
+		} else {
+			whole.extend(e.part)
+		}
+	}
+	return whole, nil
+}
+
+func (e *entry) letter(stored Stored) Letter {
+	stored.Size = e.Size
+	return Letter{
+		Pipeline: e.Pipeline, Output: e.Output, Topic: e.Topic, Partition: e.Partition,
+		Record:  &raw.Record{Offset: e.Offset, Timestamp: e.Timestamp, Key: e.key, Value: e.value, Headers: e.headers, LeaderEpoch: -1},
+		ErrorID: e.ErrorID, Reason: e.Reason, Time: e.Time, Stored: stored,
+	}
+}

@@ -1,0 +1,96 @@
+package deadletter
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/raw"
+)
+
+// The columns that a query asks for, in the order in which entryInRow takes them.
+const (
+	markColumns = "format, letter_id, replayed, pipeline, output, message_topic, load_time"
+	partColumns = ", message_partition, message_offset, message_timestamp, error_id, reason, size, part, parts, continues_header"
+	byteColumns = ", message_key, message_value, message_headers"
+)
+
+// Read runs two queries: for the letters, which prunes the table's partitions, and for the marks.
+func (d *Table) Read(ctx context.Context, filter Filter, each func(Letter) error) error {
+	return read(ctx, d.scan, filter, each)
+}
+
+func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) error {
+	if _, exists, err := d.Table.Columns(ctx); err != nil || !exists {
+		return err
+	}
+	name, err := d.Table.Name().SQL()
+	if err != nil {
+		return err
+	}
+	where, params := " FROM "+name+" WHERE pipeline = @pipeline", map[string]any{"pipeline": filter.Pipeline}
+	narrow := func(given bool, condition, param string, value any) {
+		if given {
+			where, params[param] = where+" AND "+condition+" @"+param, value
+		}
+	}
+	query := func(sql string) error {
+		return d.client.Query(ctx, d.Table.Name().Project, sql, params, func(row []any) error {
+			e := entryInRow(row)
+			if err := e.check(); err != nil {
+				return fmt.Errorf("the row for %s/%d offset %d in table %s: %w", e.Topic, e.Partition, e.Offset, d.Name(), err)
+			}
+			return add(e)
+		})
+	}
+
+	narrow(filter.Output != "", "output =", "output", filter.Output)
+	narrow(filter.Topic != "", "message_topic =", "topic", filter.Topic)
+	if err := query("SELECT " + markColumns + where + " AND replayed"); err != nil {
+		return err
+	}
+	narrow(filter.ErrorID != "", "error_id =", "error_id", string(filter.ErrorID))
+	// Whole microseconds, outwards. The filter itself is applied to what comes back.
+	narrow(!filter.From.IsZero(), "load_time >=", "since", filter.From)
+	narrow(!filter.To.IsZero(), "load_time <", "until", filter.To.Add(time.Microsecond))
+	columns := markColumns + partColumns
+	if filter.Bytes {
+		columns += byteColumns
+	}
+	return query("SELECT " + columns + where + " AND NOT replayed")
+}
+
+// cells are a row's values that have yet to be taken.
+type cells []any
+
+// take returns the next value, or the zero value for NULL and for a column that was not asked for.
+func take[T any](c *cells) (value T) {
+	if len(*c) > 0 {
+		value, _ = (*c)[0].(T)
+		*c = (*c)[1:]
+	}
+	return value
+}
+
+func entryInRow(row cells) (e entry) {
+	c := &row
+	e.Format, e.ID, e.Replayed = int(take[int64](c)), take[string](c), take[bool](c)
+	e.Pipeline, e.Output, e.Topic, e.Time = take[string](c), take[string](c), take[string](c), take[time.Time](c)
+	e.Partition, e.Offset, e.Timestamp = int32(take[int64](c)), take[int64](c), -1
+	if at := take[time.Time](c); !at.IsZero() {
+		e.Timestamp = at.UnixMilli()
+	}
+	e.ErrorID, e.Reason, e.Size = fault.ID(take[string](c)), take[string](c), take[int64](c)
+	e.Part, e.Parts, e.Continues = int(take[int64](c)), int(take[int64](c)), take[bool](c)
+	e.key, e.value = take[[]byte](c), take[[]byte](c)
+	for headers := cells(take[[]any](c)); len(headers) > 0; {
+		fields := cells(take[[]any](&headers))
+		header := raw.Header{Key: []byte(take[string](&fields)), Value: take[[]byte](&fields)}
+		if raw := take[[]byte](&fields); raw != nil {
+			header.Key = raw
+		}
+		e.headers = append(e.headers, header)
+	}
+	return e
+}

@@ -1,0 +1,262 @@
+package results
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/support/backoff"
+)
+
+const (
+	// queueBytes bounds what waits for one destination, besides the batch being written. A larger result waits alone.
+	queueBytes = 16 << 20
+	batchBytes = 2 << 20
+)
+
+// receipt counts the writes that a call of Deliver waits for.
+type receipt struct {
+	owed      atomic.Int64
+	stopped   atomic.Bool
+	withdrawn atomic.Bool
+	done      chan struct{}
+}
+
+// newReceipt owes one, which its maker settles once every write is queued.
+func newReceipt() *receipt {
+	r := &receipt{done: make(chan struct{})}
+	r.owed.Add(1)
+	return r
+}
+
+func (r *receipt) settle() {
+	if r != nil && r.owed.Add(-1) == 0 {
+		close(r.done)
+	}
+}
+
+func (r *receipt) err() error {
+	if r.stopped.Load() {
+		return ErrStopped
+	}
+	return nil
+}
+
+// waiting is an item in one queue.
+type waiting struct {
+	*item
+	turn    uint64
+	receipt *receipt
+}
+
+func (w waiting) size() int { return len(w.line) + len(w.Value) + len(w.State) + overhead }
+
+// queue feeds one destination, in order.
+type queue struct {
+	destination Destination
+	// reader is nil unless the destination is a topic.
+	reader *reader
+	health health
+	wake   chan struct{}
+	room   int
+
+	mu sync.Mutex
+	// published may be dropped for room. delivered may not: its callers wait, and so bound it.
+	published, delivered []waiting
+	publishedBytes       int
+	turns                uint64
+	closed               bool
+}
+
+func newQueue(destination Destination, log *zap.Logger) *queue {
+	q := &queue{destination: destination, room: queueBytes, wake: make(chan struct{}, 1)}
+	q.health.log = log.With(zap.String("destination", destination.Name()))
+	if t, ok := destination.(*topic); ok {
+		q.reader = newReader(t, q.health.log)
+	}
+	return q
+}
+
+func (q *queue) add(it *item, r *receipt) {
+	if q.reader == nil && it.State != nil {
+		bare := *it
+		bare.State, it = nil, &bare
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.turns++
+	w := waiting{it, q.turns, r}
+	q.reader.expect(it)
+	q.health.queued.Add(int64(w.size()))
+	if r != nil {
+		r.owed.Add(1)
+	}
+	switch {
+	case q.closed:
+		q.drop(w)
+	case r != nil:
+		q.delivered = append(q.delivered, w)
+	default:
+		q.published, q.publishedBytes = append(q.published, w), q.publishedBytes+w.size()
+		for q.publishedBytes > q.room && len(q.published) > 1 {
+			q.drop(q.pop(&q.published))
+		}
+	}
+	select {
+	case q.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (q *queue) pop(from *[]waiting) waiting {
+	w := (*from)[0]
+	if (*from)[0], *from = (waiting{}), (*from)[1:]; w.receipt == nil {
+		q.publishedBytes -= w.size()
+	}
+	return w
+}
+
+func (q *queue) finish(w waiting) {
+	q.health.queued.Add(-int64(w.size()))
+	w.receipt.settle()
+}
+
+func (q *queue) drop(w waiting) {
+	q.health.dropped.Add(1)
+	q.reader.cancel(w.item)
+	if w.receipt != nil {
+		w.receipt.stopped.Store(true)
+	}
+	q.finish(w)
+}
+
+// withdraw gives up what a caller no longer waits for, and so no longer bounds.
+func (q *queue) withdraw(r *receipt) {
+	r.withdrawn.Store(true)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.delivered = q.dropWithdrawn(q.delivered)
+}
+
+func (q *queue) dropWithdrawn(items []waiting) []waiting {
+	return slices.DeleteFunc(items, func(w waiting) bool {
+		withdrawn := w.receipt != nil && w.receipt.withdrawn.Load()
+		if withdrawn {
+			q.drop(w)
+		}
+		return withdrawn
+	})
+}
+
+// take returns the next batch if one is due. Otherwise it says when one will be, or zero when nothing waits.
+func (q *queue) take(ending bool) (batch []waiting, due time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !ending && len(q.delivered) == 0 && len(q.published) > 0 && q.publishedBytes < batchBytes {
+		if due = q.destination.linger() - time.Since(q.published[0].emitted); due > 0 {
+			return nil, due
+		}
+	}
+	for size := 0; len(q.published)+len(q.delivered) > 0; {
+		next := &q.published
+		if len(q.published) == 0 || len(q.delivered) > 0 && q.delivered[0].turn < q.published[0].turn {
+			next = &q.delivered
+		}
+		if size += (*next)[0].size(); size > batchBytes && len(batch) > 0 {
+			break
+		}
+		batch = append(batch, q.pop(next))
+	}
+	return batch, 0
+}
+
+// run writes until ending is closed and nothing is left, or until ctx ends.
+func (q *queue) run(ctx context.Context, ending <-chan struct{}) {
+	defer q.close()
+	for last := false; ctx.Err() == nil; {
+		batch, due := q.take(last)
+		if len(batch) > 0 {
+			q.send(ctx, batch)
+			continue
+		} else if last {
+			return
+		}
+		var timer <-chan time.Time
+		if due > 0 {
+			timer = time.After(due)
+		}
+		select {
+		case <-q.wake:
+		case <-timer:
+		case <-ending:
+			last = true
+		}
+	}
+}
+
+func (q *queue) close() {
+	_ = q.destination.Close() // all that was written is stored
+	defer q.health.close()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	for _, w := range slices.Concat(q.published, q.delivered) {
+		q.drop(w)
+	}
+	q.published, q.delivered, q.publishedBytes = nil, nil, 0
+}
+
+func (q *queue) send(ctx context.Context, batch []waiting) {
+	for failures := 1; len(batch) > 0; failures++ {
+		if batch = q.attempt(ctx, batch); len(batch) > 0 && backoff.Sleep(ctx, backoff.Delay(failures)) != nil {
+			for _, w := range batch {
+				q.drop(w)
+			}
+			return
+		}
+		batch = q.dropWithdrawn(batch)
+		q.health.logDrops()
+	}
+}
+
+// attempt returns what has to be written again.
+func (q *queue) attempt(ctx context.Context, batch []waiting) (again []waiting) {
+	items := make([]*item, len(batch))
+	for i, w := range batch {
+		items[i] = w.item
+	}
+	each, err := q.destination.write(ctx, items)
+	if err != nil {
+		if ctx.Err() == nil {
+			q.health.fail(err)
+		}
+		return batch
+	}
+	// Newest first, since a result must not be written again over one that has replaced it.
+	stored := map[string]bool{}
+	for i, w := range slices.Backward(batch) {
+		switch {
+		case i >= len(each) || each[i] == nil || stored[w.key]:
+			stored[w.key] = true
+			q.health.written.Add(1)
+		case fault.Of(each[i]).Class == fault.BadRecord:
+			q.health.refuse(each[i])
+		default:
+			again, err = append(again, w), each[i]
+			continue
+		}
+		q.finish(w)
+	}
+	if err != nil {
+		q.health.fail(err)
+	} else {
+		q.health.mend()
+	}
+	slices.Reverse(again)
+	return again
+}

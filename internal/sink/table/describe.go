@@ -1,0 +1,52 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	rest "google.golang.org/api/bigquery/v2"
+
+	"github.com/weir/weir/internal/record/layout"
+)
+
+// Description is what a query needs to know of a table.
+type Description struct {
+	Columns []*layout.Column
+	// Spec has the table's own partitioning, whatever the config says. PartitionUnit is empty for ranges of an integer.
+	Spec
+}
+
+// Describe reads the table afresh. It returns nil for one that does not exist.
+func (t *Table) Describe(ctx context.Context) (*Description, error) {
+	resource, err := persist(ctx, func() (*rest.Table, error) { return t.get(ctx) })
+	if resource == nil {
+		return nil, err
+	}
+	d := &Description{Columns: columnsOf(fieldsOf(resource)), Spec: Spec{RequireFilter: resource.RequirePartitionFilter}}
+	switch byTime := resource.TimePartitioning; {
+	case byTime != nil:
+		d.PartitionColumn, d.PartitionUnit = byTime.Field, strings.ToLower(cmp.Or(byTime.Type, "day"))
+		d.ExpireAfter, d.RequireFilter = time.Duration(byTime.ExpirationMs)*time.Millisecond, d.RequireFilter || byTime.RequirePartitionFilter
+	case resource.RangePartitioning != nil:
+		d.PartitionColumn = resource.RangePartitioning.Field
+	default:
+		d.Unpartitioned = true
+	}
+	return d, nil
+}
+
+// PartitionStart returns when the partition that holds a time begins.
+func (s Spec) PartitionStart(at time.Time) time.Time {
+	year, month, day := at.UTC().Date()
+	switch s.PartitionUnit {
+	case "hour":
+		return at.UTC().Truncate(time.Hour)
+	case "month":
+		day = 1
+	case "year":
+		month, day = time.January, 1
+	}
+	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+}

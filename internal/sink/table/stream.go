@@ -1,0 +1,165 @@
+package table
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/record/layout"
+)
+
+const (
+	// thinBytes is the size below which a table's requests share a connection with other tables'.
+	thinBytes = 128 << 10
+	// busyFor is how long a table keeps its own connections after a larger request.
+	busyFor = 30 * time.Second
+	// requestsPerLink makes a busy table open more connections, since each may give as little as 1 MB/s.
+	requestsPerLink = 8
+)
+
+// Stream appends rows of one layout to a table's default stream. It is a worker.Destination.
+type Stream struct {
+	table  *Table
+	layout *layout.Layout
+	// line is the same for layouts that extend one another.
+	line int
+	// changes says that its rows are upserts and deletes, which cannot share a connection with others.
+	changes bool
+
+	mu  sync.Mutex
+	own []*link
+	// trusted is set by a success and cleared by a failure. Only a trusted stream shares a
+	// connection, because an error that ends one cannot be traced to its table.
+	trusted bool
+	busyAt  time.Time
+	// failingSince is zero after a success.
+	failingSince time.Time
+}
+
+// Layout returns the layout that the stream's rows must have.
+func (s *Stream) Layout() *layout.Layout { return s.layout }
+
+// Table returns the stream's table.
+func (s *Stream) Table() *Table { return s.table }
+
+// Write appends rows. Its errors are classed, and a worker.Rejection blames rows.
+func (s *Stream) Write(ctx context.Context, rows [][]byte) error {
+	s = s.table.carrier(s)
+	size := sizeOf(rows)
+	if len(rows) == 1 && size > surelyLarge {
+		return overLimit(size)
+	}
+	l := s.pickLink(size)
+	response, err := l.append(ctx, s, rows)
+	if response.GetUpdatedSchema() != nil {
+		s.table.Doubt()
+	}
+	f := failure{err: err, response: response, shared: l.shared, rows: rows, size: size}
+	listsRows := len(response.GetRowErrors()) > 0
+	if err != nil && (!listsRows || f.inWrongMode()) {
+		l.retire()
+	}
+	l.leave()
+
+	if err == nil && !listsRows {
+		s.succeeded()
+		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	f.since = s.failed()
+	return s.explain(ctx, f)
+}
+
+func sizeOf(rows [][]byte) (size int) {
+	for _, row := range rows {
+		size += len(row)
+	}
+	return size
+}
+
+// carrier returns the stream that sends s's rows. Old rows fit newer layouts, so
+// writers of different versions share the newest one that is known to work.
+func (t *Table) carrier(s *Stream) *Stream {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p := t.proven; p != nil && p.line == s.line && p.layout.Generation > s.layout.Generation {
+		return p
+	}
+	return s
+}
+
+func (s *Stream) pickLink(size int) *link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if size >= thinBytes {
+		s.busyAt = time.Now()
+	}
+	if size > surelySmall {
+		// Alone on a connection, it can take "too large" as said of itself.
+		l := newLink(s.table.client, false)
+		l.retire()
+		return l
+	}
+	if s.trusted && time.Since(s.busyAt) > busyFor {
+		return s.table.client.sharedLink(s.changes)
+	}
+	s.own = slices.DeleteFunc(s.own, (*link).isRetired)
+	for _, l := range s.own {
+		if l.join(requestsPerLink) {
+			return l
+		}
+	}
+	l := newLink(s.table.client, false)
+	s.own = append(s.own, l)
+	return l
+}
+
+func (c *Client) sharedLink(changes bool) *link {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	shared := &c.shared
+	if changes {
+		shared = &c.sharedForChanges
+	}
+	if *shared == nil || !(*shared).join(math.MaxInt) {
+		*shared = newLink(c, true)
+	}
+	return *shared
+}
+
+func (s *Stream) succeeded() {
+	s.mu.Lock()
+	s.trusted, s.failingSince = true, time.Time{}
+	if time.Since(s.busyAt) > busyFor {
+		for _, l := range s.own {
+			l.retire()
+		}
+		s.own = nil
+	}
+	s.mu.Unlock()
+	s.prove()
+}
+
+// prove notes that BigQuery has taken rows of the stream's layout.
+func (s *Stream) prove() {
+	t := s.table
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.newest != nil && t.newest.line == s.line && (t.proven == nil || t.proven.layout.Generation < s.layout.Generation) {
+		t.proven = s
+	}
+}
+
+// failed returns since when the stream has been failing.
+func (s *Stream) failed() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.trusted = false; s.failingSince.IsZero() {
+		s.failingSince = time.Now()
+	}
+	return s.failingSince
+}

@@ -1,0 +1,247 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	rest "google.golang.org/api/bigquery/v2"
+
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
+)
+
+// fresh is how long an answer from BigQuery serves every partition that asks the same.
+const fresh = 500 * time.Millisecond
+
+// Table is what one process knows of a table. It is safe for concurrent use.
+type Table struct {
+	client *Client
+	name   Name
+	// version changes whenever the columns are found to differ.
+	version atomic.Uint64
+	// outdated is set when an append's answer hints that they do.
+	outdated atomic.Bool
+
+	// turn is held across REST calls, and guards the fields down to mu.
+	turn      chan struct{}
+	state     state
+	replaced  bool
+	failure   error
+	failedAt  time.Time
+	rehearsed rehearsed
+
+	mu sync.Mutex
+	// newest is the last layout of the present line, and proven the last that BigQuery took rows for.
+	newest, proven *Stream
+	lines          int
+}
+
+// state is a table as it was last read.
+type state struct {
+	readAt    time.Time
+	exists    bool
+	createdAt time.Time
+	columns   []*layout.Column
+	key       []string
+	labels    map[string]string
+}
+
+// Prepared is a table that is ready for the records of one type.
+type Prepared struct {
+	Binding *layout.Binding
+	Stream  *Stream
+	// Created and Changes say what this call did to the table.
+	Created bool
+	Changes []layout.Change
+	// Replaced is set once after the table was found dropped, or made again.
+	Replaced bool
+
+	table   *Table
+	version uint64
+}
+
+// Current is false once the table is known or thought to have changed.
+func (p *Prepared) Current() bool {
+	return p.table.version.Load() == p.version && !p.table.outdated.Load()
+}
+
+// Name returns the table's name.
+func (t *Table) Name() Name { return t.name }
+
+// Doubt asks for the table to be read again before the next rows are made.
+func (t *Table) Doubt() { t.outdated.Store(true) }
+
+// Columns reads the table's columns, unless that was only just done. The caller must not change them.
+func (t *Table) Columns(ctx context.Context) (columns []*layout.Column, exists bool, err error) {
+	found, err := t.readSince(ctx, time.Now().Add(-fresh))
+	return found.columns, found.exists, err
+}
+
+func (t *Table) readSince(ctx context.Context, since time.Time) (state, error) {
+	if err := t.lock(ctx); err != nil {
+		return state{}, err
+	}
+	defer t.unlock()
+	if t.state.readAt.Before(since) {
+		if _, err := t.read(ctx); err != nil {
+			return state{}, err
+		}
+	}
+	return t.state, nil
+}
+
+// Prepare binds a record type to the table, and first creates or grows the table if it must.
+func (t *Table) Prepare(ctx context.Context, record *model.Type, policy layout.Policy, spec Spec) (*Prepared, error) {
+	if err := t.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer t.unlock()
+	prepared := &Prepared{table: t}
+	binding, err := t.bind(record, policy)
+	if err != nil || !t.state.exists || len(binding.Changes) > 0 || t.outdated.Load() {
+		if time.Since(t.failedAt) < fresh {
+			return nil, t.failure
+		}
+		// Another pod may be making the same change, which is as good.
+		for range 3 {
+			if binding, err = t.change(ctx, record, policy, spec, prepared); !errors.Is(err, errRace) {
+				break
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	prepared.Replaced, t.replaced = t.replaced, false
+	prepared.Binding, prepared.Stream, prepared.version = binding, t.streamFor(binding), t.version.Load()
+	return prepared, nil
+}
+
+func (t *Table) change(ctx context.Context, record *model.Type, policy layout.Policy, spec Spec, done *Prepared) (*layout.Binding, error) {
+	resource, err := t.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	binding, err := t.bind(record, policy)
+	if err != nil || (resource != nil && len(binding.Changes) == 0) {
+		return binding, err
+	}
+	began := time.Now()
+	if resource == nil {
+		resource, err = t.create(ctx, binding, spec)
+		done.Created = err == nil
+	} else if resource, err = t.patch(ctx, resource, binding.Columns); err == nil {
+		done.Changes = binding.Changes
+	}
+	if err != nil {
+		return nil, t.remember(ctx, err)
+	}
+	t.adopt(resource, began)
+	return binding, nil
+}
+
+func (t *Table) read(ctx context.Context) (*rest.Table, error) {
+	began := time.Now()
+	t.outdated.Store(false)
+	resource, err := t.get(ctx)
+	if err != nil {
+		return nil, t.remember(ctx, err)
+	}
+	t.adopt(resource, began)
+	return resource, nil
+}
+
+func (t *Table) remember(ctx context.Context, err error) error {
+	if ctx.Err() == nil && !errors.Is(err, errRace) {
+		t.failure, t.failedAt = err, time.Now()
+	}
+	return err
+}
+
+func (t *Table) adopt(resource *rest.Table, readAt time.Time) {
+	found := state{readAt: readAt, exists: resource != nil, columns: columnsOf(fieldsOf(resource))}
+	if found.exists {
+		found.createdAt, found.labels = time.UnixMilli(resource.CreationTime), resource.Labels
+		if constraints := resource.TableConstraints; constraints != nil && constraints.PrimaryKey != nil {
+			found.key = constraints.PrimaryKey.Columns
+		}
+	}
+	if t.state.exists && !found.createdAt.Equal(t.state.createdAt) {
+		t.replaced = true
+		t.version.Add(1)
+	}
+	if reflect.DeepEqual(found.columns, t.state.columns) {
+		found.columns = t.state.columns
+	} else {
+		t.version.Add(1)
+	}
+	t.state = found
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.newest != nil && !fits(t.newest.layout.Columns, found.columns) {
+		t.newest, t.proven = nil, nil
+	}
+}
+
+// streamFor prefers the proven layout, so that rows wait only for columns that they need.
+func (t *Table) streamFor(binding *layout.Binding) *Stream {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.proven != nil && t.proven.layout.Extend(binding) == t.proven.layout {
+		return t.proven
+	}
+	var last *layout.Layout
+	if t.newest != nil {
+		last = t.newest.layout
+	}
+	if extended := last.Extend(binding); extended != last {
+		if extended.Generation == 0 {
+			t.lines, t.proven = t.lines+1, nil
+		}
+		t.newest = &Stream{table: t, layout: extended, line: t.lines, changes: extended.HasChanges()}
+	}
+	return t.newest
+}
+
+// fits reports whether a table still takes the rows that were made for a layout.
+func fits(written, columns []*layout.Column) bool {
+	positions := layout.Positions(written)
+	matched := 0
+	for _, column := range written {
+		if column.IsPseudo() {
+			matched++
+		}
+	}
+	for _, column := range columns {
+		i, isWritten := positions[strings.ToLower(column.Name)]
+		if !isWritten {
+			if column.Required && !column.HasDefault {
+				return false
+			}
+			continue
+		}
+		w := written[i]
+		if w.Type != column.Type || w.Repeated != column.Repeated || (column.Required && !w.Required) || !fits(w.Fields, column.Fields) {
+			return false
+		}
+		matched++
+	}
+	return matched == len(written)
+}
+
+func (t *Table) lock(ctx context.Context) error {
+	select {
+	case t.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t *Table) unlock() { <-t.turn }

@@ -1,0 +1,272 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/sink/table"
+)
+
+// comparison is one reading of one partition.
+type comparison struct {
+	audit *audit
+	part  *partition
+	// lanes ends with those that are reported on. Rows go to the first that want them, so a fault falls on the last.
+	lanes   []*lane
+	sources []*source
+	router  Router
+	// mustDecode says that some lane's filter or table depends on the record.
+	mustDecode bool
+
+	// started says that the pipeline is known to have been here.
+	started bool
+	// lookFurther is set by a finding that a row in a pruned part of the table would undo.
+	lookFurther bool
+	// needsAllTypes is set by offsets whose rows could be in any of an output's tables.
+	needsAllTypes bool
+}
+
+// lane is one output's side of a comparison.
+type lane struct {
+	Output
+	feed     feed
+	reported bool
+	result   *Result
+	letters  *cursor
+	// sources has its one table, or those that types have led to. inherited counts those known at the start.
+	sources   []*source
+	inherited int
+
+	// These describe the offsets in hand. wants has the tables where a row would do.
+	wants             []*source
+	skipped, lettered bool
+}
+
+// source is one place's side of a comparison.
+type source struct {
+	place place
+	answer
+	*cursor
+	// rows counts those of the offsets in hand, and spare those that no lane has claimed.
+	rows, spare int64
+	// owner is the last lane to have claimed one.
+	owner *lane
+}
+
+func (a *audit) newComparison(part *partition) *comparison {
+	c := &comparison{audit: a, part: part, started: !a.StartUnknown}
+	var others []*lane
+	for i, o := range a.Outputs {
+		l := &lane{Output: o, feed: feed{part.topic, i}, reported: a.options.Output == "" || a.options.Output == o.Name, result: &Result{
+			Pipeline: a.Name, Output: o.Name, Topic: part.topic, Partition: part.number,
+			From: part.low, To: part.high, Pending: part.pending, Notes: slices.Clone(part.notes),
+		}}
+		if l.reported {
+			c.lanes = append(c.lanes, l)
+		} else {
+			others = append(others, l)
+		}
+	}
+	others = slices.DeleteFunc(others, func(other *lane) bool { return !slices.ContainsFunc(c.lanes, other.mayShareWith) })
+	c.lanes = append(others, c.lanes...)
+	c.mustDecode = slices.ContainsFunc(c.lanes, func(l *lane) bool { return l.Filtered || l.Table == nil })
+	return c
+}
+
+func (l *lane) mayShareWith(other *lane) bool {
+	return l.Table == nil || other.Table == nil || l.place(l.Table(l.feed.topic)) == other.place(other.Table(l.feed.topic))
+}
+
+func (c *comparison) run(ctx context.Context) error {
+	if c.part.low == c.part.high {
+		return nil
+	}
+	if err := c.open(ctx); err != nil {
+		return err
+	}
+	c.router = c.audit.NewRouter(c.part.topic, c.part.number)
+	defer c.router.Close()
+	at, high := c.part.firstKept(), c.part.high
+	c.compareGone(c.part.low, at, Deleted)
+	for fetched := new(page); at < high; {
+		if err := c.audit.logs.read(ctx, c.part, at, fetched); err != nil {
+			return err
+		}
+		if err := c.comparePage(ctx, at, fetched); err != nil {
+			return err
+		}
+		c.audit.report("comparing", min(fetched.next, high)-at, 0)
+		at = fetched.next
+	}
+	var err error
+	for _, s := range c.sources {
+		s.finish()
+		err = errors.Join(err, s.err)
+	}
+	for _, l := range c.lanes {
+		err = errors.Join(err, l.letters.err)
+	}
+	return err
+}
+
+func (c *comparison) open(ctx context.Context) error {
+	for _, l := range c.lanes {
+		l.letters = newCursor(c.audit.letters.sections[letterKey{l.Name, c.part.topic, c.part.number}])
+		c.started = c.started || l.letters.next.first < c.part.low
+		names := c.audit.tables.learned(l.feed)
+		if l.inherited = len(names); l.Table != nil {
+			names = []table.Name{l.Table(c.part.topic)}
+		}
+		for _, name := range names {
+			if _, err := c.attach(ctx, l, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// attach adds a table to a lane's sources, and reports whether it is new to the comparison.
+func (c *comparison) attach(ctx context.Context, l *lane, name table.Name) (isNew bool, err error) {
+	at := l.place(name)
+	i := slices.IndexFunc(c.sources, func(s *source) bool { return s.place == at })
+	if isNew = i < 0; isNew {
+		found, err := c.audit.tables.rows(ctx, at, c.part)
+		if err != nil {
+			return false, err
+		}
+		i, c.sources = len(c.sources), append(c.sources, &source{place: at, answer: found, cursor: newCursor(found.section)})
+		c.started = c.started || c.sources[i].next.first < c.part.low
+	}
+	l.sources = append(l.sources, c.sources[i])
+	return isNew, nil
+}
+
+func (c *comparison) comparePage(ctx context.Context, at int64, fetched *page) error {
+	for i := range fetched.records {
+		record := &fetched.records[i]
+		if record.Offset >= c.part.high {
+			break
+		}
+		c.compareGone(at, record.Offset, Compacted)
+		if err := c.compareRecord(ctx, record, fetched.kinds[i], fetched.records[i:]); err != nil {
+			return err
+		}
+		at = record.Offset + 1
+	}
+	reason := Compacted
+	if fetched.deleted {
+		reason = Deleted
+	}
+	c.compareGone(at, min(fetched.next, c.part.high), reason)
+	return nil
+}
+
+// compareGone deals with offsets that the log no longer holds, as many at a time as are alike.
+func (c *comparison) compareGone(from, to int64, reason Reason) {
+	for from < to {
+		offsets := Range{First: from, Last: to - 1, Reason: reason}
+		for _, s := range c.sources {
+			rows, last := s.rowsAt(from)
+			s.rows, offsets.Last = rows, min(offsets.Last, last)
+		}
+		for _, l := range c.lanes {
+			letters, last := l.letters.rowsAt(from)
+			l.wants, l.skipped, l.lettered, offsets.Last = l.sources, false, letters > 0, min(offsets.Last, last)
+		}
+		c.settle(offsets, noStamp)
+		from, c.needsAllTypes = offsets.Last+1, true
+	}
+}
+
+func (c *comparison) compareRecord(ctx context.Context, record *raw.Record, kind recordKind, sample []raw.Record) error {
+	offsets, stamp := Range{First: record.Offset, Last: record.Offset}, stampOf(record)
+	for _, s := range c.sources {
+		s.rows = s.rowsOf(record.Offset, stamp)
+	}
+	if kind != committedRecord {
+		c.settleNoRecord(offsets, kind)
+		return nil
+	}
+	for _, l := range c.lanes {
+		l.wants, l.skipped, l.lettered = l.sources, record.Value == nil, l.letters.rowsOf(record.Offset, stamp) > 0
+	}
+	// A record without a row is decoded too: Avro and Connect have tombstones that are not empty.
+	if record.Value != nil && (c.mustDecode || c.isShort()) {
+		if err := c.route(ctx, record, sample); err != nil {
+			return err
+		}
+	}
+	c.settle(offsets, stamp)
+	return nil
+}
+
+// isShort reports that lanes with one table each may lack a row.
+func (c *comparison) isShort() bool {
+	for _, s := range c.sources {
+		s.spare = s.rows
+	}
+	return slices.ContainsFunc(c.lanes, func(l *lane) bool { return !l.lettered && !l.sources[0].noMetadata && !l.claim() })
+}
+
+func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw.Record) error {
+	routes, err := c.router.Route(ctx, record, sample)
+	if err != nil {
+		return err
+	}
+	for _, l := range c.lanes {
+		route := routes[l.feed.output]
+		if l.skipped = route.Skipped; l.skipped || l.Table != nil {
+			continue
+		}
+		if route.Table == (table.Name{}) {
+			c.needsAllTypes = c.needsAllTypes || !l.lettered
+			continue
+		}
+		i := slices.IndexFunc(l.sources, func(s *source) bool { return s.place.table == route.Table })
+		if i < 0 {
+			i = len(l.sources)
+			c.audit.tables.learn(l.feed, route.Table)
+			if isNew, err := c.attach(ctx, l, route.Table); err != nil {
+				return err
+			} else if isNew {
+				l.sources[i].rows = l.sources[i].rowsOf(record.Offset, stampOf(record))
+			}
+		}
+		l.wants = l.sources[i : i+1]
+	}
+	return nil
+}
+
+// conclude keeps the results, unless the partition must be compared again. It then says how.
+func (c *comparison) conclude() (final bool) {
+	part, next := c.part, c.part.question
+	var doubted *Range
+	for _, s := range c.sources {
+		doubted = hull(doubted, s.doubted)
+		next.everywhere = next.everywhere || s.pruned && c.lookFurther
+	}
+	if doubted != nil && next.exact != nil {
+		doubted = &Range{First: part.low, Last: part.high - 1} // which leaves nothing to doubt
+	}
+	next.exact = cmp.Or(doubted, next.exact)
+	moreTypes := c.needsAllTypes && slices.ContainsFunc(c.lanes, func(l *lane) bool { return len(c.audit.tables.learned(l.feed)) > l.inherited })
+	if next != part.question || moreTypes {
+		part.question = next
+		return false
+	}
+	for _, l := range c.lanes {
+		for _, s := range l.sources {
+			if s.note != "" && l.result.Skipped+l.result.DeadLettered+l.result.NoRecord < part.high-part.low {
+				l.result.Notes = append(l.result.Notes, s.note)
+			}
+		}
+		if l.reported {
+			part.results = append(part.results, l.result)
+		}
+	}
+	return true
+}

@@ -1,0 +1,139 @@
+package verify
+
+import (
+	"errors"
+	"io"
+	"math"
+
+	"github.com/weir/weir/internal/record/raw"
+)
+
+// noStamp is the timestamp of a record or a row that has none. Such a row matches any record.
+const noStamp = -1
+
+func stampOf(record *raw.Record) int64 {
+	if record.HasTimestamp() {
+		return record.Timestamp
+	}
+	return noStamp
+}
+
+// run is consecutive offsets that each have as many rows.
+type run struct {
+	first, last, copies int64
+	// The rows' timestamps, in milliseconds. sum takes one for each offset, and
+	// mixed counts the offsets whose rows disagree.
+	earliest, latest, sum, mixed int64
+}
+
+// exact reports that the timestamp of every row is known.
+func (r run) exact() bool { return r.earliest == r.latest }
+
+// openRun is a run that the cursor is in, and the records seen in it so far.
+type openRun struct {
+	run
+	seen, seenSum int64
+}
+
+// cursor walks a partition's runs, in step with its log.
+//
+// Rows of an earlier topic of the same name have the same offsets and other timestamps. A run
+// that is not exact is taken to hold the log's records, and is doubted if its timestamps do not add up.
+type cursor struct {
+	runs io.ByteReader
+	next run
+	// open has several runs only where they are exact.
+	open []openRun
+	// oldest is the least timestamp of the records so far.
+	oldest  int64
+	doubted *Range
+	err     error
+}
+
+func newCursor(s section) *cursor {
+	c := &cursor{runs: s.open(), oldest: math.MaxInt64}
+	c.readNext()
+	return c
+}
+
+func (c *cursor) readNext() {
+	var err error
+	if c.next, err = readRun(c.runs); err != nil {
+		if c.next = (run{first: math.MaxInt64}); !errors.Is(err, io.EOF) {
+			c.err = err
+		}
+	}
+}
+
+// seek opens the runs that hold an offset. Offsets must not go back.
+func (c *cursor) seek(offset int64) {
+	kept := 0
+	for i := range c.open {
+		if r := &c.open[i]; r.last >= offset {
+			c.open[kept] = *r
+			kept++
+		} else if !r.exact() && !c.addsUp(r) {
+			c.doubt(r.run)
+		}
+	}
+	for c.open = c.open[:kept]; c.next.first <= offset; c.readNext() {
+		if c.next.last >= offset {
+			c.open = append(c.open, openRun{run: c.next})
+		}
+	}
+}
+
+// addsUp judges a run by the records seen in it. Where compaction has taken some, the
+// sum says nothing, and what marks an earlier topic is a row older than every record.
+func (c *cursor) addsUp(r *openRun) bool {
+	switch {
+	case r.mixed > 0:
+		return false
+	case r.seen == r.last-r.first+1:
+		return r.seenSum == r.sum
+	}
+	return r.seen == 0 || r.earliest >= c.oldest
+}
+
+func (c *cursor) doubt(r run) { c.doubted = hull(c.doubted, &Range{First: r.first, Last: r.last}) }
+
+// hull returns the least range that covers two, of which nil is none.
+func hull(a, b *Range) *Range {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return &Range{First: min(a.First, b.First), Last: max(a.Last, b.Last)}
+}
+
+// rowsOf counts the rows of a record.
+func (c *cursor) rowsOf(offset, stamp int64) (rows int64) {
+	c.seek(offset)
+	c.oldest = min(c.oldest, stamp)
+	for i := range c.open {
+		r := &c.open[i]
+		r.seen, r.seenSum = r.seen+1, r.seenSum+stamp
+		if !r.exact() && (stamp < r.earliest || stamp > r.latest) {
+			c.doubt(r.run)
+		}
+		if !r.exact() || r.earliest == stamp || r.earliest == noStamp {
+			rows += r.copies
+		}
+	}
+	return rows
+}
+
+// rowsAt counts the rows of a record that is gone, and says up to which offset the count stays the same.
+func (c *cursor) rowsAt(offset int64) (rows, last int64) {
+	c.seek(offset)
+	last = c.next.first - 1
+	for _, r := range c.open {
+		rows, last = max(rows, r.copies), min(last, r.last)
+	}
+	return rows, last
+}
+
+// finish closes the runs that are open.
+func (c *cursor) finish() { c.seek(math.MaxInt64 - 1) }

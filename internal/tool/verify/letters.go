@@ -1,0 +1,34 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weir/weir/internal/sink/deadletter"
+)
+
+// letters holds the dead letters that wait for a replay, each as a run of one.
+type letters struct {
+	spool    spool
+	sections map[letterKey]section
+}
+
+type letterKey struct {
+	output, topic string
+	partition     int32
+}
+
+func (l *letters) load(ctx context.Context, read func(context.Context, func(deadletter.Letter) error) error) error {
+	err := read(ctx, func(letter deadletter.Letter) (err error) {
+		if letter.Broken {
+			return nil // the record cannot come back from it
+		}
+		key, offset, stamp := letterKey{letter.Output, letter.Topic, letter.Partition}, letter.Record.Offset, stampOf(letter.Record)
+		l.sections[key], err = l.spool.add(l.sections[key], run{first: offset, last: offset, copies: 1, earliest: stamp, latest: stamp, sum: stamp})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("read the dead letters: %w", err)
+	}
+	return nil
+}

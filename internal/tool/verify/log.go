@@ -1,0 +1,127 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/support/backoff"
+)
+
+const (
+	// fetchBytes is small because compressed records can take a hundred times as much once they are parsed.
+	fetchBytes   = 128 << 10
+	fetchTimeout = 30 * time.Second
+	fetchTries   = 8
+)
+
+var decompressor = kgo.DefaultDecompressor()
+
+// logs reads partitions with bare fetches. A consumer would pass over aborted
+// records and compacted offsets alike, and only the second leave a doubt.
+type logs struct{ client *kgo.Client }
+
+type recordKind uint8
+
+const (
+	committedRecord recordKind = iota
+	abortedRecord
+	marker
+)
+
+// page is all that a log holds from one offset up to next.
+type page struct {
+	records []raw.Record
+	kinds   []recordKind
+	next    int64
+	// deleted says that the log now starts at next.
+	deleted bool
+}
+
+// read fills a page, and always gets past from.
+func (l *logs) read(ctx context.Context, p *partition, from int64, into *page) error {
+	for tries := 1; ; tries++ {
+		clear(into.records)
+		*into = page{records: into.records[:0], kinds: into.kinds[:0]}
+		err := cluster.Classify(l.fetch(ctx, p, from, into))
+		if err == nil {
+			return nil
+		}
+		if fault.Of(err).Class != fault.Passing || tries == fetchTries || backoff.Sleep(ctx, backoff.Delay(tries)) != nil {
+			return fmt.Errorf("read %s/%d at offset %d: %w", p.topic, p.number, from, err)
+		}
+		if topics, err := kadm.NewClient(l.client).ListTopics(ctx, p.topic); err == nil && topics[p.topic].Err == nil {
+			p.leader = topics[p.topic].Partitions[p.number].Leader
+		}
+	}
+}
+
+func (l *logs) fetch(ctx context.Context, p *partition, from int64, into *page) error {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	wanted := kmsg.NewFetchRequestTopicPartition()
+	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = p.number, from, fetchBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxBytes, request.IsolationLevel = fetchBytes, 1
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.topic, TopicID: p.topicID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+	response, err := request.RequestWith(ctx, l.client.Broker(int(p.leader)))
+	if err != nil {
+		return err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return cmp.Or(kerr.ErrorForCode(response.ErrorCode), errors.New("the broker left the partition out of its answer"))
+	}
+	err = into.fill(p, from, &response.Topics[0].Partitions[0])
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		starts, _ := kadm.NewClient(l.client).ListStartOffsets(ctx, p.topic) // without them the first error stands
+		if start, found := starts.Lookup(p.topic, p.number); found && start.Err == nil && start.Offset > from {
+			into.next, into.deleted = start.Offset, true
+			return nil
+		}
+	}
+	if err == nil && into.next <= from {
+		return errors.New("the broker has no record there yet")
+	}
+	return err
+}
+
+func (g *page) fill(p *partition, from int64, answer *kmsg.FetchResponseTopicPartition) error {
+	process := func(isolation kgo.IsolationLevel) (kgo.FetchPartition, int64) {
+		options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: from, IsolationLevel: isolation, Topic: p.topic, Partition: p.number}
+		return kgo.ProcessFetchPartition(options, answer, decompressor, nil)
+	}
+	all, next := process(kgo.ReadUncommitted())
+	committed := all
+	if len(answer.AbortedTransactions) > 0 {
+		committed, _ = process(kgo.ReadCommitted())
+	}
+	if err := cmp.Or(all.Err, committed.Err); err != nil {
+		return err
+	}
+	g.next = next
+	for _, r := range all.Records {
+		kind := abortedRecord
+		if len(committed.Records) > 0 && committed.Records[0].Offset == r.Offset {
+			kind, committed.Records = committedRecord, committed.Records[1:]
+		}
+		if r.Attrs.IsControl() {
+			kind = marker
+		}
+		record := raw.Record{Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value}
+		for _, header := range r.Headers {
+			record.Headers = append(record.Headers, raw.Header{Key: []byte(header.Key), Value: header.Value})
+		}
+		g.records, g.kinds = append(g.records, record), append(g.kinds, kind)
+	}
+	return nil
+}

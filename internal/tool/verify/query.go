@@ -1,0 +1,170 @@
+package verify
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/sink/table"
+)
+
+// runsQuery finds runs by the gap between an offset and its rank. Runs end at every 16,384th
+// offset, which spreads the sorting over BigQuery's workers and keeps a sum of timestamps in an INT64.
+const runsQuery = `WITH offsets AS (
+  SELECT weir_span.ID AS span, {offset} AS place, IF(weir_span.Exact, {stamp}, 0) AS moment,
+    COUNT(*) AS copies, MIN({stamp}) AS earliest, MAX({stamp}) AS latest
+  FROM {table} AS weir_row
+  JOIN UNNEST(@spans) AS weir_span ON {topic} = weir_span.Topic AND {partition} = weir_span.Number
+  WHERE {offset} >= weir_span.Low AND {offset} < weir_span.High AND ({partitions})
+  GROUP BY 1, 2, 3
+), ranked AS (
+  SELECT span, place, moment, copies, earliest, latest, DIV(place, 16384) AS block,
+    place - ROW_NUMBER() OVER (PARTITION BY span, DIV(place, 16384), moment, copies ORDER BY place) AS island
+  FROM offsets
+)
+SELECT span, MIN(place), MAX(place), copies, MIN(earliest), MAX(latest), SUM(earliest), COUNTIF(earliest != latest)
+FROM ranked
+GROUP BY span, block, moment, copies, island
+ORDER BY 1, 2`
+
+const (
+	timestampColumn = "message_timestamp"
+	// pruneMargin is how far before the time range a first query looks, since a producer's clock may be ahead.
+	pruneMargin = 24 * time.Hour
+	// expiryMargin is how far ahead of weir's a producer's clock is taken to be, at most, when judging expiry.
+	expiryMargin = time.Hour
+)
+
+// span is offsets of one partition, from Low up to High. No run crosses from one span to the next.
+type span struct {
+	ID        int
+	Topic     string
+	Number    int32
+	Low, High int64
+	Exact     bool
+}
+
+// spans cuts a partition's offsets where the log starts, so that a run's records are all gone or all there.
+// With sinceZero they include the offsets before the range.
+func (p *partition) spans(sinceZero bool) (spans []span) {
+	cuts, exact := []int64{p.low, p.firstKept(), p.high}, p.question.exact
+	if exact != nil {
+		cuts = append(cuts, exact.First, exact.Last+1)
+	}
+	if sinceZero {
+		cuts = append(cuts, 0)
+	}
+	slices.Sort(cuts)
+	cuts = slices.Compact(cuts)
+	for i, high := range cuts[1:] {
+		low := cuts[i]
+		spans = append(spans, span{Topic: p.topic, Number: p.number, Low: low, High: high, Exact: exact != nil && low >= exact.First && low <= exact.Last})
+	}
+	return spans
+}
+
+// shape is what decides how a table is queried.
+type shape struct {
+	place
+	*table.Description
+}
+
+// column returns the SQL for a metadata column, or nothing if the table has none of that type.
+func (s shape) column(name string, typ layout.Type) string {
+	columns, path := s.Columns, "weir_row."
+	if s.namespace != "" {
+		record := layout.Find(columns, s.namespace)
+		quoted, err := table.Quote(s.namespace)
+		if record == nil || record.Repeated || err != nil {
+			return ""
+		}
+		columns, path = record.Fields, path+quoted+"."
+	}
+	if column := layout.Find(columns, name); column == nil || column.Repeated || column.Type != typ {
+		return ""
+	}
+	return path + name
+}
+
+func (s shape) coordinates() (topic, partition, offset string) {
+	return s.column("message_topic", layout.String), s.column("message_partition", layout.Int64), s.column("message_offset", layout.Int64)
+}
+
+func (s shape) hasCoordinates() bool {
+	topic, partition, offset := s.coordinates()
+	return topic != "" && partition != "" && offset != ""
+}
+
+func (s shape) partitionedBy(metadata string) bool {
+	return s.namespace == "" && strings.EqualFold(s.PartitionColumn, metadata) && s.column(metadata, layout.Timestamp) != ""
+}
+
+// partitionedByArrival reports that a row's partition says when it was loaded.
+func (s shape) partitionedByArrival() bool {
+	return !s.Unpartitioned && s.PartitionColumn == "" || s.partitionedBy(layout.LoadTimeColumn)
+}
+
+// prunable reports that a record's timestamp hints at its row's partition.
+func (s shape) prunable() bool { return s.partitionedByArrival() || s.partitionedBy(timestampColumn) }
+
+// expiredBelow returns the timestamp below which a record's row may have expired.
+func (s shape) expiredBelow(now time.Time) int64 {
+	horizon := s.PartitionStart(now.Add(-s.ExpireAfter))
+	switch {
+	case s.ExpireAfter == 0:
+		return noStamp
+	case s.partitionedBy(timestampColumn):
+		return horizon.UnixMilli()
+	case s.partitionedByArrival():
+		return horizon.Add(expiryMargin).UnixMilli()
+	}
+	return 1<<63 - 1 // the partition comes from the record's own data
+}
+
+var leastValues = map[layout.Type]string{
+	layout.Timestamp: "TIMESTAMP '0001-01-01 00:00:00'", layout.DateTime: "DATETIME '0001-01-01 00:00:00'",
+	layout.Date: "DATE '0001-01-01'", layout.Int64: "-9223372036854775808",
+}
+
+// partitions returns the condition that prunes from @since on or else, where the table
+// requires a filter, one that leaves nothing out. It has no upper bound: replays and backfills come late.
+func (s shape) partitions(prune bool) (string, error) {
+	if s.Unpartitioned || !prune && !s.RequireFilter {
+		return "TRUE", nil
+	}
+	// _PARTITIONTIME is NULL in rows that were just streamed.
+	column, least := "weir_row._PARTITIONTIME", leastValues[layout.Timestamp]
+	if found := layout.Find(s.Columns, s.PartitionColumn); found != nil {
+		quoted, err := table.Quote(found.Name)
+		if err != nil {
+			return "", err
+		}
+		column, least = "weir_row."+quoted, leastValues[found.Type]
+	}
+	if prune {
+		least = "@since"
+	}
+	return fmt.Sprintf("%[1]s >= %[2]s OR %[1]s IS NULL", column, least), nil
+}
+
+// query returns the SQL and its parameters. Unless from is zero, it prunes the partitions well before it.
+func (s shape) query(spans []span, from time.Time) (sql string, params map[string]any, err error) {
+	name, err := s.table.SQL()
+	if err != nil {
+		return "", nil, err
+	}
+	partitions, err := s.partitions(!from.IsZero())
+	if params = map[string]any{"spans": spans}; !from.IsZero() {
+		params["since"] = s.PartitionStart(from.Add(-pruneMargin))
+	}
+	stamp := fmt.Sprint(noStamp)
+	if column := s.column(timestampColumn, layout.Timestamp); column != "" {
+		stamp = fmt.Sprintf("IFNULL(UNIX_MILLIS(%s), %d)", column, noStamp)
+	}
+	topic, partition, offset := s.coordinates()
+	return strings.NewReplacer(
+		"{table}", name, "{topic}", topic, "{partition}", partition, "{offset}", offset, "{stamp}", stamp, "{partitions}", partitions,
+	).Replace(runsQuery), params, err
+}
