@@ -144,7 +144,8 @@ func (c *Committer) Run(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if err := c.Flush(ctx); ctx.Err() == nil {
+		err := c.Flush(ctx)
+		if ctx.Err() == nil {
 			c.config.OnResult(err)
 		}
 	}
@@ -188,7 +189,8 @@ func (c *Committer) commit(ctx context.Context, ledgers []*Ledger) error {
 	for _, l := range ledgers {
 		if p, due := l.due(now); due {
 			commits = append(commits, Commit{l.partition, p.at, Metadata{TopicID: l.partition.TopicID, Intent: p.intent}.String()})
-			proposals, owners = append(proposals, p), append(owners, l)
+			proposals = append(proposals, p)
+			owners = append(owners, l)
 		}
 	}
 	if len(commits) == 0 {

@@ -38,7 +38,8 @@ func (s *store) Commit(_ context.Context, commits []committer.Commit) (errs []er
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, commit := range commits {
-		if errs = append(errs, s.refuse[commit.Number]); s.refuse[commit.Number] == nil {
+		errs = append(errs, s.refuse[commit.Number])
+		if s.refuse[commit.Number] == nil {
 			s.commits = append(s.commits, commit)
 		}
 	}
@@ -61,13 +62,15 @@ func TestTheCommitIsAlwaysTheEndOfTheFinishedPrefix(t *testing.T) {
 		kafka := &store{}
 		c := committer.New(committer.Config{Store: kafka})
 		ledger := c.Own(orders(0), at(100), false)
-		spans, open := []*span{{end: at(100), finished: true}}, []*span{}
+		spans := []*span{{end: at(100), finished: true}}
+		open := []*span{}
 		last := func() int64 { return spans[len(spans)-1].end.Offset }
 		t.Repeat(map[string]func(*rapid.T){
 			"track": func(t *rapid.T) {
 				s := &span{end: at(last() + rapid.Int64Range(0, 20).Draw(t, "length"))}
 				s.ack = ledger.Track(s.end, time.Now())
-				spans, open = append(spans, s), append(open, s)
+				spans = append(spans, s)
+				open = append(open, s)
 			},
 			"finish": func(t *rapid.T) {
 				if len(open) == 0 {
@@ -90,7 +93,9 @@ func TestTheCommitIsAlwaysTheEndOfTheFinishedPrefix(t *testing.T) {
 				if err := c.Flush(t.Context()); err != nil {
 					t.Fatal(err)
 				}
-				if got, want := kafka.commits[len(kafka.commits)-1].Position, spans[prefix-1].end; got != want {
+				got := kafka.commits[len(kafka.commits)-1].Position
+				want := spans[prefix-1].end
+				if got != want {
 					t.Fatalf("Kafka holds %v, want %v", got, want)
 				}
 			},
@@ -102,15 +107,16 @@ func TestARefusedPartitionIsCommittedAgainAndHoldsNoOther(t *testing.T) {
 	denied := errors.New("denied")
 	kafka := &store{refuse: map[int32]error{1: denied}}
 	c := committer.New(committer.Config{Store: kafka})
-	good, bad := c.Own(orders(0), at(0), true), c.Own(orders(1), at(0), true)
+	good := c.Own(orders(0), at(0), true)
+	bad := c.Own(orders(1), at(0), true)
 	good.Track(at(5), time.Now()).Finish()
 	bad.Track(at(7), time.Now()).Finish()
 
 	if err := c.Flush(t.Context()); !errors.Is(err, denied) || !strings.Contains(err.Error(), "orders/1") {
 		t.Errorf("got %v, want the refusal and its partition", err)
 	}
-	if good, bad := good.Progress().Committed, bad.Progress().Committed; good != 5 || bad != 0 {
-		t.Errorf("committed %d and %d, want 5 and 0", good, bad)
+	if got := [2]int64{good.Progress().Committed, bad.Progress().Committed}; got != [2]int64{5, 0} {
+		t.Errorf("committed %d, want 5 and 0", got)
 	}
 	kafka.refuse = nil
 	if err := c.Flush(t.Context()); err != nil {

@@ -91,7 +91,8 @@ func (s *shell) expect(want ...string) {
 	if i := slices.IndexFunc(got, func(call string) bool { return call[:6] == "retire" }); i >= 0 {
 		slices.Sort(got[i:])
 	}
-	if s.calls = nil; !slices.Equal(got, want) {
+	s.calls = nil
+	if !slices.Equal(got, want) {
 		s.t.Fatalf("got the calls %q, want %q", got, want)
 	}
 }
@@ -125,7 +126,8 @@ func TestRowsArePublishedBetweenTwoCommits(t *testing.T) {
 func TestASlowStreamDelaysOnlyItsPartition(t *testing.T) {
 	inShell(t, true, func(s *shell) {
 		s.slow = map[string]chan struct{}{"slow": make(chan struct{})}
-		stuck, free := s.own(0), s.own(1)
+		stuck := s.own(0)
+		free := s.own(1)
 		track(stuck, 5).Finish(rows("slow", 5))
 		track(free, 7).Finish(rows("a", 7))
 		s.round("commit p0@0 weir1 intent=0,5,0,slow:5", "commit p1@0 weir1 intent=0,7,0,a:7", "publish a:7")
@@ -157,7 +159,8 @@ func TestNothingIsCommittedAfterAHalt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inShell(t, c.exactlyOnce, func(s *shell) {
 				var l *committer.Ledger
-				if s.refusal = c.cause; c.intent {
+				s.refusal = c.cause
+				if c.intent {
 					l = s.takeOver()
 					s.round("commit p0@0 weir1 intent=0,10,0,a:4,b:6")
 				} else {
@@ -170,7 +173,9 @@ func TestNothingIsCommittedAfterAHalt(t *testing.T) {
 				s.refusal = nil
 				later := s.own(1)
 				track(later, 3).Finish()
-				if flush, settle := s.Flush(s.t.Context()), s.Settle(s.t.Context(), l, later); !errors.Is(flush, c.cause) || !errors.Is(settle, c.cause) {
+				flush := s.Flush(s.t.Context())
+				settle := s.Settle(s.t.Context(), l, later)
+				if !errors.Is(flush, c.cause) || !errors.Is(settle, c.cause) {
 					s.t.Errorf("got %v and %v, want %v", flush, settle, c.cause)
 				}
 				s.Disown(l, later)

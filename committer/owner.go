@@ -70,7 +70,8 @@ func (p proposal) halts(err error, exactlyOnce bool) bool {
 func newOwner(start Position, stored bool, inherited *Intent) *owner {
 	o := &owner{tracker: tracker{safe: start}, visible: start, stored: Position{-1, -1}, intent: inherited, takingOver: inherited != nil}
 	if stored {
-		o.stored, o.storedPlain = start, inherited == nil
+		o.stored = start
+		o.storedPlain = inherited == nil
 	}
 	return o
 }
@@ -95,14 +96,17 @@ func (o *owner) beginCycle() {
 	if o.replay != nil {
 		next = *o.replay
 		o.tracker.finish(o.barrier, nil)
-		o.replay, o.barrier, o.lost = nil, nil, nil
+		o.replay = nil
+		o.barrier = nil
+		o.lost = nil
 	}
 	if len(collected) == 0 {
 		o.visible = next
 		return
 	}
 	o.appended = o.appended.plus(collected)
-	o.intent, o.since = &Intent{From: o.visible.Offset, Next: next}, oldest
+	o.intent = &Intent{From: o.visible.Offset, Next: next}
+	o.since = oldest
 	for _, mark := range collected {
 		o.intent.Streams = append(o.intent.Streams, Mark{mark.Stream, o.appended.rows(mark.Stream)})
 	}
@@ -110,12 +114,15 @@ func (o *owner) beginCycle() {
 
 // committed takes in the success of the commit that was last due.
 func (o *owner) committed(p proposal) {
-	o.stored, o.storedPlain, o.doubted = p.at, p.intent == nil, false
+	o.stored = p.at
+	o.storedPlain = p.intent == nil
+	o.doubted = false
 	if p.intent != nil {
 		o.unpublished = slices.Clone(p.intent.Streams)
 	}
 	// A spent stream is never in a later intent, so this commit does not name it.
-	o.retirable, o.spent = append(o.retirable, o.spent...), nil
+	o.retirable = append(o.retirable, o.spent...)
+	o.spent = nil
 }
 
 // doubt follows a failed commit, which may have landed all the same. The next round commits whatever is safe.
@@ -151,7 +158,10 @@ func (o *owner) published(stream string, lost bool) {
 			o.spent = append(o.spent, mark.Stream)
 		}
 	}
-	o.intent, o.unpublished, o.takingOver, o.cut = nil, nil, false, nil
+	o.intent = nil
+	o.unpublished = nil
+	o.takingOver = false
+	o.cut = nil
 	o.closeReplayIfTracked()
 }
 
@@ -221,7 +231,8 @@ func (o *owner) canSettle() bool { return !o.settled() && !o.stranded() && !o.re
 // retireDue hands over the streams that no stored intent can name. An owner that is
 // leaving, and will commit nothing more, adds its own if it is settled.
 func (o *owner) retireDue(leaving bool) (streams []string) {
-	streams, o.retirable = o.retirable, nil
+	streams = o.retirable
+	o.retirable = nil
 	if leaving && o.settled() {
 		for _, mark := range o.appended {
 			streams = append(streams, mark.Stream)

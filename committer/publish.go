@@ -43,7 +43,8 @@ func (c *Committer) publish(l *Ledger) {
 		stranded := l.owner.stranded()
 		l.mu.Unlock()
 		if c.owns(l) && c.life.Err() == nil {
-			if c.config.OnPublish(l.partition, failure); stranded {
+			c.config.OnPublish(l.partition, failure)
+			if stranded {
 				c.config.OnStop(ErrStreamLost)
 			}
 		}

@@ -81,7 +81,9 @@ func (w *world) checkEnd() {
 func (w *world) reportReplay(intent Intent, from int64, replay Replay) {
 	for _, name := range replay.Lost {
 		for _, mark := range intent.Streams {
-			if lost, s := w.stream(name), w.stream(mark.Stream); lost.expired && s.table == lost.table {
+			lost := w.stream(name)
+			s := w.stream(mark.Stream)
+			if lost.expired && s.table == lost.table {
 				s.replayed = append(s.replayed, [2]int64{from, replay.Until})
 			}
 		}
@@ -90,9 +92,12 @@ func (w *world) reportReplay(intent Intent, from int64, replay Replay) {
 
 // checkDuplicates allows one row, besides those that have an excuse.
 func (w *world) checkDuplicates(r *record, table int) {
-	count, rows := 0, r.rows[table]
+	count := 0
+	rows := r.rows[table]
 	for i, row := range rows {
-		switch s, a := row.stream, row.writer; {
+		s := row.stream
+		a := row.writer
+		switch {
 		case s != nil && slices.ContainsFunc(s.replayed, func(span [2]int64) bool { return span[0] <= r.offset && r.offset < span[1] }):
 			w.paths[duplicateReported]++
 		case a != nil && (a.unsure || !r.before(a.confirmed) || slices.Contains(rows[:i], row)):

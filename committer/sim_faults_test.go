@@ -52,7 +52,8 @@ func rebalance(w *world) {
 
 func moveCoordinator(w *world) {
 	if g := &w.group; g.latent != nil {
-		g.served, g.latent = g.latent, nil
+		g.served = g.latent
+		g.latent = nil
 		w.note("fault: the commit %v resurfaces", g.served)
 		w.paths[resurfaced]++
 	}

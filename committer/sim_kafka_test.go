@@ -38,7 +38,9 @@ type kafkaLog struct {
 
 func (l *kafkaLog) produce(hole int64, wanted [simTables]bool) {
 	r := &record{offset: l.end + hole, epoch: int32(len(l.epochEnds)), wanted: wanted}
-	l.records, l.written, l.end = append(l.records, r), append(l.written, r), r.offset+1
+	l.records = append(l.records, r)
+	l.written = append(l.written, r)
+	l.end = r.offset + 1
 }
 
 func (l *kafkaLog) from(offset int64) []*record {
@@ -50,7 +52,8 @@ func (l *kafkaLog) from(offset int64) []*record {
 
 // cut elects a leader that has only the offsets below end.
 func (l *kafkaLog) cut(end int64) {
-	l.records, l.end = l.records[:len(l.records)-len(l.from(end))], end
+	l.records = l.records[:len(l.records)-len(l.from(end))]
+	l.end = end
 	l.epochEnds = append(l.epochEnds, end)
 	for epoch := range l.epochEnds {
 		l.epochEnds[epoch] = min(l.epochEnds[epoch], end)
@@ -86,7 +89,8 @@ type group struct {
 }
 
 func (g *group) join() (id int) {
-	g.lastID, g.generation = g.lastID+1, g.generation+1
+	g.lastID = g.lastID + 1
+	g.generation = g.generation + 1
 	g.members = append(g.members, g.lastID)
 	return g.lastID
 }
@@ -95,7 +99,8 @@ func (g *group) has(id int) bool { return slices.Contains(g.members, id) }
 
 func (g *group) remove(id int) {
 	if i := slices.Index(g.members, id); i >= 0 {
-		g.members, g.generation = slices.Delete(g.members, i, i+1), g.generation+1
+		g.members = slices.Delete(g.members, i, i+1)
+		g.generation = g.generation + 1
 	}
 }
 
@@ -109,6 +114,7 @@ func (g *group) commit(id, generation int, c *storedCommit, timesOut bool) error
 		g.latent = c
 		return errTimedOut
 	}
-	g.served, g.latent = c, nil
+	g.served = c
+	g.latent = nil
 	return nil
 }

@@ -46,7 +46,8 @@ func (w *world) start() *member {
 }
 
 func (m *member) adopt() {
-	w, a := m.w, &assignment{member: m, givenTo: m.id, publishing: map[string]bool{}}
+	w := m.w
+	a := &assignment{member: m, givenTo: m.id, publishing: map[string]bool{}}
 	m.assignment = a
 	w.note("group: assigns to %v, exactly-once: %t", m, m.exactlyOnce)
 	w.after(w.delay(), m, func() { // a member that has been replaced by now can still fetch
@@ -103,7 +104,9 @@ func (a *assignment) round() {
 		a.answered(p, ErrFenced)
 		return
 	}
-	id, generation, c := a.id, a.generation, &storedCommit{p.at, Metadata{Intent: p.intent}.String()}
+	id := a.id
+	generation := a.generation
+	c := &storedCommit{p.at, Metadata{Intent: p.intent}.String()}
 	w.note("%v: commits %v as member %d of generation %d", a, c, id, generation)
 	awaited := true
 	w.call(a.member, func() error {
@@ -136,13 +139,15 @@ func (a *assignment) classify(err error) error {
 
 func (a *assignment) answered(p proposal, err error) {
 	a.w.note("%v: its commit ends with %v", a, err)
-	if a.committing = false; err != nil {
+	a.committing = false
+	if err != nil {
 		a.core.doubt()
 	}
 	switch {
 	case err == nil:
 		a.core.committed(p)
-		a.confirmed, a.refreshed = p.at, true
+		a.confirmed = p.at
+		a.refreshed = true
 	case p.halts(err, a.exactlyOnce):
 		a.w.paths[pathIf(errors.Is(err, ErrFenced), haltedFenced, haltedUnanswered)]++
 		a.disown(true)
@@ -179,7 +184,8 @@ func (a *assignment) publish() {
 			if w.flaw == finalizeEarly && a.core.takingOver {
 				a.retire([]string{mark.Stream}, retiredInherited)
 			}
-			if a.core.published(mark.Stream, lost); a.core.stranded() {
+			a.core.published(mark.Stream, lost)
+			if a.core.stranded() {
 				w.paths[stranded]++
 				a.leave(true)
 			}
@@ -200,8 +206,10 @@ func (a *assignment) retire(names []string, why path) {
 
 // leave begins a clean hand-over, after which the process exits or stays in the group.
 func (a *assignment) leave(exits bool) {
-	if a.exits = a.exits || exits; !a.leaving {
-		a.leaving, a.drainBy = true, a.w.now+pick(a.w, 0, 30)
+	a.exits = a.exits || exits
+	if !a.leaving {
+		a.leaving = true
+		a.drainBy = a.w.now + pick(a.w, 0, 30)
 		a.settleBy = a.drainBy + pick(a.w, 10, 80)
 	}
 }
@@ -214,7 +222,8 @@ func (a *assignment) disown(halted bool) {
 	}
 	a.retire(a.core.retireDue(!halted), retiredOwn)
 	a.assignment = nil
-	if a.gone = halted || a.exits; a.gone {
+	a.gone = halted || a.exits
+	if a.gone {
 		w.send(w.delay(), func() { w.expel(a.member) })
 	} else if w.holder == a.member {
 		w.holder = nil

@@ -39,10 +39,12 @@ func (a *assignment) read() {
 	if !a.held() || a.leaving {
 		return
 	}
-	if a.followCuts(); !a.resume() {
+	a.followCuts()
+	if !a.resume() {
 		return
 	}
-	w, records := a.w, a.w.log.from(a.next.Offset)
+	w := a.w
+	records := a.w.log.from(a.next.Offset)
 	if len(records) == 0 {
 		return
 	}
@@ -113,7 +115,8 @@ func (a *assignment) resume() bool {
 	if !known {
 		return false
 	}
-	a.next, a.resumed = from, true
+	a.next = from
+	a.resumed = true
 	if replay := a.core.replayAt(from.Offset); replay != nil {
 		a.w.note("%v: reports possible duplicates from %d: %v", a, from.Offset, replay)
 		a.w.paths[pathIf(a.exactlyOnce, replayed, replayedAtLeastOnce)]++
@@ -132,10 +135,12 @@ func (a *assignment) write(table int, p parcel) {
 	}
 	if a.lanes[table] == nil || w.mishap(3) { // an idle stream is replaced
 		s := &stream{name: fmt.Sprintf("t%d/s%d", table, len(w.streams)), table: table}
-		w.streams, a.lanes[table] = append(w.streams, s), &lane{stream: s}
+		w.streams = append(w.streams, s)
+		a.lanes[table] = &lane{stream: s}
 	}
 	l := a.lanes[table]
-	if l.queue = append(l.queue, p); len(l.queue) == 1 {
+	l.queue = append(l.queue, p)
+	if len(l.queue) == 1 {
 		a.append(l)
 	}
 }
@@ -156,7 +161,8 @@ func (a *assignment) writeVisibly(table int, p parcel) {
 }
 
 func (a *assignment) append(l *lane) {
-	p, offset := l.queue[0], l.end
+	p := l.queue[0]
+	offset := l.end
 	a.w.call(a.member, func() error {
 		err := l.stream.append(offset, p.records)
 		a.w.note("bigquery: %d rows at %d of %s: %v", len(p.records), offset, l.stream.name, err)
@@ -171,7 +177,8 @@ func (a *assignment) append(l *lane) {
 			p.batch.marks = append(p.batch.marks, Mark{l.stream.name, int64(len(p.records))})
 		}
 		if err == nil || errors.Is(err, errStreamEnded) {
-			l.queue, p.batch.failed = l.queue[1:], p.batch.failed || err != nil
+			l.queue = l.queue[1:]
+			p.batch.failed = p.batch.failed || err != nil
 			a.settle(p.batch)
 		}
 		if len(l.queue) > 0 && a.held() {
@@ -181,10 +188,12 @@ func (a *assignment) append(l *lane) {
 }
 
 func (a *assignment) settle(b *batch) {
-	if b.waiting--; b.waiting > 0 {
+	b.waiting--
+	if b.waiting > 0 {
 		return
 	}
-	if a.open--; b.failed {
+	a.open--
+	if b.failed {
 		a.w.paths[handedBack]++
 		a.leave(true)
 		return

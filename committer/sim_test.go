@@ -86,9 +86,12 @@ func traceOf(seed uint64) string {
 
 func TestSimulation(t *testing.T) {
 	t.Parallel()
-	counts, first, last := map[path]int{}, uint64(1), *simSeeds
+	counts := map[path]int{}
+	first := uint64(1)
+	last := *simSeeds
 	if *simSeed != 0 {
-		first, last = *simSeed, *simSeed
+		first = *simSeed
+		last = *simSeed
 	}
 	for seed := first; seed <= last; seed++ {
 		if w := simulate(seed, flawless, counts, false); len(w.failures) > 0 {

@@ -82,7 +82,8 @@ func simulate(seed uint64, f flaw, paths map[path]int, tracing bool) (w *world) 
 
 	for len(w.events) > 0 && w.now < giveUpAt && !w.atRest() {
 		e := w.events[len(w.events)-1]
-		w.events, w.now = w.events[:len(w.events)-1], e.at
+		w.events = w.events[:len(w.events)-1]
+		w.now = e.at
 		switch m := e.member; {
 		case m != nil && m.gone:
 		case m != nil && m.frozenUntil > w.now:
@@ -209,7 +210,8 @@ func (w *world) announce() {
 // expel takes a member out of the group, whether it knows or not.
 func (w *world) expel(m *member) {
 	w.note("group: %v is out", m)
-	if w.group.remove(m.id); w.holder == m {
+	w.group.remove(m.id)
+	if w.holder == m {
 		w.holder = nil
 	}
 	w.announce()

@@ -74,18 +74,21 @@ func (s *story) play(t *testing.T, words []string) {
 		}
 		return at(offset)
 	}
-	switch args := words[1:]; words[0] {
+	args := words[1:]
+	switch words[0] {
 	case "#":
 	case "own":
 		stored := !slices.Contains(args, "fresh")
-		if s.ledger = s.committer.Own(orders(0), position(args[0]), stored); stored {
+		s.ledger = s.committer.Own(orders(0), position(args[0]), stored)
+		if stored {
 			s.kafka = position(args[0]).Offset
 		}
 	case "track":
 		for _, arg := range args {
 			name, end, _ := strings.Cut(arg, "=")
 			millis := int64(len(s.names) + 1)
-			s.acks[name], s.names[millis] = s.ledger.Track(position(end), time.UnixMilli(millis)), name
+			s.acks[name] = s.ledger.Track(position(end), time.UnixMilli(millis))
+			s.names[millis] = name
 		}
 	case "finish":
 		for _, name := range args {
@@ -94,7 +97,8 @@ func (s *story) play(t *testing.T, words []string) {
 	case "rewind":
 		s.ledger.Rewind(position(args[0]))
 	case "flush":
-		if s.answer = nil; slices.Contains(args, "unanswered") {
+		s.answer = nil
+		if slices.Contains(args, "unanswered") {
 			s.answer = context.DeadlineExceeded
 		}
 		if err := s.committer.Flush(t.Context()); !errors.Is(err, s.answer) {

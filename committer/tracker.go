@@ -65,21 +65,28 @@ func (t *tracker) finish(s *span, appended []Mark) {
 		if len(t.marks) == 0 {
 			t.oldest = s.oldest
 		}
-		t.safe, t.head, t.marks = s.end, s.next, t.marks.plus(s.marks).plus(appended)
+		t.safe = s.end
+		t.head = s.next
+		t.marks = t.marks.plus(s.marks).plus(appended)
 	} else {
-		s.prev.end, s.prev.next, s.prev.marks = s.end, s.next, s.prev.marks.plus(s.marks).plus(appended)
+		s.prev.end = s.end
+		s.prev.next = s.next
+		s.prev.marks = s.prev.marks.plus(s.marks).plus(appended)
 	}
 	if s.next == nil {
 		t.tail = s.prev
 	} else {
 		s.next.prev = s.prev
 	}
-	s.finished, s.prev, s.next = true, nil, nil
+	s.finished = true
+	s.prev = nil
+	s.next = nil
 }
 
 // collect hands over the marks of the finished prefix.
 func (t *tracker) collect() (collected marks, oldest int64) {
-	collected, t.marks = t.marks, nil
+	collected = t.marks
+	t.marks = nil
 	return collected, t.oldest
 }
 

@@ -68,7 +68,8 @@ func (s *session) listOffsets(ctx context.Context, keys []partitionKey, at mark)
 			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: key.topic})
 		}
 		partition := kmsg.NewListOffsetsRequestTopicPartition()
-		partition.Partition, partition.Timestamp = key.number, at.timestamp
+		partition.Partition = key.number
+		partition.Timestamp = at.timestamp
 		topic := &request.Topics[positions[key.topic]]
 		topic.Partitions = append(topic.Partitions, partition)
 	}
@@ -99,9 +100,12 @@ func (s *session) probe(ctx context.Context, key partitionKey, topic topicInfo, 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = key.number, from, smallestFetch
+	partition.Partition = key.number
+	partition.FetchOffset = from
+	partition.PartitionMaxBytes = smallestFetch
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes, request.IsolationLevel = smallestFetch, stableEnd.isolation
+	request.MaxBytes = smallestFetch
+	request.IsolationLevel = stableEnd.isolation
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: key.topic, TopicID: topic.id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 	response, err := request.RequestWith(ctx, s.client.Broker(int(topic.leaders[key.number])))
 	if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {

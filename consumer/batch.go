@@ -46,7 +46,8 @@ func (b *Batch) Take(n, rowBytes int) *Ticket {
 		panic(fmt.Sprintf("consumer: Take(%d) of %d records, taken before: %t", n, len(b.Records), b.taken))
 	}
 	b.taken = true
-	p, c := b.partition, b.chunk
+	p := b.partition
+	c := b.chunk
 	ticket := &Ticket{partition: p, chunk: c, bytes: int64(rowBytes) + 1} // never zero, so that the account stays open
 	used := ticket.bytes
 
@@ -55,8 +56,11 @@ func (b *Batch) Take(n, rowBytes int) *Ticket {
 	ticket.ack = p.ledger.Track(c.after(n), c.oldest())
 	p.open++
 	c.tickets++
-	p.parked, p.restUntil, p.movedAt = false, time.Time{}, time.Now()
-	if c.records = c.records[n:]; len(c.records) == 0 {
+	p.parked = false
+	p.restUntil = time.Time{}
+	p.movedAt = time.Now()
+	c.records = c.records[n:]
+	if len(c.records) == 0 {
 		p.pop()
 		c.inFlight = true
 		used += c.bytes
@@ -75,7 +79,8 @@ func (b *Batch) Sample(ctx context.Context, n int) []Record {
 		if p.topic != b.Topic {
 			continue
 		}
-		if siblings = append(siblings, p); p.unpark() {
+		siblings = append(siblings, p)
+		if p.unpark() {
 			deadline = time.Now().Add(time.Second)
 		}
 	}
@@ -119,16 +124,21 @@ func (t *Ticket) Abandon() {
 }
 
 func (t *Ticket) close() {
-	p, c, bytes := t.partition, t.chunk, t.bytes
+	p := t.partition
+	c := t.chunk
+	bytes := t.bytes
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.tickets--; c.tickets == 0 && c.inFlight {
-		if bytes += c.bytes; p.session.config.ReuseRecords {
+	c.tickets--
+	if c.tickets == 0 && c.inFlight {
+		bytes += c.bytes
+		if p.session.config.ReuseRecords {
 			c.recycle()
 		}
 	}
 	p.memory.release(p.topic, bytes)
-	if p.open--; p.open == 0 {
+	p.open--
+	if p.open == 0 {
 		signal(p.idle)
 	}
 }

@@ -55,11 +55,13 @@ func cutChunk(fetched []*kgo.Record, limit int, received time.Time) (*chunk, []*
 		if count > 0 && sizeOf(count+1, data+size, headers+len(r.Headers)) > limit {
 			break
 		}
-		data, headers = data+size, headers+len(r.Headers)
+		data = data + size
+		headers = headers + len(r.Headers)
 	}
 	last := fetched[count-1]
 	c := newChunk(committer.Position{Offset: last.Offset + 1, LeaderEpoch: last.LeaderEpoch}, received)
-	space, headerSpace := arena(bytePool.Get(data)), make([]Header, 0, headers)
+	space := arena(bytePool.Get(data))
+	headerSpace := make([]Header, 0, headers)
 	c.records = recordPool.Get(count)
 	c.bytes += int64(sizeOf(cap(c.records), cap(space), headers))
 	for _, r := range fetched[:count] {
@@ -70,7 +72,8 @@ func cutChunk(fetched []*kgo.Record, limit int, received time.Time) (*chunk, []*
 			Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), LeaderEpoch: r.LeaderEpoch,
 			Key: slices.Clip(space.keep(r.Key)), Value: space.keep(r.Value),
 		}
-		if first := len(headerSpace); len(r.Headers) > 0 {
+		first := len(headerSpace)
+		if len(r.Headers) > 0 {
 			for _, header := range r.Headers {
 				start := len(space)
 				space = append(space, header.Key...)
@@ -80,7 +83,8 @@ func cutChunk(fetched []*kgo.Record, limit int, received time.Time) (*chunk, []*
 		}
 		c.records = append(c.records, record)
 	}
-	c.all, c.space = c.records, space
+	c.all = c.records
+	c.space = space
 	return c, fetched[count:]
 }
 
@@ -90,7 +94,8 @@ func (c *chunk) recycle() {
 		clear(c.all)
 		recordPool.Put(c.all)
 		bytePool.Put(c.space)
-		c.all, c.space = nil, nil
+		c.all = nil
+		c.space = nil
 	}
 }
 

@@ -43,7 +43,8 @@ func TestWhatIsNotTakenIsOfferedAgain(t *testing.T) {
 	w.produce(0, 60)
 	calls := 0
 	m := w.join(consumer.Config{UntilCaughtUp: true}, func(m *member, batch *consumer.Batch) error {
-		switch calls++; calls {
+		calls++
+		switch calls {
 		case 2:
 			return nil
 		case 4:
@@ -57,7 +58,9 @@ func TestWhatIsNotTakenIsOfferedAgain(t *testing.T) {
 	})
 	w.must(m.wait())
 	m.expectTaken(0, run(0, 60))
-	if failed, buffered := len(m.eventsOf(consumer.Failed)), m.Status().BufferedBytes; failed < 3 || buffered != 0 {
+	failed := len(m.eventsOf(consumer.Failed))
+	buffered := m.Status().BufferedBytes
+	if failed < 3 || buffered != 0 {
 		t.Errorf("%d failures were told and %d bytes are left, want 3 and 0", failed, buffered)
 	}
 }

@@ -135,7 +135,8 @@ func New(config Config) (*Consumer, error) {
 		}
 		c.exclude = append(c.exclude, whole)
 	}
-	c.pattern, c.exclude = c.exclude[0], c.exclude[1:]
+	c.pattern = c.exclude[0]
+	c.exclude = c.exclude[1:]
 	return c, nil
 }
 

@@ -183,7 +183,8 @@ func keeping(n int) handler {
 func (w *world) join(config consumer.Config, handle handler) *member {
 	w.Helper()
 	m := &member{world: w, taken: map[place][]int64{}}
-	config.Cluster.Brokers, config.Group = w.kafka.ListenAddrs(), group
+	config.Cluster.Brokers = w.kafka.ListenAddrs()
+	config.Group = group
 	if config.Pattern == "" && config.Topics == nil {
 		config.Topics = []string{topic}
 	}
@@ -247,7 +248,8 @@ func (m *member) awaitTickets(n int) (tickets []*consumer.Ticket) {
 	m.world.await(fmt.Sprint(n, " tickets"), func() bool {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		tickets, m.tickets = append(tickets, m.tickets...), nil
+		tickets = append(tickets, m.tickets...)
+		m.tickets = nil
 		return len(tickets) >= n
 	})
 	return tickets
@@ -286,7 +288,9 @@ func (m *member) awaitNoTrouble() {
 // expectTaken checks that a partition of the topic gave these runs of offsets, in order.
 func (m *member) expectTaken(partition int32, runs ...[]int64) {
 	m.world.Helper()
-	if got, want := m.offsets(topic, partition), slices.Concat(runs...); !slices.Equal(got, want) {
+	got := m.offsets(topic, partition)
+	want := slices.Concat(runs...)
+	if !slices.Equal(got, want) {
 		m.world.Errorf("partition %d gave %d offsets %.300s, want %d: %.300s", partition, len(got), fmt.Sprint(got), len(want), fmt.Sprint(want))
 	}
 }

@@ -83,7 +83,8 @@ func (m *memory) claim(topic string, bytes, least int64) *claim {
 		m.accounts[topic] = a
 	}
 	c := &claim{topic: topic, bytes: bytes, least: least, granted: make(chan struct{})}
-	if a.claims = append(a.claims, c); len(a.claims) == 1 {
+	a.claims = append(a.claims, c)
+	if len(a.claims) == 1 {
 		m.waiting = append(m.waiting, a)
 	}
 	m.grant()
@@ -133,7 +134,8 @@ func (m *memory) stuckFor(c *claim) time.Duration {
 
 func (m *memory) change(topic string, bytes int64) {
 	a := m.accounts[topic]
-	a.used, m.inFlight = a.used+bytes, m.inFlight+bytes
+	a.used = a.used + bytes
+	m.inFlight = m.inFlight + bytes
 	m.grant()
 	if a.used == 0 && len(a.claims) == 0 {
 		delete(m.accounts, topic)
@@ -143,7 +145,8 @@ func (m *memory) change(topic string, bytes int64) {
 func (m *memory) grant() {
 	m.waiting = slices.DeleteFunc(m.waiting, func(a *account) bool {
 		for len(a.claims) > 0 {
-			c, free := a.claims[0], m.flightLimit-m.inFlight
+			c := a.claims[0]
+			free := m.flightLimit - m.inFlight
 			if left := free - c.bytes; a.used+c.bytes > 2*left || left < m.flightLimit/4 {
 				if a.used > 0 || free <= 0 {
 					return false
@@ -153,7 +156,8 @@ func (m *memory) grant() {
 				c.bytes = min(c.bytes, max(share, c.least))
 			}
 			a.claims = slices.Delete(a.claims, 0, 1)
-			a.used, m.inFlight = a.used+c.bytes, m.inFlight+c.bytes
+			a.used = a.used + c.bytes
+			m.inFlight = m.inFlight + c.bytes
 			close(c.granted)
 		}
 		return true

@@ -59,7 +59,8 @@ func TestRecordsDeletedUnderAParkedPartitionAreCountedOnce(t *testing.T) {
 	w.send(records(topic, 0, 2000, 500))
 	var mended, refused atomic.Bool
 	m := w.join(consumer.Config{Memory: 4 << 20}, func(m *member, batch *consumer.Batch) error {
-		if refused.Store(true); !mended.Load() {
+		refused.Store(true)
+		if !mended.Load() {
 			return errHeld
 		}
 		return finishing(m, batch)
@@ -146,7 +147,9 @@ func TestAnyNumberOfStalledTopicsLeaveAShareThatGivesEveryRecordWhole(t *testing
 			return nil
 		}
 		for _, r := range batch.Records {
-			if got, want := fmt.Sprintf("%s %d %s", r.Key, len(r.Value), r.Headers), fmt.Sprintf("%d 500 [{h %[1]d}]", r.Offset); got != want {
+			got := fmt.Sprintf("%s %d %s", r.Key, len(r.Value), r.Headers)
+			want := fmt.Sprintf("%d 500 [{h %[1]d}]", r.Offset)
+			if got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
 		}
@@ -189,7 +192,8 @@ func TestF26MemoryLevelsOffOnAHighlyCompressibleBacklog(t *testing.T) {
 		}
 		return int64(kept)
 	}
-	before, peak := heap(), int64(0)
+	before := heap()
+	peak := int64(0)
 
 	var flowing atomic.Bool
 	m := w.join(consumer.Config{Memory: budget}, func(m *member, batch *consumer.Batch) error {
@@ -202,7 +206,8 @@ func TestF26MemoryLevelsOffOnAHighlyCompressibleBacklog(t *testing.T) {
 	for range 10 {
 		peak = max(peak, heap()-before)
 	}
-	if t.Logf("the heap grew by %d kB", peak>>10); peak > budget*5/4 {
+	t.Logf("the heap grew by %d kB", peak>>10)
+	if peak > budget*5/4 {
 		t.Errorf("that is too much for a budget of %d kB", budget>>10)
 	}
 

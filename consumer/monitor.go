@@ -52,7 +52,8 @@ func (s *session) monitor() {
 		}
 		s.report(wholly("survey"), cluster.Classify(err))
 		pause := surveyEvery
-		if failures++; err == nil {
+		failures++
+		if err == nil {
 			failures = 0
 		} else {
 			pause = min(pause, backoff.Delay(failures))
@@ -77,7 +78,8 @@ func (s *session) survey(missing map[string]bool) error {
 	var keys, timed []partitionKey
 	for _, p := range partitions {
 		if topic, described := topics[p.topic]; described && topic.err == nil {
-			if keys = append(keys, p.partitionKey); s.config.Start == AtTime && p.status().Finished < 0 {
+			keys = append(keys, p.partitionKey)
+			if s.config.Start == AtTime && p.status().Finished < 0 {
 				timed = append(timed, p.partitionKey)
 			}
 		}
@@ -98,16 +100,20 @@ func (s *session) survey(missing map[string]bool) error {
 		}
 		log := logState{topicID: topics[p.topic].id, start: start, end: end, highWatermark: high, atStartTime: -1}
 		if offset, listed := times[p.partitionKey]; listed {
-			if log.atStartTime = offset; offset < 0 {
+			log.atStartTime = offset
+			if offset < 0 {
 				log.atStartTime = end
 			}
 		}
 		if next, short := p.idleShortOf(end); short && !s.memory.queuesFull() && (!probed || time.Since(found.began) < surveyEvery) {
-			log.emptyFrom, log.emptyTo, probed = next, s.probe(s.ctx, p.partitionKey, topics[p.topic], next), true
+			log.emptyFrom = next
+			log.emptyTo = s.probe(s.ctx, p.partitionKey, topics[p.topic], next)
+			probed = true
 		}
 		var failed error
 		log.epochEnd, failed = s.epochEnd(p, found.began)
-		found.logs[p], err = log, cmp.Or(err, failed)
+		found.logs[p] = log
+		err = cmp.Or(err, failed)
 	}
 	select {
 	case <-s.surveys:

@@ -81,7 +81,8 @@ func (o *offsetStore) prepare(ctx context.Context, commits []committer.Commit) (
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group = o.group
 	// Without these the broker would take it for an administrator's commit, which nothing fences.
-	if request.MemberID, request.Generation = o.client.GroupMetadata(); request.MemberID == "" || request.Generation < 0 {
+	request.MemberID, request.Generation = o.client.GroupMetadata()
+	if request.MemberID == "" || request.Generation < 0 {
 		return nil, kerr.RebalanceInProgress
 	}
 	positions := map[string]int{}
@@ -95,7 +96,9 @@ func (o *offsetStore) prepare(ctx context.Context, commits []committer.Commit) (
 			request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: commit.Topic, TopicID: commit.TopicID})
 		}
 		partition := kmsg.NewOffsetCommitRequestTopicPartition()
-		partition.Partition, partition.Offset, partition.LeaderEpoch = commit.Number, commit.Offset, commit.LeaderEpoch
+		partition.Partition = commit.Number
+		partition.Offset = commit.Offset
+		partition.LeaderEpoch = commit.LeaderEpoch
 		partition.Metadata = &commit.Metadata
 		topic := &request.Topics[positions[commit.Topic]]
 		topic.Partitions = append(topic.Partitions, partition)

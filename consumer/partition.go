@@ -150,7 +150,8 @@ func (p *partition) reserve(c *chunk) *Batch {
 		select {
 		case <-claim.granted:
 			if claim.bytes < bytes+allowance {
-				c, allowance = p.splitHead(claim.bytes/2), claim.bytes/2
+				c = p.splitHead(claim.bytes / 2)
+				allowance = claim.bytes / 2
 			}
 			return p.newBatch(c, claim, int(allowance))
 		case <-p.taking.Done():

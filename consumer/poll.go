@@ -51,7 +51,8 @@ func (s *session) nextTick(quiet bool) (context.Context, context.CancelFunc) {
 		return context.WithTimeout(s.ctx, steerEvery)
 	}
 	tick, cancel := context.WithTimeout(s.ctx, quietAfter)
-	if s.endQuiet.Store(&cancel); len(s.surveys) > 0 {
+	s.endQuiet.Store(&cancel)
+	if len(s.surveys) > 0 {
 		cancel()
 	}
 	return tick, cancel

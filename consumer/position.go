@@ -23,7 +23,8 @@ func (p *partition) apply(found *survey) {
 		return
 	}
 	p.logStart = log.start
-	if p.end = max(p.end, log.end); p.fetchedAt.Before(found.began) {
+	p.end = max(p.end, log.end)
+	if p.fetchedAt.Before(found.began) {
 		p.end = log.end
 	}
 	if p.ledger == nil {
@@ -80,13 +81,17 @@ func (p *partition) begin(log logState) error {
 		return fault.Hold(fault.NewerFormat, errors.New("a later version of weir made the group's commit, and reading on from it could repeat or lose rows"),
 			"run that version, or set the group's offset while weir is stopped")
 	case p.stored.Offset >= 0 && isAnother(p.metadata.TopicID, log.topicID):
-		kind, p.next, p.mustSeek = Recreated, committer.Position{Offset: log.start, LeaderEpoch: -1}, true
+		kind = Recreated
+		p.next = committer.Position{Offset: log.start, LeaderEpoch: -1}
+		p.mustSeek = true
 	case p.stored.Offset < 0:
 		offset, err := p.firstOffset(log)
 		if err != nil || offset < 0 {
 			return err
 		}
-		kind, p.next, p.mustSeek = StartedFresh, committer.Position{Offset: offset, LeaderEpoch: -1}, true
+		kind = StartedFresh
+		p.next = committer.Position{Offset: offset, LeaderEpoch: -1}
+		p.mustSeek = true
 	}
 	p.topicID = log.topicID
 	name := committer.Partition{Topic: p.topic, Number: p.number, TopicID: p.topicID, Member: p.member}

@@ -33,7 +33,8 @@ func TestStartModes(t *testing.T) {
 		"a commit over latest": {consumer.Config{Start: consumer.Latest}, 4, 4},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, backlog := newWorld(t, 1), records(topic, 0, 10, 1)
+			w := newWorld(t, 1)
+			backlog := records(topic, 0, 10, 1)
 			for i, record := range backlog {
 				record.Timestamp = began.Add(time.Duration(i) * time.Second)
 			}
@@ -267,7 +268,9 @@ func TestTrailingEmptyBatchesAreCommittedPast(t *testing.T) {
 		}
 		w.kafka.KeepControl()
 		partition := kmsg.NewFetchResponseTopicPartition()
-		partition.HighWatermark, partition.LastStableOffset, partition.RecordBatches = 10, 10, empty
+		partition.HighWatermark = 10
+		partition.LastStableOffset = 10
+		partition.RecordBatches = empty
 		response := request.ResponseKind().(*kmsg.FetchResponse)
 		response.Topics = []kmsg.FetchResponseTopic{{Topic: topic, TopicID: topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
 		return response, nil, true

@@ -19,7 +19,8 @@ func (p *partition) enqueue(fetched kgo.FetchPartition, now time.Time) (bytes in
 	for rest := fetched.Records; len(rest) > 0; {
 		var c *chunk
 		c, rest = cutChunk(rest, limit, now)
-		chunks, bytes = append(chunks, c), bytes+c.bytes
+		chunks = append(chunks, c)
+		bytes = bytes + c.bytes
 	}
 
 	p.mu.Lock()
@@ -34,8 +35,10 @@ func (p *partition) enqueue(fetched kgo.FetchPartition, now time.Time) (bytes in
 	for _, c := range chunks {
 		p.push(c)
 	}
-	p.logStart, p.end = fetched.LogStartOffset, max(fetched.LastStableOffset, p.next.Offset)
-	p.fetchedAt, p.unreadSince = now, now
+	p.logStart = fetched.LogStartOffset
+	p.end = max(fetched.LastStableOffset, p.next.Offset)
+	p.fetchedAt = now
+	p.unreadSince = now
 	if last := fetched.Records[len(fetched.Records)-1].Timestamp; last.UnixMilli() > 0 && last.Before(now) && p.next.Offset < p.end {
 		p.unreadSince = last
 	}
@@ -48,7 +51,8 @@ func (p *partition) push(c *chunk) {
 	if len(p.queue) == 0 && p.restUntil.IsZero() {
 		p.movedAt = c.received
 	}
-	p.queue, p.next = append(p.queue, c), c.end
+	p.queue = append(p.queue, c)
+	p.next = c.end
 	p.memory.queued.Add(c.bytes)
 	signal(p.queued)
 }
@@ -75,7 +79,8 @@ func (p *partition) skipTo(offset int64) {
 	position := committer.Position{Offset: offset, LeaderEpoch: -1}
 	p.mustSeek = true
 	if n := len(p.queue); n > 0 && len(p.queue[n-1].records) == 0 && !p.queue[n-1].irreplaceable {
-		p.queue[n-1].end, p.next = position, position
+		p.queue[n-1].end = position
+		p.next = position
 		return
 	}
 	for _, c := range p.queue {
@@ -93,7 +98,8 @@ func (p *partition) rewind(to committer.Position) {
 	p.emit(Truncated, p.next.Offset, to.Offset)
 	p.next = to
 	for _, c := range p.queue {
-		if c.irreplaceable = true; to.Offset < c.ceiling.Offset {
+		c.irreplaceable = true
+		if to.Offset < c.ceiling.Offset {
 			c.ceiling = to
 		}
 	}
@@ -121,7 +127,8 @@ func (p *partition) park() bool {
 	}
 	first := p.queue[0].first()
 	p.dropQueue()
-	p.mustSeek, p.unreadSince = true, first.oldest()
+	p.mustSeek = true
+	p.unreadSince = first.oldest()
 	if first.bytes > share {
 		p.next = committer.Position{Offset: first.records[0].Offset, LeaderEpoch: first.end.LeaderEpoch}
 		p.restUntil = time.Now().Add(restWhenStuck)
@@ -139,7 +146,8 @@ func (p *partition) unpark() bool {
 	if !p.parked {
 		return false
 	}
-	p.parked, p.movedAt = false, time.Now()
+	p.parked = false
+	p.movedAt = time.Now()
 	return true
 }
 
@@ -148,7 +156,9 @@ func (p *partition) appendQueued(sample []Record, n int) []Record {
 	defer p.mu.Unlock()
 	for _, c := range p.queue {
 		some := c.records[:min(n, len(c.records))]
-		sample, n, c.lent = append(sample, some...), n-len(some), c.lent || len(some) > 0
+		sample = append(sample, some...)
+		n = n - len(some)
+		c.lent = c.lent || len(some) > 0
 	}
 	return sample
 }

@@ -79,7 +79,8 @@ func (s *session) adopt(_ context.Context, offsets map[string]map[int32]kgo.Offs
 		}
 		for number, offset := range partitions {
 			adopted[topic] = append(adopted[topic], number)
-			key, at := partitionKey{topic, number}, offset.EpochOffset()
+			key := partitionKey{topic, number}
+			at := offset.EpochOffset()
 			if at.Offset < 0 {
 				at = kgo.EpochOffset{Offset: -1, Epoch: -1}
 				partitions[number] = kgo.NewOffset().At(0).WithEpoch(-1)
@@ -145,7 +146,8 @@ func (s *session) giveUp(partitions []*partition, drain time.Duration, commit bo
 	var ledgers []*committer.Ledger
 	for _, p := range partitions {
 		p.finish(deadline)
-		if p.abandon(); p.ledger != nil {
+		p.abandon()
+		if p.ledger != nil {
 			ledgers = append(ledgers, p.ledger)
 		}
 	}

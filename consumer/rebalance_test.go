@@ -19,7 +19,8 @@ func TestARevokedPartitionGoesOnFromItsFirstOpenTicket(t *testing.T) {
 	w.produce(1, 10)
 	open := make(chan *consumer.Ticket, 8)
 	first := w.join(consumer.Config{}, func(m *member, batch *consumer.Batch) error {
-		if ticket := m.take(batch, 1); batch.Records[0].Offset == 4 && len(m.offsets(topic, batch.Partition)) == 5 {
+		ticket := m.take(batch, 1)
+		if batch.Records[0].Offset == 4 && len(m.offsets(topic, batch.Partition)) == 5 {
 			open <- ticket
 		} else {
 			ticket.Finish()
@@ -110,7 +111,8 @@ func TestMembersThatComeAndGoMissNoOffset(t *testing.T) {
 		for _, m := range members {
 			taken = append(taken, m.offsets(topic, partition)...)
 		}
-		if slices.Sort(taken); !slices.Equal(slices.Compact(taken), run(0, 1000)) {
+		slices.Sort(taken)
+		if !slices.Equal(slices.Compact(taken), run(0, 1000)) {
 			t.Errorf("partition %d misses offsets", partition)
 		}
 	}

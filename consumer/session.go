@@ -70,7 +70,8 @@ func newSession(c *Consumer) (*session, error) {
 		stopClient()
 		return nil, err
 	}
-	s.client, s.stopClient = client, stopClient
+	s.client = client
+	s.stopClient = stopClient
 	s.ctx, s.end = context.WithCancelCause(context.Background())
 	config := committer.Config{
 		Store: &offsetStore{client: client, group: c.config.Group}, Publisher: c.config.Publisher, ExactlyOnce: c.config.ExactlyOnce,

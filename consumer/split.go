@@ -18,8 +18,10 @@ func (p *partition) splitHead(limit int64) *chunk {
 		return whole
 	}
 	head := copyFirst(whole.records, limit-chunkOverhead, whole.received)
-	head.ceiling, head.irreplaceable = whole.ceiling, whole.irreplaceable
-	if whole.records = whole.records[len(head.records):]; len(whole.records) == 0 {
+	head.ceiling = whole.ceiling
+	head.irreplaceable = whole.irreplaceable
+	whole.records = whole.records[len(head.records):]
+	if len(whole.records) == 0 {
 		head.end = whole.end
 		p.pop()
 	}
@@ -37,7 +39,8 @@ func copyFirst(records []Record, limit int64, received time.Time) *chunk {
 		for _, header := range r.Headers {
 			original.Headers = append(original.Headers, kgo.RecordHeader{Key: string(header.Key), Value: header.Value})
 		}
-		originals, size = append(originals, original), size+recordBytes(r)
+		originals = append(originals, original)
+		size = size + recordBytes(r)
 	}
 	c, _ := cutChunk(originals, int(limit), received)
 	return c

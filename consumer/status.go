@@ -102,7 +102,8 @@ func (p *partition) status() PartitionStatus {
 		return status
 	}
 	progress := p.ledger.Progress()
-	status.Finished, status.Committed = progress.Finished, progress.Committed
+	status.Finished = progress.Finished
+	status.Committed = progress.Committed
 	if p.takingOver { // until the log has been checked, the intent's end may not be in it
 		status.Finished = min(status.Finished, p.next.Offset)
 	}

@@ -42,7 +42,8 @@ func (s *session) steer(now time.Time) (quiet bool) {
 	case latest = <-s.surveys:
 	default:
 	}
-	pause, resume := map[string][]int32{}, map[string][]int32{}
+	pause := map[string][]int32{}
+	resume := map[string][]int32{}
 	seek := map[string]map[int32]kgo.EpochOffset{}
 	for _, p := range s.assigned() {
 		p.mu.Lock()
@@ -60,13 +61,16 @@ func (s *session) steer(now time.Time) (quiet bool) {
 			if seek[p.topic] == nil {
 				seek[p.topic] = map[int32]kgo.EpochOffset{}
 			}
-			seek[p.topic][p.number], p.mustSeek = kgo.EpochOffset{Offset: p.next.Offset, Epoch: p.next.LeaderEpoch}, false
+			seek[p.topic][p.number] = kgo.EpochOffset{Offset: p.next.Offset, Epoch: p.next.LeaderEpoch}
+			p.mustSeek = false
 		}
 		switch wanted := p.wantsRecords(now); {
 		case wanted && p.paused:
-			resume[p.topic], p.paused = append(resume[p.topic], p.number), false
+			resume[p.topic] = append(resume[p.topic], p.number)
+			p.paused = false
 		case !wanted && !p.paused:
-			pause[p.topic], p.paused = append(pause[p.topic], p.number), true
+			pause[p.topic] = append(pause[p.topic], p.number)
+			p.paused = true
 		}
 		quiet = quiet && !p.paused && len(p.queue) == 0 && now.Sub(p.fetchedAt) > quietAfter
 		p.mu.Unlock()

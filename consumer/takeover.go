@@ -23,7 +23,9 @@ func (p *partition) takeOver(name committer.Partition, intent committer.Intent) 
 	if intent.From == p.next.Offset {
 		from = p.next
 	}
-	p.ledger, p.takingOver, p.inherited = p.session.committer.TakeOver(name, from, intent), true, intent.Next
+	p.ledger = p.session.committer.TakeOver(name, from, intent)
+	p.takingOver = true
+	p.inherited = intent.Next
 	if p.next.Offset < intent.From { // the log was cut back
 		p.ledger.Rewind(p.next)
 	}
@@ -44,7 +46,9 @@ func (p *partition) resume(epochEnd committer.Position) {
 		p.ledger.Rewind(epochEnd)
 	}
 	from, _ := p.ledger.Resume()
-	p.takingOver, p.next, p.mustSeek = false, from, true
+	p.takingOver = false
+	p.next = from
+	p.mustSeek = true
 	if replay := p.ledger.Replay(from.Offset); replay != nil {
 		p.emit(Replaying, from.Offset, replay.Until)
 	}
@@ -75,7 +79,8 @@ func (p *partition) replayOf(records []Record) (*committer.Replay, int) {
 // that cannot be told. It returns nil for a partition that is not waiting to know.
 func (s *session) epochEnd(p *partition, since time.Time) (*committer.Position, error) {
 	p.mu.Lock()
-	waiting, epoch := p.takingOver && between(p.keptAt, since), p.inherited.LeaderEpoch
+	waiting := p.takingOver && between(p.keptAt, since)
+	epoch := p.inherited.LeaderEpoch
 	p.mu.Unlock()
 	if !waiting {
 		return nil, nil
@@ -84,7 +89,8 @@ func (s *session) epochEnd(p *partition, since time.Time) (*committer.Position, 
 		return &committer.Position{Offset: -1}, nil
 	}
 	partition := kmsg.NewOffsetForLeaderEpochRequestTopicPartition()
-	partition.Partition, partition.LeaderEpoch = p.number, epoch
+	partition.Partition = p.number
+	partition.LeaderEpoch = epoch
 	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
 	request.ReplicaID = -1
 	request.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: p.topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{partition}}}

@@ -54,7 +54,8 @@ func (t *throttle) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byt
 	out, err := t.inner.Decompress(src, codec)
 	t.growth.Store(int64(len(out)) * 16 / int64(len(src)+1))
 	// The last batch's growth can be far above this one's.
-	if guessed := out; err == nil && cap(out) > 2*len(out) {
+	guessed := out
+	if err == nil && cap(out) > 2*len(out) {
 		out = append(bytePool.Get(len(out)), out...)
 		bytePool.Put(guessed)
 	}

@@ -19,7 +19,9 @@ func TestAPollOfBatchesThatGrowUnevenlyStaysNearItsTarget(t *testing.T) {
 	batches := [][]byte{make([]byte, 16<<10), noise}
 
 	const target = 1 << 20
-	throttle, held, useful := newThrottle(target), 0, 0
+	throttle := newThrottle(target)
+	held := 0
+	useful := 0
 	for i := 0; ; i++ {
 		want := batches[i%2]
 		compressed, codec := compressor.Compress(new(bytes.Buffer), want)
@@ -30,7 +32,8 @@ func TestAPollOfBatchesThatGrowUnevenlyStaysNearItsTarget(t *testing.T) {
 		if err != nil || !bytes.Equal(got, want) {
 			t.Fatalf("batch %d came out as %d bytes, %v", i, len(got), err)
 		}
-		held, useful = held+cap(got), useful+len(got)
+		held = held + cap(got)
+		useful = useful + len(got)
 	}
 	if held > target*9/8 || useful < target/2 {
 		t.Errorf("a poll with a target of %d bytes holds %d, of which %d are records", target, held, useful)

@@ -36,12 +36,17 @@ func (s *Schema) rereadIfBeast(plan *Plan) *Plan {
 
 // appendAsBeast uses the spare tape, and leaves the exact one for the other outputs.
 func (d *Decoder) appendAsBeast(dst []byte, r *rereading) (_ []byte, unmapped bool, err error) {
-	metadata, loadTime := d.metadata, d.common.LoadTime
-	d.tape, d.spare, d.metadata, d.common.LoadTime = d.spare, d.tape, 0, loadTime-loadTime%1000
+	metadata := d.metadata
+	loadTime := d.common.LoadTime
+	d.tape, d.spare = d.spare, d.tape
+	d.metadata = 0
+	d.common.LoadTime = loadTime - loadTime%1000
 	if err = r.decoder.Decode(&d.tape, d.spare.Buffers[tape.InRecord]); err == nil {
 		dst, unmapped, err = d.AppendRow(dst, r.plan)
 	}
-	d.tape, d.spare, d.metadata, d.common.LoadTime = d.spare, d.tape, metadata, loadTime
+	d.tape, d.spare = d.spare, d.tape
+	d.metadata = metadata
+	d.common.LoadTime = loadTime
 	return dst, unmapped, err
 }
 

@@ -62,7 +62,8 @@ func (s *Schema) changeEvent() *changeEvent {
 		if e.before >= 0 && !slices.EqualFunc(fields[e.before].Type.Fields, after.Fields, func(a, b *model.Field) bool { return a.Name == b.Name }) {
 			e.before = -1
 		}
-		e.row, s.event = s.withFields(after, after.Fields), e
+		e.row = s.withFields(after, after.Fields)
+		s.event = e
 	})
 	return s.event
 }
@@ -70,10 +71,12 @@ func (s *Schema) changeEvent() *changeEvent {
 // withFields returns a schema of the same format for a record that is put together on the tape, and may lack any value.
 func (s *Schema) withFields(like *model.Type, fields []*model.Field) *Schema {
 	record := *like
-	record.Fields, record.Origin = nil, cmp.Or(like.Origin, like)
+	record.Fields = nil
+	record.Origin = cmp.Or(like.Origin, like)
 	for _, f := range fields {
 		nullable := *f
-		nullable.Nullable, record.Fields = true, append(record.Fields, &nullable)
+		record.Fields = append(record.Fields, &nullable)
+		nullable.Nullable = true
 	}
 	return &Schema{compiled: s.compiled, learned: s.learned, record: &record}
 }
@@ -88,11 +91,13 @@ func (s *Source) Unwrap(declared *Schema) *Schema {
 
 // unwrap leaves the tape with the event's row alone: as it is after the change, or before a delete.
 func (d *Decoder) unwrap(envelope *Schema) (*Schema, error) {
-	t, e := &d.tape, envelope.changeEvent()
+	t := &d.tape
+	e := envelope.changeEvent()
 	if e == nil || t.Cells[e.op].Kind != model.String {
 		return nil, errNoChange
 	}
-	op, image := ops[string(t.Bytes(t.Cells[e.op]))], tape.Cell{}
+	op := ops[string(t.Bytes(t.Cells[e.op]))]
+	image := tape.Cell{}
 	switch {
 	case op == Delete && e.before >= 0:
 		image = t.Cells[e.before]
@@ -102,7 +107,8 @@ func (d *Decoder) unwrap(envelope *Schema) (*Schema, error) {
 	default:
 		image = t.Cells[e.after]
 	}
-	d.change.Op, d.change.Source = string(op), d.change.Source[:0]
+	d.change.Op = string(op)
+	d.change.Source = d.change.Source[:0]
 	if e.source >= 0 && t.Cells[e.source].Kind != model.Null {
 		d.change.Source = t.AppendJSON(d.change.Source, t.Cells[e.source], envelope.Type().Fields[e.source].Type, row.MaxBytes)
 	}
@@ -116,7 +122,8 @@ func (d *Decoder) decodeBareChange(ctx context.Context, event []byte) (*Schema, 
 	if op == "" || !jsontext.Value(event).IsValid() {
 		return nil, errNoChange
 	}
-	d.change.Op, d.change.Source = string(op), append(d.change.Source[:0], source...)
+	d.change.Op = string(op)
+	d.change.Source = append(d.change.Source[:0], source...)
 	return d.decodeSchemaless(ctx, image)
 }
 
@@ -135,7 +142,8 @@ func splitChange(event []byte) (op Op, image, source []byte) {
 			source = value
 		}
 	}
-	if image = after; op == Delete {
+	image = after
+	if op == Delete {
 		image = before
 	}
 	switch {
@@ -155,7 +163,9 @@ var positionParts = [...]string{"lsn", "commit_lsn", "change_lsn", "event_serial
 func (d *Decoder) describeChange(schema *Schema) {
 	var parts [len(positionParts)][]byte
 	change := &d.change
-	change.Time, change.Position, change.Unsent = tape.Cell{}, change.Position[:0], change.Unsent[:0]
+	change.Time = tape.Cell{}
+	change.Position = change.Position[:0]
+	change.Unsent = change.Unsent[:0]
 	for name, value := range json.Members(change.Source) {
 		if string(name) == "ts_ms" {
 			if millis, err := strconv.ParseInt(string(value), 10, 48); err == nil && millis > 0 {
@@ -173,7 +183,9 @@ func (d *Decoder) describeChange(schema *Schema) {
 	}
 	for cell, f := range schema.Type().Fields {
 		if isUnsent(&d.tape, d.tape.Cells[cell]) {
-			d.tape.Cells[cell], d.unsent, change.Unsent = tape.Cell{}, append(d.unsent, cell), append(change.Unsent, f.Name)
+			d.tape.Cells[cell] = tape.Cell{}
+			d.unsent = append(d.unsent, cell)
+			change.Unsent = append(change.Unsent, f.Name)
 		}
 	}
 }

@@ -75,13 +75,18 @@ type Decoder struct {
 
 // Begin readies the decoder for records of one origin.
 func (d *Decoder) Begin(source *Source, origin Origin) {
-	d.source, d.origin, d.learner = source, origin, nil
+	d.source = source
+	d.origin = origin
+	d.learner = nil
 	d.common = row.Origin{Topic: origin.Topic, Partition: origin.Partition, LoadTime: time.Now().UnixMicro(), Key: origin.Key, Headers: origin.Headers}
 }
 
 // End lets go of the last record, and of memory that an unusually large one left behind.
 func (d *Decoder) End() {
-	d.source, d.origin, d.learner, d.record = nil, Origin{}, nil, nil
+	d.source = nil
+	d.origin = Origin{}
+	d.learner = nil
+	d.record = nil
 	d.schema = nil
 	d.refusal = refusal{}
 	d.tape.Release()
@@ -95,8 +100,11 @@ func (d *Decoder) End() {
 // Decode parses a record, and returns its schema: nil for a tombstone. It may wait
 // for a schema to be fetched. IsBadRecord says whether an error is the record's fault.
 func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
-	d.record, d.schema, d.metadata = record, nil, 0
-	d.change.Op, d.unsent = "", d.unsent[:0]
+	d.record = record
+	d.schema = nil
+	d.metadata = 0
+	d.change.Op = ""
+	d.unsent = d.unsent[:0]
 	schema, err := d.decodeValue(ctx, record)
 	switch {
 	case err != nil:
@@ -277,7 +285,8 @@ func (d *Decoder) decodeJSON(ctx context.Context, value []byte) (*Schema, error)
 		if string(payload) == "null" {
 			return nil, nil // how Connect's converter can write a tombstone
 		}
-		if value = payload; text != nil {
+		value = payload
+		if text != nil {
 			schema, err := d.source.envelopes.lookup(text)
 			if err != nil {
 				return nil, err

@@ -50,7 +50,8 @@ func (s *subject) framings() []framing {
 }
 
 func TestEveryFramingGivesTheSameRow(t *testing.T) {
-	s, d := newSubject(t), new(Decoder)
+	s := newSubject(t)
+	d := new(Decoder)
 	framings := s.framings()
 	for _, format := range []Format{Protobuf, Avro, JSON} {
 		framings = append(framings, framing{"a frame beside a schema file for " + string(format), setup{format: format, schema: true}, "", byID(avroID) + avroBody})
@@ -126,7 +127,8 @@ func TestDecodingWritingAndProfilingAllocateNothing(t *testing.T) {
 	for _, f := range s.framings() {
 		var d Decoder
 		var tally quality.Tally
-		record, profiler := recordOf(f.header, f.value), quality.NewProfiler(quality.Config{Now: func() time.Time { return time.Unix(2e9, 0) }})
+		record := recordOf(f.header, f.value)
+		profiler := quality.NewProfiler(quality.Config{Now: func() time.Time { return time.Unix(2e9, 0) }})
 		source := s.source(t, f.config, record)
 		origin := Origin{Topic: "orders", Key: true, Headers: true}
 		d.Begin(source, origin)
@@ -179,7 +181,8 @@ func FuzzRecord(f *testing.F) {
 	f.Add(uint8(0), "", byID(protoID)+"\x04\x02\x02"+"\x08\x63")
 	f.Add(uint8(8), "", `{"schema":null,"payload":null}`)
 	f.Fuzz(func(t *testing.T, choice uint8, header, value string) {
-		config, used := setups[int(choice)%len(setups)], new(Decoder)
+		config := setups[int(choice)%len(setups)]
+		used := new(Decoder)
 		row, err := s.rowOf(t, new(Decoder), config, recordOf(header, value))
 		if err != nil && fault.Of(err).Class != fault.BadRecord {
 			t.Fatalf("the partition would wait for good: %v", err)

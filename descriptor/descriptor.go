@@ -97,7 +97,8 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 		s.registered = &registered{client: client, options: options, entries: map[*registry.Schema]*entry{}, named: map[naming]*entry{}}
 	}
 	keyOptions := json.Options{MaxColumns: model.MaxColumns}
-	s.debezium, s.keys = config.Debezium, &Source{format: config.KeyFormat, registered: s.registered, learners: learners{options: keyOptions}}
+	s.debezium = config.Debezium
+	s.keys = &Source{format: config.KeyFormat, registered: s.registered, learners: learners{options: keyOptions}}
 	if config.Location != nil {
 		var err error
 		if s.located, err = openLocated(ctx, config.Format, *config.Location, options); err != nil {
@@ -130,7 +131,8 @@ func (s *Source) Watch(ctx context.Context, report func(error)) {
 		case <-ctx.Done():
 			return
 		case now := <-ticker.C:
-			if _, err := s.located.since(ctx, now); ctx.Err() == nil {
+			_, err := s.located.since(ctx, now)
+			if ctx.Err() == nil {
 				report(err)
 			}
 		}

@@ -36,8 +36,10 @@ func (e *envelopes) lookup(text []byte) (*Schema, error) {
 	if schema := e.schemas[string(text)]; schema != nil {
 		return schema, nil
 	}
-	if e.bytes += len(text); e.schemas == nil || e.bytes > maxEnvelopeBytes {
-		e.schemas, e.bytes = map[string]*Schema{}, len(text)
+	e.bytes += len(text)
+	if e.schemas == nil || e.bytes > maxEnvelopeBytes {
+		e.schemas = map[string]*Schema{}
+		e.bytes = len(text)
 	}
 	schema = &Schema{compiled: decoder}
 	e.schemas[string(text)] = schema

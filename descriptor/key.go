@@ -76,7 +76,8 @@ func (d *Decoder) DecodeKey(ctx context.Context) (*Schema, error) {
 }
 
 func (d *Decoder) decodeKey(ctx context.Context, record *Record) (*Schema, error) {
-	key, format := record.Key, d.source.format
+	key := record.Key
+	format := d.source.format
 	if scalar := scalarSchemas[format]; scalar != nil {
 		return d.decodeWith(scalar, key)
 	}

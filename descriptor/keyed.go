@@ -56,13 +56,15 @@ func NewKeyed(value, key *Schema, primaryKey []string, deletes bool) (*Keyed, er
 	var fields []*model.Field
 	like := key
 	if !deletes {
-		like, fields = value, slices.Clone(value.Type().Fields)
+		like = value
+		fields = slices.Clone(value.Type().Fields)
 		for cell := range fields {
 			k.cells = append(k.cells, keyedCell{cell: cell})
 		}
 	}
 	for _, name := range primaryKey {
-		inValue, inKey := value.cellOf(name), key.cellOf(name)
+		inValue := value.cellOf(name)
+		inKey := key.cellOf(name)
 		if isScalar && len(primaryKey) == 1 {
 			inKey = 0
 		}
@@ -71,9 +73,12 @@ func NewKeyed(value, key *Schema, primaryKey []string, deletes bool) (*Keyed, er
 		case inValue >= 0 && !deletes:
 			continue
 		case inKey >= 0: // before a delete, the value may have made-up fields
-			field, k.cells = *key.Type().Fields[inKey], append(k.cells, keyedCell{true, inKey})
+			field = *key.Type().Fields[inKey]
+			k.cells = append(k.cells, keyedCell{true, inKey})
 		case inValue >= 0:
-			field, k.cells, like = *value.Type().Fields[inValue], append(k.cells, keyedCell{cell: inValue}), value
+			field = *value.Type().Fields[inValue]
+			k.cells = append(k.cells, keyedCell{cell: inValue})
+			like = value
 		default:
 			return nil, noKey("neither the record nor its key has the field "+name, "check primary_key and key_format")
 		}
@@ -91,18 +96,25 @@ func noKey(cause, remedy string) error {
 // AppendChange is AppendRow for a plan of k's schema. Of two changes to a row, that with the higher
 // sequence wins, compared from the left. If k has a key schema, DecodeKey must have been called.
 func (d *Decoder) AppendChange(dst []byte, plan *Plan, k *Keyed, sequence ...uint64) (_ []byte, unmapped bool, err error) {
-	t, metadata, root := &d.tape, d.metadataFor(plan), 0
+	t := &d.tape
+	metadata := d.metadataFor(plan)
+	root := 0
 	if k.cells != nil {
 		root = len(t.Cells)
 	}
 	for _, from := range k.cells {
 		if !from.inKey {
 			t.Cells = append(t.Cells, t.Cells[from.cell])
-		} else if t.Cells = append(t.Cells, d.keyCell(from.cell)); t.Cells[len(t.Cells)-1].Kind == model.Null {
+			continue
+		}
+		cell := d.keyCell(from.cell)
+		t.Cells = append(t.Cells, cell)
+		if cell.Kind == model.Null {
 			return dst, false, noKey("a field of the record's key is null, or is no single value", "check primary_key and key_format")
 		}
 	}
-	if rest := t.Unmapped; k.Deletes {
+	rest := t.Unmapped
+	if k.Deletes {
 		t.Unmapped = nil
 		defer func() { t.Unmapped = rest }()
 	}

@@ -48,7 +48,8 @@ func (l *located) loadFile(ctx context.Context) (loaded, error) {
 	if err != nil {
 		return loaded{}, err
 	}
-	sum, references := sha256.New(), map[string]string{}
+	sum := sha256.New()
+	references := map[string]string{}
 	sum.Write(text)
 	if l.format == JSON {
 		if err := l.readReferences(".", text, references, sum); err != nil {

@@ -119,7 +119,8 @@ func (l *located) since(ctx context.Context, moment time.Time) (*Schema, error) 
 	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if l.failure = classifyRead(err); l.failure != nil {
+	l.failure = classifyRead(err)
+	if l.failure != nil {
 		return nil, l.failure
 	}
 	return l.latest.Load().schema, nil

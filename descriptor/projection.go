@@ -37,7 +37,8 @@ type Projection struct {
 // Project compiles the way from the schema to a target. The view must be zero, or
 // one of this schema. An error needs a person, and names the field at fault.
 func (s *Schema) Project(t *Target, view View) (*Projection, error) {
-	p, fields := &Projection{source: s, frame: t.frame}, view.Fields
+	p := &Projection{source: s, frame: t.frame}
+	fields := view.Fields
 	var edges []flow.Edge
 	var err error
 	switch format := formatOf(s.compiled); {

@@ -33,7 +33,8 @@ func (s *Source) Check(ctx context.Context, subject string, t *Target) (Registra
 	check := func(subject string, draft registry.Draft, isComplete bool) (r Registration, err error) {
 		client := s.registered.client
 		numbers, err := client.Versions(ctx, subject)
-		if r.NewSubject = len(numbers) == 0; err != nil || r.NewSubject || !isComplete {
+		r.NewSubject = len(numbers) == 0
+		if err != nil || r.NewSubject || !isComplete {
 			return r, err
 		}
 		if r.Number, err = client.Lookup(ctx, subject, draft); err != nil && fault.Of(err).ID == fault.BadSchema {
@@ -61,7 +62,9 @@ func (s *Source) Check(ctx context.Context, subject string, t *Target) (Registra
 	if err != nil {
 		return Registration{}, err
 	}
-	result.Number, result.NewSubject, result.Messages = own.Number, own.NewSubject, append(result.Messages, own.Messages...)
+	result.Number = own.Number
+	result.NewSubject = own.NewSubject
+	result.Messages = append(result.Messages, own.Messages...)
 	result.Compatible = len(result.Messages) == 0
 	return result, nil
 }
@@ -98,7 +101,8 @@ func (s *Source) draft(t *Target, place placer) (_ registry.Draft, isComplete bo
 }
 
 func draftFile(files *protosource.Set, file protoreflect.FileDescriptor, place placer, placed map[string]int) (_ registry.Draft, isComplete bool, _ error) {
-	draft, isComplete := registry.Draft{Type: "PROTOBUF", Text: files.Text(file.Path())}, true
+	draft := registry.Draft{Type: "PROTOBUF", Text: files.Text(file.Path())}
+	isComplete = true
 	for i := range file.Imports().Len() {
 		imported := file.Imports().Get(i).FileDescriptor
 		path := imported.Path()

@@ -156,7 +156,8 @@ func (r *registered) compile(ctx context.Context, found *registry.Schema, name s
 	var texts []string
 	byName := map[string]string{}
 	for _, reference := range found.References {
-		texts, byName[reference.Name] = append(texts, reference.Text), reference.Text
+		texts = append(texts, reference.Text)
+		byName[reference.Name] = reference.Text
 	}
 	e := &entry{tags: found.Tags, byName: map[string]*Schema{}, byIndexes: map[string]*Schema{}}
 	var err error
@@ -232,7 +233,8 @@ func readIndexes(indexes []int, b []byte) (_ []int, size int) {
 		if n <= 0 || index < 0 || index > 1<<20 {
 			return nil, 0
 		}
-		indexes, size = append(indexes, int(index)), size+n
+		indexes = append(indexes, int(index))
+		size = size + n
 	}
 	return indexes, size
 }

@@ -82,7 +82,8 @@ func (t *Target) useSchema(schema compiled) error {
 	if formatOf(schema) == JSON {
 		return textError("it is a JSON Schema, and a target must be Avro or Protobuf")
 	}
-	t.compiled, t.frame = schema, binary.BigEndian.AppendUint32([]byte{idMagic}, uint32(t.ID))
+	t.compiled = schema
+	t.frame = binary.BigEndian.AppendUint32([]byte{idMagic}, uint32(t.ID))
 	return nil
 }
 
@@ -107,7 +108,8 @@ func (t *Target) useMessage(files *protosource.Set, name string) error {
 func indexesOf(files *protosource.Set, message protoreflect.MessageDescriptor) []int {
 	var outer []int
 	if parent, isNested := message.Parent().(protoreflect.MessageDescriptor); isNested {
-		if outer = indexesOf(files, parent); outer == nil {
+		outer = indexesOf(files, parent)
+		if outer == nil {
 			return nil
 		}
 	}

@@ -49,7 +49,8 @@ func expectCheck(t *testing.T, s *Source, target *Target, want string) {
 func TestAFileIsCheckedAgainstItsSubjectsWholeHistory(t *testing.T) {
 	s, server, client := withRegistry(t)
 	ctx := t.Context()
-	first, second := targetAt(t, Location{Text: avroOf(aText)}), targetAt(t, Location{Text: avroOf()})
+	first := targetAt(t, Location{Text: avroOf(aText)})
+	second := targetAt(t, Location{Text: avroOf()})
 	third := targetAt(t, Location{Text: avroOf(avroField("a", `"int"`, `"default":0`))})
 	if numbers, err := s.Versions(ctx, "team/a"); numbers != nil || err != nil {
 		t.Fatalf("got %v, %v", numbers, err)
@@ -82,7 +83,8 @@ func TestAFileIsCheckedAgainstItsSubjectsWholeHistory(t *testing.T) {
 
 func TestAProtoIsRegisteredWithItsImportsAndFramedWithItsIndexes(t *testing.T) {
 	s, _, _ := withRegistry(t)
-	dir, ctx := t.TempDir(), t.Context()
+	dir := t.TempDir()
+	ctx := t.Context()
 	write := func(name, text string) {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o750))
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(`syntax = "proto3"; `+text), 0o600))
@@ -156,7 +158,8 @@ func TestAnIDIsAskedForUnderEachTopicsSubjectAndCompiledOnce(t *testing.T) {
 	must(t, err)
 	asked := make(chan string, 16)
 	server.FailWhen(func(r *http.Request) int { asked <- r.URL.Query().Get("subject"); return 0 })
-	framed, schemas := []byte(byID(byte(made.ID))+"\x00"), map[*Schema]bool{}
+	framed := []byte(byID(byte(made.ID)) + "\x00")
+	schemas := map[*Schema]bool{}
 	for _, topic := range []string{"a", "b", "a"} {
 		var d Decoder
 		d.Begin(s, Origin{Topic: topic})
@@ -164,7 +167,8 @@ func TestAnIDIsAskedForUnderEachTopicsSubjectAndCompiledOnce(t *testing.T) {
 		must(t, err)
 		key, err := d.DecodeKey(t.Context())
 		must(t, err)
-		schemas[value], schemas[key] = true, true
+		schemas[value] = true
+		schemas[key] = true
 	}
 	var subjects []string
 	for len(asked) > 0 {

@@ -46,7 +46,8 @@ type ruleCount struct {
 // add returns those of the failures that it had room for.
 func (r *ruleCount) add(failed int64, sample ...Failure) []Failure {
 	sample = sample[:min(len(sample), maxSample-len(r.sample))]
-	r.failed, r.sample = r.failed+failed, append(r.sample, sample...)
+	r.failed = r.failed + failed
+	r.sample = append(r.sample, sample...)
 	return sample
 }
 
@@ -55,7 +56,8 @@ func newDigest() *digest { return &digest{delay: newQuantiles()} }
 func (d *digest) sketchesOf(path string) *sketches {
 	at := slices.IndexFunc(d.named, func(s *sketches) bool { return s.path == path })
 	if at < 0 {
-		at, d.named = len(d.named), append(d.named, &sketches{path: path})
+		at = len(d.named)
+		d.named = append(d.named, &sketches{path: path})
 	}
 	return d.named[at]
 }
@@ -63,7 +65,8 @@ func (d *digest) sketchesOf(path string) *sketches {
 func (d *digest) rule(name string) *ruleCount {
 	at := slices.IndexFunc(d.rules, func(r ruleCount) bool { return r.name == name })
 	if at < 0 {
-		at, d.rules = len(d.rules), append(d.rules, ruleCount{name: name})
+		at = len(d.rules)
+		d.rules = append(d.rules, ruleCount{name: name})
 	}
 	return &d.rules[at]
 }
@@ -127,7 +130,9 @@ func (d *digest) merge(other *digest) {
 // conceal leaves only the counts of hidden columns. Every digest that is shown or published has been through it.
 func (d *digest) conceal(hidden func(path string) bool) {
 	if slices.ContainsFunc(d.groupBy, hidden) {
-		d.groupBy, d.groups, d.rest = nil, nil, table{}
+		d.groupBy = nil
+		d.groups = nil
+		d.rest = table{}
 	}
 	d.named = slices.DeleteFunc(d.named, func(s *sketches) bool { return hidden(s.path) })
 	tables := []*table{&d.table, &d.rest}

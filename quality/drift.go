@@ -51,7 +51,8 @@ func judge(now *table, history []*table, gaps int) []Drift {
 	}
 	for i := range columns.columns {
 		l := &columns.columns[i].label
-		current, past := observe(now, l, i), j.past[:0]
+		current := observe(now, l, i)
+		past := j.past[:0]
 		for _, t := range history {
 			past = append(past, observe(t, l, i))
 		}
@@ -97,10 +98,13 @@ func (j *judgement) flag(measure, column string, value float64, slack func(middl
 	}
 	slices.Sort(j.values)
 	const deviationsBetweenFifths = 1.68
-	middle, deviation := j.values[n/2], (j.values[n-1-n/5]-j.values[n/5])/deviationsBetweenFifths
+	middle := j.values[n/2]
+	deviation := (j.values[n-1-n/5] - j.values[n/5]) / deviationsBetweenFifths
 	// Few windows say little about the spread, so they get a wider range.
 	reach := max((6+60/float64(n))*deviation, slack(middle))
-	if low, high := middle-reach, middle+reach; (value < low || value > high) && isFinite(low) && isFinite(high) && isFinite(value) {
+	low := middle - reach
+	high := middle + reach
+	if (value < low || value > high) && isFinite(low) && isFinite(high) && isFinite(value) {
 		if measure != mean {
 			low = max(low, 0)
 		}
@@ -113,9 +117,11 @@ func (j *judgement) flag(measure, column string, value float64, slack func(middl
 
 func (j *judgement) volume(now *table, history []*table, gaps int) {
 	j.values = make([]float64, gaps, maxHistory)
-	before, records := 0.0, float64(now.records)
+	before := 0.0
+	records := float64(now.records)
 	for _, t := range history {
-		j.values, before = append(j.values, float64(t.records)), before+float64(t.records)
+		j.values = append(j.values, float64(t.records))
+		before = before + float64(t.records)
 	}
 	each := (before + records) / float64(len(j.values)+1)
 	if surprise(records, each)+surprise(before, each*float64(len(j.values))) > minSurprise {
@@ -129,10 +135,12 @@ func (j *judgement) rate(measure, column string, now observation, of func(observ
 	for _, o := range j.past {
 		if o.places > 0 {
 			j.values = append(j.values, float64(of(o))/float64(o.places))
-			pastHits, pastPlaces = pastHits+float64(of(o)), pastPlaces+float64(o.places)
+			pastHits = pastHits + float64(of(o))
+			pastPlaces = pastPlaces + float64(o.places)
 		}
 	}
-	hits, places := float64(of(now)), float64(now.places)
+	hits := float64(of(now))
+	places := float64(now.places)
 	pooled := (hits + pastHits) / (places + pastPlaces)
 	if surprise(hits, places*pooled)+surprise(places-hits, places*(1-pooled))+
 		surprise(pastHits, pastPlaces*pooled)+surprise(pastPlaces-pastHits, pastPlaces*(1-pooled)) > minSurprise {
@@ -148,7 +156,9 @@ func (j *judgement) mean(column string, now moments) {
 	var variances, counts float64
 	for _, o := range j.past {
 		if o.moments.count >= minValues {
-			j.values, variances, counts = append(j.values, o.moments.mean()), variances+o.moments.variance(), counts+float64(o.moments.count)
+			j.values = append(j.values, o.moments.mean())
+			variances = variances + o.moments.variance()
+			counts = counts + float64(o.moments.count)
 		}
 	}
 	// The window's own variance keeps one huge value, as a heavy tail brings, from passing for a shift.

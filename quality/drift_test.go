@@ -36,19 +36,23 @@ func TestSteadyTrafficRaisesNoAlarm(t *testing.T) {
 	}
 	values := &tape.Tape{Cells: make([]tape.Cell, len(record.Fields))}
 
-	judged, alarms := 0, 0
+	judged := 0
+	alarms := 0
 	for _, rate := range []float64{3, 40, 400} {
 		p := newPod(t, quality.Config{Memory: 1 << 20})
 		plan := p.Plan("events", record, nil)
 		for range *steadyWindows {
 			start := p.now
-			p.now, mood = start.Add(time.Minute), r.NormFloat64()
+			p.now = start.Add(time.Minute)
+			mood = r.NormFloat64()
 			for at, pace := 0.0, rate*(1+0.1*r.NormFloat64()); ; serial++ {
-				if at += r.ExpFloat64() / pace; at >= 1 {
+				at += r.ExpFloat64() / pace
+				if at >= 1 {
 					break
 				}
 				for i := range values.Cells {
-					if values.Cells[i] = (tape.Cell{}); r.Float64() >= nullRates[i/len(sources)] {
+					values.Cells[i] = (tape.Cell{})
+					if r.Float64() >= nullRates[i/len(sources)] {
 						values.Cells[i] = tape.Cell{Kind: model.Float, Word: math.Float64bits(sources[i%len(sources)]())}
 					} else if r.IntN(2) == 0 {
 						values.Cells[i].Kind = model.String
@@ -60,7 +64,8 @@ func TestSteadyTrafficRaisesNoAlarm(t *testing.T) {
 			p.Tick()
 			p.published = nil
 			if drift := p.Health()[0].Drift; drift != nil {
-				if judged++; len(drift) > 0 {
+				judged++
+				if len(drift) > 0 {
 					alarms++
 					t.Logf("at %v records a window: %+v", rate, drift)
 				}
@@ -95,12 +100,15 @@ func TestChangesAreFlaggedByMeasureAndColumn(t *testing.T) {
 		"a hidden shift":   {200, shifted, []string{"total"}, `[]`},
 		"hidden and nulls": {200, sometimes(`{}`), []string{"total"}, `["null_rate total"]`},
 	} {
-		r, p := rand.New(rand.NewPCG(11, 12)), newPod(t, quality.Config{})
+		r := rand.New(rand.NewPCG(11, 12))
+		p := newPod(t, quality.Config{})
 		p.hidden = c.hidden
 		for window := range 15 {
-			values, value := make([]string, 190+r.IntN(20)), steady
+			values := make([]string, 190+r.IntN(20))
+			value := steady
 			if window >= 12 {
-				values, value = make([]string, c.records), c.value
+				values = make([]string, c.records)
+				value = c.value
 			}
 			for i := range values {
 				values[i] = value(r)

@@ -14,9 +14,12 @@ func (s *sheet) addFields(t *tape.Tape, f *frame, at int) {
 		cells := t.Cells[at+next*quadLanes : at+f.quads*quadLanes]
 		done, left := addQuads(&s.quads[f.firstQuad+next], &cells[0], f.quads-next)
 		for next += done; left != 0; left &= left - 1 {
-			q, lane := f.firstQuad+next-1, bits.TrailingZeros32(left)
-			column, cell := s.plan.lanes[q*quadLanes+lane], &cells[(done-1)*quadLanes+lane]
-			if s.addValue(t, column, cell); cell.Kind == s.slots[column].kind {
+			q := f.firstQuad + next - 1
+			lane := bits.TrailingZeros32(left)
+			column := s.plan.lanes[q*quadLanes+lane]
+			cell := &cells[(done-1)*quadLanes+lane]
+			s.addValue(t, column, cell)
+			if cell.Kind == s.slots[column].kind {
 				s.quads[q].start(lane, *cell)
 			}
 		}
@@ -29,9 +32,12 @@ func (s *sheet) addFields(t *tape.Tape, f *frame, at int) {
 	}
 	for i := range f.fields {
 		field := &f.fields[i]
-		cell, a, next := &t.Cells[at+field.cell], &s.slots[field.column], 0
+		cell := &t.Cells[at+field.cell]
+		a := &s.slots[field.column]
+		next := 0
 		if field.repeated && cell.Kind == model.List && cell.First() != 0 {
-			a.elements, cell = a.elements+int64(cell.Len()), &t.Cells[cell.First()]
+			a.elements = a.elements + int64(cell.Len())
+			cell = &t.Cells[cell.First()]
 			next = cell.Next()
 		} else if field.repeated && (cell.Kind == model.List || cell.Kind == model.Null) {
 			continue
@@ -51,7 +57,8 @@ func (s *sheet) addFields(t *tape.Tape, f *frame, at int) {
 			if next == 0 {
 				break
 			}
-			cell, next = &t.Cells[next], t.Cells[next].Next()
+			cell = &t.Cells[next]
+			next = t.Cells[next].Next()
 		}
 	}
 }
@@ -97,7 +104,8 @@ func (s *sheet) addValue(t *tape.Tape, column int, cell *tape.Cell) {
 // addOdd takes a value that its column's slot cannot: mostly one of another kind, which only JSON brings.
 func (s *sheet) addOdd(t *tape.Tape, column int, cell tape.Cell) {
 	c := &s.unpack()[column]
-	if c.count++; isTime(c.kind) {
+	c.count++
+	if isTime(c.kind) {
 		cell = s.dates.read(&t.Buffers, cell)
 	}
 	switch {

@@ -40,7 +40,8 @@ func newPod(t *testing.T, config quality.Config) *pod {
 		p.mu.Unlock()
 		p.absorb(part) // as the hub echoes it
 	}
-	p.Profiler, p.source = quality.NewProfiler(config), open(t, descriptor.Config{Format: descriptor.JSON})
+	p.Profiler = quality.NewProfiler(config)
+	p.source = open(t, descriptor.Config{Format: descriptor.JSON})
 	return p
 }
 
@@ -88,7 +89,8 @@ func (p *pod) read(messages ...message) {
 func (p *pod) readAt(at time.Time, values ...string) {
 	messages := make([]message, len(values))
 	for i, value := range values {
-		messages[i], p.offset = message{topic: "events", offset: p.offset, at: at, value: value}, p.offset+1
+		messages[i] = message{topic: "events", offset: p.offset, at: at, value: value}
+		p.offset = p.offset + 1
 	}
 	p.read(messages...)
 }

@@ -47,12 +47,14 @@ func (p *Profiler) health(t *topic) Health {
 	now := p.config.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	h, age := Health{Topic: t.name, Failures: slices.Clone(t.failures)}, now.Sub(t.since)
+	h := Health{Topic: t.name, Failures: slices.Clone(t.failures)}
+	age := now.Sub(t.since)
 	if t.newest > 0 {
 		h.Newest = time.UnixMilli(t.newest).UTC()
 		age = now.Sub(h.Newest)
 	}
-	h.AgeSeconds, h.Stale = max(age, 0).Round(time.Millisecond).Seconds(), p.config.MaxAge > 0 && age > p.config.MaxAge
+	h.AgeSeconds = max(age, 0).Round(time.Millisecond).Seconds()
+	h.Stale = p.config.MaxAge > 0 && age > p.config.MaxAge
 
 	for _, w := range slices.Backward(t.windows) {
 		if !p.isSettled(w, now) {
@@ -60,7 +62,8 @@ func (p *Profiler) health(t *topic) Health {
 		}
 		_, isFollowed := t.search(w.start + p.width)
 		v := p.verdictOn(t, w, now)
-		h.Delay, h.Drift = v.delay, v.drift
+		h.Delay = v.delay
+		h.Drift = v.drift
 		// An empty window counts once its records would have come, had they been as late as the last ones.
 		if v.delay != nil && !isFollowed && len(v.silence) > 0 {
 			if late := int64(v.delay.P99 * 1000 * (1 + 3*quantileError)); now.UnixMilli() >= w.start+2*p.width+late+p.settleMillis() {
@@ -88,7 +91,8 @@ func (p *Profiler) verdictOn(t *topic, w *window, now time.Time) verdict {
 	s.addHistory(t, w.start, now)
 
 	p.mu.Unlock()
-	v.delay, v.drift = s.profile([]*view{judged}).Delay, s.drift(judged)
+	v.delay = s.profile([]*view{judged}).Delay
+	v.drift = s.drift(judged)
 	v.silence = s.drift(&view{start: w.start + p.width, settled: true})
 	p.mu.Lock()
 	if len(t.hidden) == len(s.hidden) {

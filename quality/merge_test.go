@@ -18,13 +18,19 @@ func TestSketchesOfThreePodsAreWithinTheirErrors(t *testing.T) {
 	config := quality.Config{Distinct: []string{"id", "kind"}, Top: []string{"kind"}, Quantiles: []string{"size"}, GroupBy: []string{"shop"}}
 	r := rand.New(rand.NewPCG(7, 8))
 	zipf := rand.NewZipf(r, 1.1, 1, 1e6)
-	kinds, shops, sizes := map[string]int64{}, map[string]int64{}, []float64{}
+	kinds := map[string]int64{}
+	shops := map[string]int64{}
+	sizes := []float64{}
 	all := newPod(t, config)
 	for partition := range int32(3) {
 		var messages []message
 		for offset := range int64(records / 3) {
-			kind, shop, size := fmt.Sprint("k", zipf.Uint64()), fmt.Sprintf("%02d", r.IntN(60)), math.Round(r.NormFloat64()*1e4)/4
-			kinds[kind], shops[shop], sizes = kinds[kind]+1, shops[shop]+1, append(sizes, size)
+			kind := fmt.Sprint("k", zipf.Uint64())
+			shop := fmt.Sprintf("%02d", r.IntN(60))
+			size := math.Round(r.NormFloat64()*1e4) / 4
+			kinds[kind] = kinds[kind] + 1
+			shops[shop] = shops[shop] + 1
+			sizes = append(sizes, size)
 			value := fmt.Sprintf(`{"id":%d,"kind":%q,"shop":%q,"size":%v}`, len(sizes), kind, shop, size)
 			messages = append(messages, message{partition: partition, offset: offset, at: epoch, value: value})
 		}
@@ -33,7 +39,9 @@ func TestSketchesOfThreePodsAreWithinTheirErrors(t *testing.T) {
 		all.absorb(p.parts()...)
 	}
 	got := all.total()
-	id, kind, size := columnOf(t, got.Columns, "id"), columnOf(t, got.Columns, "kind"), columnOf(t, got.Columns, "size")
+	id := columnOf(t, got.Columns, "id")
+	kind := columnOf(t, got.Columns, "kind")
+	size := columnOf(t, got.Columns, "size")
 	if math.Abs(float64(*id.Distinct)/records-1) > 0.025 || math.Abs(float64(*kind.Distinct)/float64(len(kinds))-1) > 0.025 {
 		t.Errorf("%d ids and %d kinds, want %d and %d", *id.Distinct, *kind.Distinct, records, len(kinds))
 	}
@@ -54,7 +62,8 @@ func TestSketchesOfThreePodsAreWithinTheirErrors(t *testing.T) {
 	rest := int64(records)
 	for i, g := range got.Groups[:50] {
 		shop := fmt.Sprintf("%02d", i)
-		if rest -= g.Records; string(g.Key) != `{"shop":"`+shop+`"}` || g.Records != shops[shop] || columnOf(t, g.Columns, "size").Count != g.Records {
+		rest -= g.Records
+		if string(g.Key) != `{"shop":"`+shop+`"}` || g.Records != shops[shop] || columnOf(t, g.Columns, "size").Count != g.Records {
 			t.Errorf("group %s has %d records, want %d", g.Key, g.Records, shops[shop])
 		}
 	}
@@ -101,7 +110,9 @@ func TestRecordsThatAreReadAgainCountOnce(t *testing.T) {
 			a.read(message{at: epoch.Add(time.Second), value: `{"a":1}`})
 		}, 61, 0},
 	} {
-		a, b, later := newPod(t, quality.Config{}), newPod(t, quality.Config{}), newPod(t, quality.Config{})
+		a := newPod(t, quality.Config{})
+		b := newPod(t, quality.Config{})
+		later := newPod(t, quality.Config{})
 		c.play(a, b)
 		parts := slices.Concat(a.parts(), b.parts())
 		for _, p := range []*pod{a, b, later} {
@@ -116,17 +127,20 @@ func TestRecordsThatAreReadAgainCountOnce(t *testing.T) {
 }
 
 func TestADamagedStateIsRefused(t *testing.T) {
-	p, other := newPod(t, quality.Config{Top: []string{"a"}}), newPod(t, quality.Config{})
+	p := newPod(t, quality.Config{Top: []string{"a"}})
+	other := newPod(t, quality.Config{})
 	p.readAt(epoch, `{"a":"b"}`)
 	state := p.parts()[0].State
 	for i := range state {
 		damaged := slices.Clone(state)
-		if damaged[i] ^= 4; other.Absorb(damaged) == nil || other.Absorb(state[:i]) == nil {
+		damaged[i] ^= 4
+		if other.Absorb(damaged) == nil || other.Absorb(state[:i]) == nil {
 			t.Fatalf("damage at byte %d passes", i)
 		}
 	}
 	hourly := newPod(t, quality.Config{Window: time.Hour})
-	if hourly.absorb(p.parts()...); len(other.windows())+len(hourly.windows()) > 0 {
+	hourly.absorb(p.parts()...)
+	if len(other.windows())+len(hourly.windows()) > 0 {
 		t.Error("a window was taken that does not belong")
 	}
 }
@@ -156,7 +170,8 @@ func TestHiddenColumnsLeaveOnlyTheirCounts(t *testing.T) {
 		t.Helper()
 		curious := newPod(t, quality.Config{})
 		curious.absorb(part)
-		if expectCountsOnly(name, curious, records); strings.Contains(string(part.State)+asJSON(t, part.Profile), "Rumpel") {
+		expectCountsOnly(name, curious, records)
+		if strings.Contains(string(part.State)+asJSON(t, part.Profile), "Rumpel") {
 			t.Errorf("%s: the part has the name", name)
 		}
 	}
@@ -173,7 +188,8 @@ func TestHiddenColumnsLeaveOnlyTheirCounts(t *testing.T) {
 	for records, config := range map[int64]quality.Config{3: named, 2: timed} { // windows by a hidden time are dropped
 		p = newPod(t, config).useSchema(descriptor.JSON, schema)
 		p.readAt(epoch, value)
-		earlier, first := slices.Clone(p.parts()), p.source
+		earlier := slices.Clone(p.parts())
+		first := p.source
 		p.hidden = secret
 		p.useSchema(descriptor.JSON, schema).readAt(epoch, value)
 		p.source = first

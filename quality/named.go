@@ -51,7 +51,8 @@ func (t *Tally) pick(into *picked, named *namedColumn, record *tape.Tape, cell t
 	}
 	if named.quantiles {
 		if value, ok := numberOf(readNumber(&record.Buffers, cell)); ok {
-			into.numbers, t.pickedBytes = append(into.numbers, value), t.pickedBytes+8
+			into.numbers = append(into.numbers, value)
+			t.pickedBytes = t.pickedBytes + 8
 		}
 	}
 	if !named.distinct && !named.top {
@@ -59,11 +60,13 @@ func (t *Tally) pick(into *picked, named *namedColumn, record *tape.Tape, cell t
 	}
 	t.text = record.AppendText(t.text[:0], cell)
 	if named.distinct {
-		into.hashes, t.pickedBytes = append(into.hashes, xxhash.Sum64(t.text)), t.pickedBytes+8
+		into.hashes = append(into.hashes, xxhash.Sum64(t.text))
+		t.pickedBytes = t.pickedBytes + 8
 	}
 	if named.top {
 		text := shorten(t.text)
-		into.texts, t.pickedBytes = append(append(into.texts, byte(len(text))), text...), t.pickedBytes+1+len(text)
+		into.texts = append(append(into.texts, byte(len(text))), text...)
+		t.pickedBytes = t.pickedBytes + 1 + len(text)
 	}
 }
 
@@ -93,6 +96,7 @@ func (t *Tally) groupOf(plan *Plan, record *tape.Tape) []byte {
 		}
 		key = append(key, ',')
 	}
-	key[len(key)-1], t.group = '}', key
+	t.group = key
+	key[len(key)-1] = '}'
 	return key
 }

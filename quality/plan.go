@@ -57,7 +57,8 @@ func (p *Profiler) Plan(topicName string, record *model.Type, hidden func(path s
 			hiddenPaths = append(hiddenPaths, column.path)
 			continue
 		}
-		path, at := column.path, c.routes[column.path]
+		path := column.path
+		at := c.routes[column.path]
 		named := namedColumn{
 			path: path, route: at, distinct: slices.Contains(config.Distinct, path), top: slices.Contains(config.Top, path),
 			quantiles: slices.Contains(config.Quantiles, path) && !isTime(column.kind),
@@ -99,7 +100,8 @@ func (c *compiler) compile(record *model.Type, ancestry model.Ancestry, parent l
 			l.list = int32(len(l.path)) + 1
 		}
 		compiled := field{cell: cell, column: len(c.columns), repeated: f.Repeated}
-		c.columns, c.routes[l.path] = append(c.columns, l), append(slices.Clip(way), cell)
+		c.columns = append(c.columns, l)
+		c.routes[l.path] = append(slices.Clip(way), cell)
 		if l.kind == model.Record {
 			compiled.frame = c.compile(f.Type, ancestry.Enter(f.Type), l, c.routes[l.path])
 		}
@@ -118,10 +120,12 @@ func (c *compiler) compile(record *model.Type, ancestry model.Ancestry, parent l
 			continue
 		}
 		for ; f.quads <= field.cell/quadLanes; f.quads++ {
-			c.blank, c.lanes = append(c.blank, blankQuad), append(c.lanes, make([]int, quadLanes)...)
+			c.blank = append(c.blank, blankQuad)
+			c.lanes = append(c.lanes, make([]int, quadLanes)...)
 		}
 		lane := f.firstQuad*quadLanes + field.cell
-		c.blank[lane/quadLanes].kindMask[lane%quadLanes], c.lanes[lane] = 0xFF, field.column
+		c.blank[lane/quadLanes].kindMask[lane%quadLanes] = 0xFF
+		c.lanes[lane] = field.column
 	}
 	return f
 }

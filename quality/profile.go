@@ -144,7 +144,8 @@ func (d *digest) describe(topic string, start, end, newest int64) Profile {
 	grouped := d.rest.records
 	for i := range d.groups {
 		g := &d.groups[i]
-		p.Groups, grouped = append(p.Groups, Group{json.RawMessage(g.key), g.records, g.describe()}), grouped+g.records
+		p.Groups = append(p.Groups, Group{json.RawMessage(g.key), g.records, g.describe()})
+		grouped = grouped + g.records
 	}
 	if d.rest.records > 0 {
 		p.Groups = append(p.Groups, Group{nil, d.rest.records, d.rest.describe()})
@@ -175,13 +176,18 @@ func (t *table) describe() []Column {
 }
 
 func (c *column) describeNumbers(into *Column) {
-	integers, floats, deviation := c.integers, c.floats, math.Sqrt(c.moments.variance())
+	integers := c.integers
+	floats := c.floats
+	deviation := math.Sqrt(c.moments.variance())
 	if isTime(c.kind) && floats.isEmpty() {
 		middle := min(max(int64(c.moments.base)+int64(math.Round(c.moments.offset)), integers.min), integers.max)
-		into.Min, into.Max, into.Mean = timeText(c.kind, integers.min), timeText(c.kind, integers.max), timeText(c.kind, middle)
+		into.Min = timeText(c.kind, integers.min)
+		into.Max = timeText(c.kind, integers.max)
+		into.Mean = timeText(c.kind, middle)
 		deviation /= model.MicrosPerSecond
 	} else {
-		into.Min, into.Max = integers.min, integers.max
+		into.Min = integers.min
+		into.Max = integers.max
 		if integers.isEmpty() || floats.min < float64(integers.min) {
 			into.Min = floats.min
 		}
@@ -210,10 +216,12 @@ func (s *sketches) describe(into *Column, values *summary) {
 	}
 	if s.top != nil {
 		top := s.top.sorted()
-		into.Top, into.TopError = top[:min(len(top), topShown)], s.top.missed
+		into.Top = top[:min(len(top), topShown)]
+		into.TopError = s.top.missed
 	}
 	if s.quantiles != nil && values.moments.count > 0 {
-		lowest, highest := min(values.floats.min, float64(values.integers.min)), max(values.floats.max, float64(values.integers.max))
+		lowest := min(values.floats.min, float64(values.integers.min))
+		highest := max(values.floats.max, float64(values.integers.max))
 		into.Quantiles = quantilesOf(s.quantiles, func(value float64) float64 { return min(max(value, lowest), highest) })
 	}
 }

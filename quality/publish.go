@@ -26,7 +26,8 @@ type outgoing struct {
 
 // Tick publishes the parts that are due, and packs those that are idle.
 func (p *Profiler) Tick() {
-	now, every := p.config.Now(), p.publishEvery()
+	now := p.config.Now()
+	every := p.publishEvery()
 	p.mu.Lock()
 	for part := range p.unpublished {
 		end := time.UnixMilli(part.start + part.width)
@@ -57,7 +58,8 @@ func (p *Profiler) PublishAll() {
 }
 
 func (p *Profiler) post(part *part) {
-	p.outbox, part.failures = append(p.outbox, outgoing{p.snapshot(part), part.owner, part.failures}), nil
+	p.outbox = append(p.outbox, outgoing{p.snapshot(part), part.owner, part.failures})
+	part.failures = nil
 	delete(p.unpublished, part)
 }
 
@@ -66,7 +68,8 @@ func (p *Profiler) sendOutbox() {
 	p.publishing.Lock()
 	defer p.publishing.Unlock()
 	p.mu.Lock()
-	outbox, hidden := p.outbox, map[*topic]map[string]bool{}
+	outbox := p.outbox
+	hidden := map[*topic]map[string]bool{}
 	for _, o := range outbox {
 		hidden[o.owner] = o.owner.hidden
 	}

@@ -37,25 +37,36 @@ func fitsLane(kind model.Kind) bool { return kind <= model.Bytes && kind != mode
 
 // start readies a lane for values like this one, unless it is ready or the value is not fit for one.
 func (q *quad) start(lane int, cell tape.Cell) {
-	isText, isFloat := cell.Kind == model.String || cell.Kind == model.Bytes, cell.Kind == model.Float
+	isText := cell.Kind == model.String || cell.Kind == model.Bytes
+	isFloat := cell.Kind == model.Float
 	if q.kind[lane] != math.MaxUint64 || (isFloat && !isFinite(cell.Float())) || (!isText && !isFloat && !isModest(cell.Int())) {
 		return
 	}
-	q.kind[lane], q.low[lane], q.min[lane], q.max[lane] = uint64(cell.Kind), math.MaxUint64, math.Inf(1), math.Inf(-1)
+	q.kind[lane] = uint64(cell.Kind)
+	q.low[lane] = math.MaxUint64
+	q.min[lane] = math.Inf(1)
+	q.max[lane] = math.Inf(-1)
 	switch {
 	case isText:
-		q.low[lane], q.bias[lane], q.first[lane] = math.MaxUint32, asBits(pivot), pivot
+		q.low[lane] = math.MaxUint32
+		q.bias[lane] = asBits(pivot)
+		q.first[lane] = pivot
 	case isFloat:
 		q.first[lane] = cell.Float()
 	default:
-		q.bias[lane], q.first[lane] = asBits(pivot)-cell.Int(), pivot
+		q.bias[lane] = asBits(pivot) - cell.Int()
+		q.first[lane] = pivot
 	}
 }
 
 // slot returns the figures of a lane that has had values.
 func (q *quad) slot(lane int) slot {
 	a := slot{kind: model.Kind(q.kind[lane]), count: q.count[lane], empties: q.zeros[lane], sum: q.sum[lane], squares: q.squares[lane]}
-	a.first, a.min, a.max = asBits(q.first[lane])-q.bias[lane], asBits(q.min[lane])-q.bias[lane], asBits(q.max[lane])-q.bias[lane]
-	a.firstFloat, a.minFloat, a.maxFloat = q.first[lane], q.min[lane], q.max[lane]
+	a.first = asBits(q.first[lane]) - q.bias[lane]
+	a.min = asBits(q.min[lane]) - q.bias[lane]
+	a.max = asBits(q.max[lane]) - q.bias[lane]
+	a.firstFloat = q.first[lane]
+	a.minFloat = q.min[lane]
+	a.maxFloat = q.max[lane]
 	return a
 }

@@ -83,7 +83,8 @@ type topic struct {
 
 // NewProfiler returns a profiler that has seen nothing.
 func NewProfiler(config Config) *Profiler {
-	config.Window, config.Memory = max(cmp.Or(config.Window, time.Minute), time.Millisecond), cmp.Or(config.Memory, 32<<20)
+	config.Window = max(cmp.Or(config.Window, time.Minute), time.Millisecond)
+	config.Memory = cmp.Or(config.Memory, 32<<20)
 	if config.Now == nil {
 		config.Now = time.Now
 	}

@@ -93,7 +93,8 @@ func places(parents []any, path string) []any {
 	var found []any
 	for _, parent := range parents {
 		fields, _ := parent.(object)
-		if list, _ := fields[name].([]any); slices.Contains([]string{"tags", "items", "sizes"}, name) {
+		list, _ := fields[name].([]any)
+		if slices.Contains([]string{"tags", "items", "sizes"}, name) {
 			found = append(found, list...)
 		} else {
 			found = append(found, fields[name])
@@ -144,9 +145,12 @@ func compare(t *testing.T, got quality.Column, all []any) {
 		if got.Min != nil || got.Max != nil || got.Mean != nil {
 			t.Errorf("%+v shows text", got)
 		}
-		got.Min, got.Max, got.Mean = got.Length.Min, got.Length.Max, got.Length.Mean
+		got.Min = got.Length.Min
+		got.Max = got.Length.Max
+		got.Mean = got.Length.Mean
 	}
-	least, most := slices.MinFunc(numbers, (*big.Rat).Cmp), slices.MaxFunc(numbers, (*big.Rat).Cmp)
+	least := slices.MinFunc(numbers, (*big.Rat).Cmp)
+	most := slices.MaxFunc(numbers, (*big.Rat).Cmp)
 	if exact(t, got.Min).Cmp(least) != 0 || exact(t, got.Max).Cmp(most) != 0 {
 		t.Errorf("%+v: want %s to %s", got, least.RatString(), most.RatString())
 	}
@@ -185,7 +189,8 @@ func TestProfilesAgreeWithAPlainComputation(t *testing.T) {
 
 func agreeWithAPlainComputation(t *testing.T) {
 	const versions, tallies, recordsEach = 12, 4, 500
-	topics, profiler := []string{"a", "b"}, quality.NewProfiler(quality.Config{Now: func() time.Time { return epoch }})
+	topics := []string{"a", "b"}
+	profiler := quality.NewProfiler(quality.Config{Now: func() time.Time { return epoch }})
 	feeds := map[string][]feed{}
 	for _, topic := range topics {
 		for version := range versions {
@@ -203,10 +208,12 @@ func agreeWithAPlainComputation(t *testing.T) {
 			defer tally.Flush()
 			r := rand.New(rand.NewPCG(2026, seed))
 			for offset := range recordsEach {
-				topic, version := topics[r.IntN(len(topics))], r.IntN(versions)
+				topic := topics[r.IntN(len(topics))]
+				version := r.IntN(versions)
 				record := randomRecord(r, version)
 				value, _ := json.Marshal(record)
-				if feeds[topic][version].add(t, &tally, int32(seed), offset, value); r.IntN(200) == 0 {
+				feeds[topic][version].add(t, &tally, int32(seed), offset, value)
+				if r.IntN(200) == 0 {
 					tally.Flush()
 					profiler.Profiles(quality.Query{})
 				}
@@ -279,7 +286,8 @@ func TestDeviationSurvivesLargeValues(t *testing.T) {
 }
 
 func TestSchemalessValuesCountWhateverTheirKind(t *testing.T) {
-	numbersFirst, textFirst := newPod(t, quality.Config{}), newPod(t, quality.Config{})
+	numbersFirst := newPod(t, quality.Config{})
+	textFirst := newPod(t, quality.Config{})
 	values := []string{`{"total":4}`, `{"total":1.5,"late":true}`, `{"total":{"a":1}}`, `{"total":null}`, `{"total":"n/a"}`, `{"total":""}`}
 	numbersFirst.readAt(epoch, values...)
 	slices.Reverse(values)
@@ -313,7 +321,8 @@ func TestVectorsAgreeWithSlotsAtTheEdges(t *testing.T) {
 			p.readAt(epoch, values...)
 			return p.total().Columns
 		}
-		got, restore := profile(), quality.WithoutVectors()
+		got := profile()
+		restore := quality.WithoutVectors()
 		want := profile()
 		restore()
 		for i := range got {

@@ -85,17 +85,22 @@ func (s *scene) addHistory(t *topic, start int64, now time.Time) {
 func (s *scene) profile(views []*view) Profile {
 	d := newDigest()
 	var newest, overlap int64
-	partial, settled := false, true
+	partial := false
+	settled := true
 	for _, v := range views {
 		parts, shared := distinctParts(v.parts)
 		for i := range parts {
 			d.merge(s.profiler.reveal(&parts[i], s.hidden, true))
 			newest = max(newest, parts[i].newest)
 		}
-		overlap, partial, settled = overlap+shared, partial || v.partial, settled && v.settled
+		overlap = overlap + shared
+		partial = partial || v.partial
+		settled = settled && v.settled
 	}
 	profile := d.describe(s.topic, views[0].start, views[len(views)-1].start+s.profiler.width, newest)
-	profile.Overlap, profile.Partial, profile.Settled = min(overlap, d.records), partial, settled
+	profile.Overlap = min(overlap, d.records)
+	profile.Partial = partial
+	profile.Settled = settled
 	return profile
 }
 
@@ -115,7 +120,8 @@ func (s *scene) drift(v *view) []Drift {
 		return nil
 	}
 	var history []*table
-	gaps, width := 0, s.profiler.width
+	gaps := 0
+	width := s.profiler.width
 	for start := v.start - maxHistory*width; start < v.start; start += width {
 		if before := s.views[start]; before != nil && !before.partial {
 			history = append(history, s.table(before))
@@ -144,7 +150,8 @@ func (p *Profiler) Profiles(q Query) (profiles []Profile, next *Cursor) {
 			if e.topic != t {
 				continue
 			}
-			if profiles[i] = s.profile(e.views); !q.Total {
+			profiles[i] = s.profile(e.views)
+			if !q.Total {
 				profiles[i].Drift = s.drift(e.views[0])
 			}
 		}
@@ -167,20 +174,24 @@ func (p *Profiler) page(q Query) (entries []entry, scenes map[*topic]*scene, nex
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return q.After != Cursor{} && e.compare(q.After) <= 0 })
 	slices.SortFunc(entries, func(a, b entry) int { return a.compare(b.Cursor) })
 
-	scenes, bytes := map[*topic]*scene{}, 0
+	scenes = map[*topic]*scene{}
+	bytes := 0
 	for i := range entries {
 		if q.Limit > 0 && (i == q.Limit || bytes > maxPageBytes) {
 			return slices.Clone(entries[:i]), scenes, new(entries[i-1].Cursor)
 		}
-		e, largest := &entries[i], 0
+		e := &entries[i]
+		largest := 0
 		if scenes[e.topic] == nil {
 			scenes[e.topic] = p.newScene(e.topic)
 		}
 		for _, w := range e.windows {
 			v := scenes[e.topic].add(w, now)
-			e.views, largest = append(e.views, v), max(largest, len(v.parts[0].state))
+			e.views = append(e.views, v)
+			largest = max(largest, len(v.parts[0].state))
 		}
-		if bytes += largest; !q.Total {
+		bytes += largest
+		if !q.Total {
 			scenes[e.topic].addHistory(e.topic, e.Start, now)
 		}
 	}
@@ -188,7 +199,8 @@ func (p *Profiler) page(q Query) (entries []entry, scenes map[*topic]*scene, nex
 }
 
 func (q *Query) appendEntries(entries []entry, t *topic) []entry {
-	from, to := 0, len(t.windows)
+	from := 0
+	to := len(t.windows)
 	const roundUp = time.Millisecond - 1
 	if !q.From.IsZero() {
 		from, _ = t.search(q.From.Add(roundUp).UnixMilli())

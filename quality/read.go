@@ -82,7 +82,8 @@ func (a *slot) addShort(text []byte) bool {
 	if n < 1 || n > 8 || cap(text) < 9 || a.count == 0 {
 		return false
 	}
-	word, next := binary.LittleEndian.Uint64(text[:8]), binary.LittleEndian.Uint64(text[1:9])
+	word := binary.LittleEndian.Uint64(text[:8])
+	next := binary.LittleEndian.Uint64(text[1:9])
 	point := bits.TrailingZeros64(^word&(0x10*eachByte)) / 8 // digits have that bit
 	before := uint64(1)<<(uint(8*point)&63) - 1
 	digits, ok := eightDigits(word&before|next&^before, n)
@@ -95,16 +96,21 @@ func (a *slot) addShort(text []byte) bool {
 
 // parseFloat has a short way for up to 15 digits, where one division rounds as strconv does.
 func parseFloat(text []byte) float64 {
-	digits, sign := text, 1.0
+	digits := text
+	sign := 1.0
 	if len(digits) > 0 && digits[0] == '-' {
-		digits, sign = digits[1:], -1
+		digits = digits[1:]
+		sign = -1
 	}
-	whole, decimals, isPlain := int64(0), 0, len(digits) < len(powersOfTen)
+	whole := int64(0)
+	decimals := 0
+	isPlain := len(digits) < len(powersOfTen)
 	for i := 0; isPlain && i < len(digits); i++ {
 		if digit := digits[i] - '0'; digit <= 9 {
 			whole = whole*10 + int64(digit)
 		} else {
-			decimals, isPlain = len(digits)-1-i, digits[i] == '.'
+			decimals = len(digits) - 1 - i
+			isPlain = digits[i] == '.'
 		}
 	}
 	if isPlain {
@@ -139,7 +145,9 @@ func (m *dateMemo) read(from *buffers, cell tape.Cell) tape.Cell {
 	}
 	if isUTC && text[10] == 'T' && text[4] == '-' {
 		date := &m[text[9]%4]
-		date.text, date.midnight, date.known = [11]byte(text), micros-clock, true
+		date.text = [11]byte(text)
+		date.midnight = micros - clock
+		date.known = true
 	}
 	return tape.Signed(model.Timestamp, micros)
 }
@@ -156,8 +164,11 @@ func utcClock(text []byte) (micros int64, ok bool) {
 		return 0, false
 	}
 	word = word*10 + word>>8
-	hour, minute, second := int64(word&0xFF), int64(word>>24&0xFF), int64(word>>48&0xFF)
-	micros, ok = (hour*3600+minute*60+second)*model.MicrosPerSecond, hour < 24 && minute < 60 && second < 60
+	hour := int64(word & 0xFF)
+	minute := int64(word >> 24 & 0xFF)
+	second := int64(word >> 48 & 0xFF)
+	micros = (hour*3600 + minute*60 + second) * model.MicrosPerSecond
+	ok = hour < 24 && minute < 60 && second < 60
 	if decimals := n - 21; decimals > 0 {
 		fraction, isDigits := eightDigits(binary.LittleEndian.Uint64(text[n-9:])>>(uint(64-8*decimals)&63), decimals)
 		return micros + int64(fraction/100), ok && isDigits && text[19] == '.'

@@ -13,7 +13,8 @@ import (
 )
 
 func TestShortWaysReadNumbersAsStrconvDoes(t *testing.T) {
-	r, short := rand.New(rand.NewPCG(1, 2)), 0
+	r := rand.New(rand.NewPCG(1, 2))
+	short := 0
 	for range 100_000 {
 		value := r.NormFloat64() * powersOfTen[r.IntN(12)]
 		text := strconv.FormatFloat(value, "fffe"[r.IntN(4)], r.IntN(10), 64)
@@ -23,7 +24,8 @@ func TestShortWaysReadNumbersAsStrconvDoes(t *testing.T) {
 		if got := parseFloat([]byte(text)); got != want {
 			t.Fatalf("%s is read as %v", text, got)
 		} else if a.addShort(buffer[:len(text):len(buffer)]) {
-			if short++; a.sum != want {
+			short++
+			if a.sum != want {
 				t.Fatalf("%s in %s is read as %v", text, buffer, a.sum)
 			}
 		}

@@ -103,12 +103,14 @@ func (f *frequent) add(value []byte, n int64) {
 		*count += n
 		return
 	}
-	if f.counts[string(value)] = new(n); len(f.counts) <= 2*topCounters {
+	f.counts[string(value)] = new(n)
+	if len(f.counts) <= 2*topCounters {
 		return
 	}
 	cut := f.sorted()[topCounters].Count
 	for value, count := range f.counts {
-		if *count -= cut; *count <= 0 {
+		*count -= cut
+		if *count <= 0 {
 			delete(f.counts, value)
 		}
 	}

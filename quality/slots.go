@@ -27,17 +27,24 @@ func isModest(value int64) bool { return value < 1<<62 && value >= -1<<62 }
 
 func (a *slot) addInteger(value int64) {
 	if a.count == 0 {
-		a.first, a.min, a.max = value, value, value
+		a.first = value
+		a.min = value
+		a.max = value
 	}
 	distance := float64(value - a.first)
-	a.count, a.min, a.max = a.count+1, min(a.min, value), max(a.max, value)
-	a.sum, a.squares = a.sum+distance, a.squares+distance*distance
+	a.count = a.count + 1
+	a.min = min(a.min, value)
+	a.max = max(a.max, value)
+	a.sum = a.sum + distance
+	a.squares = a.squares + distance*distance
 }
 
 // addFloat takes a finite one.
 func (a *slot) addFloat(value float64) {
 	if a.count == 0 {
-		a.firstFloat, a.minFloat, a.maxFloat = value, value, value
+		a.firstFloat = value
+		a.minFloat = value
+		a.maxFloat = value
 	}
 	a.addLaterFloat(value)
 }
@@ -59,17 +66,24 @@ func (a *slot) addText(size int64) {
 	if a.count == 0 || size < a.min {
 		a.min = size
 	}
-	a.count, a.empties, a.max, a.sum = a.count+1, a.empties+int64(one(size == 0)), max(a.max, size), a.sum+float64(size)
+	a.count = a.count + 1
+	a.empties = a.empties + int64(one(size == 0))
+	a.max = max(a.max, size)
+	a.sum = a.sum + float64(size)
 }
 
 func (a *slot) drain(into *summary) {
-	if into.count, into.elements = into.count+a.count, into.elements+a.elements; a.count == 0 {
+	into.count = into.count + a.count
+	into.elements = into.elements + a.elements
+	if a.count == 0 {
 		return
 	}
 	switch a.kind {
 	case model.Record, model.JSON:
 	case model.String, model.Bytes:
-		into.texts, into.textBytes, into.empties = into.texts+a.count, into.textBytes+int64(a.sum), into.empties+a.empties
+		into.texts = into.texts + a.count
+		into.textBytes = into.textBytes + int64(a.sum)
+		into.empties = into.empties + a.empties
 		into.lengths.include(a.min, a.max)
 	case model.Float, model.Decimal, model.Number:
 		into.moments.merge(momentsAbout(a.firstFloat, a.count, a.sum, a.squares))
@@ -79,7 +93,8 @@ func (a *slot) drain(into *summary) {
 		if a.kind == model.Date {
 			unit = model.MicrosPerDay
 		}
-		first, scale := a.first*unit, float64(unit)
+		first := a.first * unit
+		scale := float64(unit)
 		m := momentsAbout(float64(first), a.count, a.sum*scale, a.squares*scale*scale)
 		m.offset += float64(first - int64(m.base)) // what the float left of a large integer
 		into.moments.merge(m)

@@ -24,8 +24,10 @@ func emptySpan(partition int32) span {
 }
 
 func (s *span) include(other span) {
-	s.first, s.last = min(s.first, other.first), max(s.last, other.last)
-	s.earliest, s.latest = min(s.earliest, other.earliest), max(s.latest, other.latest)
+	s.first = min(s.first, other.first)
+	s.last = max(s.last, other.last)
+	s.earliest = min(s.earliest, other.earliest)
+	s.latest = max(s.latest, other.latest)
 }
 
 func (s *span) holds(record *raw.Record) bool {
@@ -79,12 +81,14 @@ func distinctParts(parts []packed) (kept []packed, overlap int64) {
 	slices.SortFunc(parts, func(a, b packed) int { return cmp.Or(cmp.Compare(b.records, a.records), cmp.Compare(a.id, b.id)) })
 	covered := map[int32][]span{}
 	for _, candidate := range parts {
-		shared, isRepeat := int64(0), true
+		shared := int64(0)
+		isRepeat := true
 		for _, s := range candidate.spans {
 			next := s.first
 			for _, other := range covered[s.partition] {
 				if n := s.shared(&other); n > 0 {
-					if shared += n; other.first <= next {
+					shared += n
+					if other.first <= next {
 						next = max(next, other.last+1)
 					}
 				}
@@ -94,7 +98,8 @@ func distinctParts(parts []packed) (kept []packed, overlap int64) {
 		if isRepeat {
 			continue
 		}
-		kept, overlap = append(kept, candidate), overlap+shared
+		kept = append(kept, candidate)
+		overlap = overlap + shared
 		for _, s := range candidate.spans {
 			at, _ := slices.BinarySearchFunc(covered[s.partition], s, func(a, b span) int { return cmp.Compare(a.first, b.first) })
 			covered[s.partition] = slices.Insert(covered[s.partition], at, s)

@@ -51,7 +51,8 @@ func readHeader(state []byte) (h header, rest wire, err error) {
 		return h, rest, errState
 	}
 	rest = wire{data: state[1:end], reading: true}
-	if rest.header(&h); rest.broken {
+	rest.header(&h)
+	if rest.broken {
 		return h, rest, errState
 	}
 	return h, rest, nil
@@ -64,7 +65,8 @@ func unpack(state []byte, whole bool) *digest {
 	if err != nil {
 		return d
 	}
-	if w.digest(d, whole); w.broken {
+	w.digest(d, whole)
+	if w.broken {
 		return newDigest()
 	}
 	return d
@@ -83,7 +85,8 @@ func (w *wire) header(h *header) {
 }
 
 func (w *wire) digest(d *digest, whole bool) {
-	if w.table(&d.table); !whole {
+	w.table(&d.table)
+	if !whole {
 		return
 	}
 	w.integers(&d.untimed)
@@ -104,7 +107,8 @@ func (w *wire) digest(d *digest, whole bool) {
 	})
 	each(w, &d.groupBy, model.MaxColumns, w.text)
 	each(w, &d.groups, maxGroups, func(g *group) {
-		if w.text(&g.key); w.reading && !json.Valid([]byte(g.key)) {
+		w.text(&g.key)
+		if w.reading && !json.Valid([]byte(g.key)) {
 			w.fail()
 		}
 		w.table(&g.table)
@@ -119,8 +123,10 @@ func (w *wire) table(t *table) {
 			c.summary = emptySummary
 		}
 		w.text(&c.path)
-		c.kind, c.list = model.Kind(w.number(int(c.kind), int(model.List))), int32(w.number(int(c.list), len(c.path)+1))
-		c.repeated, c.hidden = w.flag(c.repeated), w.flag(c.hidden)
+		c.kind = model.Kind(w.number(int(c.kind), int(model.List)))
+		c.list = int32(w.number(int(c.list), len(c.path)+1))
+		c.repeated = w.flag(c.repeated)
+		c.hidden = w.flag(c.hidden)
 		w.integers(&c.count, &c.elements, &c.nonFinite, &c.moments.count, &c.texts)
 		if c.texts > 0 {
 			w.integers(&c.empties, &c.textBytes, &c.lengths.min, &c.lengths.max)
@@ -155,7 +161,8 @@ func (w *wire) sketches(s *sketches) {
 		w.integers(&s.top.missed)
 		each(w, &entries, 2*topCounters, func(entry *TopValue) {
 			w.text(&entry.Value)
-			if w.integers(&entry.Count); w.reading {
+			w.integers(&entry.Count)
+			if w.reading {
 				s.top.counts[entry.Value] = new(entry.Count)
 			}
 		})

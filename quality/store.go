@@ -51,8 +51,10 @@ func (t *topic) window(start int64) *window {
 }
 
 func (w *window) grow(records int64, now time.Time) {
-	if w.records += records; w.records > w.busyRecords+w.busyRecords/100 {
-		w.busyRecords, w.busyAt = w.records, now
+	w.records += records
+	if w.records > w.busyRecords+w.busyRecords/100 {
+		w.busyRecords = w.records
+		w.busyAt = now
 	}
 }
 
@@ -80,7 +82,8 @@ func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 		p.serial++
 		h := header{id: fmt.Sprintf("%s-%d", p.process, p.serial), topic: t.name, start: s.start, width: p.width, policy: int64(p.policy)}
 		w.own = &part{header: h, owner: t, digest: newDigest()}
-		if w.parts = append(w.parts, w.own); now.UnixMilli() < s.end {
+		w.parts = append(w.parts, w.own)
+		if now.UnixMilli() < s.end {
 			w.own.publishedAt = now
 		}
 	}
@@ -92,7 +95,8 @@ func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 	for i, name := range p.config.Rules {
 		t.failures[i] += s.failed[i].failed
 		for _, failure := range own.digest.rule(name).add(s.failed[i].failed, s.failed[i].sample...) {
-			if failure.Rule = name; p.config.Publish != nil {
+			failure.Rule = name
+			if p.config.Publish != nil {
 				own.failures = append(own.failures, failure)
 			}
 		}
@@ -106,8 +110,11 @@ func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 	// An event from the future must not keep a topic fresh until then.
 	own.newest = max(own.newest, min(s.newest, arrival))
 	t.newest = max(t.newest, own.newest)
-	own.records, own.state, own.touchedAt = own.records+s.records, nil, now
-	if p.open[own] = struct{}{}; p.config.Publish != nil {
+	own.records = own.records + s.records
+	own.state = nil
+	own.touchedAt = now
+	p.open[own] = struct{}{}
+	if p.config.Publish != nil {
 		p.unpublished[own] = struct{}{}
 	}
 	p.weigh(own)
@@ -133,12 +140,15 @@ func (p *Profiler) Absorb(state []byte) error {
 	w := t.window(h.start)
 	at := slices.IndexFunc(w.parts, func(known *part) bool { return known.id == h.id })
 	if at < 0 {
-		at, w.parts = len(w.parts), append(w.parts, &part{owner: t})
+		at = len(w.parts)
+		w.parts = append(w.parts, &part{owner: t})
 	}
 	if known := w.parts[at]; known != w.own && (h.records > known.records || known.state == nil) {
 		w.grow(h.records-known.records, now)
 		h.hidden = nil
-		known.header, known.state, t.newest = h, slices.Clone(state), max(t.newest, h.newest)
+		known.header = h
+		known.state = slices.Clone(state)
+		t.newest = max(t.newest, h.newest)
 		p.weigh(known)
 		p.shrink()
 	}
@@ -160,7 +170,8 @@ func (p *Profiler) hide(t *topic, paths []string) {
 	for _, path := range paths {
 		hidden[path] = true
 	}
-	t.hidden, t.verdict = hidden, verdict{}
+	t.hidden = hidden
+	t.verdict = verdict{}
 	t.hidesTime.Store(hidden[p.config.EventTime])
 	t.windows = slices.DeleteFunc(t.windows, func(w *window) bool {
 		tells := slices.ContainsFunc(w.parts, func(part *part) bool { return part.timeField != "" && hidden[part.timeField] })
@@ -184,8 +195,11 @@ func (p *Profiler) weigh(part *part) {
 }
 
 func (p *Profiler) charge(part *part, bytes, open int64) {
-	p.bytes, p.openBytes, part.owner.bytes = p.bytes+bytes-part.bytes, p.openBytes+open-part.openBytes, part.owner.bytes+bytes-part.bytes
-	part.bytes, part.openBytes = bytes, open
+	p.bytes = p.bytes + bytes - part.bytes
+	p.openBytes = p.openBytes + open - part.openBytes
+	part.owner.bytes = part.owner.bytes + bytes - part.bytes
+	part.bytes = bytes
+	part.openBytes = open
 }
 
 func (p *Profiler) release(w *window) {
@@ -221,7 +235,8 @@ func (p *Profiler) shrink() {
 			p.post(w.own)
 		}
 		p.release(w)
-		largest.windows, largest.forgotten = slices.Delete(largest.windows, at, at+1), max(largest.forgotten, w.start)
+		largest.windows = slices.Delete(largest.windows, at, at+1)
+		largest.forgotten = max(largest.forgotten, w.start)
 	}
 }
 
@@ -241,7 +256,8 @@ type packed struct {
 
 func (p *Profiler) snapshot(part *part) packed {
 	s := packed{part.header, part.state}
-	if s.spans = slices.Clone(s.spans); s.state == nil {
+	s.spans = slices.Clone(s.spans)
+	if s.state == nil {
 		s.state = pack(&s.header, part.digest)
 		part.state = s.state
 		p.weigh(part)
@@ -251,7 +267,8 @@ func (p *Profiler) snapshot(part *part) packed {
 
 // reveal unpacks a part, or only its table, without what is hidden.
 func (p *Profiler) reveal(part *packed, hidden map[string]bool, whole bool) *digest {
-	d, all := unpack(part.state, whole), p.mayHideMore(&part.header)
+	d := unpack(part.state, whole)
+	all := p.mayHideMore(&part.header)
 	if all || len(hidden) > 0 {
 		d.conceal(func(path string) bool { return all || hidden[path] })
 	}

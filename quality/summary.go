@@ -45,7 +45,8 @@ var emptySummary = summary{
 }
 
 func (e *extent[N]) include(lowest, highest N) {
-	e.min, e.max = min(e.min, lowest), max(e.max, highest)
+	e.min = min(e.min, lowest)
+	e.max = max(e.max, highest)
 }
 
 func (e extent[N]) isEmpty() bool { return e.min > e.max }
@@ -69,9 +70,11 @@ func (m *moments) merge(other moments) {
 	case m.count == 0:
 		*m = other
 	case other.count > 0:
-		gap, share := (other.base-m.base)+(other.offset-m.offset), float64(other.count)/float64(m.count+other.count)
+		gap := (other.base - m.base) + (other.offset - m.offset)
+		share := float64(other.count) / float64(m.count+other.count)
 		m.spread += other.spread + gap*gap*float64(m.count)*share
-		m.count, m.offset = m.count+other.count, m.offset+gap*share
+		m.count = m.count + other.count
+		m.offset = m.offset + gap*share
 	}
 }
 
@@ -97,25 +100,32 @@ func (s *summary) addFloat(value float64) {
 }
 
 func (s *summary) addText(size int64) {
-	s.texts, s.textBytes, s.empties = s.texts+1, s.textBytes+size, s.empties+int64(one(size == 0))
+	s.texts = s.texts + 1
+	s.textBytes = s.textBytes + size
+	s.empties = s.empties + int64(one(size == 0))
 	s.lengths.include(size, size)
 }
 
 func (s *summary) dropNumbers() {
-	s.moments, s.integers, s.floats = moments{}, emptySummary.integers, emptySummary.floats
+	s.moments = moments{}
+	s.integers = emptySummary.integers
+	s.floats = emptySummary.floats
 }
 
 func (c *column) hide() {
 	counts := emptySummary
-	counts.count, counts.elements = c.count, c.elements
-	c.summary, c.hidden = counts, true
+	counts.count = c.count
+	counts.elements = c.elements
+	c.summary = counts
+	c.hidden = true
 }
 
 func (c *column) merge(other *column) {
 	if other.kind != c.kind {
 		// Schemas disagree. Times and numbers have no mean together, so only the kind that wins keeps its own.
 		loser := c
-		if other = new(*other); rank(other.kind) < rank(c.kind) {
+		other = new(*other)
+		if rank(other.kind) < rank(c.kind) {
 			loser = other
 		}
 		if isTime(c.kind) != isTime(other.kind) {
@@ -126,11 +136,15 @@ func (c *column) merge(other *column) {
 		}
 	}
 	if other.list > c.list {
-		c.list, c.repeated = other.list, other.repeated
+		c.list = other.list
+		c.repeated = other.repeated
 	}
-	c.count, c.elements = c.count+other.count, c.elements+other.elements
-	c.empties, c.nonFinite = c.empties+other.empties, c.nonFinite+other.nonFinite
-	c.texts, c.textBytes = c.texts+other.texts, c.textBytes+other.textBytes
+	c.count = c.count + other.count
+	c.elements = c.elements + other.elements
+	c.empties = c.empties + other.empties
+	c.nonFinite = c.nonFinite + other.nonFinite
+	c.texts = c.texts + other.texts
+	c.textBytes = c.textBytes + other.textBytes
 	c.moments.merge(other.moments)
 	c.integers.include(other.integers.min, other.integers.max)
 	c.floats.include(other.floats.min, other.floats.max)
@@ -178,8 +192,10 @@ func (t *table) find(path string, likely int) *column {
 }
 
 func (t *table) merge(other *table) {
-	if t.records += other.records; len(t.columns) == 0 {
-		t.columns, t.byPath = append(t.columns, other.columns...), nil
+	t.records += other.records
+	if len(t.columns) == 0 {
+		t.columns = append(t.columns, other.columns...)
+		t.byPath = nil
 		return
 	}
 	for i := range other.columns {
@@ -187,7 +203,8 @@ func (t *table) merge(other *table) {
 		if into := t.find(from.path, i); into != nil {
 			into.merge(from)
 		} else if len(t.columns) < model.MaxColumns {
-			t.columns, t.byPath[from.path] = append(t.columns, *from), len(t.columns)
+			t.byPath[from.path] = len(t.columns)
+			t.columns = append(t.columns, *from)
 		}
 	}
 }

@@ -92,12 +92,14 @@ func (t *Tally) Add(plan *Plan, values *tape.Tape, partition int32, record *Reco
 
 	s.records++
 	s.span.include(span{first: record.Offset, last: record.Offset, earliest: record.Timestamp, latest: record.Timestamp})
-	s.untimed, s.newest = s.untimed+int64(one(!timed)), max(s.newest, at)
+	s.untimed = s.untimed + int64(one(!timed))
+	s.newest = max(s.newest, at)
 	bucket := uint32(math.Float64bits(float64(max(t.arrival-at, 0))) >> delayShift)
 	if last := len(s.delays) - 1; last >= 0 && s.delays[last].bucket == bucket {
 		s.delays[last].count++
 	} else {
-		s.delays, t.pickedBytes = append(s.delays, delayRun{bucket, 1}), t.pickedBytes+8
+		s.delays = append(s.delays, delayRun{bucket, 1})
+		t.pickedBytes = t.pickedBytes + 8
 	}
 	values.Cells = slices.Grow(values.Cells, quadLanes) // a record's last quad may reach past its cells
 	s.addFields(values, plan.root, 0)
@@ -108,7 +110,8 @@ func (t *Tally) Add(plan *Plan, values *tape.Tape, partition int32, record *Reco
 	for _, rule := range failed {
 		s.failed[rule].add(1, Failure{Partition: partition, Offset: record.Offset})
 	}
-	if t.records++; t.pickedBytes > maxPickedBytes {
+	t.records++
+	if t.pickedBytes > maxPickedBytes {
 		t.Flush()
 	}
 }
@@ -145,16 +148,28 @@ func (t *Tally) sheetFor(plan *Plan, partition int32, offset, at int64, group []
 	if t.used == len(t.sheets) {
 		t.sheets = append(t.sheets, new(sheet))
 	}
-	s, p := t.sheets[t.used], plan.profiler
-	t.last, t.used, t.columns = s, t.used+1, t.columns+len(plan.columns)
+	s := t.sheets[t.used]
+	p := plan.profiler
+	t.last = s
+	t.used = t.used + 1
+	t.columns = t.columns + len(plan.columns)
 
-	s.quads, s.slots = append(s.quads[:0], plan.blank...), s.slots[:0]
+	s.quads = append(s.quads[:0], plan.blank...)
+	s.slots = s.slots[:0]
 	for i := range plan.columns {
 		s.slots = append(s.slots, slot{kind: plan.columns[i].kind})
 	}
-	s.plan, s.start, s.group, s.byField = plan, at-at%p.width, append(s.group[:0], group...), byField
-	s.end, s.span, s.records, s.untimed, s.newest = s.start+p.width, emptySpan(partition), 0, 0, 0
-	s.unpacked, s.delays = s.unpacked[:0], s.delays[:0]
+	s.plan = plan
+	s.start = at - at%p.width
+	s.group = append(s.group[:0], group...)
+	s.byField = byField
+	s.end = s.start + p.width
+	s.span = emptySpan(partition)
+	s.records = 0
+	s.untimed = 0
+	s.newest = 0
+	s.unpacked = s.unpacked[:0]
+	s.delays = s.delays[:0]
 	s.picked = slices.Grow(s.picked[:0], len(plan.named))[:len(plan.named)]
 	for i, old := range s.picked {
 		s.picked[i] = picked{old.hashes[:0], old.numbers[:0], old.texts[:0]}
@@ -187,7 +202,8 @@ func (t *Tally) Flush() {
 	}
 	// A span says that its records are all counted, so a profiler takes its sheets in one step.
 	for len(sheets) > 0 {
-		p, n := sheets[0].plan.profiler, 1
+		p := sheets[0].plan.profiler
+		n := 1
 		for n < len(sheets) && sheets[n].plan.profiler == p {
 			n++
 		}
@@ -198,7 +214,12 @@ func (t *Tally) Flush() {
 		s.plan = nil
 	}
 	if t.pickedBytes > 2*maxPickedBytes || cap(t.text) > maxPickedBytes {
-		t.sheets, t.text = nil, nil // an unusually large record left them large
+		t.sheets = nil
+		t.text = nil // an unusually large record left them large
 	}
-	t.used, t.last, t.columns, t.records, t.pickedBytes = 0, nil, 0, 0, 0
+	t.used = 0
+	t.last = nil
+	t.columns = 0
+	t.records = 0
+	t.pickedBytes = 0
 }

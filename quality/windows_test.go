@@ -70,7 +70,8 @@ func TestPagesCoverARangeOnce(t *testing.T) {
 		for _, profile := range page {
 			got = append(got, profile.Start.Format("04")+profile.Topic)
 		}
-		if got = append(got, "|"); next == nil {
+		got = append(got, "|")
+		if next == nil {
 			break
 		}
 		q.After = *next
@@ -81,7 +82,8 @@ func TestPagesCoverARangeOnce(t *testing.T) {
 func TestMemoryIsBoundedAndDroppedWindowsArePublishedFirst(t *testing.T) {
 	var fields, values []string
 	for i := range 700 {
-		fields, values = append(fields, fmt.Sprintf(`"field_%d":{"type":"integer"}`, i)), append(values, fmt.Sprintf(`"field_%d":%[1]d`, i))
+		fields = append(fields, fmt.Sprintf(`"field_%d":{"type":"integer"}`, i))
+		values = append(values, fmt.Sprintf(`"field_%d":%[1]d`, i))
 	}
 	wide := open(t, descriptor.Config{Format: descriptor.JSON, Location: &descriptor.Location{Text: `{"properties":{` + strings.Join(fields, ",") + `}}`}})
 	narrow := open(t, descriptor.Config{Format: descriptor.JSON})
@@ -99,7 +101,8 @@ func TestMemoryIsBoundedAndDroppedWindowsArePublishedFirst(t *testing.T) {
 		const memory = 1 << 20
 		published := map[string]int64{}
 		p := newPod(t, quality.Config{})
-		p.source, p.Profiler = c.source, quality.NewProfiler(quality.Config{
+		p.source = c.source
+		p.Profiler = quality.NewProfiler(quality.Config{
 			Memory: memory, Now: func() time.Time { return epoch }, Publish: func(part quality.Part) { published[part.ID] = part.Profile.Records },
 		})
 		for i := range c.records {
@@ -148,7 +151,8 @@ func BenchmarkWindowMemory(b *testing.B) {
 		return float64(stats.HeapAlloc) / (1 << 20)
 	}
 	for b.Loop() {
-		profiler, empty := quality.NewProfiler(quality.Config{}), heap()
+		profiler := quality.NewProfiler(quality.Config{})
+		empty := heap()
 		var plans []*quality.Plan
 		for topic := range 500 {
 			plans = append(plans, profiler.Plan(fmt.Sprint(topic), schema.Type(), nil))
@@ -156,7 +160,8 @@ func BenchmarkWindowMemory(b *testing.B) {
 		planned := heap()
 		var tally quality.Tally
 		for i := range int64(10_000) {
-			record.Offset, record.Timestamp = i, 1.7e12+i/500*60_000
+			record.Offset = i
+			record.Timestamp = 1.7e12 + i/500*60_000
 			tally.Add(plans[i%500], d.Values(), 0, record, nil)
 			tally.Flush()
 		}
@@ -181,7 +186,8 @@ func TestPartsArePublishedAsTheyGrowUnderOneID(t *testing.T) {
 	p.read(message{offset: 60, at: epoch.Add(time.Minute), value: `{"a":1}`})
 	var records, failures []int64
 	for _, part := range p.parts() {
-		if records = append(records, part.Profile.Records); part.ID != p.published[0].ID {
+		records = append(records, part.Profile.Records)
+		if part.ID != p.published[0].ID {
 			t.Errorf("the IDs %s and %s differ", part.ID, p.published[0].ID)
 		}
 		for _, f := range part.Failures {

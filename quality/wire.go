@@ -13,7 +13,10 @@ type wire struct {
 	broken bool
 }
 
-func (w *wire) fail() { w.data, w.broken = nil, true }
+func (w *wire) fail() {
+	w.data = nil
+	w.broken = true
+}
 
 func (w *wire) integers(values ...*int64) {
 	for _, value := range values {
@@ -38,7 +41,8 @@ func (w *wire) floats(values ...*float64) {
 		case len(w.data) < 8:
 			w.fail()
 		default:
-			*value, w.data = math.Float64frombits(binary.LittleEndian.Uint64(w.data)), w.data[8:]
+			*value = math.Float64frombits(binary.LittleEndian.Uint64(w.data))
+			w.data = w.data[8:]
 		}
 	}
 }
@@ -46,7 +50,8 @@ func (w *wire) floats(values ...*float64) {
 // number writes n, or returns what stands in its place, which must be from 0 to most.
 func (w *wire) number(n, most int) int {
 	value := int64(n)
-	if w.integers(&value); w.reading && (value < 0 || value > int64(most)) {
+	w.integers(&value)
+	if w.reading && (value < 0 || value > int64(most)) {
 		w.fail()
 		return 0
 	}
@@ -63,7 +68,8 @@ func (w *wire) bytes(value []byte) []byte {
 	case n > len(w.data):
 		w.fail()
 	default:
-		value, w.data = w.data[:n], w.data[n:]
+		value = w.data[:n]
+		w.data = w.data[n:]
 	}
 	return value
 }
@@ -77,7 +83,8 @@ func (w *wire) text(value *string) {
 }
 
 func each[T any](w *wire, list *[]T, most int, element func(*T)) {
-	if n := w.number(len(*list), min(most, len(w.data))); w.reading {
+	n := w.number(len(*list), min(most, len(w.data)))
+	if w.reading {
 		*list = make([]T, n)
 	}
 	for i := range *list {

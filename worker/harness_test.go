@@ -41,8 +41,11 @@ type sink struct {
 
 func (s *sink) Write(ctx context.Context, rows [][]byte) error {
 	s.mu.Lock()
-	request, latency := s.requests, time.Millisecond
-	s.requests, s.inFlight, s.mostInFlight = s.requests+1, s.inFlight+1, max(s.mostInFlight, s.inFlight+1)
+	request := s.requests
+	latency := time.Millisecond
+	s.requests = s.requests + 1
+	s.mostInFlight = max(s.mostInFlight, s.inFlight+1)
+	s.inFlight = s.inFlight + 1
 	s.mu.Unlock()
 	if s.latency != nil {
 		latency = s.latency(request)
@@ -61,9 +64,11 @@ func (s *sink) Write(ctx context.Context, rows [][]byte) error {
 			return err
 		}
 	}
-	rejection, size := &worker.Rejection{Rows: map[int]error{}, Cause: errInvalid}, 0
+	rejection := &worker.Rejection{Rows: map[int]error{}, Cause: errInvalid}
+	size := 0
 	for i, row := range rows {
-		switch size += len(row); string(row[:1]) {
+		size += len(row)
+		switch string(row[:1]) {
 		case unlisted:
 			return &worker.Rejection{Cause: errInvalid}
 		case listed:
@@ -112,7 +117,8 @@ func (r *rig) send(ctx context.Context, to *sink, kinds string, size int) *sent 
 	for _, kind := range kinds {
 		r.rows++
 		row := fmt.Sprintf("%c%d%s", kind, r.rows, strings.Repeat(".", size))
-		s.rows, rows = append(s.rows, row), append(rows, []byte(row))
+		s.rows = append(s.rows, row)
+		rows = append(rows, []byte(row))
 	}
 	r.Submit(ctx, worker.Delivery{To: to, Rows: rows, Done: func(receipt worker.Receipt) { s.receipts <- receipt }})
 	return s

@@ -39,7 +39,8 @@ func (l *lane) add(j *job, now time.Time) {
 		l.freshSince = now
 	}
 	added := parts{{j, 0, len(j.Rows)}}
-	l.fresh, l.freshBytes = append(l.fresh, added...), l.freshBytes+added.bytes()
+	l.fresh = append(l.fresh, added...)
+	l.freshBytes = l.freshBytes + added.bytes()
 }
 
 func (l *lane) empty() bool { return l.inFlight+len(l.fresh)+len(l.again)+len(l.suspects) == 0 }
@@ -73,7 +74,8 @@ func (l *lane) next(now time.Time) (*request, time.Time) {
 	r := &request{}
 	count, bytes := l.fresh.fitting(l.config.RequestBytes)
 	r.parts, l.fresh = l.fresh.split(count)
-	l.freshBytes, l.freshSince = l.freshBytes-bytes, now
+	l.freshBytes = l.freshBytes - bytes
+	l.freshSince = now
 	l.inFlight++
 	return r, time.Time{}
 }
@@ -84,13 +86,15 @@ func (l *lane) repeat(queue *[]*request) *request {
 		return nil
 	}
 	*queue = slices.Delete(*queue, 0, 1)
-	l.inFlight, l.exclusive = l.inFlight+1, r.searching
+	l.inFlight = l.inFlight + 1
+	l.exclusive = r.searching
 	return r
 }
 
 // answer takes in how a request went, and reports whether that is a failure of the destination.
 func (l *lane) answer(r *request, err error, now time.Time) (failed bool) {
-	l.inFlight, l.exclusive = l.inFlight-1, false
+	l.inFlight = l.inFlight - 1
+	l.exclusive = false
 	rejection, rejected := errors.AsType[*Rejection](err)
 	count := r.parts.count()
 	for _, p := range r.parts {
@@ -115,7 +119,8 @@ func (l *lane) answer(r *request, err error, now time.Time) (failed bool) {
 		l.fail(err, now)
 		return true
 	case len(rejection.Rows) > 0:
-		if r.parts = r.parts.refuse(rejection.Rows); len(r.parts) > 0 {
+		r.parts = r.parts.refuse(rejection.Rows)
+		if len(r.parts) > 0 {
 			l.retry(r)
 		}
 		if r.parts.count() == count { // it named no row that was sent
@@ -143,7 +148,8 @@ func (l *lane) answer(r *request, err error, now time.Time) (failed bool) {
 		} else {
 			l.note(err, now)
 		}
-		r.suspect, r.storedBefore = true, l.successes
+		r.suspect = true
+		r.storedBefore = l.successes
 		l.suspects = append(l.suspects, r)
 		return true
 	}
@@ -172,8 +178,10 @@ func (l *lane) acquit() {
 	for _, r := range slices.Concat(l.suspects, l.again) {
 		cleared = append(cleared, r.parts...)
 	}
-	l.suspects, l.again = nil, nil
-	l.fresh, l.freshBytes = append(cleared, l.fresh...), l.freshBytes+cleared.bytes()
+	l.suspects = nil
+	l.again = nil
+	l.fresh = append(cleared, l.fresh...)
+	l.freshBytes = l.freshBytes + cleared.bytes()
 }
 
 func (l *lane) fail(err error, now time.Time) {
@@ -193,18 +201,22 @@ func (l *lane) note(err error, now time.Time) {
 }
 
 func (l *lane) recover() {
-	l.failures, l.notBefore, l.trouble = 0, time.Time{}, Trouble{}
+	l.failures = 0
+	l.notBefore = time.Time{}
+	l.trouble = Trouble{}
 }
 
 // abandon gives up the waiting rows of the jobs that are unwanted.
 func (l *lane) abandon(unwanted func(*job) bool) {
 	before := len(l.fresh)
-	if l.fresh = l.fresh.abandon(unwanted); len(l.fresh) != before {
+	l.fresh = l.fresh.abandon(unwanted)
+	if len(l.fresh) != before {
 		l.freshBytes = l.fresh.bytes()
 	}
 	emptied := func(r *request) bool {
 		r.parts = r.parts.abandon(unwanted)
 		return len(r.parts) == 0
 	}
-	l.again, l.suspects = slices.DeleteFunc(l.again, emptied), slices.DeleteFunc(l.suspects, emptied)
+	l.again = slices.DeleteFunc(l.again, emptied)
+	l.suspects = slices.DeleteFunc(l.suspects, emptied)
 }

@@ -19,7 +19,8 @@ func (orderedSink) InOrder() {}
 // Exactly-once publishes a stream's first rows by their count. So up to the first delivery
 // that is not whole, an ordered destination must hold the deliveries' rows and no others.
 func TestAnOrderedDestinationHoldsTheWholeDeliveriesFirst(t *testing.T) {
-	whole, broken := 0, 0
+	whole := 0
+	broken := 0
 	for seed := range uint64(400) {
 		synctest.Test(t, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
@@ -45,7 +46,8 @@ func TestAnOrderedDestinationHoldsTheWholeDeliveriesFirst(t *testing.T) {
 					rows = append(rows, fmt.Appendf(nil, "%s%d.%d", kind, d, i))
 				}
 				done := make(chan worker.Receipt, 1)
-				deliveries, receipts = append(deliveries, rows), append(receipts, done)
+				deliveries = append(deliveries, rows)
+				receipts = append(receipts, done)
 				r.Submit(t.Context(), worker.Delivery{To: to, Rows: rows, Done: func(receipt worker.Receipt) { done <- receipt }})
 			}
 			time.Sleep(time.Hour)

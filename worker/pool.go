@@ -87,7 +87,8 @@ func (p *Pool) Run(ctx context.Context) {
 			}
 		case <-timer.C:
 		}
-		if wake := p.dispatch(ctx, time.Now()); len(p.lanes) > 0 {
+		wake := p.dispatch(ctx, time.Now())
+		if len(p.lanes) > 0 {
 			timer.Reset(time.Until(wake))
 		}
 	}

@@ -35,9 +35,11 @@ func playAtRandom(t *testing.T, random *rand.Rand) {
 	deliveries := map[*sink][]*sent{}
 	var sinks []*sink
 	for range 1 + random.IntN(6) {
-		latencies, failing := random.Perm(50), random.IntN(15)
+		latencies := random.Perm(50)
+		failing := random.IntN(15)
 		// One spell in which it refuses everything, and names no row.
-		from, length := random.IntN(40), random.IntN(40)
+		from := random.IntN(40)
+		length := random.IntN(40)
 		sinks = append(sinks, &sink{
 			maxListed: random.IntN(3),
 			latency:   func(request int) time.Duration { return time.Duration(latencies[request%50]) * 7 * time.Millisecond },
@@ -64,7 +66,8 @@ func playAtRandom(t *testing.T, random *rand.Rand) {
 	// An unlisted row is blamed only once a later one is stored, so the traffic goes on.
 	for _, to := range sinks {
 		for range 100 {
-			if time.Sleep(10 * time.Second); !slices.ContainsFunc(deliveries[to], func(s *sent) bool { return len(s.receipts) == 0 }) {
+			time.Sleep(10 * time.Second)
+			if !slices.ContainsFunc(deliveries[to], func(s *sent) bool { return len(s.receipts) == 0 }) {
 				break
 			}
 			deliveries[to] = append(deliveries[to], r.send(t.Context(), to, good, 0))
@@ -93,7 +96,8 @@ func playAtRandom(t *testing.T, random *rand.Rand) {
 
 func TestF16OneListedRowOfAHundredCostsOneMoreRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, to := start(worker.Config{}), &sink{}
+		r := start(worker.Config{})
+		to := &sink{}
 		defer r.stop()
 		s := r.send(t.Context(), to, strings.Repeat(good, 40)+listed+strings.Repeat(good, 59), 10)
 		expect(t, s, time.Second, "stored=99 refused=[40] abandoned=0")
@@ -105,7 +109,9 @@ func TestF16OneListedRowOfAHundredCostsOneMoreRequest(t *testing.T) {
 
 func TestRequestsAreCutByBytesAndThinOnesMerged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, thick, thin := start(worker.Config{}), &sink{}, &sink{}
+		r := start(worker.Config{})
+		thick := &sink{}
+		thin := &sink{}
 		defer r.stop()
 		expect(t, r.send(t.Context(), thick, strings.Repeat(good, 500), 30_000), time.Minute, "stored=500 refused=[] abandoned=0")
 		if thick.requests != 16 || thick.largest > 1_000_000 {
@@ -147,9 +153,11 @@ func TestStalledAndFailingDestinationsStarveNoOther(t *testing.T) {
 
 func TestEndedDeliveriesAreAbandoned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, down := start(worker.Config{}), &sink{fault: func(int) error { return errDown }}
+		r := start(worker.Config{})
+		down := &sink{fault: func(int) error { return errDown }}
 		ctx, revoke := context.WithCancel(t.Context())
-		revoked, kept := r.send(ctx, down, "ggg", 0), r.send(t.Context(), down, "gg", 0)
+		revoked := r.send(ctx, down, "ggg", 0)
+		kept := r.send(t.Context(), down, "gg", 0)
 		stalled := r.send(t.Context(), &sink{latency: func(int) time.Duration { return time.Hour }}, good, 0)
 		time.Sleep(time.Minute)
 
@@ -167,8 +175,10 @@ func TestAReceiptSaysWhetherAWriteOfItsRowsFailed(t *testing.T) {
 	for _, failures := range []int{0, 1} {
 		synctest.Test(t, func(t *testing.T) {
 			left := failures
-			r, to := start(worker.Config{}), &sink{fault: func(int) error {
-				if left--; left >= 0 {
+			r := start(worker.Config{})
+			to := &sink{fault: func(int) error {
+				left--
+				if left >= 0 {
 					return errDown
 				}
 				return nil

@@ -65,7 +65,8 @@ func (ps parts) fitting(limit int) (count, bytes int) {
 			if count > 0 && bytes+len(row)+rowOverhead > limit {
 				return count, bytes
 			}
-			count, bytes = count+1, bytes+len(row)+rowOverhead
+			count = count + 1
+			bytes = bytes + len(row) + rowOverhead
 		}
 	}
 	return count, bytes
@@ -75,7 +76,8 @@ func (ps parts) fitting(limit int) (count, bytes int) {
 func (ps parts) split(n int) (head, tail parts) {
 	for _, p := range ps {
 		cut := p.from + min(n, p.to-p.from)
-		if n -= cut - p.from; cut > p.from {
+		n -= cut - p.from
+		if cut > p.from {
 			head = append(head, part{p.job, p.from, cut})
 		}
 		if cut < p.to {

@@ -34,7 +34,8 @@ func TestAnUnlistedRowIsFoundWithNoFurtherTraffic(t *testing.T) {
 
 func TestALastUnlistedRowWaitsForTheNextGoodOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, to := start(worker.Config{}), &sink{}
+		r := start(worker.Config{})
+		to := &sink{}
 		defer r.stop()
 		s := r.send(t.Context(), to, good+unlisted, 0)
 		expect(t, s, time.Minute, "waiting")
@@ -51,7 +52,8 @@ func TestNoRowIsBlamedWhenTheDestinationRefusesEverything(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var accepts atomic.Int64
-				r, to := start(worker.Config{}), moody(&accepts)
+				r := start(worker.Config{})
+				to := moody(&accepts)
 				defer r.stop()
 				s := r.send(t.Context(), to, strings.Repeat(good, 500), 0)
 				expect(t, s, 30*time.Second, "waiting")
@@ -67,7 +69,8 @@ func TestNoRowIsBlamedWhenTheDestinationRefusesEverything(t *testing.T) {
 func TestRowsTravelTogetherAgainOnceTheDestinationRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var accepts atomic.Int64
-		r, to := start(worker.Config{}), moody(&accepts)
+		r := start(worker.Config{})
+		to := moody(&accepts)
 		defer r.stop()
 		s := r.send(t.Context(), to, strings.Repeat(good, 1000), 0)
 		expect(t, s, 5*time.Minute, "waiting")

@@ -31,7 +31,8 @@ A running weir does all this by itself, except that it registers nothing.`,
 		if lockOnly && lockFile == "" {
 			return usageError(errors.New("--lock-only needs --lock"))
 		}
-		ctx, out := cmd.Context(), cmd.OutOrStdout()
+		ctx := cmd.Context()
+		out := cmd.OutOrStdout()
 		c, pipelines, err := flags.inspect(cmd)
 		if err != nil {
 			return err

@@ -30,13 +30,16 @@ It does not look at what the table holds already: give --table a new one, or pic
 a range that is missing.`,
 		Args: cobra.NoArgs,
 	}
-	flags, times := addConfigFlags(cmd), addRangeFlags(cmd)
+	flags := addConfigFlags(cmd)
+	times := addRangeFlags(cmd)
 	cmd.Flags().StringVar(&backfill.Table, "table", "", "write to this `table` instead of the output's own")
 	cmd.Flags().StringVar(&backfill.Output, "output", "", "only this `output`, named by its table as in the config")
 	addDurationFlag(cmd, &backfill.MaxLate, "max-late", 0, "stop at a partition's first record that is this `duration` later than --to, instead of at its end")
 	cmd.Flags().IntVar(&backfill.Attempt, "attempt", 1, "raise this `number` to load the same range into the same table again")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if backfill.From, backfill.To = times.From, times.To; times.From.IsZero() || times.To.IsZero() {
+		backfill.From = times.From
+		backfill.To = times.To
+		if times.From.IsZero() || times.To.IsZero() {
 			return usageError(errors.New("give the range with --from and --to"))
 		}
 		c, err := flags.load()
@@ -47,7 +50,8 @@ a range that is missing.`,
 			return usageError(err)
 		}
 		fitCollector(c)
-		ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
+		ctx := cmd.Context()
+		stderr := cmd.ErrOrStderr()
 		level := c.Log.Level
 		if level == "info" {
 			level = "warn" // the progress says the rest
@@ -62,7 +66,8 @@ a range that is missing.`,
 		defer stopWatching()
 		go showProgress(watching, stderr, service)
 		err = service.Run(ctx)
-		if stopWatching(); ctx.Err() != nil {
+		stopWatching()
+		if ctx.Err() != nil {
 			err = errors.Join(errors.New("interrupted; the same range goes on from here"), err)
 		}
 		if err == nil && !slices.ContainsFunc(service.Pipelines(), hasConsumed) {

@@ -33,7 +33,8 @@ It exits 1 when a window is below min_matched, or a check cannot be run. On topi
 being written, set --to at least a check's "within" ago, or answers on their way count as missed.`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	flags, period := addConfigFlags(cmd), addRangeFlags(cmd)
+	flags := addConfigFlags(cmd)
+	period := addRangeFlags(cmd)
 	cmd.Flags().BoolVar(&report.everyMiss, "misses", false, "print every missed record")
 	addDurationFlag(cmd, &sender.patience, "results-timeout", 30*time.Second, "wait up to this `duration` for a destination of results")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -54,7 +55,9 @@ being written, set --to at least a check's "within" ago, or answers on their way
 		}
 		defer sender.start(cmd.Context())()
 
-		report.out, report.notes, report.asJSON = cmd.OutOrStdout(), cmd.ErrOrStderr(), flags.json
+		report.out = cmd.OutOrStdout()
+		report.notes = cmd.ErrOrStderr()
+		report.asJSON = flags.json
 		var failures []error
 		for _, one := range checks {
 			sender.err = nil
@@ -111,7 +114,8 @@ func (s *checkSender) send(ctx context.Context, found []results.Result) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
-	if s.err = s.hub.Deliver(ctx, found...); errors.Is(s.err, context.DeadlineExceeded) {
+	s.err = s.hub.Deliver(ctx, found...)
+	if errors.Is(s.err, context.DeadlineExceeded) {
 		s.err = fmt.Errorf("a destination has not taken the results in %s; the log says which, and why", s.patience)
 	}
 }

@@ -45,7 +45,9 @@ type checkLine struct {
 
 func (r *checkReport) printOutcome(o check.Outcome) {
 	r.windows++
-	if r.err, r.anyPartial = cmp.Or(r.err, o.Err), r.anyPartial || o.Partial && !o.Passed; !o.Passed && o.Err == nil {
+	r.err = cmp.Or(r.err, o.Err)
+	r.anyPartial = r.anyPartial || o.Partial && !o.Passed
+	if !o.Passed && o.Err == nil {
 		r.below++
 	}
 	if a := o.Accuracy; a != nil && a.Passed && a.Miss > 0 && a.Matched == 0 {
@@ -88,7 +90,8 @@ func (r *checkReport) printMisses(found []results.Result) error {
 		if result.Kind != results.Miss {
 			continue
 		}
-		if r.missed++; !r.everyMiss && (r.asJSON || r.missed > shownMisses) {
+		r.missed++
+		if !r.everyMiss && (r.asJSON || r.missed > shownMisses) {
 			continue
 		}
 		if r.asJSON {
@@ -146,7 +149,8 @@ func printCheckStatus(w io.Writer, checks []pipeline.CheckStatus) {
 	}
 	var rows [][]string
 	for _, c := range checks {
-		closed, matched := "-", "-"
+		closed := "-"
+		matched := "-"
 		if !c.ClosedThrough.IsZero() {
 			closed = c.ClosedThrough.Format(time.RFC3339)
 		}

@@ -52,7 +52,8 @@ func addCompletion(root *cobra.Command) {
 func teachCompletions(cmd *cobra.Command) {
 	teach := func(flag *pflag.Flag) {
 		complete := flagCompletions[flag.Name]
-		if placeholder, _ := pflag.UnquoteUsage(flag); complete == nil {
+		placeholder, _ := pflag.UnquoteUsage(flag)
+		if complete == nil {
 			complete = placeholderCompletions[placeholder]
 		}
 		if complete != nil {

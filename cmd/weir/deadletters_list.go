@@ -64,12 +64,15 @@ the record was dead-lettered. No key, value or header is shown without --values.
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		l.out = bufio.NewWriter(cmd.OutOrStdout())
 		err := l.eachPipeline(cmd, func(p *pipeline.Pipeline, bigQuery *table.Client, filter deadletter.Filter) error {
-			filter.Pending, filter.Bytes = pending, l.values
+			filter.Pending = pending
+			filter.Bytes = l.values
 			return p.ReadLetters(cmd.Context(), bigQuery, filter, l.show)
 		})
 		l.printPage()
 		if err = errors.Join(err, l.out.Flush()); err == nil && !l.json {
-			waiting, replayed, broken := l.states["pending"], l.states["replayed"], l.states["broken"]
+			waiting := l.states["pending"]
+			replayed := l.states["replayed"]
+			broken := l.states["broken"]
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %d pending, %d replayed, %d broken.\n", count(waiting+replayed+broken, "dead letter"), waiting, replayed, broken)
 		}
 		return err

@@ -43,7 +43,9 @@ func profileRows(profile quality.Profile) (rows [][]string) {
 	for _, c := range profile.Columns {
 		row := []string{c.Name, c.Type, strconv.FormatInt(c.Count, 10), strconv.FormatInt(c.Nulls, 10), measure(c.Min), measure(c.Max), measure(c.Mean)}
 		if c.Length != nil {
-			row[4], row[5], row[6] = count(c.Length.Min, "byte"), count(c.Length.Max, "byte"), fmt.Sprintf("%.1f bytes", c.Length.Mean)
+			row[4] = count(c.Length.Min, "byte")
+			row[5] = count(c.Length.Max, "byte")
+			row[6] = fmt.Sprintf("%.1f bytes", c.Length.Mean)
 		}
 		rows = append(rows, row)
 	}

@@ -87,7 +87,8 @@ func (f lagFlags) load(configNamed bool) (*config.Config, error) {
 		return nil, err
 	}
 	_, err = os.Stat(f.path)
-	brokers, noConfig := f.brokers, !configNamed && errors.Is(err, fs.ErrNotExist)
+	brokers := f.brokers
+	noConfig := !configNamed && errors.Is(err, fs.ErrNotExist)
 	if box != nil && noConfig && len(f.groups) > 0 {
 		brokers = []string{box.Kafka}
 	}
@@ -106,7 +107,8 @@ func (f lagFlags) load(configNamed bool) (*config.Config, error) {
 
 func (f lagFlags) print(w io.Writer, readings []lag.Reading) error {
 	if !f.json {
-		if printReadings(w, readings); f.partitions {
+		printReadings(w, readings)
+		if f.partitions {
 			fmt.Fprintln(w)
 			printPartitions(w, readings)
 		}

@@ -95,7 +95,8 @@ func (f lagDeltaFlags) load() (*config.Config, error) {
 	if len(c.Kafka.Brokers) > 0 {
 		w.Kafka = &c.Kafka
 	}
-	c.Pipelines, c.Watch = nil, []config.Watch{w}
+	c.Pipelines = nil
+	c.Watch = []config.Watch{w}
 	return c, nil
 }
 
@@ -170,9 +171,12 @@ func printStream(w io.Writer, r lag.Reading) {
 	var rows [][]string
 	var notes []string
 	for _, s := range sources {
-		name, versions, idle := cmp.Or(s.Table, string(s.Kind)), "-", "-"
+		name := cmp.Or(s.Table, string(s.Kind))
+		versions := "-"
+		idle := "-"
 		if s.Kind == delta.Delta {
-			versions, idle = spellCount(orUnknown(s.VersionsBehind)), spellSeconds(orUnknown(s.ProducerIdleSeconds))
+			versions = spellCount(orUnknown(s.VersionsBehind))
+			idle = spellSeconds(orUnknown(s.ProducerIdleSeconds))
 		}
 		headroom := spellSeconds(orUnknown(s.HeadroomSeconds))
 		if s.LimitedBy == string(lag.NoLimit) {

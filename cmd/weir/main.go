@@ -29,7 +29,8 @@ func execute() int {
 	context.AfterFunc(ctx, stop)
 	defer stop()
 
-	root, ran := newRootCommand(), false
+	root := newRootCommand()
+	ran := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { ran = true }
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

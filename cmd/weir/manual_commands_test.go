@@ -117,7 +117,8 @@ func TestTheManualsCommandLinesParse(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d command lines", parsed); parsed == 0 {
+	t.Logf("%d command lines", parsed)
+	if parsed == 0 {
 		t.Error("no command line was found")
 	}
 }

@@ -126,7 +126,8 @@ func (j yamlJudge) values(text string) error {
 
 func TestTheManualsConfigsLoad(t *testing.T) {
 	t.Parallel()
-	judge, judged := newYAMLJudge(t), 0
+	judge := newYAMLJudge(t)
+	judged := 0
 	for _, page := range readManual(t) {
 		for _, block := range page.blocks {
 			if strings.HasPrefix(block.info, "yaml") || block.info == "yml" {
@@ -137,7 +138,8 @@ func TestTheManualsConfigsLoad(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d blocks", judged); judged == 0 {
+	t.Logf("%d blocks", judged)
+	if judged == 0 {
 		t.Error("no YAML was found")
 	}
 }

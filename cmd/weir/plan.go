@@ -64,7 +64,8 @@ in a producer's CI. With --offline too, that needs no access to BigQuery.`,
 		if err == nil && schemaFile != "" {
 			if offline { // the present schemas stand for the tables, so only what goes beyond them is news
 				for _, plan := range plans {
-					plan.Create, plan.Changes = false, nil
+					plan.Create = false
+					plan.Changes = nil
 				}
 			}
 			plans, err = planProposal(cmd.Context(), pipelines[0], rehearsal, plans, schemaFile, message)
@@ -96,7 +97,8 @@ in a producer's CI. With --offline too, that needs no access to BigQuery.`,
 func planAll(ctx context.Context, pipelines []*pipeline.Pipeline, bigQuery *table.Client) (all []*pipeline.TablePlan, err error) {
 	for _, p := range pipelines {
 		plans, err := p.Plan(ctx, bigQuery)
-		if all = append(all, plans...); err != nil {
+		all = append(all, plans...)
+		if err != nil {
 			return all, fmt.Errorf("pipeline %s: %w", p.Name(), err)
 		}
 	}
@@ -116,7 +118,8 @@ func planProposal(ctx context.Context, p *pipeline.Pipeline, rehearsal *table.Cl
 		for _, before := range present {
 			if before.Table == plan.Table {
 				plan.Doubts = slices.DeleteFunc(plan.Doubts, func(doubt string) bool { return slices.Contains(before.Doubts, doubt) })
-				plan.Create, plan.Changes = plan.Create || before.Create, slices.Insert(plan.Changes, 0, before.Changes...)
+				plan.Create = plan.Create || before.Create
+				plan.Changes = slices.Insert(plan.Changes, 0, before.Changes...)
 			}
 		}
 	}

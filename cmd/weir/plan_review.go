@@ -30,7 +30,9 @@ func reviewAll(ctx context.Context, pipelines []*pipeline.Pipeline, wantsFields 
 		if err != nil {
 			return nil, fmt.Errorf("pipeline %s: %w", p.Name(), err)
 		}
-		r.topics[p], r.plans, r.grants = plans, append(r.plans, plans...), append(r.grants, grants...)
+		r.topics[p] = plans
+		r.plans = append(r.plans, plans...)
+		r.grants = append(r.grants, grants...)
 	}
 	return r, nil
 }

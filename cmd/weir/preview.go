@@ -71,7 +71,9 @@ With FILE, BigQuery's present columns are read only with --connect or --sandbox.
 				defer v.bigQuery.Close()
 			}
 		}
-		v.cmd, v.out, v.labelled = cmd, bufio.NewWriter(cmd.OutOrStdout()), len(pipelines) > 1 || len(pipelines[0].Config().Outputs) > 1
+		v.cmd = cmd
+		v.out = bufio.NewWriter(cmd.OutOrStdout())
+		v.labelled = len(pipelines) > 1 || len(pipelines[0].Config().Outputs) > 1
 		if len(args) == 1 {
 			return errors.Join(v.previewFile(pipelines[0], args[0]), v.out.Flush())
 		}

@@ -40,7 +40,9 @@ func (v *previewer) previewFile(p *pipeline.Pipeline, path string) error {
 		if content, err = textfile.Decode(content); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		if values, unit = bytes.Split(content, []byte("\n")), "line"; json.Valid(content) && bytes.Contains(bytes.TrimSpace(content), []byte("\n")) {
+		values = bytes.Split(content, []byte("\n"))
+		unit = "line"
+		if json.Valid(content) && bytes.Contains(bytes.TrimSpace(content), []byte("\n")) {
 			return fmt.Errorf("%s is one JSON value over several lines; each line must be one whole JSON value (`jq -c` makes it so, and `jq -c '.[]'` of an array)", path)
 		}
 	} else if values, err = v.encodeFile(p, path, content); err != nil {
@@ -91,7 +93,9 @@ func (v *previewer) encodeFile(p *pipeline.Pipeline, path string, content []byte
 	case schema == nil || schema.File == "":
 		return nil, usageError(errors.New("JSON lines can be encoded only with a schema.file; leave the file out to preview the topic"))
 	default:
-		source.SchemaFile, source.Message, source.ImportPaths = schema.File, schema.Message, schema.ImportPaths
+		source.SchemaFile = schema.File
+		source.Message = schema.Message
+		source.ImportPaths = schema.ImportPaths
 	}
 	file, err := traffic.Open(v.cmd.Context(), source)
 	if err != nil {

@@ -40,7 +40,8 @@ func TestGeneratedReferenceIsFresh(t *testing.T) {
 }
 
 func TestTheReferenceRefusesWhatHasNoDescription(t *testing.T) {
-	root, mute := newRootCommand(), &cobra.Command{Use: "mute"}
+	root := newRootCommand()
+	mute := &cobra.Command{Use: "mute"}
 	mute.Flags().Bool("bare", false, "")
 	root.AddCommand(mute)
 	_, err := reference.Files(t.TempDir(), root) // where no key has a comment

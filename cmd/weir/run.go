@@ -62,7 +62,8 @@ was done. Dead letters leave the exit code at 0; a hold that lasts makes it 1.`,
 			})
 		}
 		err = service.Run(cmd.Context())
-		if asking.Wait(); !untilCaughtUp {
+		asking.Wait()
+		if !untilCaughtUp {
 			return err
 		}
 		if cmd.Context().Err() != nil {

@@ -30,7 +30,8 @@ be shown as JSON or text are {"base64": ...}. No consumer group is joined.`,
 			if err != nil {
 				return err
 			}
-			out, empty := bufio.NewWriter(cmd.OutOrStdout()), true
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			empty := true
 			err = sandbox.Consume(cmd.Context(), endpoints, topic, func(record sandbox.Consumed) error {
 				empty = false
 				return printJSON(out, record)

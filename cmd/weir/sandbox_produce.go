@@ -31,7 +31,8 @@ If any record is bad, none is sent.`,
 			if err != nil {
 				return err
 			}
-			opts.Source.File, opts.Source.Stdin = args[0], cmd.InOrStdin()
+			opts.Source.File = args[0]
+			opts.Source.Stdin = cmd.InOrStdin()
 			produced, err := sandbox.Produce(cmd.Context(), endpoints, opts)
 			if err != nil {
 				return err

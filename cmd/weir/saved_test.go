@@ -27,7 +27,8 @@ var provenance = regexp.MustCompile(`,"message_offset":.*"load_time":"[^"]*"`)
 // previewSaved previews an example, with one of its files saved another way.
 func previewSaved(t *testing.T, file string, save func(string) string) (rows, diagnostics string) {
 	t.Helper()
-	example, dir := filepath.Dir(file), t.TempDir()
+	example := filepath.Dir(file)
+	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS(filepath.Join("..", "..", "examples", example))))
 	edit := func(name string, change func(string) string) {
 		text, err := os.ReadFile(filepath.Join(dir, name))

@@ -65,9 +65,11 @@ func printStatus(w io.Writer, pipelines []pipeline.Status) {
 	for _, p := range pipelines {
 		var consumed, written, dead, lost int64
 		for _, t := range p.Topics {
-			consumed, lost = consumed+t.Consumed, lost+t.Lost
+			consumed = consumed + t.Consumed
+			lost = lost + t.Lost
 			for _, o := range t.Outputs {
-				written, dead = written+o.Written, dead+o.DeadLetters
+				written = written + o.Written
+				dead = dead + o.DeadLetters
 			}
 		}
 		row := []string{p.Name, string(p.State)}
@@ -95,7 +97,8 @@ func printStatus(w io.Writer, pipelines []pipeline.Status) {
 }
 
 func printTrouble(w io.Writer, name string, t pipeline.Trouble) {
-	where, state := []string{name}, "retrying"
+	where := []string{name}
+	state := "retrying"
 	if t.Output != "" {
 		where = append(where, "output "+t.Output)
 	}

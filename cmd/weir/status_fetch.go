@@ -85,7 +85,8 @@ func (w runningWeir) status(ctx context.Context) (status api.Status, err error) 
 		Error string `json:"error"`
 	}
 	err = json.NewDecoder(io.LimitReader(response.Body, 256<<20)).Decode(&answer)
-	switch at := request.URL.Redacted(); {
+	at := request.URL.Redacted()
+	switch {
 	case response.StatusCode == http.StatusUnauthorized:
 		return status, fmt.Errorf("%s answered %s; give its token with --token-file or WEIR_TOKEN", at, response.Status)
 	case response.StatusCode != http.StatusOK:

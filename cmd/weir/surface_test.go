@@ -47,7 +47,9 @@ func TestGeneratedSurfaceOnlyGrows(t *testing.T) {
 	path := repository + "/" + surfaceFile
 	promised := strings.FieldsFunc(readText(t, path), func(r rune) bool { return r == '\n' || r == '\r' })
 
-	switch gone, added := without(promised, present), without(present, promised); {
+	gone := without(promised, present)
+	added := without(present, promised)
+	switch {
 	case len(gone) > 0:
 		t.Errorf("%s promises these for good, and they are gone or changed. Put them back; only what no release has had may be deleted there:\n%s",
 			surfaceFile, strings.Join(gone, "\n"))

@@ -46,7 +46,8 @@ func TestTutorial(t *testing.T) {
 	if len(sections) < 3 || sections[0].title != "Before each" || sections[len(sections)-1].title != "After each" {
 		t.Fatal(`the page needs the sections "Before each" and "After each" around its walk-throughs`)
 	}
-	before, after := sections[0], sections[len(sections)-1]
+	before := sections[0]
+	after := sections[len(sections)-1]
 	for _, w := range sections[1 : len(sections)-1] {
 		t.Run(w.title, func(t *testing.T) {
 			t.Parallel()
@@ -114,7 +115,8 @@ type shell struct {
 func startShell(t *testing.T) *shell {
 	sh := &shell{dir: t.TempDir(), listen: unusedAddress(t), deadline: time.Now().Add(walkthroughTimeout)}
 	cmd := exec.Command("bash")
-	cmd.Dir, cmd.SysProcAttr = filepath.Join(sh.dir, "work"), &syscall.SysProcAttr{Setpgid: true}
+	cmd.Dir = filepath.Join(sh.dir, "work")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = append(offline.Env(), "PATH="+os.Getenv("PATH"), "HOME="+sh.dir, "GOCOVERDIR="+os.Getenv("GOCOVERDIR"), "GORACE=atexit_sleep_ms=0")
 	must(t, os.Mkdir(cmd.Dir, 0o750))
 	in, err := cmd.StdinPipe()
@@ -122,7 +124,8 @@ func startShell(t *testing.T) *shell {
 	out, err := cmd.StdoutPipe()
 	must(t, err)
 	must(t, cmd.Start())
-	sh.in, sh.codes = in, bufio.NewScanner(out)
+	sh.in = in
+	sh.codes = bufio.NewScanner(out)
 
 	kill := func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) } // with its jobs
 	overdue := time.AfterFunc(walkthroughTimeout+10*time.Second, kill)

@@ -30,7 +30,8 @@ It exits 1 when any offset is missing or duplicated. BigQuery bills a query for 
 --from keeps it to the table's recent partitions.`,
 		Args: noArgs,
 	}
-	flags, period := addConfigFlags(cmd), addRangeFlags(cmd)
+	flags := addConfigFlags(cmd)
+	period := addRangeFlags(cmd)
 	cmd.Flags().StringVar(&options.Output, "output", "", "only the output of this `name`: its table as the config spells it, with #2 for a second")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, pipelines, err := flags.inspect(cmd)
@@ -51,7 +52,8 @@ It exits 1 when any offset is missing or duplicated. BigQuery bills a query for 
 		}
 		defer bigQuery.Close()
 
-		options.From, options.To = period.From, period.To
+		options.From = period.From
+		options.To = period.To
 		var results []*verify.Result
 		var failed error
 		for _, p := range pipelines {
@@ -59,7 +61,8 @@ It exits 1 when any offset is missing or duplicated. BigQuery bills a query for 
 			options.OnProgress, stop = showVerifyProgress(cmd.ErrOrStderr(), p.Name())
 			found, err := p.Verify(cmd.Context(), bigQuery, c.BigQuery.Project, options)
 			stop()
-			if results = append(results, found...); err != nil {
+			results = append(results, found...)
+			if err != nil {
 				failed = errors.Join(failed, fmt.Errorf("pipeline %s: %w", p.Name(), err))
 			}
 		}
@@ -74,7 +77,8 @@ func appends(o config.Output) bool { return o.Mode != config.Upsert }
 func showVerifyProgress(w io.Writer, name string) (update func(verify.Progress), stop func()) {
 	var latest atomic.Pointer[verify.Progress]
 	latest.Store(&verify.Progress{Doing: "starting"})
-	began, done := time.Now(), make(chan struct{})
+	began := time.Now()
+	done := make(chan struct{})
 	var showing sync.WaitGroup
 	showing.Go(func() {
 		ticker := time.NewTicker(verifyProgressEvery)

@@ -81,7 +81,8 @@ func parseBucket(name, text, dir string) (*Bucket, error) {
 	case u.Scheme == "file" && u.Host+u.Path == "":
 		return nil, fmt.Errorf(`%s names no folder; write file:///folder`, name)
 	case u.Scheme == "file":
-		b.Name, b.Prefix = "", folderOf(dir, u)
+		b.Name = ""
+		b.Prefix = folderOf(dir, u)
 		return b, nil
 	case !bucketName.MatchString(b.Name):
 		return nil, fmt.Errorf(`%s names no bucket; one has 3 or more lower-case letters, digits, dots, _ and -, and a server goes in ?endpoint=`, name)
@@ -113,7 +114,8 @@ func (b *Bucket) checkEndpoint() bool {
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return false
 	}
-	b.Endpoint, b.Local = u.String(), isLoopback(u.Hostname())
+	b.Endpoint = u.String()
+	b.Local = isLoopback(u.Hostname())
 	return true
 }
 

@@ -24,10 +24,12 @@ var (
 )
 
 func (l *loader) checkSASL(k *Kafka, kafkaPath string) {
-	sasl, path := k.SASL, join(kafkaPath, "sasl")
+	sasl := k.SASL
+	path := join(kafkaPath, "sasl")
 	sasl.Mechanism = strings.ToUpper(sasl.Mechanism) // the case is reported already, and the rest can still be checked
 	takes, known := saslKeys[sasl.Mechanism]
-	if l.require(sasl.Mechanism != "", path, "mechanism", "use "+either(slices.Sorted(maps.Keys(saslKeys)))); !known {
+	l.require(sasl.Mechanism != "", path, "mechanism", "use "+either(slices.Sorted(maps.Keys(saslKeys))))
+	if !known {
 		return
 	}
 	for _, name := range slices.Concat(passwordKeys, saslKeys[OAuthBearer], saslKeys[GoogleIAM][1:]) {
@@ -42,7 +44,8 @@ func (l *loader) checkSASL(k *Kafka, kafkaPath string) {
 	case GoogleIAM:
 		l.checkImpersonate(sasl.Impersonate, path)
 		if sasl.CredentialsFile == "" && sasl.Impersonate == "" {
-			sasl.CredentialsFile, sasl.Impersonate = l.config.BigQuery.CredentialsFile, l.config.BigQuery.Impersonate
+			sasl.CredentialsFile = l.config.BigQuery.CredentialsFile
+			sasl.Impersonate = l.config.BigQuery.Impersonate
 		}
 	case AWSIAM:
 	default:
@@ -65,7 +68,8 @@ func (l *loader) hasSecret(secret Secret, path, name string) bool {
 // checkBearer says whether the block at path has a source of tokens.
 func (l *loader) checkBearer(token Secret, oauth *OAuth, path string) bool {
 	hasToken := l.hasSecret(token, path, "token")
-	if path = join(path, "oauth"); oauth == nil {
+	path = join(path, "oauth")
+	if oauth == nil {
 		return hasToken || l.broken[path]
 	}
 	if hasToken {

@@ -40,12 +40,16 @@ func (l *loader) checkOutputs(p *Pipeline, path string, placeholders []string) {
 	}
 	routes := map[route]string{}
 	for i := range p.Outputs {
-		o, path := &p.Outputs[i], index(join(path, "outputs"), i)
+		o := &p.Outputs[i]
+		path := index(join(path, "outputs"), i)
 		l.checkHiding(p, o, path)
-		r, kind := route{filter: strings.TrimSpace(o.Filter)}, "table"
+		r := route{filter: strings.TrimSpace(o.Filter)}
+		kind := "table"
 		if l.given(join(path, "topic")) {
 			l.checkTopicOutput(p, o, path)
-			r.topic, r.subject, kind = o.Topic, o.Subject, "topic"
+			r.topic = o.Topic
+			r.subject = o.Subject
+			kind = "topic"
 		} else {
 			l.checkLayout(o, path)
 			l.checkValues(p, o, path)
@@ -106,7 +110,8 @@ func (l *loader) checkLabels(path, owner string, labels map[string]string) {
 func (l *loader) checkColumns(c *Columns, path string) {
 	renamed := map[string]string{}
 	for _, field := range slices.Sorted(maps.Keys(c.Rename)) {
-		at, name := join(path, "rename."+field), c.Rename[field]
+		at := join(path, "rename."+field)
+		name := c.Rename[field]
 		l.checkFieldPath(at, field)
 		l.checkColumnName(at, name)
 		// A field keeps its parent, and BigQuery ignores the case of column names.
@@ -117,7 +122,8 @@ func (l *loader) checkColumns(c *Columns, path string) {
 		renamed[column] = field
 	}
 	for field, written := range c.Types {
-		at, name := join(path, "types."+field), strings.ToUpper(written)
+		at := join(path, "types."+field)
+		name := strings.ToUpper(written)
 		l.checkFieldPath(at, field)
 		if standard, ok := typeAliases[name]; ok {
 			name = standard

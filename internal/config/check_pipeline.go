@@ -40,7 +40,8 @@ func (l *loader) checkPipeline(p *Pipeline, path string) {
 // checkTopics returns the placeholders that the pipeline's table names may hold,
 // or nil when its pattern cannot be read.
 func (l *loader) checkTopics(p *Pipeline, path string) []string {
-	topics, pattern := join(path, "topics"), join(path, "topic_pattern")
+	topics := join(path, "topics")
+	pattern := join(path, "topic_pattern")
 	switch hasPattern := p.TopicPattern != "" || l.broken[pattern]; {
 	case hasPattern && len(p.Topics) > 0:
 		l.report(pattern, `a pipeline takes "topics" or "topic_pattern", not both`)

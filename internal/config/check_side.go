@@ -29,7 +29,8 @@ func (l *loader) checkSide(s *Side, at string) {
 	if n := s.JSON.MaxColumns; n < 1 || n > maxTableColumns {
 		l.report(join(at, "json.max_columns"), `"max_columns" must be from 1 to %d`, maxTableColumns)
 	}
-	if s.TimeUnit = cmp.Or(s.TimeUnit, s.JSON.TimeUnit); s.EventTime == "" && l.given(join(at, "time_unit")) {
+	s.TimeUnit = cmp.Or(s.TimeUnit, s.JSON.TimeUnit)
+	if s.EventTime == "" && l.given(join(at, "time_unit")) {
 		l.report(join(at, "time_unit"), `"time_unit" is the unit of "event_time"; name that field, or remove this`)
 	}
 	if s.Schema != nil {
@@ -58,8 +59,10 @@ func (l *loader) checkFileSide(s *Side, at string) {
 		l.report(key, "%s", err)
 		return
 	}
-	if s.File = place.Prefix; place.Scheme != "file" {
-		if s.Bucket = place; l.Sandbox != nil && !place.Local {
+	s.File = place.Prefix
+	if place.Scheme != "file" {
+		s.Bucket = place
+		if l.Sandbox != nil && !place.Local {
 			l.report(key, "a sandbox reaches nothing beyond this machine; name a local file, or an endpoint on loopback")
 		}
 	}

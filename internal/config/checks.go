@@ -120,7 +120,8 @@ func (l *loader) checkChecks() {
 		l.report("scratch.limit", `"limit" must be at least %dMiB`, minScratch>>20)
 	}
 	for i := range c.Checks {
-		check, path := &c.Checks[i], index("checks", i)
+		check := &c.Checks[i]
+		path := index("checks", i)
 		l.checkCheck(check, path)
 		if first := slices.IndexFunc(c.Checks[:i], func(other Check) bool { return other.Name == check.Name }); first >= 0 && check.Name != "" {
 			l.report(join(path, "name"), "the check at %s is also named %q; rename one", c.source.nearest(index("checks", first)).from(c.source.nearest(path)), check.Name)
@@ -159,7 +160,8 @@ func (l *loader) checkCheck(c *Check, path string) {
 			l.checkSide(side, sidePath)
 		}
 		if hider := l.config.hiderOf(side.Topic); hider != "" {
-			if c.HidesKeys = true; c.SQL != nil {
+			c.HidesKeys = true
+			if c.SQL != nil {
 				l.report(join(sidePath, "topic"), "pipeline %q hides fields of this topic, and a query could show them; check a topic that an output has written without them", hider)
 			}
 		}
@@ -175,7 +177,9 @@ func (l *loader) checkAccuracy(a *Accuracy, path string) {
 			l.report(join(at, "key"), "a key has at most %d parts", maxKeyParts)
 		}
 	}
-	if source, target := len(a.Source.Key), len(a.Target.Key); source != target && source > 0 && target > 0 {
+	source := len(a.Source.Key)
+	target := len(a.Target.Key)
+	if source != target && source > 0 && target > 0 {
 		l.report(join(path, "target.key"), "the source's key has %d parts and the target's has %d; they are compared in order, so list as many", source, target)
 	}
 	if !(a.MinMatched >= 0 && a.MinMatched <= 1) {

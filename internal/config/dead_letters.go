@@ -6,7 +6,8 @@ const defaultLettersTable = "weir_dead_letters"
 
 // checkDeadLetters leaves exactly one of Table, Topic and Bucket set.
 func (l *loader) checkDeadLetters(p *Pipeline, path string) {
-	d, path := &p.DeadLetters, join(path, "dead_letters")
+	d := &p.DeadLetters
+	path = join(path, "dead_letters")
 	if len(p.Outputs) == 0 {
 		if l.given(path) && !l.broken[join(parent(path), "outputs")] {
 			l.report(path, `a pipeline with no outputs only counts its bad records; remove "dead_letters"`)
@@ -24,11 +25,13 @@ func (l *loader) checkDeadLetters(p *Pipeline, path string) {
 	case len(given) > 1:
 		l.report(join(path, given[1]), `dead letters go to one place; keep one of "table", "topic" and "url"`)
 	case slices.Contains(given, "topic"):
-		if d.Table = ""; l.require(d.Topic != "", path, "topic", "name a topic, or remove the key") {
+		d.Table = ""
+		if l.require(d.Topic != "", path, "topic", "name a topic, or remove the key") {
 			l.checkTopicName(join(path, "topic"), d.Topic)
 		}
 	case slices.Contains(given, "url"):
-		if d.Table = ""; l.require(d.URL != "", path, "url", "give one, or remove the key") {
+		d.Table = ""
+		if l.require(d.URL != "", path, "url", "give one, or remove the key") {
 			d.Bucket = l.checkBucket(join(path, "url"), d.URL)
 		}
 		// A sandbox's letters must not reach a real bucket, from which they could be replayed.
@@ -70,7 +73,8 @@ func (l *loader) lettersReach(from, to *Pipeline, seen map[*Pipeline]bool) bool 
 		if seen[reader] || !sameCluster(from, reader) || !slices.Contains(reader.Topics, from.DeadLetters.Topic) {
 			continue
 		}
-		if seen[reader] = true; reader == to || l.lettersReach(reader, to, seen) {
+		seen[reader] = true
+		if reader == to || l.lettersReach(reader, to, seen) {
 			return true
 		}
 	}

@@ -88,7 +88,8 @@ func (l *loader) decodeMap(n *node, v reflect.Value, path string, k Key) {
 		v.Set(reflect.MakeMap(v.Type()))
 	}
 	for _, e := range n.entries {
-		name, value := reflect.ValueOf(e.key), reflect.New(v.Type().Elem()).Elem()
+		name := reflect.ValueOf(e.key)
+		value := reflect.New(v.Type().Elem()).Elem()
 		if earlier := v.MapIndex(name); earlier.IsValid() {
 			value.Set(earlier)
 		}

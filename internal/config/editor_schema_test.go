@@ -70,12 +70,14 @@ func TestTheEditorsSchemaAgreesWithTheLoaderOnEachKeyChanged(t *testing.T) {
 			delete(mapping, "no_such_key")
 
 			for key, value := range maps.Clone(mapping) {
-				if delete(mapping, key); editorSchema().Validate(tree) != nil && loads(tree) == nil {
+				delete(mapping, key)
+				if editorSchema().Validate(tree) != nil && loads(tree) == nil {
 					t.Errorf("only the schema requires %s", join(path, key))
 				}
 				switch value.(type) {
 				case string, bool, json.Number:
-					if mapping[key] = "${ANY:-thing}"; editorSchema().Validate(tree) != nil {
+					mapping[key] = "${ANY:-thing}"
+					if editorSchema().Validate(tree) != nil {
 						t.Errorf("the schema takes no variable at %s", join(path, key))
 					}
 				}
@@ -112,7 +114,9 @@ func TestTheEditorsSchemaAgreesWithTheLoaderOnSpellings(t *testing.T) {
 			and := func(more string) string { return strings.TrimSuffix(", "+more, ", ") }
 			tree := treeOf([]byte("{kafka: {brokers: ['k:1']}, bigquery: {project: p, dataset: d}" + and(keys[0]) +
 				", pipelines: [{name: p, topics: [t], format: json" + and(keys[1]) + ", outputs: [{table: t" + and(keys[2]) + "}]}]}"))
-			if err, schemaErr := loads(tree), editorSchema().Validate(tree); (err == nil) != good || (schemaErr == nil) != good {
+			err := loads(tree)
+			schemaErr := editorSchema().Validate(tree)
+			if (err == nil) != good || (schemaErr == nil) != good {
 				t.Errorf("%q:\nloader: %v\nschema: %v", keys, err, schemaErr)
 			}
 		}

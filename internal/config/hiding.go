@@ -52,7 +52,8 @@ func (l *loader) checkPaths(key string, paths []string) {
 }
 
 func (l *loader) checkHiding(p *Pipeline, o *Output, path string) {
-	c, columns := &o.Columns, join(path, "columns")
+	c := &o.Columns
+	columns := join(path, "columns")
 	for key, paths := range map[string][]string{"columns.keep": c.Keep, "columns.drop": c.Drop, "columns.hash": c.Hash, "allow": o.Allow} {
 		l.checkPaths(join(path, key), paths)
 		for i, field := range paths {
@@ -70,7 +71,8 @@ func (l *loader) checkHiding(p *Pipeline, o *Output, path string) {
 	l.checkHashKey(c, columns)
 	for field, tag := range c.PolicyTags {
 		at := join(columns, "policy_tags."+field)
-		if l.checkFieldPath(at, strings.TrimSuffix(field, Optional)); !policyTagName.MatchString(tag) {
+		l.checkFieldPath(at, strings.TrimSuffix(field, Optional))
+		if !policyTagName.MatchString(tag) {
 			l.report(at, "%q is not a policy tag's resource name; write projects/P/locations/L/taxonomies/T/policyTags/N", tag)
 		}
 	}

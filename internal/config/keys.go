@@ -37,7 +37,8 @@ func KeysOf(t reflect.Type) []Key {
 func walkKeys(t reflect.Type, path string, visit func(path string, k Key)) {
 	for _, k := range KeysOf(t) {
 		visit(path, k)
-		inner, innerPath := k.Field.Type, join(path, k.Name)
+		inner := k.Field.Type
+		innerPath := join(path, k.Name)
 		if inner.Kind() == reflect.Slice {
 			innerPath += "[]"
 		}

@@ -94,7 +94,8 @@ func (l *loader) list(path string) []string {
 	}
 	var names []string
 	for _, entry := range entries {
-		name, ext := filepath.Join(path, entry.Name()), strings.ToLower(filepath.Ext(entry.Name()))
+		name := filepath.Join(path, entry.Name())
+		ext := strings.ToLower(filepath.Ext(entry.Name()))
 		if (ext == ".yaml" || ext == ".yml") && !strings.HasPrefix(entry.Name(), ".") && !isFolder(name) {
 			names = append(names, name)
 		}
@@ -188,7 +189,8 @@ func (l *loader) merge(roots []*node) *node {
 }
 
 func (l *loader) applySandbox() {
-	s, c := l.Sandbox, l.config
+	s := l.Sandbox
+	c := l.config
 	if s == nil {
 		return
 	}
@@ -203,7 +205,8 @@ func (l *loader) applySandbox() {
 			redirect(own)
 		}
 	}
-	c.BigQuery.CredentialsFile, c.BigQuery.Impersonate = "", ""
+	c.BigQuery.CredentialsFile = ""
+	c.BigQuery.Impersonate = ""
 	c.BigQuery.Emulator = &Emulator{HTTP: s.BigQueryHTTP, GRPC: s.BigQueryGRPC}
 	if c.BigQuery.Project == "" {
 		c.BigQuery.Project = "sandbox"
@@ -221,7 +224,9 @@ func (l *loader) narrow() {
 	var names []string
 	for i, p := range c.Pipelines {
 		if p.Name == l.Pipeline {
-			c.Pipelines, c.Checks, c.Watch = c.Pipelines[i:i+1], nil, nil
+			c.Pipelines = c.Pipelines[i : i+1]
+			c.Checks = nil
+			c.Watch = nil
 			return
 		}
 		names = append(names, p.Name)

@@ -61,7 +61,8 @@ func must[T any](value T, err error) T {
 func TestValuesArriveTypedAndPathsAbsolute(t *testing.T) {
 	c := must(Load("testdata/full.yaml", Options{LookupEnv: fullEnv}))
 	here := must(filepath.Abs("testdata"))
-	orders, audit := c.Pipelines[0], c.Pipelines[1]
+	orders := c.Pipelines[0]
+	audit := c.Pipelines[1]
 	labels := map[string]string{"team": "données", "year": "007"}
 	for i, pair := range [][2]any{
 		{Kafka{
@@ -136,7 +137,9 @@ func TestASandboxReplacesEndpointsAndNeedsNoCredentials(t *testing.T) {
 
 func TestAnUnknownPipelineGetsASuggestion(t *testing.T) {
 	_, err := Load("testdata/full.yaml", Options{LookupEnv: fullEnv, Pipeline: "order"})
-	if got, want := findingsOf(t, err).Error(), `testdata/full.yaml:12:1: no pipeline is named "order"; did you mean "orders"?`; got != want {
+	got := findingsOf(t, err).Error()
+	want := `testdata/full.yaml:12:1: no pipeline is named "order"; did you mean "orders"?`
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -151,7 +154,9 @@ func TestLaterChecksGetPositions(t *testing.T) {
 		{"audit", "kafka.tls.ca_file", "32:5"},
 		{"", "bigquery.dataset", "10:50"},
 	} {
-		if got, want := c.Finding(tc[0], tc[1], "m").String(), "testdata/full.yaml:"+tc[2]+": m"; got != want {
+		got := c.Finding(tc[0], tc[1], "m").String()
+		want := "testdata/full.yaml:" + tc[2] + ": m"
+		if got != want {
 			t.Errorf("%s %s: got %s, want %s", tc[0], tc[1], got, want)
 		}
 	}

@@ -112,9 +112,11 @@ func (b *builder) build(tree ast.Node) *node {
 	case *ast.NullNode:
 		n.kind = nullNode
 	case *ast.LiteralNode:
-		n.kind, n.text = scalarNode, unmaskColons(tree.Value.Value)
+		n.kind = scalarNode
+		n.text = unmaskColons(tree.Value.Value)
 	case ast.ScalarNode:
-		n.kind, n.text = scalarNode, unmaskColons(tree.GetToken().Value)
+		n.kind = scalarNode
+		n.text = unmaskColons(tree.GetToken().Value)
 	default:
 		b.findings.add(n.at, "this YAML form is not supported; write key: value")
 	}
@@ -126,10 +128,12 @@ func (b *builder) fillMapping(n *node, pairs []*ast.MappingValueNode) {
 	seen := map[string]position{}
 	var inherited []entry
 	for _, pair := range pairs {
-		key, value := b.build(pair.Key), b.build(pair.Value)
+		key := b.build(pair.Key)
+		value := b.build(pair.Value)
 		n.count(value)
 		if key.kind == nullNode {
-			key.kind, key.text = scalarNode, pair.Key.GetToken().Value
+			key.kind = scalarNode
+			key.text = pair.Key.GetToken().Value
 		}
 		first, repeated := seen[key.text]
 		switch {

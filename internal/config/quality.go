@@ -56,7 +56,8 @@ type Rule struct {
 func (r Rule) DeadLetters() bool { return r.OnFail == "dead-letter" }
 
 func (l *loader) checkQuality(p *Pipeline, pipeline string) {
-	q, path := &p.Quality, join(pipeline, "quality")
+	q := &p.Quality
+	path := join(pipeline, "quality")
 	if q.Window < time.Second || q.Window > 24*time.Hour || q.Window%time.Second != 0 {
 		l.report(join(path, "window"), `"window" must be a whole number of seconds, from 1s to 1d`)
 	}
@@ -97,7 +98,8 @@ func (l *loader) checkProfiled(path string, fields []string, most int) {
 		l.report(path, "this takes up to %d fields, since each costs CPU and memory in every window", most)
 	}
 	for i, field := range fields {
-		if l.checkFieldPath(index(path, i), field); slices.Contains(fields[:i], field) {
+		l.checkFieldPath(index(path, i), field)
+		if slices.Contains(fields[:i], field) {
 			l.report(index(path, i), "the field %q is listed twice", field)
 		}
 	}

@@ -85,23 +85,30 @@ func (c *Config) ResultTables() (tables []string) {
 }
 
 func (l *loader) checkResults() {
-	c, lists := l.config, l.config.resultLists()
+	c := l.config
+	lists := l.config.resultLists()
 	settings := map[any]Result{}
 	// Backwards, so that the top level comes before the checks.
 	for _, list := range slices.Backward(slices.Sorted(maps.Keys(lists))) {
 		named := map[any]bool{}
 		for i := range *lists[list] {
-			r, path, before := &(*lists[list])[i], index(list, i), len(l.findings)
-			if l.checkResult(r, path); len(l.findings) > before || l.hasBrokenKey(path) {
+			r := &(*lists[list])[i]
+			path := index(list, i)
+			before := len(l.findings)
+			l.checkResult(r, path)
+			if len(l.findings) > before || l.hasBrokenKey(path) {
 				continue
 			}
-			place, bare := c.ResultPlace(*r), Result{Elasticsearch: r.Elasticsearch, Retention: r.Retention}
-			if first, seen := settings[place]; named[place] {
+			place := c.ResultPlace(*r)
+			bare := Result{Elasticsearch: r.Elasticsearch, Retention: r.Retention}
+			first, seen := settings[place]
+			if named[place] {
 				l.report(path, "this destination is already in the list; remove one")
 			} else if seen && !reflect.DeepEqual(first, bare) {
 				l.report(path, "this destination has other settings elsewhere in the config; make them the same")
 			}
-			named[place], settings[place] = true, bare
+			named[place] = true
+			settings[place] = bare
 		}
 		if l.Sandbox != nil {
 			keepInSandbox(lists[list])
@@ -122,7 +129,8 @@ func (l *loader) checkResult(r *Result, path string) {
 		l.report(join(path, given[1]), "an entry names one destination; give %q and %q an entry each", given[0], given[1])
 		return
 	}
-	switch key := join(path, given[0]); given[0] {
+	key := join(path, given[0])
+	switch given[0] {
 	case "log":
 		if !r.Log {
 			l.report(key, `"log" can only be true; remove the entry to log no results`)
@@ -154,8 +162,10 @@ func (l *loader) checkResult(r *Result, path string) {
 }
 
 func (l *loader) checkElasticsearch(e *Elasticsearch, path string) {
-	if key := join(path, "url"); l.require(e.URL != "", path, "url", "give the cluster's address") {
-		if l.checkURL(key, e.URL, "username and password, or api_key"); strings.ContainsAny(e.URL, "?#") {
+	key := join(path, "url")
+	if l.require(e.URL != "", path, "url", "give the cluster's address") {
+		l.checkURL(key, e.URL, "username and password, or api_key")
+		if strings.ContainsAny(e.URL, "?#") {
 			l.report(key, `"url" takes no parameters; give only the cluster's address`)
 		}
 	}

@@ -112,7 +112,8 @@ func ParseDuration(text string) (Duration, error) {
 	rest := text
 	if parts := daysForm.FindStringSubmatch(text); parts != nil {
 		days, _ = strconv.ParseFloat(parts[1], 64) // too many digits give +Inf, refused below
-		if rest = parts[2]; rest == "" {
+		rest = parts[2]
+		if rest == "" {
 			rest = "0"
 		}
 	}

@@ -82,7 +82,8 @@ func unmaskColons(text string) string { return strings.ReplaceAll(text, colonMas
 // firstDocument returns the tokens of the first document that has content, and
 // where a second one starts. The parser would drop whatever follows an empty one.
 func firstDocument(tokens token.Tokens) (first token.Tokens, second *token.Token) {
-	ended, directiveLine := false, 0
+	ended := false
+	directiveLine := 0
 	for _, t := range tokens {
 		switch {
 		case t.Type == token.CommentType, t.Position.Line == directiveLine:
@@ -104,7 +105,8 @@ func tooDeep(tokens token.Tokens) *token.Token {
 	for _, t := range tokens {
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
-			if depth++; depth > maxNesting {
+			depth++
+			if depth > maxNesting {
 				return t
 			}
 		case token.SequenceEndType, token.MappingEndType:

@@ -25,8 +25,10 @@ func (c *Config) TableName(spec string) (project, dataset, table string) {
 	if dot < 0 {
 		return c.BigQuery.Project, c.BigQuery.Dataset, spec
 	}
-	spec, table = spec[:dot], spec[dot+1:]
-	if dot = strings.LastIndexByte(spec, '.'); dot < 0 {
+	table = spec[dot+1:]
+	spec = spec[:dot]
+	dot = strings.LastIndexByte(spec, '.')
+	if dot < 0 {
 		return c.BigQuery.Project, spec, table
 	}
 	return spec[:dot], spec[dot+1:], table
@@ -47,14 +49,17 @@ func (l *loader) checkBigQuery() {
 		lettersNeedDataset := p.DeadLetters.Topic+p.DeadLetters.URL == "" && !strings.Contains(p.DeadLetters.Table, ".")
 		for _, o := range p.Outputs {
 			if o.Topic == "" {
-				needsProject, needsDataset = true, needsDataset || !strings.Contains(o.Table, ".") || lettersNeedDataset
+				needsProject = true
+				needsDataset = needsDataset || !strings.Contains(o.Table, ".") || lettersNeedDataset
 			} else if l.given(join(index("pipelines", i), "dead_letters.table")) {
-				needsProject, needsDataset = true, needsDataset || lettersNeedDataset
+				needsProject = true
+				needsDataset = needsDataset || lettersNeedDataset
 			}
 		}
 	}
 	for _, table := range l.config.ResultTables() {
-		needsProject, needsDataset = true, needsDataset || !strings.Contains(table, ".")
+		needsProject = true
+		needsDataset = needsDataset || !strings.Contains(table, ".")
 	}
 	if needsProject && l.Sandbox == nil && !l.given("bigquery") {
 		l.require(false, "", "bigquery", "outputs need bigquery: {project: ..., dataset: ...}")

@@ -38,7 +38,8 @@ func cleanText(name string, raw []byte, findings *Findings) (string, bool) {
 	}
 	text = lineEnds.Replace(strings.TrimPrefix(text, "\ufeff"))
 
-	at, lineStart := position{name, 1, 1}, 0
+	at := position{name, 1, 1}
+	lineStart := 0
 	for i, r := range text {
 		switch {
 		case r == 0:
@@ -51,7 +52,9 @@ func cleanText(name string, raw []byte, findings *Findings) (string, bool) {
 			findings.add(at, "this is a no-break space, as text copied from a page can have; YAML needs a plain one")
 			return "", false
 		case r == '\n':
-			at.line, at.column, lineStart = at.line+1, 1, i+1
+			at.line = at.line + 1
+			at.column = 1
+			lineStart = i + 1
 		default:
 			at.column++
 		}

@@ -44,7 +44,8 @@ func (l *loader) checkTopicOutput(p *Pipeline, o *Output, path string) {
 	case p.Registry == nil && !l.given("registry") && !l.given(join(parent(parent(path)), "registry")):
 		l.report(at, "a topic output takes its schema from a registry; add registry: {url: ...}")
 	}
-	o.Subject, o.Refresh = cmp.Or(o.Subject, o.Topic+"-value"), cmp.Or(o.Refresh, 10*time.Second)
+	o.Subject = cmp.Or(o.Subject, o.Topic+"-value")
+	o.Refresh = cmp.Or(o.Refresh, 10*time.Second)
 	if o.Version < 1 && l.given(join(path, "version")) {
 		l.report(join(path, "version"), `versions start at 1; leave "version" out to follow the latest`)
 	}

@@ -26,7 +26,8 @@ func (l *loader) checkChanges(p *Pipeline, path string) {
 		l.report(join(path, "key_format"), "%s keys take their schema from a registry; add registry: {url: ...}", p.KeyFormat)
 	}
 	for i := range p.Outputs {
-		o, path := &p.Outputs[i], index(join(path, "outputs"), i)
+		o := &p.Outputs[i]
+		path := index(join(path, "outputs"), i)
 		switch {
 		case o.Topic != "" && p.Envelope == Debezium:
 			l.report(join(path, "topic"), "change events can be written to tables only; slice them in a pipeline without an envelope")
@@ -43,7 +44,8 @@ func (l *loader) checkChanges(p *Pipeline, path string) {
 
 func (l *loader) checkUpsert(p *Pipeline, o *Output, path string) {
 	for i, field := range o.PrimaryKey {
-		switch at := index(join(path, "primary_key"), i); {
+		at := index(join(path, "primary_key"), i)
+		switch {
 		case i == maxKeyColumns:
 			l.report(at, "a primary key has at most %d columns", maxKeyColumns)
 		case strings.Contains(field, "."):

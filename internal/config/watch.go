@@ -45,8 +45,10 @@ func (l *loader) checkWatch() {
 	c := l.config
 	named := map[string]string{}
 	for i := range c.Watch {
-		w, path := &c.Watch[i], index("watch", i)
-		isGroup, isStream := l.given(join(path, "group")), l.given(join(path, "delta"))
+		w := &c.Watch[i]
+		path := index("watch", i)
+		isGroup := l.given(join(path, "group"))
+		isStream := l.given(join(path, "delta"))
 		switch {
 		case isGroup && isStream:
 			l.report(join(path, "delta"), `a watch takes "group" or "delta", not both; Spark commits no offsets to a group`)
@@ -64,7 +66,8 @@ func (l *loader) checkWatch() {
 		if w.Name != "" && !pipelineName.MatchString(w.Name) {
 			l.report(join(path, "name"), "%q is not a name; use up to 200 letters, digits, dots, _ and -, starting with a letter or digit", w.Name)
 		}
-		if w.Name = cmp.Or(w.Name, w.Group); w.Name == "" {
+		w.Name = cmp.Or(w.Name, w.Group)
+		if w.Name == "" {
 			continue
 		}
 		at := c.source.nearest(path)
@@ -99,7 +102,8 @@ func (l *loader) checkStream(w *Watch, path string) {
 	if len(w.Topics) > 0 {
 		l.report(join(path, "topics"), `a stream's topics are in its checkpoint; remove "topics"`)
 	}
-	d, path := w.Delta, join(path, "delta")
+	d := w.Delta
+	path = join(path, "delta")
 	if d == nil {
 		return
 	}
@@ -114,7 +118,8 @@ func (l *loader) checkStream(w *Watch, path string) {
 		d.CheckpointAt = folder(join(path, "checkpoint"), `"checkpoint"`, d.Checkpoint)
 	}
 	if l.given(join(path, "table")) {
-		if d.TablesAt = []*Bucket{folder(join(path, "table"), `"table"`, d.Table)}; len(d.Tables) > 0 {
+		d.TablesAt = []*Bucket{folder(join(path, "table"), `"table"`, d.Table)}
+		if len(d.Tables) > 0 {
 			l.report(join(path, "tables"), `a stream takes "table" or "tables", not both`)
 		}
 	}
@@ -145,7 +150,8 @@ func (l *loader) narrowToGroups() {
 func ForGroups(brokers, groups []string) (*Config, error) {
 	l := newLoader(Options{Groups: groups})
 	l.config.Kafka.Brokers = brokers
-	if l.checkKafka(&l.config.Kafka, "kafka"); len(l.findings) > 0 {
+	l.checkKafka(&l.config.Kafka, "kafka")
+	if len(l.findings) > 0 {
 		return nil, errors.New(l.findings[0].Message)
 	}
 	l.narrowToGroups()

@@ -21,6 +21,7 @@ func TroubleOf(err error, since time.Time) Trouble {
 // Explain parts an error's text into its cause and its remedy, which may be empty.
 func Explain(err error) (cause, remedy string) {
 	classed := *Of(err)
-	remedy, classed.Remedy = classed.Remedy, ""
+	remedy = classed.Remedy
+	classed.Remedy = ""
 	return classed.Error(), remedy
 }

@@ -41,7 +41,9 @@ func (w *window) holds(record *consumer.Record) bool {
 // after what it loads, so that the same backfill goes on where it was, and the live group
 // is left alone. It is exactly-once wherever that is possible.
 func (b Backfill) Rewrite(c *config.Config) error {
-	c.Checks, c.Watch, c.Results = nil, nil, nil
+	c.Checks = nil
+	c.Watch = nil
+	c.Results = nil
 	c.Pipelines = slices.DeleteFunc(c.Pipelines, func(p config.Pipeline) bool {
 		return len(p.Outputs) == 0 || b.Output == "" && len(p.TableOutputs()) == 0
 	})
@@ -63,12 +65,16 @@ func (b Backfill) Rewrite(c *config.Config) error {
 		}
 		sum := sha256.Sum256(identity)
 		p.Group = fmt.Sprintf("%s-backfill-%x", p.Group, sum[:6])
-		p.Start, p.OnGap = config.Start{Mode: "time", Time: b.From}, "skip"
+		p.Start = config.Start{Mode: "time", Time: b.From}
+		p.OnGap = "skip"
 
 		// A run that was killed keeps its partitions until its session times out.
 		kafka := *p.Kafka
-		kafka.GroupProtocol, kafka.SessionTimeout = "classic", min(kafka.SessionTimeout, 10*time.Second)
-		if p.Kafka, p.Delivery = &kafka, config.ExactlyOnce; config.WhyNotExactlyOnce(p) != "" {
+		kafka.GroupProtocol = "classic"
+		kafka.SessionTimeout = min(kafka.SessionTimeout, 10*time.Second)
+		p.Kafka = &kafka
+		p.Delivery = config.ExactlyOnce
+		if config.WhyNotExactlyOnce(p) != "" {
 			p.Delivery = "at-least-once"
 		}
 	}
@@ -101,7 +107,8 @@ func (b Backfill) pickOutput(c *config.Config, p *config.Pipeline) error {
 
 // New readies the service of a config that has been rewritten.
 func (b Backfill) New(ctx context.Context, c *config.Config, options Options) (*Service, error) {
-	options.UntilCaughtUp, options.window = true, &window{from: b.From.UnixMilli(), to: b.To.UnixMilli()}
+	options.UntilCaughtUp = true
+	options.window = &window{from: b.From.UnixMilli(), to: b.To.UnixMilli()}
 	options.window.deletes = b.Table == "" && slices.ContainsFunc(c.Pipelines, func(p config.Pipeline) bool { return p.Upserts() })
 	if b.MaxLate > 0 && !options.window.deletes {
 		options.window.readUntil = b.To.Add(b.MaxLate)

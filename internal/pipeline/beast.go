@@ -28,7 +28,8 @@ func (n namedPath) in(schema *descriptor.Schema) *model.Type {
 // convertRefused adds the outcomes of a record that could not be decoded. It is a dead letter, except
 // at an output with Beast's values that has a place for what has no exact one.
 func (c *converter) convertRefused(ctx context.Context, refusal error) error {
-	p, schema := c.pipeline, c.decoder.Inexact(refusal)
+	p := c.pipeline
+	schema := c.decoder.Inexact(refusal)
 	return c.forEachOutput(func(o *output) (err error) {
 		if schema == nil || !p.takesInexact(o) {
 			return refusal

@@ -60,10 +60,14 @@ func compileChecks(ctx context.Context, c *config.Config, log *zap.Logger) (all 
 			ScratchDir: c.Scratch.Dir, ScratchLimit: int64(c.Scratch.Limit), Log: log,
 		}
 		if a := k.Accuracy; a != nil {
-			settings.Source, settings.Target = checkSideOf(c, &a.Source, registry), new(checkSideOf(c, &a.Target, registry))
-			settings.Within, settings.MinMatched = a.Within, a.MinMatched
+			settings.Source = checkSideOf(c, &a.Source, registry)
+			settings.Target = new(checkSideOf(c, &a.Target, registry))
+			settings.Within = a.Within
+			settings.MinMatched = a.MinMatched
 		} else {
-			settings.Source, settings.Query, settings.QueryTimeout = checkSideOf(c, &k.SQL.Source, registry), k.SQL.Query, k.SQL.Timeout
+			settings.Source = checkSideOf(c, &k.SQL.Source, registry)
+			settings.Query = k.SQL.Query
+			settings.QueryTimeout = k.SQL.Timeout
 		}
 		compiled, mistakes := check.New(ctx, settings)
 		for _, mistake := range mistakes {

@@ -70,8 +70,12 @@ var converters = sync.Pool{New: func() any { return new(converter) }}
 
 func (p *Pipeline) newConverter(origin descriptor.Origin) *converter {
 	c := converters.Get().(*converter)
-	c.pipeline, c.topic, c.received, c.topicID = p, p.topic(origin.Topic), origin.Received, [16]byte{}
-	origin.Key, origin.Headers = p.wantsKey, p.wantsHeaders
+	c.pipeline = p
+	c.topic = p.topic(origin.Topic)
+	c.received = origin.Received
+	c.topicID = [16]byte{}
+	origin.Key = p.wantsKey
+	origin.Headers = p.wantsHeaders
 	c.decoder.Begin(p.source, origin)
 	c.input = expr.Input{Tape: c.decoder.Values(), Topic: origin.Topic, Partition: origin.Partition}
 	return c
@@ -81,8 +85,14 @@ func (c *converter) release() {
 	c.meter.flush()
 	c.decoder.End()
 	clear(c.outcomes)
-	c.pipeline, c.topic, c.shape, c.only, c.input = nil, nil, nil, nil, expr.Input{}
-	c.rows, c.outcomes, c.bytes = c.rows[:0], c.outcomes[:0], 0
+	c.pipeline = nil
+	c.topic = nil
+	c.shape = nil
+	c.only = nil
+	c.input = expr.Input{}
+	c.rows = c.rows[:0]
+	c.outcomes = c.outcomes[:0]
+	c.bytes = 0
 	if cap(c.rows) > 4<<20 {
 		c.rows = nil
 	}
@@ -96,7 +106,8 @@ func (p *Pipeline) handle(ctx context.Context, batch *consumer.Batch) (err error
 		Evidence: &evidence{pipeline: p, topic: batch.Topic, batch: batch},
 	})
 	defer c.release()
-	if c.topicID = batch.TopicID; batch.Replay != nil {
+	c.topicID = batch.TopicID
+	if batch.Replay != nil {
 		for _, stream := range batch.Replay.Lost {
 			c.only = append(c.only, table.TableOf(stream))
 		}
@@ -122,8 +133,10 @@ func (p *Pipeline) handle(ctx context.Context, batch *consumer.Batch) (err error
 // convert adds a record's outcome for every output, or for none if it returns an error.
 func (c *converter) convert(ctx context.Context, record *consumer.Record) error {
 	p := c.pipeline
-	c.input.Type, c.input.Record = nil, record
-	if c.outside = p.window != nil && !p.window.holds(record); c.outside && !p.window.deletes {
+	c.input.Type = nil
+	c.input.Record = record
+	c.outside = p.window != nil && !p.window.holds(record)
+	if c.outside && !p.window.deletes {
 		return c.forEachOutput(func(*output) error { return c.skip(filtered) })
 	}
 	schema, err := c.decoder.Decode(ctx, record)
@@ -167,7 +180,9 @@ func (c *converter) convert(ctx context.Context, record *consumer.Record) error 
 
 // forEachOutput has convert add one outcome for each. The record's own fault makes a dead letter, and any other undoes them all.
 func (c *converter) forEachOutput(convert func(*output) error) error {
-	rows, outcomes, bytes := len(c.rows), len(c.outcomes), c.bytes
+	rows := len(c.rows)
+	outcomes := len(c.outcomes)
+	bytes := c.bytes
 	for _, o := range c.pipeline.outputs {
 		var err error
 		if c.outside && o.upsert == nil {
@@ -178,7 +193,9 @@ func (c *converter) forEachOutput(convert func(*output) error) error {
 		switch {
 		case err == nil:
 		case fault.Of(err).Class != fault.BadRecord:
-			c.rows, c.outcomes, c.bytes = c.rows[:rows], c.outcomes[:outcomes], bytes
+			c.rows = c.rows[:rows]
+			c.outcomes = c.outcomes[:outcomes]
+			c.bytes = bytes
 			return err
 		case c.outside:
 			c.outcomes = append(c.outcomes, outcome{verdict: filtered})
@@ -274,7 +291,8 @@ func (c *converter) appendRow(ctx context.Context, s *shape, r *route) (rows []b
 // addRow adopts the converter's rows with one more appended.
 func (c *converter) addRow(v verdict, r *route, rows []byte) {
 	c.bytes += len(rows) - len(c.rows) + rowOverhead
-	c.rows, c.outcomes = rows, append(c.outcomes, outcome{verdict: v, end: int32(len(rows)), route: r})
+	c.rows = rows
+	c.outcomes = append(c.outcomes, outcome{verdict: v, end: int32(len(rows)), route: r})
 }
 
 // reconsider gives a record with a value that found no place another chance: somebody
@@ -285,7 +303,8 @@ func (c *converter) reconsider(ctx context.Context, s *shape, r *route, rows []b
 			rows, unmapped, err = c.appendRow(ctx, s, r)
 		}
 	}
-	if unmapped = true; time.Since(r.madeAt) > recheckAfter {
+	unmapped = true
+	if time.Since(r.madeAt) > recheckAfter {
 		r.Stream.Table().Doubt()
 		again(false)
 	}

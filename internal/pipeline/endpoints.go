@@ -27,9 +27,13 @@ func clusterOf(k *config.Kafka) (c cluster.Config, err error) {
 	if s == nil {
 		return c, nil
 	}
-	c.Mechanism, c.Username, c.Password, c.Extensions = s.Mechanism, s.Username, secretOf(s.Password), s.Extensions
+	c.Mechanism = s.Mechanism
+	c.Username = s.Username
+	c.Password = secretOf(s.Password)
+	c.Extensions = s.Extensions
 	if s.Mechanism == config.GoogleIAM {
-		c.Mechanism, c.Token = config.OAuthBearer, googleauth.Account{File: s.CredentialsFile, Impersonate: s.Impersonate}.KafkaTokens(s.Username)
+		c.Mechanism = config.OAuthBearer
+		c.Token = googleauth.Account{File: s.CredentialsFile, Impersonate: s.Impersonate}.KafkaTokens(s.Username)
 		return c, nil
 	}
 	c.Token, err = tokenOf("kafka.sasl", s.Token, s.OAuth)
@@ -104,7 +108,8 @@ func googleOf(b config.BigQuery) googleauth.Account {
 func bigQueryOf(c *config.Config) table.Config {
 	settings := table.Config{Location: c.BigQuery.Location, DatasetLabels: c.BigQuery.DatasetLabels, Account: googleOf(c.BigQuery)}
 	if emulator := c.BigQuery.Emulator; emulator != nil {
-		settings.EmulatorHTTP, settings.EmulatorGRPC = emulator.HTTP, emulator.GRPC
+		settings.EmulatorHTTP = emulator.HTTP
+		settings.EmulatorGRPC = emulator.GRPC
 	}
 	return settings
 }

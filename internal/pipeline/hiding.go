@@ -93,16 +93,19 @@ func tagsIn(record *model.Type, tags map[string]string) map[string]string {
 // withoutHiddenKeys returns a learned type in which each object that is all hidden is one value, since its keys may be data.
 func withoutHiddenKeys(record *model.Type, parent string, hidden func(path string) bool) (_ *model.Type, allHidden bool) {
 	outline := *record
-	outline.Fields, allHidden = nil, true
+	outline.Fields = nil
+	allHidden = true
 	for _, f := range record.Fields {
-		field, path := *f, model.Path(parent, f.Name)
+		field := *f
+		path := model.Path(parent, f.Name)
 		isHidden := hidden(path)
 		if isHidden && len(f.Type.Fields) > 0 {
 			if field.Type, isHidden = withoutHiddenKeys(f.Type, path, hidden); isHidden {
 				field.Type = model.Scalar(model.JSON)
 			}
 		}
-		outline.Fields, allHidden = append(outline.Fields, &field), allHidden && isHidden
+		outline.Fields = append(outline.Fields, &field)
+		allHidden = allHidden && isHidden
 	}
 	return &outline, allHidden
 }

@@ -32,7 +32,8 @@ func (s Status) totals() (totals history.Totals) {
 	for _, t := range s.Topics {
 		totals.Consumed += t.Consumed
 		for _, o := range t.Outputs {
-			totals.Written, totals.DeadLetters = totals.Written+o.Written, totals.DeadLetters+o.DeadLetters
+			totals.Written = totals.Written + o.Written
+			totals.DeadLetters = totals.DeadLetters + o.DeadLetters
 		}
 	}
 	return totals
@@ -51,21 +52,27 @@ func (s Status) Figures(r lag.Reading) (total lag.Figures, each []lag.Figures) {
 	}
 	// While Kafka is away the end that was last seen says nothing of what has come since.
 	cutOff := slices.ContainsFunc(s.Troubles, func(t Trouble) bool { return t.Output == "" && t.ID == fault.Unavailable })
-	total, each = lag.Figures{Headroom: lag.Never, Limit: lag.NoLimit}, make([]lag.Figures, len(s.Partitions))
+	total = lag.Figures{Headroom: lag.Never, Limit: lag.NoLimit}
+	each = make([]lag.Figures, len(s.Partitions))
 	for i, p := range s.Partitions {
 		f := history.Unknown
 		if p.LagKnown() && (p.LagRecords > 0 || !cutOff) {
-			f.LagRecords, f.LagSeconds = lag.Figure(p.LagRecords), lag.Figure(p.LagSeconds)
+			f.LagRecords = lag.Figure(p.LagRecords)
+			f.LagSeconds = lag.Figure(p.LagSeconds)
 			if measured := read[place{p.Topic, p.Partition}]; measured != nil {
-				f.Headroom, f.Limit = measured.HeadroomAt(p.Position, time.Duration(p.LagSeconds*float64(time.Second)), time.Since(r.Time)), measured.Limit
+				f.Headroom = measured.HeadroomAt(p.Position, time.Duration(p.LagSeconds*float64(time.Second)), time.Since(r.Time))
+				f.Limit = measured.Limit
 			}
 		}
 		if !f.Headroom.Known() {
-			f.Limit, total.Limit = "", ""
+			f.Limit = ""
+			total.Limit = ""
 		} else if f.Headroom < total.Headroom {
 			total.Limit = f.Limit
 		}
-		total.LagRecords, total.LagSeconds, total.Headroom = total.LagRecords+f.LagRecords, max(total.LagSeconds, f.LagSeconds), min(total.Headroom, f.Headroom)
+		total.LagRecords = total.LagRecords + f.LagRecords
+		total.LagSeconds = max(total.LagSeconds, f.LagSeconds)
+		total.Headroom = min(total.Headroom, f.Headroom)
 		each[i] = f
 	}
 	if len(each) == 0 {

@@ -70,7 +70,8 @@ func (p *Pipeline) Latest(ctx context.Context, topic string, n int) ([]cluster.L
 // UseSchema replaces the schema of records without a frame. An empty message keeps the config's.
 func (p *Pipeline) UseSchema(ctx context.Context, location descriptor.Location) error {
 	if configured := p.config.Schema; configured != nil {
-		location.ImportPaths, location.Message = configured.ImportPaths, cmp.Or(location.Message, configured.Message)
+		location.ImportPaths = configured.ImportPaths
+		location.Message = cmp.Or(location.Message, configured.Message)
 	}
 	return p.openSource(ctx, &location)
 }
@@ -86,7 +87,8 @@ func (p *Pipeline) convertEach(ctx context.Context, topic string, records, sampl
 		c := p.newConverter(descriptor.Origin{Topic: topic, Partition: records[i].Partition, Received: received, Evidence: known})
 		record := &records[i].Record
 		err := see(c, &records[i], persist(ctx, func() error { return c.convert(ctx, record) }))
-		if c.release(); err != nil {
+		c.release()
+		if err != nil {
 			return err
 		}
 	}

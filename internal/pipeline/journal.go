@@ -100,9 +100,11 @@ func (j *journal) warn(message, output, topic string, more ...zap.Field) {
 func (j *journal) failure(output, topic string, err error) {
 	classed := fault.Of(err)
 	j.count(output, classed)
-	message, log := "failed, and will try again", j.log.Warn
+	message := "failed, and will try again"
+	log := j.log.Warn
 	if classed.Class == fault.NeedsPerson {
-		message, log = "held until somebody mends this; nothing is lost, and weir resumes by itself", j.log.Error
+		message = "held until somebody mends this; nothing is lost, and weir resumes by itself"
+		log = j.log.Error
 	} else {
 		topic = "" // an outage is the same for hundreds of them
 	}
@@ -111,7 +113,8 @@ func (j *journal) failure(output, topic string, err error) {
 			fields = append(fields, zap.String("table", name))
 		}
 		cause, remedy := fault.Explain(err)
-		if fields = append(fields, zap.String("cause", cause)); remedy != "" {
+		fields = append(fields, zap.String("cause", cause))
+		if remedy != "" {
 			fields = append(fields, zap.String("remedy", remedy))
 		}
 		log(message, fields...)
@@ -182,7 +185,8 @@ func (j *journal) moved(message string, at []zap.Field) {
 }
 
 func (p *Pipeline) onEvent(event consumer.Event) {
-	j, where := p.journal, []zap.Field{zap.String("topic", event.Topic), zap.Int32("partition", event.Partition)}
+	j := p.journal
+	where := []zap.Field{zap.String("topic", event.Topic), zap.Int32("partition", event.Partition)}
 	at := append(slices.Clip(where), zap.Int64("offset", event.To))
 	p.measures.onEvent(event)
 	switch event.Kind {
@@ -193,7 +197,8 @@ func (p *Pipeline) onEvent(event consumer.Event) {
 		p.topic(event.Topic)
 		j.count("", fault.Wait(fault.FreshStart, nil))
 		const fresh = "the group has no offset, so reading begins where start says"
-		if j.moved(fresh, at); j.brief {
+		j.moved(fresh, at)
+		if j.brief {
 			if topic, due := j.due(repeatKey{message: fresh, topic: event.Topic}); due {
 				j.log.Info(fresh, topic...)
 			}

@@ -53,10 +53,13 @@ func (j *journal) noteBad(output string, id fault.ID, example BadRecord) {
 	defer j.mu.Unlock()
 	at := slices.IndexFunc(j.bad, func(b BadRecords) bool { return b.Output == output && b.ID == id })
 	if at < 0 {
-		at, j.bad = len(j.bad), append(j.bad, BadRecords{Output: output, ID: id})
+		at = len(j.bad)
+		j.bad = append(j.bad, BadRecords{Output: output, ID: id})
 	}
 	b := &j.bad[at]
-	b.Count, b.Last, b.Example = b.Count+1, time.Now(), cmp.Or(example, b.Example)
+	b.Count = b.Count + 1
+	b.Last = time.Now()
+	b.Example = cmp.Or(example, b.Example)
 }
 
 // SchemaChanges returns the last few, newest first.

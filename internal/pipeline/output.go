@@ -39,7 +39,8 @@ func OutputNames(p *config.Pipeline) (names []string) {
 	uses := map[string]int{}
 	for _, o := range p.Outputs {
 		name := cmp.Or(o.Table, o.Topic)
-		if uses[name]++; uses[name] > 1 {
+		uses[name]++
+		if uses[name] > 1 {
 			name = fmt.Sprintf("%s#%d", name, uses[name])
 		}
 		names = append(names, name)
@@ -60,12 +61,16 @@ func (p *Pipeline) slices() []*output {
 // narrow leaves a pipeline that is not running with some of its outputs, until restore is called.
 func (p *Pipeline) narrow(only []*output) (restore func()) {
 	all := p.outputs
-	p.outputs, p.topics = nil, map[string]*topic{}
+	p.outputs = nil
+	p.topics = map[string]*topic{}
 	for i, o := range only {
 		p.outputs = append(p.outputs, new(*o))
 		p.outputs[i].index = i
 	}
-	return func() { p.outputs, p.topics = all, map[string]*topic{} }
+	return func() {
+		p.outputs = all
+		p.topics = map[string]*topic{}
+	}
 }
 
 var (
@@ -78,12 +83,14 @@ func (p *Pipeline) tableFor(o *output, topic, typeName string) (table.Name, erro
 	values := map[string]string{}
 	if p.pattern != nil {
 		for i, text := range p.pattern.FindStringSubmatch(topic) {
-			if name := p.pattern.SubexpNames()[i]; text != "" {
+			name := p.pattern.SubexpNames()[i]
+			if text != "" {
 				values[name] = text
 			}
 		}
 	}
-	values["topic"], values["type"] = topic, cmp.Or(typeName, topic)
+	values["topic"] = topic
+	values["type"] = cmp.Or(typeName, topic)
 	fill := func(text string) string {
 		return placeholder.ReplaceAllStringFunc(text, func(match string) string {
 			return notInName.ReplaceAllString(values[strings.Trim(match, "{}")], "_")

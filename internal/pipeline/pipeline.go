@@ -76,7 +76,8 @@ func build(ctx context.Context, c *config.Config, log *zap.Logger) ([]*Pipeline,
 			config: settings, journal: newJournal(log.With(zap.String("pipeline", settings.Name))),
 			lettersName: tableNameOf(c, settings.DeadLetters.Table), reserved: reserved, topics: map[string]*topic{},
 		}
-		reserved[p.lettersName], p.google = true, c.BigQuery
+		reserved[p.lettersName] = true
+		p.google = c.BigQuery
 		p.exactlyOnce = settings.Delivery == config.ExactlyOnce
 		p.configure(ctx, c, func(key string, err error) {
 			if err != nil {
@@ -86,7 +87,8 @@ func build(ctx context.Context, c *config.Config, log *zap.Logger) ([]*Pipeline,
 		pipelines = append(pipelines, p)
 	}
 	findings = append(findings, checkWatches(c)...)
-	if findings = append(findings, checkChecks(ctx, c)...); len(findings) > 0 {
+	findings = append(findings, checkChecks(ctx, c)...)
+	if len(findings) > 0 {
 		return nil, findings
 	}
 	return pipelines, nil
@@ -124,7 +126,8 @@ func (p *Pipeline) configure(ctx context.Context, c *config.Config, check func(k
 			o.upsert, err = newUpsert(settings, o)
 			check(fmt.Sprintf("outputs[%d].filter", i), err)
 		}
-		p.wantsKey, p.wantsHeaders = p.wantsKey || settings.Metadata.Key, p.wantsHeaders || settings.Metadata.Headers
+		p.wantsKey = p.wantsKey || settings.Metadata.Key
+		p.wantsHeaders = p.wantsHeaders || settings.Metadata.Headers
 		p.outputs = append(p.outputs, o)
 	}
 	p.unresolved.paths = namedPaths(p.config)
@@ -143,7 +146,9 @@ func (p *Pipeline) openSource(ctx context.Context, location *descriptor.Location
 
 // useBigQuery gives the pipeline its tables. It forgets the routes to any earlier ones.
 func (p *Pipeline) useBigQuery(client *table.Client) {
-	if p.bigQuery, p.topics = client, map[string]*topic{}; len(p.outputs) > 0 {
+	p.bigQuery = client
+	p.topics = map[string]*topic{}
+	if len(p.outputs) > 0 {
 		p.letters = p.openLetters(client)
 	}
 }

@@ -101,7 +101,8 @@ func (pl *planner) planTopic(ctx context.Context, topic string) error {
 	if err != nil {
 		return err
 	}
-	if declared, err = p.source.Latest(ctx, topic+"-value"); declared != nil {
+	declared, err = p.source.Latest(ctx, topic+"-value")
+	if declared != nil {
 		return pl.planSchema(ctx, topic, declared)
 	}
 	if err == nil && len(p.topic(topic).shapes) == 0 {
@@ -206,7 +207,8 @@ func (t *TablePlan) add(path string, column *layout.Column) {
 
 func (t *TablePlan) noteUnmapped(parent string, slots []*layout.Slot) {
 	for _, slot := range slots {
-		if path := model.Path(parent, slot.Field.Name); slot.Column == nil {
+		path := model.Path(parent, slot.Field.Name)
+		if slot.Column == nil {
 			t.Unmapped = appendNew(t.Unmapped, path)
 		} else {
 			t.noteUnmapped(path, slot.Slots)

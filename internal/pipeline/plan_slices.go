@@ -134,7 +134,8 @@ func (p *Pipeline) planFile(ctx context.Context, plan *TopicPlan) (err error) {
 	}
 	registration, err := p.source.Check(ctx, plan.Subject, plan.file)
 	plan.Unjudged = registration.PendingImports
-	if plan.Register = registration.Number == 0; err == nil && !registration.Compatible {
+	plan.Register = registration.Number == 0
+	if err == nil && !registration.Compatible {
 		plan.Breaking = append(plan.Breaking, "the subject's own history refuses the file: "+strings.Join(registration.Messages, "; "))
 	}
 	return err
@@ -148,7 +149,8 @@ func readTarget(ctx context.Context, o *output) (*descriptor.Target, error) {
 // check projects every source to a target.
 func (t *TopicPlan) check(name string, target *descriptor.Target, grant *lock.Grant, sources []source) {
 	var unfilled []string
-	projected, objected := false, map[string]bool{}
+	projected := false
+	objected := map[string]bool{}
 	for _, s := range slices.Backward(sources) {
 		projection, err := s.schema.Project(target, t.output.through(t.output.rules.Compile(s.schema.Type())))
 		if err == nil {
@@ -156,7 +158,8 @@ func (t *TopicPlan) check(name string, target *descriptor.Target, grant *lock.Gr
 				grant.Add(flow.Source, flow.Hashed)
 			}
 			if !projected {
-				projected, unfilled = true, slices.Clone(projection.Unfilled())
+				projected = true
+				unfilled = slices.Clone(projection.Unfilled())
 			}
 			unfilled = slices.DeleteFunc(unfilled, func(field string) bool { return !slices.Contains(projection.Unfilled(), field) })
 			err = forbidden(projection)

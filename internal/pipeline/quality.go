@@ -52,7 +52,8 @@ func (m *measures) connect(hub *results.Hub, options Options) {
 	for _, r := range m.rules {
 		settings.Rules = append(settings.Rules, r.name)
 	}
-	m.profiler, m.hub = quality.NewProfiler(settings), hub
+	m.profiler = quality.NewProfiler(settings)
+	m.hub = hub
 	for _, topic := range p.Topics {
 		m.profiler.Expect(topic)
 	}
@@ -67,7 +68,8 @@ func (m *measures) connect(hub *results.Hub, options Options) {
 }
 
 func (m *measures) publish(part quality.Part) {
-	name, profile := m.pipeline.Name(), &part.Profile
+	name := m.pipeline.Name()
+	profile := &part.Profile
 	result := func(kind results.Kind, id string, value any, state []byte) {
 		encoded, err := json.Marshal(value)
 		if err != nil {
@@ -156,11 +158,14 @@ type meter struct {
 
 // judge tries the rules on a decoded record. An error makes it a dead letter at every output.
 func (m *meter) judge(plan *measurePlan, in *expr.Input) (err error) {
-	m.failed, m.why = m.failed[:0], m.why[:0]
+	m.failed = m.failed[:0]
+	m.why = m.why[:0]
 	for i := range plan.rules {
 		r := &plan.rules[i]
 		if holds, why := m.evaluator.Bool(r.expect, in); !holds {
-			if m.failed, m.why = append(m.failed, i), append(m.why, why); r.deadLetters && err == nil {
+			m.failed = append(m.failed, i)
+			m.why = append(m.why, why)
+			if r.deadLetters && err == nil {
 				err = r.failure(why)
 			}
 		}
@@ -177,7 +182,8 @@ func (m *meter) add(plan *measurePlan, in *expr.Input) {
 
 func (m *meter) flush() {
 	m.tally.Flush()
-	m.failed, m.why = m.failed[:0], m.why[:0]
+	m.failed = m.failed[:0]
+	m.why = m.why[:0]
 }
 
 // Profiler returns the pipeline's windows. It is nil unless the pipeline reads for its own group.

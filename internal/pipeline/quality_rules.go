@@ -73,7 +73,8 @@ func checkField(record *model.Type, path string, inList bool, wanted string, kin
 		if field.Repeated && !inList {
 			return fmt.Errorf("%q is a list; name a field that a record has once", field.Name)
 		}
-		record, rest = field.Type, strings.TrimPrefix(rest[len(field.Name):], ".")
+		record = field.Type
+		rest = strings.TrimPrefix(rest[len(field.Name):], ".")
 	}
 	if !slices.Contains(kinds, record.Kind) {
 		return fmt.Errorf("%q has the type %s; name %s", path, record.Kind, wanted)

@@ -50,7 +50,8 @@ func (p *Pipeline) Reach(ctx context.Context, bigQuery *table.Client) []Reached 
 	}
 	p.useBigQuery(bigQuery)
 	defer p.letters.Close()
-	if err := p.letters.Check(ctx); p.lettersTable() == "" {
+	err := p.letters.Check(ctx)
+	if p.lettersTable() == "" {
 		r.report("dead letters "+p.letters.Name(), "", err)
 	} else if err != nil {
 		r.report("table "+p.letters.Name(), "", err)
@@ -136,7 +137,8 @@ func (r *reacher) reachTable(ctx context.Context, t *table.Table) {
 	_, exists, err := t.Columns(ctx)
 	detail := "does not exist yet; creating it will need bigquery.tables.create"
 	if exists {
-		detail, err = "", t.CheckWrite(ctx)
+		detail = ""
+		err = t.CheckWrite(ctx)
 	}
 	r.report("table "+t.Name().String(), detail, err)
 }

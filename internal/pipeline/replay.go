@@ -85,7 +85,9 @@ func (p *Pipeline) Replay(ctx context.Context, bigQuery *table.Client, options R
 	if r.DryRun {
 		r.bigQuery = table.Rehearse(bigQuery)
 	}
-	r.Filter.Pipeline, r.Filter.Pending, r.Filter.Bytes = p.config.Name, true, true
+	r.Filter.Pipeline = p.config.Name
+	r.Filter.Pending = true
+	r.Filter.Bytes = true
 	if err := r.store.Read(ctx, r.Filter, func(letter deadletter.Letter) error { return r.take(ctx, letter) }); err != nil {
 		return err
 	}
@@ -100,14 +102,17 @@ func (r *replayer) take(ctx context.Context, letter deadletter.Letter) error {
 		}
 	}
 	l := &Replayed{Letter: letter}
-	r.round, r.bytes = append(r.round, l), r.bytes+letter.Size
+	r.round = append(r.round, l)
+	r.bytes = r.bytes + letter.Size
 	at := slices.IndexFunc(r.outputs, func(o *output) bool { return o.name == letter.Output })
 	switch {
 	case at < 0:
-		l.Result, l.Reason = ReplayNoOutput, fmt.Errorf("the pipeline has no output %q any more; replay with a config that has", letter.Output)
+		l.Result = ReplayNoOutput
+		l.Reason = fmt.Errorf("the pipeline has no output %q any more; replay with a config that has", letter.Output)
 		return nil
 	case letter.Broken:
-		l.Result, l.Reason = ReplayBroken, errors.New("a part of it is missing or was changed; if its writer was stopped halfway, the record was read again")
+		l.Result = ReplayBroken
+		l.Reason = errors.New("a part of it is missing or was changed; if its writer was stopped halfway, the record was read again")
 	}
 	if fresh {
 		return r.narrowTo(ctx, *r.outputs[at])
@@ -118,7 +123,8 @@ func (r *replayer) take(ctx context.Context, letter deadletter.Letter) error {
 // narrowTo leaves the pipeline with one output, and with nothing that it learned from another's table.
 func (r *replayer) narrowTo(ctx context.Context, only output) error {
 	p := r.pipeline
-	only.index, p.outputs = 0, []*output{&only}
+	p.outputs = []*output{&only}
+	only.index = 0
 	p.useBigQuery(r.bigQuery)
 	p.source.Close()
 	return p.openSource(ctx, locationOf(p.config.Schema))
@@ -126,7 +132,9 @@ func (r *replayer) narrowTo(ctx context.Context, only output) error {
 
 func (r *replayer) finishRound(ctx context.Context) error {
 	round := r.round
-	if r.round, r.bytes = nil, 0; len(round) == 0 {
+	r.round = nil
+	r.bytes = 0
+	if len(round) == 0 {
 		return nil
 	}
 	var err error
@@ -159,7 +167,9 @@ func (r *replayer) convert(ctx context.Context, letters []*Replayed) error {
 	records := make([]cluster.Located, len(letters))
 	for i, l := range letters {
 		records[i] = cluster.Located{Partition: l.Letter.Partition, Record: *l.Letter.Record}
-		l.Result, l.Reason, l.row = "", nil, worker.Delivery{}
+		l.Result = ""
+		l.Reason = nil
+		l.row = worker.Delivery{}
 	}
 	next := 0
 	return r.pipeline.convertEach(ctx, letters[0].Letter.Topic, records, records, func(c *converter, _ *cluster.Located, err error) error {
@@ -169,11 +179,14 @@ func (r *replayer) convert(ctx context.Context, letters []*Replayed) error {
 		case err != nil && (ctx.Err() != nil || fault.Of(err).Class == fault.Passing):
 			return err
 		case err != nil: // a hold, which may be this record's schema's alone
-			l.Result, l.Reason = ReplayFailed, err
+			l.Result = ReplayFailed
+			l.Reason = err
 		case c.outcomes[0].verdict == bad:
-			l.Result, l.Reason = ReplayFailed, c.outcomes[0].reason
+			l.Result = ReplayFailed
+			l.Reason = c.outcomes[0].reason
 		case c.outcomes[0].verdict == filtered && r.Filter.Output == "" && r.hasTwin(l.Letter.Output):
-			l.Result, l.Reason = ReplayNoOutput, fmt.Errorf("the filter of %s leaves it out, but outputs that share a name go by their order; "+
+			l.Result = ReplayNoOutput
+			l.Reason = fmt.Errorf("the filter of %s leaves it out, but outputs that share a name go by their order; "+
 				"put them in the order that they had or, to skip the record, name the output with --output", l.Letter.Output)
 		case c.outcomes[0].route == nil:
 			l.Result = ReplaySkipped
@@ -207,13 +220,16 @@ func (r *replayer) write(ctx context.Context, letters []*Replayed) error {
 	}
 	receipts, gaveUp := deliverAll(ctx, deliveries, r.Waiting)
 	for i, receipt := range receipts {
-		switch l := letters[i]; {
+		l := letters[i]
+		switch {
 		case receipt.Stored > 0:
 			l.Result = ReplayWritten
 		case len(receipt.Refused) > 0:
-			l.Result, l.Reason = ReplayFailed, asRowFault(receipt.Refused[0].Reason)
+			l.Result = ReplayFailed
+			l.Reason = asRowFault(receipt.Refused[0].Reason)
 		default:
-			l.Result, l.Reason = ReplayFailed, gaveUp
+			l.Result = ReplayFailed
+			l.Reason = gaveUp
 		}
 	}
 	if gaveUp != nil && fault.Of(gaveUp).Class == fault.Passing {
@@ -233,7 +249,8 @@ func (r *replayer) proveMarks(ctx context.Context) error {
 		}
 		return r.bigQuery.Table(r.pipeline.lettersName).CheckWrite(ctx)
 	})
-	if r.canMark = err == nil; err != nil {
+	r.canMark = err == nil
+	if err != nil {
 		return fmt.Errorf("no row was written, since its letter could not be marked as replayed: %w", err)
 	}
 	return nil
@@ -251,7 +268,8 @@ func (r *replayer) mark(ctx context.Context, letters []*Replayed) error {
 		return nil
 	}
 	if _, err := deliverAll(ctx, []worker.Delivery{{To: r.store, Rows: marks}}, r.Waiting); err != nil {
-		first, last := letters[0].Letter, letters[len(letters)-1].Letter
+		first := letters[0].Letter
+		last := letters[len(letters)-1].Letter
 		return fmt.Errorf("%d letters for %s, from %s/%d offset %d to %s/%d offset %d, were replayed but not marked, so another replay would repeat their rows: %w",
 			len(marks), first.Output, first.Topic, first.Partition, first.Record.Offset, last.Topic, last.Partition, last.Record.Offset, err)
 	}

@@ -47,7 +47,8 @@ func deliverAll(ctx context.Context, deliveries []worker.Delivery, waiting func(
 	open.Add(len(deliveries))
 	for i, delivery := range deliveries {
 		delivery.Done = func(receipt worker.Receipt) {
-			receipts[i], movedAt = receipt, time.Now()
+			receipts[i] = receipt
+			movedAt = time.Now()
 			open.Done()
 		}
 		pool.Submit(wanted, delivery)

@@ -58,7 +58,8 @@ func ReachResults(ctx context.Context, c *config.Config) []Reached {
 			defer destination.Close()
 			reached[i] = Reached{Pipeline: "-", What: "results " + destination.Name(), OK: true}
 			if err := destination.Check(ctx); err != nil {
-				reached[i].OK, reached[i].Detail = false, err.Error()
+				reached[i].OK = false
+				reached[i].Detail = err.Error()
 			}
 		})
 	}
@@ -96,7 +97,8 @@ func (d *destinations) open(list []config.Result) []results.Destination {
 				d.err = cmp.Or(d.err, err)
 				continue
 			}
-			d.byPlace[place], d.all = destination, append(d.all, destination)
+			d.byPlace[place] = destination
+			d.all = append(d.all, destination)
 		}
 		opened = append(opened, d.byPlace[place])
 	}

@@ -127,8 +127,11 @@ func (p *Pipeline) makeRoute(ctx context.Context, t *topic, s *shape, o *output,
 	if err != nil {
 		return nil, outputError{o, err}
 	}
-	policy, view, schema := o.policy, s.views[o.index], o.sees(s.schema)
-	policy.Schemaless, policy.NeedsRescue = s.schema.Learned(), needsRescue
+	policy := o.policy
+	view := s.views[o.index]
+	schema := o.sees(s.schema)
+	policy.Schemaless = s.schema.Learned()
+	policy.NeedsRescue = needsRescue
 	policy.PolicyTags = tagsIn(schema.Type(), policy.PolicyTags)
 	if s.keyed != nil {
 		policy.PrimaryKey = s.keyed.PrimaryKey
@@ -156,7 +159,8 @@ func (o *output) through(fields *hide.View) descriptor.View {
 func (r *route) show(previewed *Previewed, row []byte) {
 	switch {
 	case r.output.slice == nil:
-		previewed.Table, previewed.Row = r.Stream.Table().Name().String(), r.plan.AppendJSON(nil, row)
+		previewed.Table = r.Stream.Table().Name().String()
+		previewed.Row = r.plan.AppendJSON(nil, row)
 	case r.target == nil:
 		previewed.Skipped = "it is a tombstone, which is passed on as one"
 	default:

@@ -98,7 +98,8 @@ func (p *Pipeline) connect(c *config.Config, options Options) (err error) {
 	if p.bigQuery != nil {
 		settings.Publisher = publisher{p.bigQuery, p.journal}
 	}
-	if p.window = options.window; p.window != nil {
+	p.window = options.window
+	if p.window != nil {
 		settings.EndTime = p.window.readUntil
 	}
 	p.consumer, err = consumer.New(settings)
@@ -170,7 +171,8 @@ func (p *Pipeline) run(ctx context.Context, options Options) error {
 	var held error
 	if options.UntilCaughtUp {
 		helpers.Go(func() {
-			if held = p.awaitLastingHold(ctx, options.LastingHold); held != nil {
+			held = p.awaitLastingHold(ctx, options.LastingHold)
+			if held != nil {
 				stop()
 				stopDelivering()
 			}
@@ -202,13 +204,15 @@ func (p *Pipeline) awaitLastingHold(ctx context.Context, lasting time.Duration) 
 			if !trouble.Held {
 				moved = -1 // what is being retried may yet go through
 			} else if time.Since(trouble.Since) >= lasting {
-				if hold = trouble; trouble.Table != "" {
+				hold = trouble
+				if trouble.Table != "" {
 					hold = fmt.Errorf("table %s: %w", trouble.Table, trouble)
 				}
 			}
 		}
 		if moved != progress || moved < 0 {
-			progress, movedAt = moved, time.Now()
+			progress = moved
+			movedAt = time.Now()
 		}
 		if hold != nil && time.Since(movedAt) >= lasting/2 {
 			return fmt.Errorf("held: %w", hold)

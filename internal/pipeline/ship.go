@@ -72,7 +72,8 @@ var rowBuffers recycle.Pool[byte]
 
 // takeRows gives the converter's rows away, in a buffer with little to spare.
 func (c *converter) takeRows() (rows []byte) {
-	rows, c.rows = c.rows, nil
+	rows = c.rows
+	c.rows = nil
 	if cap(rows)-len(rows) <= len(rows)/4 {
 		return rows
 	}
@@ -83,16 +84,19 @@ func (c *converter) takeRows() (rows []byte) {
 // ship takes the first n records of a batch, and sends their rows and dead letters on their way.
 func (c *converter) ship(batch *consumer.Batch, n int) {
 	p := c.pipeline
-	rows, start := c.takeRows(), int32(0)
+	rows := c.takeRows()
+	start := int32(0)
 	s := &shipment{pipeline: p, topic: c.topic, partition: batch.Partition, records: batch.Records[:n], rows: rows}
 	s.ticket = batch.Take(n, c.bytes+cap(rows)-len(rows))
 	s.open.Store(1)
 	defer s.close()
 
 	var parcels []*parcel
-	rejects, delta := make([][]reject, len(p.outputs)), make([]outputCounts, len(p.outputs))
+	rejects := make([][]reject, len(p.outputs))
+	delta := make([]outputCounts, len(p.outputs))
 	for i, result := range c.outcomes {
-		record, o := int32(i/len(p.outputs)), i%len(p.outputs)
+		record := int32(i / len(p.outputs))
+		o := i % len(p.outputs)
 		switch result.verdict {
 		case filtered:
 			delta[o].Filtered++
@@ -110,7 +114,9 @@ func (c *converter) ship(batch *consumer.Batch, n int) {
 				at, parcels = p.parcelFor(batch, parcels, result.route, n)
 			}
 			q := parcels[at]
-			q.rows, q.records, start = append(q.rows, rows[start:result.end:result.end]), append(q.records, record), result.end
+			q.rows = append(q.rows, rows[start:result.end:result.end])
+			q.records = append(q.records, record)
+			start = result.end
 			if result.verdict == partial {
 				q.partial++
 			}
@@ -145,7 +151,8 @@ func (p *Pipeline) parcelFor(batch *consumer.Batch, parcels []*parcel, r *route,
 	q := &parcel{output: r.output, to: to, route: r}
 	// An output's first parcel is usually its only one.
 	if len(parcels) < len(p.outputs) {
-		q.rows, q.records = make([][]byte, 0, records), make([]int32, 0, records)
+		q.rows = make([][]byte, 0, records)
+		q.records = make([]int32, 0, records)
 	}
 	return len(parcels), append(parcels, q)
 }
@@ -189,7 +196,8 @@ func (s *shipment) deadLetter(o *output, rejects []reject) {
 	if len(rejects) == 0 {
 		return
 	}
-	p, now := s.pipeline, time.Now()
+	p := s.pipeline
+	now := time.Now()
 	var rows [][]byte
 	for _, r := range rejects {
 		record := &s.records[r.record]
@@ -229,7 +237,8 @@ func (s *shipment) close() {
 		for _, q := range s.buffered {
 			marks = append(marks, q.appended)
 		}
-		if s.ticket.Finish(marks...); !s.disturbed.Load() {
+		s.ticket.Finish(marks...)
+		if !s.disturbed.Load() {
 			rowBuffers.Put(s.rows)
 		}
 	}

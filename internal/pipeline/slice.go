@@ -100,7 +100,8 @@ func (p *Pipeline) choose(ctx context.Context, o *output, shapes []*shape, must 
 	if err != nil {
 		return err
 	}
-	current, latest := o.slice.target.Load(), numbers[len(numbers)-1]
+	current := o.slice.target.Load()
+	latest := numbers[len(numbers)-1]
 	var chosen, masked *descriptor.Target
 	var objection error // to the latest
 	for _, number := range slices.Backward(numbers) {
@@ -144,7 +145,8 @@ func (p *Pipeline) choose(ctx context.Context, o *output, shapes []*shape, must 
 
 // versionsOf returns the versions that an output may use, and at least one.
 func (p *Pipeline) versionsOf(ctx context.Context, o *output) ([]int, error) {
-	subject, pinned := o.slice.Subject, o.slice.Version
+	subject := o.slice.Subject
+	pinned := o.slice.Version
 	numbers, err := p.source.Versions(ctx, subject)
 	switch {
 	case err != nil:

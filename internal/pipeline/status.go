@@ -98,7 +98,8 @@ func (p *Pipeline) Status() Status {
 			described.LagSeconds = max(time.Since(partition.Oldest).Seconds(), 0)
 		}
 		status.Partitions = append(status.Partitions, described)
-		status.LagRecords, status.LagSeconds = status.LagRecords+described.LagRecords, max(status.LagSeconds, described.LagSeconds)
+		status.LagRecords = status.LagRecords + described.LagRecords
+		status.LagSeconds = max(status.LagSeconds, described.LagSeconds)
 	}
 	for _, trouble := range consuming.Troubles {
 		status.addTrouble(Trouble{Output: outputNameOf(trouble.Err), Table: tableOf(trouble.Err), Topic: trouble.Topic}, trouble.Partition, trouble.Err, trouble.Since)
@@ -133,7 +134,8 @@ func (s *Status) addTrouble(t Trouble, partition int32, err error, since time.Ti
 		return other.Output == t.Output && other.Topic == t.Topic && other.Table == t.Table && other.Cause == t.Cause
 	})
 	if at < 0 {
-		at, s.Troubles = len(s.Troubles), append(s.Troubles, t)
+		at = len(s.Troubles)
+		s.Troubles = append(s.Troubles, t)
 	}
 	merged := &s.Troubles[at]
 	if t.Since.Before(merged.Since) {

@@ -29,7 +29,8 @@ func newUpsert(settings *config.Output, o *output) (*upsert, error) {
 		return u, nil
 	}
 	variables := o.filter.Variables()
-	if u.filtersRows = slices.Contains(variables, "record"); u.filtersRows && len(variables) > 1 {
+	u.filtersRows = slices.Contains(variables, "record")
+	if u.filtersRows && len(variables) > 1 {
 		return u, errors.New("a delete has no record, so this filter could not say whether it is for this table; read either the record, or only its topic, key and headers")
 	}
 	return u, nil

@@ -25,7 +25,8 @@ func (p *Pipeline) Verify(ctx context.Context, bigQuery *table.Client, project s
 	}
 	defer p.narrow(slices.DeleteFunc(p.tables(), func(o *output) bool { return o.upsert != nil }))()
 	p.bigQuery = bigQuery // schemaless JSON takes its types from the tables
-	began, start := time.Now(), p.config.Start
+	began := time.Now()
+	start := p.config.Start
 	subject := verify.Pipeline{
 		Name: p.config.Name, Group: p.config.Group, Cluster: p.cluster, Topics: topics, BigQuery: bigQuery, Project: project,
 		Start: start.Time, StartUnknown: start.Mode == "latest" || start.Mode == "committed",
@@ -104,10 +105,12 @@ func (r *router) Route(ctx context.Context, record *raw.Record, sample []raw.Rec
 		}
 		return r.routes, nil
 	}
-	r.input.Type, r.input.Record = r.schema.Type(), record
+	r.input.Type = r.schema.Type()
+	r.input.Record = record
 	tables := r.tablesFor(r.schema.Name())
 	for i, o := range r.pipeline.outputs {
-		if r.routes[i] = (verify.Route{Table: tables[i]}); o.filter != nil && r.decoder.Op() != descriptor.Truncate {
+		r.routes[i] = (verify.Route{Table: tables[i]})
+		if o.filter != nil && r.decoder.Op() != descriptor.Truncate {
 			wanted, err := r.filters.Bool(o.filter, &r.input)
 			r.routes[i].Skipped = err == nil && !wanted
 		}

@@ -66,7 +66,8 @@ func (w *watcher) run(ctx context.Context) {
 func (w *watch) run(ctx context.Context, hub *results.Hub) {
 	defer w.close()
 	for {
-		began, share := time.Now(), w.share()
+		began := time.Now()
+		share := w.share()
 		r := w.read(ctx)
 		if ctx.Err() != nil {
 			return

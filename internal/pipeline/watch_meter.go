@@ -41,7 +41,8 @@ func (m *lagMeter) read(ctx context.Context) lag.Reading {
 }
 
 func (m *lagMeter) label(r lag.Reading) lag.Reading {
-	r.Name, r.Kind = m.name, m.kind
+	r.Name = m.name
+	r.Kind = m.kind
 	return r
 }
 
@@ -76,7 +77,8 @@ func watchMeters(c *config.Config) (meters []*lagMeter, findings config.Findings
 		m := &lagMeter{name: w.Name, kind: lag.Group, every: w.Every}
 		if w.Kafka != nil {
 			settings, err := clusterOf(w.Kafka)
-			if m.cluster = &settings; err != nil {
+			m.cluster = &settings
+			if err != nil {
 				key := fmt.Sprintf("watch[%d].kafka.tls", i)
 				if w.Kafka.TLS == c.Kafka.TLS {
 					key = "kafka.tls"
@@ -84,7 +86,8 @@ func watchMeters(c *config.Config) (meters []*lagMeter, findings config.Findings
 				findings = append(findings, c.Finding("", key, err.Error()))
 			}
 		}
-		if meters = append(meters, m); w.Delta == nil {
+		meters = append(meters, m)
+		if w.Delta == nil {
 			m.ask = func(ctx context.Context, k *lag.Kafka) lag.Reading {
 				return k.Group(ctx, w.Group, lag.Topics{Names: w.Topics})
 			}
@@ -94,7 +97,8 @@ func watchMeters(c *config.Config) (meters []*lagMeter, findings config.Findings
 		for _, table := range w.Delta.TablesAt {
 			tables = append(tables, bucketLocation(table, c.BigQuery))
 		}
-		m.kind, m.openStream = lag.Spark, func() *delta.Stream {
+		m.kind = lag.Spark
+		m.openStream = func() *delta.Stream {
 			return delta.Open(bucketLocation(w.Delta.CheckpointAt, c.BigQuery), tables...)
 		}
 	}
@@ -133,7 +137,8 @@ func ReadLag(ctx context.Context, c *config.Config, sample time.Duration) ([]lag
 	meters, findings := watchMeters(c)
 	for i := range c.Pipelines {
 		m, err := groupMeter(&c.Pipelines[i])
-		if meters = append(meters, m); err != nil {
+		meters = append(meters, m)
+		if err != nil {
 			findings = append(findings, c.Finding(m.name, "kafka.tls", err.Error()))
 		}
 	}
@@ -145,7 +150,8 @@ func ReadLag(ctx context.Context, c *config.Config, sample time.Duration) ([]lag
 	for i, m := range meters {
 		reading.Go(func() {
 			defer m.close()
-			if readings[i] = m.read(ctx); sample > 0 && readings[i].WantsRates() && backoff.Sleep(ctx, sample) == nil {
+			readings[i] = m.read(ctx)
+			if sample > 0 && readings[i].WantsRates() && backoff.Sleep(ctx, sample) == nil {
 				readings[i] = m.read(ctx)
 			}
 		})

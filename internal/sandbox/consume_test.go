@@ -18,7 +18,8 @@ func startFleeting(t *testing.T) *Sandbox {
 }
 
 func TestConsumeReadsBackWhatWasRegistered(t *testing.T) {
-	s, dir := startFleeting(t), writeFiles(t, map[string]string{
+	s := startFleeting(t)
+	dir := writeFiles(t, map[string]string{
 		"lib/id.proto": `syntax = "proto3"; message Id { int32 n = 1; }`,
 		"shop.proto": `syntax = "proto3"; import "lib/id.proto";
 			message First {} message Second { map<string, string> m = 1; message Inner { Id own_id = 1; } }`,
@@ -50,7 +51,8 @@ func TestConsumeReadsBackWhatWasRegistered(t *testing.T) {
 }
 
 func TestConsumeShowsAnyBytesInOrderAndEndsAtATransactionsMarker(t *testing.T) {
-	s, ctx := startFleeting(t), bounded(t)
+	s := startFleeting(t)
+	ctx := bounded(t)
 	wantError(t, Consume(ctx, s.Endpoints(), "t", nil), "no topics yet")
 	producer := must(kgo.NewClient(kgo.SeedBrokers(s.Endpoints().Kafka), kgo.AllowAutoTopicCreation(), kgo.DefaultProduceTopic("t"),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.TransactionalID("x")))

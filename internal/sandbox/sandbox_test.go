@@ -79,7 +79,8 @@ func firstRecord(t *testing.T, s *Sandbox, topic string, opts ...kgo.Opt) *kgo.R
 }
 
 func TestEverythingOutlivesARestart(t *testing.T) {
-	ctx, dir := bounded(t), t.TempDir()
+	ctx := bounded(t)
+	dir := t.TempDir()
 	s := startIn(t, dir)
 	dataset := func() *bigquery.Dataset {
 		return must(bigquery.NewClient(ctx, "acme", option.WithHTTPClient(http.DefaultClient),
@@ -114,7 +115,8 @@ func TestEverythingOutlivesARestart(t *testing.T) {
 
 // A copy of a running sandbox's folder is what a kill would leave.
 func TestAKilledSandboxIsNotRunningAndKeepsItsRecords(t *testing.T) {
-	dir, killed := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
+	killed := t.TempDir()
 	client := kafkaClient(t, startIn(t, dir), kgo.AllowAutoTopicCreation())
 	check(t, client.ProduceSync(bounded(t), &kgo.Record{Topic: "orders", Value: []byte("kept")}).FirstErr())
 	check(t, os.CopyFS(killed, os.DirFS(dir)))
@@ -154,7 +156,8 @@ func TestAnotherFormatIsRefused(t *testing.T) {
 func TestATakenPortSuggestsFreePortsAndReleasesTheFolder(t *testing.T) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
-	dir, taken := t.TempDir(), listener.Addr().(*net.TCPAddr).Port
+	dir := t.TempDir()
+	taken := listener.Addr().(*net.TCPAddr).Port
 	for _, p := range []ports{{kafka: taken}, {registry: taken}, {bigQueryHTTP: taken}, {bigQueryGRPC: taken}} {
 		_, err := start(Options{Dir: dir}, p)
 		wantError(t, err, listener.Addr().String())
@@ -166,7 +169,9 @@ func TestOnlyClientsThatAskCreateTopics(t *testing.T) {
 	s := startIn(t, t.TempDir())
 	must(kadm.NewClient(kafkaClient(t, s)).ListTopics(bounded(t), "looked-at"))
 	check(t, kafkaClient(t, s, kgo.AllowAutoTopicCreation()).ProduceSync(bounded(t), &kgo.Record{Topic: "written"}).FirstErr())
-	if looked, written := s.Kafka().TopicInfo("looked-at"), s.Kafka().PartitionInfos("written"); looked != nil || len(written) != 3 {
+	looked := s.Kafka().TopicInfo("looked-at")
+	written := s.Kafka().PartitionInfos("written")
+	if looked != nil || len(written) != 3 {
 		t.Errorf("looked-at: %v; written has %d partitions", looked, len(written))
 	}
 }

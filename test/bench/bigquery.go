@@ -121,7 +121,8 @@ func (b *bigQuery) count(table string, descriptor *descriptorpb.DescriptorProto,
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.rows[table] += int64(len(rows))
-	b.requests, b.last = b.requests+1, time.Now()
+	b.requests = b.requests + 1
+	b.last = time.Now()
 	for _, row := range rows {
 		b.bytes += int64(len(row))
 	}
@@ -144,7 +145,8 @@ func (b *bigQuery) arrived() (map[string]int64, traffic) {
 func (b *bigQuery) sampleAll() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.samples, b.keepAll = nil, true
+	b.samples = nil
+	b.keepAll = true
 }
 
 // sampled returns all the samples after sampleAll, and otherwise a hundred of them at most.

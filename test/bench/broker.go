@@ -77,7 +77,8 @@ func (b *broker) produce(ctx context.Context, topic string, partition, count int
 		b.batches[index] = batch
 	}
 	request := kmsg.NewPtrProduceRequest()
-	request.Acks, request.TimeoutMillis = -1, 60_000
+	request.Acks = -1
+	request.TimeoutMillis = 60_000
 	request.Topics = []kmsg.ProduceRequestTopic{{
 		Topic: topic, TopicID: b.cluster.TopicInfo(topic).TopicID,
 		Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: int32(partition), Records: batch}},

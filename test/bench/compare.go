@@ -34,9 +34,12 @@ func (b *bench) compare(ctx context.Context) error {
 }
 
 func (b *bench) printComparison(load *workload.Workload, entrants []*entrant) error {
-	line, sinks := map[string]any{"workload": load.Name, "record_bytes": load.RecordBytes, "runs": b.runs}, map[string]any{}
+	line := map[string]any{"workload": load.Name, "record_bytes": load.RecordBytes, "runs": b.runs}
+	sinks := map[string]any{}
 	for _, e := range entrants {
-		cpu, peak, rowBytes := e.spread(result.microsARecord), e.spread(result.peakMiB), e.spread(result.rowBytes).Median
+		cpu := e.spread(result.microsARecord)
+		peak := e.spread(result.peakMiB)
+		rowBytes := e.spread(result.rowBytes).Median
 		fields := map[string]any{"records": e.results[0].records, "row_bytes": rowBytes, "cpu_us_per_record": cpu, "peak_rss_mib": peak}
 		cells := []any{load.Name, e.name, number(float64(load.RecordBytes)), number(rowBytes), cpu}
 		for _, base := range []string{floor, weir} {
@@ -46,7 +49,8 @@ func (b *bench) printComparison(load *workload.Workload, entrants []*entrant) er
 				continue
 			}
 			times := e.against(entrants[i], result.microsARecord)
-			fields["times_"+base], cells = times, append(cells, times)
+			fields["times_"+base] = times
+			cells = append(cells, times)
 			switch {
 			case e.name == weir:
 				line["times_floor"] = times.Median

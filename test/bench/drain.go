@@ -58,8 +58,11 @@ func drain(ctx context.Context, s setting) (r result, err error) {
 			return err
 		}
 		_, after := w.bigQuery.arrived()
-		r.cpu, r.ends, r.elapsed = total-r.startUp, ends-endsBefore, after.last.Sub(began)
-		r.requests, r.bytes = after.requests-before.requests, after.bytes-before.bytes
+		r.cpu = total - r.startUp
+		r.ends = ends - endsBefore
+		r.elapsed = after.last.Sub(began)
+		r.requests = after.requests - before.requests
+		r.bytes = after.bytes - before.bytes
 		r.peak, err = peakResident(w.process.Pid)
 		return err
 	})

@@ -61,8 +61,11 @@ func (b *bench) grow(ctx context.Context, load *workload.Workload, s sink) error
 	}
 	b.report.table(fmt.Sprintf("%s, %s", s.name, load.Name), "CPU a record, µs", "Times usual", "Records a second", "Times usual", "Peak memory, MiB")
 	for _, e := range entrants {
-		cpu, cpuTimes := e.spread(result.microsARecord), e.against(usual, result.microsARecord)
-		rate, rateTimes, peak := e.spread(result.recordsASecond), e.against(usual, result.recordsASecond), e.spread(result.peakMiB)
+		cpu := e.spread(result.microsARecord)
+		cpuTimes := e.against(usual, result.microsARecord)
+		rate := e.spread(result.recordsASecond)
+		rateTimes := e.against(usual, result.recordsASecond)
+		peak := e.spread(result.peakMiB)
 		b.report.row(e.name, cpu, cpuTimes, rate, rateTimes, peak)
 		err := b.report.line(map[string]any{
 			"workload": load.Name, "sink": s.name, "setting": e.name, "records": e.results[0].records, "peak_rss_mib": peak,
@@ -97,7 +100,8 @@ func measureQuiet(ctx context.Context, s setting, work func(*world) error) (q qu
 		}
 		after, cpuErr := cpuTime(w.process.Pid)
 		peak, peakErr := peakResident(w.process.Pid)
-		q.percentOfCore, q.peakMiB = round(100*float64(after-before)/float64(time.Since(began))), round(float64(peak)/mebibyte)
+		q.percentOfCore = round(100 * float64(after-before) / float64(time.Since(began)))
+		q.peakMiB = round(float64(peak) / mebibyte)
 		return errors.Join(cpuErr, peakErr)
 	})
 	return q, err
@@ -123,7 +127,9 @@ func (b *bench) trickle(ctx context.Context, load *workload.Workload, s sink) er
 	slices.Sort(q.delays)
 	n := len(q.delays)
 	prompt, _ := slices.BinarySearch(q.delays, promise+1)
-	share, median, p99 := float64(prompt*1000/n)/10, q.delays[n/2].Milliseconds(), q.delays[n*99/100].Milliseconds()
+	share := float64(prompt*1000/n) / 10
+	median := q.delays[n/2].Milliseconds()
+	p99 := q.delays[n*99/100].Milliseconds()
 	b.report.table(fmt.Sprintf("%s, %s", s.name, load.Name), "Within 2 s", "Median, ms", "99th percentile, ms", "Share of a core", "Peak memory, MiB")
 	b.report.row("100 records a second", fmt.Sprint(share, "%"), median, p99, fmt.Sprint(q.percentOfCore, "%"), q.peakMiB)
 	return b.report.line(map[string]any{

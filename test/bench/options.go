@@ -29,7 +29,8 @@ type options struct {
 }
 
 func parseOptions(args []string) (options, error) {
-	o, flags := options{peers: map[string]string{}}, flag.NewFlagSet("bench", flag.ExitOnError)
+	o := options{peers: map[string]string{}}
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	modes := flags.String("mode", "compare", "what to measure, of "+strings.Join(allModes, ",")+"; growth is all that follow it")
 	workloads := flags.String("workload", "", "the workloads, of "+strings.Join(workload.Names, ",")+" (default: all to compare, else protobuf)")
 	sinks := flags.String("sinks", "", "the sinks, of weir,floor,conventional and the peers (default: all to compare, else weir)")
@@ -39,7 +40,8 @@ func parseOptions(args []string) (options, error) {
 		if name == "" || command == "" || slices.Contains(append([]string{weir, floor, conventional}, peers...), name) {
 			return errors.New("it must be NAME=COMMAND, with a name that no other sink has")
 		}
-		o.peers[name], peers = command, append(peers, name)
+		o.peers[name] = command
+		peers = append(peers, name)
 		return nil
 	})
 	flags.IntVar(&o.records, "records", 0, "records a run, of which the conventional sink and peers get a tenth to compare (default: 500 MB of them)")
@@ -58,14 +60,18 @@ func parseOptions(args []string) (options, error) {
 		return o, errors.New("--records, --runs and --duration cannot be negative")
 	}
 	if o.quick {
-		o.runs, o.duration = cmp.Or(o.runs, 3), cmp.Or(o.duration, 15*time.Second)
+		o.runs = cmp.Or(o.runs, 3)
+		o.duration = cmp.Or(o.duration, 15*time.Second)
 	}
-	o.runs, o.duration = cmp.Or(o.runs, 5), cmp.Or(o.duration, time.Minute)
+	o.runs = cmp.Or(o.runs, 5)
+	o.duration = cmp.Or(o.duration, time.Minute)
 
 	allSinks := append([]string{weir, floor, conventional}, peers...)
-	usualWorkloads, usualSinks := workload.Names, allSinks
+	usualWorkloads := workload.Names
+	usualSinks := allSinks
 	if *modes != "compare" {
-		usualWorkloads, usualSinks = []string{"protobuf"}, []string{weir}
+		usualWorkloads = []string{"protobuf"}
+		usualSinks = []string{weir}
 	}
 	var errs [3]error
 	o.modes, errs[0] = choose("mode", *modes, allModes, []string{"compare"})

@@ -39,7 +39,8 @@ func (c skimmingCodec) Unmarshal(data mem.BufferSlice, into any) error {
 	if !ok {
 		return c.CodecV2.Unmarshal(data, into)
 	}
-	s.rows, s.buffer = s.rows[:0], slices.Grow(s.buffer[:0], data.Len())[:data.Len()]
+	s.rows = s.rows[:0]
+	s.buffer = slices.Grow(s.buffer[:0], data.Len())[:data.Len()]
 	data.CopyTo(s.buffer)
 	err := visit(s.buffer, func(name []byte) error {
 		s.stream = string(name)

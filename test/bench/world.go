@@ -91,7 +91,8 @@ func (w *world) supervise(cmd *exec.Cmd, work func(*world) error) error {
 		return err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	if err := startOn(cmd, w.cores); err != nil {
 		return err
 	}
@@ -127,7 +128,8 @@ func (w *world) stop() error {
 // fill produces at least so many records, in whole batches, and says how many.
 func (w *world) fill(ctx context.Context, records int, hot bool) (sent int, err error) {
 	for batch := 0; sent < records; batch++ {
-		topic, partition := w.topics[0], 0
+		topic := w.topics[0]
+		partition := 0
 		if !hot || batch%10 == 9 {
 			topic, partition = w.nextPartition()
 		}
@@ -154,7 +156,8 @@ func (w *world) warmUp(ctx context.Context) error {
 
 // await returns once every record has become a row and is committed.
 func (w *world) await(ctx context.Context) error {
-	sent, began := w.broker.sent(), time.Now()
+	sent := w.broker.sent()
+	began := time.Now()
 	for {
 		rows, traffic := w.bigQuery.arrived()
 		short := slices.ContainsFunc(w.topics, func(topic string) bool { return rows[topic] < sent[topic] })

@@ -51,7 +51,8 @@ func schedule(mode string, seed uint64, count int) []round {
 	for _, b := range blows {
 		weighted = append(weighted, slices.Repeat([]blow{b}, b.weight)...)
 	}
-	dealtAilments, dealtBlows := deal(random, someAilments, count), slices.Concat(blows[:gravest], deal(random, weighted, count))
+	dealtAilments := deal(random, someAilments, count)
+	dealtBlows := slices.Concat(blows[:gravest], deal(random, weighted, count))
 	rounds := make([]round, count)
 	for i := range rounds {
 		rounds[i] = round{dealtAilments[i], dealtBlows[i], drawOutcomes(random), time.Duration(random.IntN(1000)) * time.Millisecond}
@@ -96,14 +97,16 @@ func (w *world) endure(rounds []round) {
 	}
 	w.heal()
 
-	began, counts := time.Now(), map[string]int{}
+	began := time.Now()
+	counts := map[string]int{}
 	for i, r := range rounds {
 		w.t.Logf("%4.0fs round %d: %s; %s", time.Since(began).Seconds(), i+1, r.ailment.name, r.blow.name)
 		w.traffic.paused(func() {
 			must(w.t, w.traffic.err)
 			w.traffic.target = *records * (i + 1) / len(rounds)
 		})
-		if w.outcomes = r.outcomes; !reflect.ValueOf(r.ailment.faults.Outcomes).IsZero() {
+		w.outcomes = r.outcomes
+		if !reflect.ValueOf(r.ailment.faults.Outcomes).IsZero() {
 			w.outcomes = r.ailment.faults.Outcomes // they also answer the retries that follow it
 		}
 		w.afflict(r.ailment)

@@ -22,7 +22,8 @@ func (w *world) judge() {
 	}
 	w.expectVerifyAgrees(verdict)
 
-	deleted, doubled := w.pickSingle(verdict, len(good)/3), w.pickSingle(verdict, 2*len(good)/3)
+	deleted := w.pickSingle(verdict, len(good)/3)
+	doubled := w.pickSingle(verdict, 2*len(good)/3)
 	_, err := w.BigQuery.DeleteRows(rig.Table, fmt.Sprint("id = ", deleted.ID))
 	must(w.t, err)
 	_, err = w.BigQuery.DuplicateRows(rig.Table, fmt.Sprint("id = ", doubled.ID))
@@ -67,12 +68,14 @@ func (w *world) expectVerifyAgrees(verdict rig.Verdict) {
 		seen = append(seen, f.Partition)
 		w.expectSame(f, "missing", f.Missing, f.MissingOffsets, verdict.Missing)
 		w.expectSame(f, "duplicated", f.Duplicated, f.DuplicatedOffsets, verdict.Duplicated)
-		good, refused := len(offsetsIn(f.Partition, w.traffic.good)), len(offsetsIn(f.Partition, w.traffic.refused))
+		good := len(offsetsIn(f.Partition, w.traffic.good))
+		refused := len(offsetsIn(f.Partition, w.traffic.refused))
 		if f.Stored+f.Missing != good || f.DeadLettered != refused || f.Unverifiable+f.Unexpected+f.Pending > 0 {
 			w.t.Errorf("of %d good and %d refused records, verify says %.300s", good, refused, fmt.Sprintf("%+v", f))
 		}
 	}
-	if slices.Sort(seen); len(seen) != partitions || len(slices.Compact(seen)) != partitions {
+	slices.Sort(seen)
+	if len(seen) != partitions || len(slices.Compact(seen)) != partitions {
 		w.t.Errorf("verify reports on the partitions %v", seen)
 	}
 }

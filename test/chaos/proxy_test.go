@@ -125,7 +125,8 @@ func kafkaRequests(p *proxy, server, client net.Conn) {
 // kafkaAnswers makes the broker advertise the proxy, to the proxy's clients alone. So weir
 // has no way round it, and the test's own clients are spared.
 func kafkaAnswers(p *proxy, client, server net.Conn) {
-	broker, self := advertised(p.server), advertised(p.addr)
+	broker := advertised(p.server)
+	self := advertised(p.addr)
 	for {
 		frame, err := readFrame(server)
 		if err != nil {

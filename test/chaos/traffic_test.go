@@ -63,7 +63,8 @@ func (tr *traffic) send(ctx context.Context, count int) {
 	if tr.err != nil {
 		return
 	}
-	first, records := int64(len(tr.good)+len(tr.refused)+1), make([]*kgo.Record, count)
+	first := int64(len(tr.good) + len(tr.refused) + 1)
+	records := make([]*kgo.Record, count)
 	old := min(tr.tooOld, count)
 	tr.tooOld -= old
 	for i := range records {
@@ -73,7 +74,8 @@ func (tr *traffic) send(ctx context.Context, count int) {
 		}
 		records[i] = &kgo.Record{Topic: tr.topic.Name, Partition: int32(event.ID % int64(tr.topic.Partitions)), Value: event.Encode()}
 	}
-	if tr.err = tr.client.ProduceSync(ctx, records...).FirstErr(); tr.err != nil {
+	tr.err = tr.client.ProduceSync(ctx, records...).FirstErr()
+	if tr.err != nil {
 		return
 	}
 	for i, record := range records {

@@ -77,7 +77,8 @@ func TestEachExampleIsValidInThePod(t *testing.T) {
 	for _, path := range configs {
 		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
 			t.Parallel()
-			dir, files := filepath.Dir(path), rig.Keys{}
+			dir := filepath.Dir(path)
+			files := rig.Keys{}
 			chart.Must(t, fs.WalkDir(os.DirFS(dir), ".", func(file string, entry fs.DirEntry, err error) error {
 				if err == nil && !entry.IsDir() && file != "weir.yaml" {
 					files[file] = string(chart.Read(t, filepath.Join(dir, file)))
@@ -94,7 +95,8 @@ func TestEachExampleIsValidInThePod(t *testing.T) {
 }
 
 func TestTheConfigComesThroughUnchanged(t *testing.T) {
-	objects, path := chart.Render(t, values), filepath.Join(t.TempDir(), "weir.yaml")
+	objects := chart.Render(t, values)
+	path := filepath.Join(t.TempDir(), "weir.yaml")
 	text := objects.Get(t, "ConfigMap", name).Data["weir.yaml"]
 	chart.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	t.Setenv("KAFKA_PASSWORD", "secret")
@@ -108,14 +110,17 @@ func TestTheConfigComesThroughUnchanged(t *testing.T) {
 	if want := "0.0.0.0:" + at(t, objects, container+".ports[0].containerPort"); c.Listen != want {
 		t.Errorf("weir listens on %s, want %s", c.Listen, want)
 	}
-	if got, want := at(t, objects, pod+".terminationGracePeriodSeconds"), fmt.Sprint(c.Drain.Seconds()+10); got != want {
+	got := at(t, objects, pod+".terminationGracePeriodSeconds")
+	want := fmt.Sprint(c.Drain.Seconds() + 10)
+	if got != want {
 		t.Errorf("the grace period is %s, want %s for weir's default drain", got, want)
 	}
 	var kinds []string
 	for _, o := range objects {
 		kinds = append(kinds, o.Kind)
 	}
-	if slices.Sort(kinds); fmt.Sprint(kinds) != "[ConfigMap ConfigMap Deployment PodDisruptionBudget Service ServiceAccount]" {
+	slices.Sort(kinds)
+	if fmt.Sprint(kinds) != "[ConfigMap ConfigMap Deployment PodDisruptionBudget Service ServiceAccount]" {
 		t.Errorf("the defaults make %v", kinds)
 	}
 }

@@ -63,7 +63,8 @@ func TestEachAlertFiresAndStaysQuiet(t *testing.T) {
 			c.Name = rule.Alert + ": " + c.Name
 			tests = append(tests, c.forPromtool())
 			for _, firing := range c.Firing {
-				fires, quiet = fires || len(firing) > 0, quiet || len(firing) == 0
+				fires = fires || len(firing) > 0
+				quiet = quiet || len(firing) == 0
 				for _, labels := range firing {
 					for _, named := range labelInText.FindAllStringSubmatch(rule.Annotations["summary"], -1) {
 						if !strings.Contains(scope+labels, named[1]+"=") {
@@ -137,7 +138,8 @@ func TestAlertsCanBeChanged(t *testing.T) {
 			"WeirDown":               rig.Keys{"enabled": false},
 		},
 	}})).Get(t, "PrometheusRule", name).Spec
-	rules, got := chart.ParseRules(t, spec), map[string]string{}
+	rules := chart.ParseRules(t, spec)
+	got := map[string]string{}
 	for _, r := range rules {
 		got[r.Alert] = fmt.Sprintln(r.Expr[strings.LastIndex(r.Expr, "\n")+1:], r.For, r.Labels, r.Annotations["runbook_url"])
 	}

@@ -30,13 +30,16 @@ func BenchmarkAccuracyWindow(b *testing.B) {
 func judgeWindow(b *testing.B, count int) (cpuSeconds, peakMiB float64) {
 	w := worldOn(b, rig.On(b, rig.OwnBroker(b)))
 	w.Patience = 20 * time.Minute
-	source, target := w.Topic(3), w.Topic(3)
+	source := w.Topic(3)
+	target := w.Topic(3)
 	const atOnce = 50_000
 	for first := 0; first < count; first += atOnce {
 		var requests, answers []*kgo.Record
 		for i := first; i < first+atOnce; i++ {
-			at, page := time.Minute*time.Duration(i)/time.Duration(count), fmt.Sprintf("https://example.org/pages/%016x", uint64(i)*0x9E3779B97F4A7C15)
-			if requests = append(requests, w.record(at, i%3, `{"id":%q}`, page)); i%25 != 3 {
+			at := time.Minute * time.Duration(i) / time.Duration(count)
+			page := fmt.Sprintf("https://example.org/pages/%016x", uint64(i)*0x9E3779B97F4A7C15)
+			requests = append(requests, w.record(at, i%3, `{"id":%q}`, page))
+			if i%25 != 3 {
 				answers = append(answers, w.record(at, i/3%3, `{"ref":%q}`, page))
 			}
 		}

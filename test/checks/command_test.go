@@ -30,7 +30,8 @@ func missLines(lines []document) (misses []string) {
 
 func TestCheckReadsTopicsOnceAndCommitsNothing(t *testing.T) {
 	w := newWorld(t)
-	source, target := w.Topic(2), w.Topic(2)
+	source := w.Topic(2)
+	target := w.Topic(2)
 	s := w.stream(4, 2, 0)
 	source.Produce(s.requests...)
 	slices.Reverse(s.answers) // no order makes a record late here
@@ -67,7 +68,8 @@ func TestSeedsInAFileAreLookedForInATopicOfAnotherFormat(t *testing.T) {
 	weir := w.Start("run", "-c", config)
 	once := w.check(0, "-c", config, "--misses")
 	for _, found := range [][]document{once, append(w.awaitTotal(weir, "seeds", 2), all(weir, "seeds", "misses")...)} {
-		result, miss := found[0], found[1]
+		result := found[0]
+		miss := found[1]
 		w.expect("total, matched, duplicates and extras", []int{result.number("total"), result.number("matched"), result.number("duplicates"), result.number("extras")}, []int{2, 1, 1, 1})
 		w.expect("the miss", miss.Value, map[string]any{"file": seeds, "line": 3.0, "key": map[string]any{"id": 13.0}})
 	}
@@ -78,7 +80,8 @@ func TestAHiddenFieldIsInNoMiss(t *testing.T) {
 	both := w.Topic(1)
 	both.Produce(w.record(0, 0, `{"id":"secret-1"}`), w.record(0, 0, `{"id":"secret-2"}`), w.record(0, 0, `{"ref":"secret-1"}`), w.record(0, 0, `{"id":["secret-3"]}`))
 	check := accuracy("c", both, both, "1h")
-	check["accuracy"].(keys)["source"].(keys)["filter"], check["accuracy"].(keys)["target"].(keys)["filter"] = "has(record.id)", "has(record.ref)"
+	check["accuracy"].(keys)["source"].(keys)["filter"] = "has(record.id)"
+	check["accuracy"].(keys)["target"].(keys)["filter"] = "has(record.ref)"
 	check["accuracy"].(keys)["source"].(keys)["event_time"] = `timestamp + duration("7s")`
 	weir := w.Start("check", "-c", w.config(keys{
 		"results":   []keys{{"log": true}},

@@ -15,7 +15,8 @@ import (
 
 func TestAnHourBehindWithAnIdlePartitionOnlyTheDroppedRecordsAreMissed(t *testing.T) {
 	w := newWorld(t)
-	source, target := w.Topic(3), w.Topic(3)
+	source := w.Topic(3)
+	target := w.Topic(3)
 	// The third partitions stay empty. The answers are bulky, so that they take many more fetches than the requests.
 	s := w.stream(10, 2, 3000)
 	source.Produce(s.requests...)
@@ -52,7 +53,8 @@ func TestAnHourBehindWithAnIdlePartitionOnlyTheDroppedRecordsAreMissed(t *testin
 
 func TestASilentTargetMissesEverythingAndAQueryFollowsItsTopic(t *testing.T) {
 	w := newWorld(t)
-	source, target := w.Topic(2), w.Topic(2)
+	source := w.Topic(2)
+	target := w.Topic(2)
 	w.start = time.Now().Truncate(100 * time.Millisecond)
 	var want []string
 	for id := range 20 {
@@ -62,7 +64,8 @@ func TestASilentTargetMissesEverythingAndAQueryFollowsItsTopic(t *testing.T) {
 	}
 	slices.Sort(want)
 	silent := accuracy(w.Name, source, target, "200ms")
-	silent["window"], silent["accuracy"].(keys)["within"] = "100ms", "300ms"
+	silent["window"] = "100ms"
+	silent["accuracy"].(keys)["within"] = "300ms"
 	query := keys{"name": w.Name + "-sql", "window": "100ms", "idle_after": "200ms", "sql": keys{
 		"source": keys{"topic": source.Name, "format": "json"}, "query": "select count(*) as total, max(id) as most, max(message_offset) as last from source",
 	}}
@@ -79,8 +82,10 @@ func TestASilentTargetMissesEverythingAndAQueryFollowsItsTopic(t *testing.T) {
 
 func TestAKillInTheMiddleOfAWindowChangesNothing(t *testing.T) {
 	w := newWorld(t)
-	source, target := w.Topic(3), w.Topic(2)
-	s, scratch := w.stream(5, 2, 0), t.TempDir()
+	source := w.Topic(3)
+	target := w.Topic(2)
+	s := w.stream(5, 2, 0)
+	scratch := t.TempDir()
 	for i, r := range s.requests {
 		r.Partition = int32(i % 3)
 	}
@@ -128,7 +133,8 @@ func TestAKillInTheMiddleOfAWindowChangesNothing(t *testing.T) {
 
 func TestOneProcessOwnsEveryPartitionAndHandsThemOn(t *testing.T) {
 	w := newWorld(t)
-	source, target := w.Topic(3), w.Topic(5)
+	source := w.Topic(3)
+	target := w.Topic(5)
 	config := w.config(keys{"kafka": keys{"brokers": []string{w.Broker}, "session_timeout": "3s"}}, accuracy(w.Name, source, target, "1h"))
 	pods := []*rig.Weir{w.Start("run", "-c", config), w.Start("run", "-c", config), w.Start("run", "-c", config)}
 	for ; len(pods) > 1; pods = pods[1:] {
@@ -136,8 +142,10 @@ func TestOneProcessOwnsEveryPartitionAndHandsThemOn(t *testing.T) {
 			var states []string
 			for i, pod := range pods {
 				var status struct{ Checks []struct{ State string } }
-				if pod.GetJSON("/api/v1/status", &status); status.Checks[0].State == "running" {
-					pods[0], pods[i] = pod, pods[0]
+				pod.GetJSON("/api/v1/status", &status)
+				if status.Checks[0].State == "running" {
+					pods[i] = pods[0]
+					pods[0] = pod
 				}
 				states = append(states, status.Checks[0].State)
 			}
@@ -159,7 +167,9 @@ func TestOneProcessOwnsEveryPartitionAndHandsThemOn(t *testing.T) {
 
 func TestAnOpenTransactionHoldsItsWindowAndAnAbortedOneMatchesNothing(t *testing.T) {
 	w := newWorld(t)
-	source, target, silent := w.Topic(1), w.Topic(1), w.Topic(1)
+	source := w.Topic(1)
+	target := w.Topic(1)
+	silent := w.Topic(1)
 	source.Produce(w.record(0, 0, `{"id":1}`), w.record(0, 0, `{"id":2}`))
 	producer := w.Producer(kgo.TransactionalID(w.Name), kgo.TransactionTimeout(10*time.Minute))
 	w.must(producer.BeginTransaction())
@@ -178,7 +188,8 @@ func TestAnOpenTransactionHoldsItsWindowAndAnAbortedOneMatchesNothing(t *testing
 
 func TestRecordsDeletedUnreadMakeWindowsIncompleteAndNoMisses(t *testing.T) {
 	w := newWorld(t)
-	source, target := w.Topic(1), w.Topic(1)
+	source := w.Topic(1)
+	target := w.Topic(1)
 	s := w.stream(6, 1, 0)
 	requests, laterRequests := w.until(90*time.Second, s.requests)
 	answers, laterAnswers := w.until(90*time.Second, s.answers)
@@ -212,7 +223,8 @@ func TestRecordsDeletedUnreadMakeWindowsIncompleteAndNoMisses(t *testing.T) {
 
 func TestNothingIsCommittedUntilItsResultIsDelivered(t *testing.T) {
 	w := newWorld(t)
-	source, target := w.Topic(1), w.Topic(1)
+	source := w.Topic(1)
+	target := w.Topic(1)
 	source.Produce(w.record(0, 0, `{"id":1}`))
 	blocker := w.WriteFile("results", "a file, where a folder should be")
 	config := w.config(keys{"results": []keys{{"url": "file://" + blocker}}}, accuracy(w.Name, source, target, "100ms"))
@@ -233,7 +245,8 @@ func TestNothingIsCommittedUntilItsResultIsDelivered(t *testing.T) {
 
 func TestAMissingTopicHoldsTheCheckUntilItExists(t *testing.T) {
 	w := newWorld(t)
-	source, target := w.Topic(1), &rig.Topic{Name: w.Name + "-later"}
+	source := w.Topic(1)
+	target := &rig.Topic{Name: w.Name + "-later"}
 	source.Produce(w.record(0, 0, `{"id":1}`))
 	config := w.config(nil, accuracy(w.Name, source, target, "100ms"))
 	weir := w.Start("run", "-c", config)

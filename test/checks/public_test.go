@@ -19,7 +19,8 @@ func publicFile(t *testing.T, name string) string {
 }
 
 func TestGriffinsAccuracy(t *testing.T) {
-	source, target := publicFile(t, "griffin/users_info_src.avro"), publicFile(t, "griffin/users_info_target.avro")
+	source := publicFile(t, "griffin/users_info_src.avro")
+	target := publicFile(t, "griffin/users_info_target.avro")
 	w := newWorld(t)
 	on := func(name string, key ...string) keys {
 		return keys{"name": name, "accuracy": keys{"source": keys{"file": source, "key": key}, "target": keys{"file": target, "key": key}, "min_matched": 0.93}}
@@ -38,7 +39,8 @@ func TestGriffinsAccuracy(t *testing.T) {
 }
 
 func TestTheDocumentedQueriesGiveGriffinsFigures(t *testing.T) {
-	users, times := publicFile(t, "griffin/users_info_src.avro"), publicFile(t, "griffin/timeliness_data.avro")
+	users := publicFile(t, "griffin/users_info_src.avro")
+	times := publicFile(t, "griffin/timeliness_data.avro")
 	w := newWorld(t)
 	manual, err := os.ReadFile("../../docs/checks.md")
 	w.must(err)

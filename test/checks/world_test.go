@@ -87,8 +87,10 @@ type stream struct {
 func (w *world) stream(minutes, partitions, padding int) (s stream) {
 	s.dropped = map[int]*kgo.Record{}
 	for id := range 100 * minutes {
-		at, delay := time.Duration(id)*600*time.Millisecond, 15*time.Second
-		if s.requests = append(s.requests, w.record(at, id%partitions, `{"id":%d}`, id)); id%7 == 0 && at > time.Minute {
+		at := time.Duration(id) * 600 * time.Millisecond
+		delay := 15 * time.Second
+		s.requests = append(s.requests, w.record(at, id%partitions, `{"id":%d}`, id))
+		if id%7 == 0 && at > time.Minute {
 			delay = -10 * time.Second
 		}
 		if id%25 == 3 {
@@ -139,7 +141,9 @@ func all(weir *rig.Weir, name, route string) (found []document) {
 			query.Set("page_token", token)
 		}
 		weir.GetJSON("/api/v1/checks/"+name+"/"+route+"?"+query.Encode(), &page)
-		if found, token = slices.Concat(found, page.Results, page.Misses), page.Next; token == "" {
+		found = slices.Concat(found, page.Results, page.Misses)
+		token = page.Next
+		if token == "" {
 			slices.Reverse(found)
 			return found
 		}

@@ -73,7 +73,8 @@ func TestCommitV1(t *testing.T) {
 		c := fromJSON[commit](t, stored[name])
 		return committer.ParseMetadata(c.Metadata, c.Offset)
 	}
-	plain, promised := read("plain.json"), read("intent.json")
+	plain := read("plain.json")
+	promised := read("intent.json")
 	expect(t, "the topic's id", hex.EncodeToString(plain.TopicID[:]), "d7f5128a47004bce7ba6aa47751dd063")
 	expect(t, "the plain commit", plain, committer.Metadata{TopicID: promised.TopicID})
 	expect(t, "the intent", promised.Intent, &committer.Intent{
@@ -121,7 +122,8 @@ func TestCheckCommitV1(t *testing.T) {
 			Value map[string]any
 		}
 	}
-	if process.GetJSON("/api/v1/checks/counted/results", &page); len(page.Results) != 1 {
+	process.GetJSON("/api/v1/checks/counted/results", &page)
+	if len(page.Results) != 1 {
 		t.Fatalf("got %+v, want the one window that was still open", page.Results)
 	}
 	expect(t, "the window", page.Results[0].Time, "2026-03-01T10:02:00Z")

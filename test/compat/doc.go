@@ -1,3 +1,3 @@
 // Package compat holds weir to what it keeps for good: it opens a sample of each stored
-// format, and checks the directions of imports.
+// format.
 package compat

@@ -94,8 +94,14 @@ func TestDeadLettersV1(t *testing.T) {
 			want := []letter{{State: "replayed", ErrorID: "rule-failed"}, {State: "pending", ErrorID: "undecodable"}}
 			for i, r := range s.records() {
 				l := &want[i]
-				l.Pipeline, l.Output, l.Topic, l.Offset, l.Copies = "orders", "orders", "orders", i, 1
-				l.Timestamp, l.Key, l.Value = opening.Add(time.Duration(i)*time.Minute), r.Key, digest(r.Value)
+				l.Pipeline = "orders"
+				l.Output = "orders"
+				l.Topic = "orders"
+				l.Offset = i
+				l.Copies = 1
+				l.Timestamp = opening.Add(time.Duration(i) * time.Minute)
+				l.Key = r.Key
+				l.Value = digest(r.Value)
 				for _, h := range r.Headers {
 					l.Headers = append(l.Headers, header{Key: []byte(h.Key), Value: h.Value})
 				}

@@ -10,12 +10,8 @@ import (
 )
 
 const (
-	module = "github.com/weir/weir/"
-	root   = "../.."
+	root = "../.."
 )
-
-// public are the packages that other modules may import.
-var public = []string{"consumer", "committer", "worker", "descriptor", "quality"}
 
 var record = flag.Bool("record", false, "add what is new to testdata; what is there stays as it is")
 

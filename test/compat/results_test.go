@@ -167,7 +167,8 @@ func TestLaterResultsAreSkippedAndCounted(t *testing.T) {
 
 func TestALaterProfileStateIsLeftOutAndSaidSo(t *testing.T) {
 	t.Parallel()
-	messages, changed := messagesIn(t, sample(t, "profile-state/v1")), false
+	messages := messagesIn(t, sample(t, "profile-state/v1"))
+	changed := false
 	for i, m := range messages {
 		// The version is the first byte. In base64 a 1 begins with A, and a 97 with Y.
 		messages[i].Value = bytes.Replace(m.Value, []byte(`"state":"A`), []byte(`"state":"Y`), 1)
@@ -218,7 +219,8 @@ func (o outline) addResult(result map[string]any) {
 	if kind == "lag" && result["name"] == "orders" {
 		return
 	}
-	if o.add(kind, result); hasStableID(kind) {
+	o.add(kind, result)
+	if hasStableID(kind) {
 		o[fmt.Sprint(kind, " id ", result["id"])] = true
 	}
 }

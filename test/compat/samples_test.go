@@ -45,7 +45,8 @@ func TestEachFormatHasASample(t *testing.T) {
 			t.Parallel()
 			folder := filepath.Join("testdata", f.name, fmt.Sprint("v", f.version))
 			if _, err := os.Stat(folder); err != nil && *record {
-				if written := f.write(t); !t.Failed() {
+				written := f.write(t)
+				if !t.Failed() {
 					written.packed(t).saveTo(t, folder)
 				}
 			} else if err != nil {
@@ -88,7 +89,8 @@ func (f files) packed(t *testing.T) files {
 			writer := gzip.NewWriter(&buffer)
 			_, _ = writer.Write(content) // Close repeats its error
 			check(t, writer.Close())
-			path, content = path+packedSuffix, buffer.Bytes()
+			path = path + packedSuffix
+			content = buffer.Bytes()
 		}
 		packed[path] = content
 	}
@@ -97,7 +99,8 @@ func (f files) packed(t *testing.T) files {
 
 func readFolder(t *testing.T, folder string) files {
 	t.Helper()
-	found, system := files{}, os.DirFS(folder)
+	found := files{}
+	system := os.DirFS(folder)
 	check(t, fs.WalkDir(system, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			found[path], err = fs.ReadFile(system, path)
@@ -119,7 +122,8 @@ func (f files) saveTo(t *testing.T, folder string) {
 // with returns a copy in which a text is replaced. Some file must have it.
 func (f files) with(t *testing.T, old, replacement string) files {
 	t.Helper()
-	changed, found := files{}, false
+	changed := files{}
+	found := false
 	for path, content := range f {
 		found = found || bytes.Contains(content, []byte(old))
 		changed[path] = bytes.ReplaceAll(content, []byte(old), []byte(replacement))

@@ -34,7 +34,8 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	w := &world{Rig: rig.On(t, rig.OwnBroker(t)), t: t}
-	w.dir, w.producer = filepath.Dir(w.WriteFile("weir.yaml", "")), w.Producer(kgo.ProducerBatchMaxBytes(16<<20))
+	w.dir = filepath.Dir(w.WriteFile("weir.yaml", ""))
+	w.producer = w.Producer(kgo.ProducerBatchMaxBytes(16 << 20))
 	w.createTopic("orders", nil)
 	return w
 }
@@ -69,7 +70,8 @@ func (w *world) order(records ...*kgo.Record) { w.t.Helper(); w.send("orders", r
 func (w *world) send(topic string, records []*kgo.Record) {
 	w.t.Helper()
 	for i, r := range records {
-		r.Topic, r.Timestamp = topic, opening.Add(time.Duration(i)*time.Minute)
+		r.Topic = topic
+		r.Timestamp = opening.Add(time.Duration(i) * time.Minute)
 	}
 	check(w.t, w.producer.ProduceSync(w.t.Context(), records...).FirstErr())
 }

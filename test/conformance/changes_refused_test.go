@@ -15,7 +15,8 @@ import (
 
 func TestChangesNeedAKeyTheDefaultStreamAndAConnectionOfTheirOwn(t *testing.T) {
 	e := anywhere(t)
-	table, unkeyed := e.mirror(), e.create(notes())
+	table := e.mirror()
+	unkeyed := e.create(notes())
 	e.fails(e.appendOnce(unkeyed, changeFields, upsert(1, "a", "")).err, codes.InvalidArgument)
 	for _, kind := range []storagepb.WriteStream_Type{storagepb.WriteStream_COMMITTED, storagepb.WriteStream_BUFFERED} {
 		stream := e.stream(table, kind)
@@ -31,7 +32,9 @@ func TestChangesNeedAKeyTheDefaultStreamAndAConnectionOfTheirOwn(t *testing.T) {
 
 func TestAConnectionKeepsItsFirstKindOfRowForEveryTable(t *testing.T) {
 	e := standIn(t)
-	first, second, plain := e.mirror(), e.mirror(), e.create(notes())
+	first := e.mirror()
+	second := e.mirror()
+	plain := e.create(notes())
 	changeTo := func(table string, id int64) *storagepb.AppendRowsRequest {
 		return e.request(e.defaultStream(table), changeFields, upsert(id, "a", ""))
 	}
@@ -117,7 +120,8 @@ func TestSomeTablesTakeNoChangesAndNoPatchMakesOneOfAMirror(t *testing.T) {
 	wide := func(n int) *bq.Table { return withColumns(append(notes().Schema.Fields, numbered(n-2)...)...) }
 	partitioned := func(requireFilter bool) *bq.Table {
 		table := keyed(notes(), "id")
-		table.TimePartitioning, table.RequirePartitionFilter = &bq.TimePartitioning{Type: "DAY"}, requireFilter
+		table.TimePartitioning = &bq.TimePartitioning{Type: "DAY"}
+		table.RequirePartitionFilter = requireFilter
 		return table
 	}
 	for _, table := range []*bq.Table{notes(), keyed(wide(2001), "id"), partitioned(true)} {

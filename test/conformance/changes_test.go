@@ -103,7 +103,9 @@ func TestTheHighestSequenceNumberWinsSectionBySection(t *testing.T) {
 		{"7FFFFFFFFFFFFFFF", "8000000000000000"}, {"0/0/0/0", "0/0/0/1"}, {top + "/" + top + "/" + top + "/0", top + "/" + top + "/" + top + "/" + top},
 	} {
 		e.run(pair[0], func(e *env) {
-			table, low, high := e.mirror(), pair[0], pair[1]
+			table := e.mirror()
+			low := pair[0]
+			high := pair[1]
 			e.apply(table,
 				upsert(1, "old", low), upsert(1, "new", high),
 				upsert(2, "new", high), upsert(2, "old", low),
@@ -156,16 +158,19 @@ func TestANewTableOfTheSameNameRemembersNoChange(t *testing.T) {
 
 func TestShuffledAndRepeatedChangesLeaveTheNewestAcrossRestarts(t *testing.T) {
 	e := standIn(t)
-	table, random := e.mirror(), rand.New(rand.NewPCG(8, 24))
+	table := e.mirror()
+	random := rand.New(rand.NewPCG(8, 24))
 	var changes [][]byte
 	model := map[int64]string{}
 	for n := range 2000 {
-		id, sequence := random.Int64N(300), fmt.Sprintf("%x/%X", n/100, n%100)
+		id := random.Int64N(300)
+		sequence := fmt.Sprintf("%x/%X", n/100, n%100)
 		if random.IntN(4) == 0 {
 			changes = append(changes, remove(id, sequence))
 			delete(model, id)
 		} else {
-			changes, model[id] = append(changes, upsert(id, sequence, sequence)), sequence
+			changes = append(changes, upsert(id, sequence, sequence))
+			model[id] = sequence
 		}
 	}
 	changes = append(changes, changes[:1000]...)

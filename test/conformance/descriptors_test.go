@@ -93,7 +93,9 @@ func TestRepeatedScalarsArePackedOrNotAsTheDescriptorSays(t *testing.T) {
 func TestPackingThatDisagreesWithTheDescriptorIsARowError(t *testing.T) {
 	e := standIn(t)
 	table := e.table(mode("REPEATED", col("list", "INT64")))
-	packed, unpacked, truncated := text(1, "\x01"), varint(1, 1), text(1, "\x80")
+	packed := text(1, "\x01")
+	unpacked := varint(1, 1)
+	truncated := text(1, "\x80")
 	e.badRows(e.appendOnce(table, unpackedField, packed, unpacked), 0)
 	e.badRows(e.appendOnce(table, packedField, packed, unpacked, truncated), 1, 2)
 	e.outcomes(fakebq.Outcomes{LenientWire: true})
@@ -157,7 +159,8 @@ func TestAnUnsetFieldTakesTheColumnsDefaultOnlyOnRequest(t *testing.T) {
 	}
 	for i, step := range steps {
 		request := e.request(stream, idField+noteField, varint(1, int64(i)))
-		request.DefaultMissingValueInterpretation, request.MissingValueInterpretations = step.all, step.byName
+		request.DefaultMissingValueInterpretation = step.all
+		request.MissingValueInterpretations = step.byName
 		e.ok(c.append(request).err)
 	}
 	for _, row := range e.rows(table, len(steps)) {

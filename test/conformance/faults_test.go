@@ -56,7 +56,8 @@ func TestAStallHoldsAppendsUntilItIsCleared(t *testing.T) {
 
 func TestOneTableCanHangWithItsRowStored(t *testing.T) {
 	e := standIn(t)
-	hung, other := e.idTable(), e.idTable()
+	hung := e.idTable()
+	other := e.idTable()
 	e.inject(fakebq.Failure{Call: fakebq.CallAppend, Table: hung, Stall: true, Applied: true, Code: codes.Internal})
 	c := e.pipeline(hung, 1)
 	e.until("the row is stored", func() bool { return e.server.Stats().Rows == 1 })
@@ -114,7 +115,8 @@ func TestAReplyCanBeLostAfterTheWorkIsDone(t *testing.T) {
 
 func TestEachPermissionCanBeDeniedForOneTable(t *testing.T) {
 	e := standIn(t)
-	table, other := e.idTable(), e.idTable()
+	table := e.idTable()
+	other := e.idTable()
 	deny := func(permission fakebq.Permission, table string) {
 		e.server.SetFaults(fakebq.Faults{Denials: []fakebq.Denial{{Permission: permission, Table: table}}})
 	}

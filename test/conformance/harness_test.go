@@ -132,8 +132,14 @@ func (e *env) connect(rest []option.ClientOption, dial func() []option.ClientOpt
 	write, err := storage.NewBigQueryWriteClient(ctx, dial()...)
 	e.ok(err)
 	write.CallOptions = new(storage.BigQueryWriteCallOptions)
-	e.client, e.managed, e.write = client, managed, write
-	e.Cleanup(func() { _, _, _ = client.Close(), managed.Close(), write.Close() })
+	e.client = client
+	e.managed = managed
+	e.write = write
+	e.Cleanup(func() {
+		_ = client.Close()
+		_ = managed.Close()
+		_ = write.Close()
+	})
 }
 
 // run is t.Run, for a subtest that shares the dataset.
@@ -162,9 +168,11 @@ func (e *env) equal(got, want any) {
 // until polls for something that takes time on the stand-in too.
 func (e *env) until(what string, done func() bool) {
 	e.Helper()
-	pause, limit := time.Millisecond, time.Minute
+	pause := time.Millisecond
+	limit := time.Minute
 	if e.server == nil {
-		pause, limit = 2*time.Second, patience
+		pause = 2 * time.Second
+		limit = patience
 	}
 	for deadline := time.Now().Add(limit); !done(); time.Sleep(pause) {
 		if time.Now().After(deadline) {

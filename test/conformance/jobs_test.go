@@ -130,7 +130,8 @@ func TestAJobNeedsAPartitionFilterWhereTheTableRequiresOne(t *testing.T) {
 	e := anywhere(t)
 	for _, field := range []string{"moment", ""} {
 		resource := withColumns(col("id", "INT64"), col("moment", "TIMESTAMP"))
-		resource.TimePartitioning, resource.RequirePartitionFilter = &bq.TimePartitioning{Type: "DAY", Field: field}, true
+		resource.TimePartitioning = &bq.TimePartitioning{Type: "DAY", Field: field}
+		resource.RequirePartitionFilter = true
 		table := e.create(resource)
 		e.ok(e.appendOnce(table, idField, ids(1)...).err)
 		if field == "" {
@@ -154,7 +155,8 @@ func TestAJobsRowsComeInPages(t *testing.T) {
 	for token := first.PageToken; token != ""; {
 		page, err := e.rest.Jobs.GetQueryResults(e.project, first.JobReference.JobId).PageToken(token).MaxResults(2).Do()
 		e.ok(err)
-		pages, token = append(pages, page.Rows), page.PageToken
+		pages = append(pages, page.Rows)
+		token = page.PageToken
 	}
 	var got []any
 	for _, row := range slices.Concat(pages...) {

@@ -26,7 +26,8 @@ func TestAPatchCanAddAndRelaxAtAnyDepth(t *testing.T) {
 
 func TestOtherPatchesAreRefused(t *testing.T) {
 	e := anywhere(t)
-	id, inner := col("id", "INT64"), col("inner", "RECORD", col("a", "INT64"))
+	id := col("id", "INT64")
+	inner := col("inner", "RECORD", col("a", "INT64"))
 	for name, change := range map[string]*bq.Table{
 		"a new required column": withColumns(id, inner, mode("REQUIRED", col("b", "INT64"))),
 		"a new required member": withColumns(id, col("inner", "RECORD", col("a", "INT64"), mode("REQUIRED", col("b", "INT64")))),
@@ -64,7 +65,8 @@ func TestAStaleETagFailsThePatch(t *testing.T) {
 
 func TestUpdatesToOneTableAreRateLimited(t *testing.T) {
 	e := anywhere(t)
-	table, allowed := e.idTable(), 0
+	table := e.idTable()
+	allowed := 0
 	var err error
 	for ; err == nil && allowed < 40; allowed++ {
 		_, err = e.patch(table, &bq.Table{Description: fmt.Sprint(allowed)})

@@ -31,7 +31,8 @@ func TestNewAndRecreatedTablesCanTakeTimeToAppear(t *testing.T) {
 func TestNewAndRelaxedColumnsCanTakeTimeToBeAccepted(t *testing.T) {
 	e := standIn(t)
 	table := e.table(mode("REQUIRED", col("id", "INT64")))
-	stream, inBand := e.defaultStream(table), fakebq.Outcomes{Channel: fakebq.InBand}
+	stream := e.defaultStream(table)
+	inBand := fakebq.Outcomes{Channel: fakebq.InBand}
 	e.server.SetFaults(fakebq.Faults{NewColumnDelay: forever, RelaxedColumnDelay: forever, Outcomes: inBand})
 	e.ok(errOf(e.patch(table, withColumns(col("id", "INT64"), col("note", "STRING")))))
 	described, err := e.getStream(stream)
@@ -81,7 +82,8 @@ func TestAReconnectCanSeeAStaleEndOfTheStream(t *testing.T) {
 	e.ok(first.append(at(0, e.request(stream, idField, ids(1)...))).err)
 	e.ok(first.append(at(1, e.request(stream, idField, ids(2, 3)...))).err)
 
-	second, next := e.dial(stream), at(3, e.request(stream, idField, ids(4)...))
+	second := e.dial(stream)
+	next := at(3, e.request(stream, idField, ids(4)...))
 	stale := second.append(next).err
 	e.fails(stale, codes.OutOfRange)
 	e.says(stale, "expected offset 1, received 3")

@@ -33,7 +33,9 @@ func (e *env) says(err error, want string) {
 
 func TestOpenConnectionsCountAgainstTheirLocation(t *testing.T) {
 	e := standIn(t)
-	one, two, abroad := e.idTable(), e.idTable(), e.in("europe-west1")
+	one := e.idTable()
+	two := e.idTable()
+	abroad := e.in("europe-west1")
 	e.quotas(fakebq.Quotas{Connections: 1})
 	c := e.pipeline(one, 1)
 	e.ok(c.receive().err)
@@ -49,7 +51,8 @@ func TestOpenConnectionsCountAgainstTheirLocation(t *testing.T) {
 
 func TestAppendsPastTheThroughputQuotaAreRefused(t *testing.T) {
 	e := standIn(t)
-	table, abroad := e.table(col("id", "INT64"), col("note", "STRING")), e.in("EU")
+	table := e.table(col("id", "INT64"), col("note", "STRING"))
+	abroad := e.in("EU")
 	e.quotas(fakebq.Quotas{BytesPerSecond: 1})
 	e.ok(e.appendOnce(table, idField+noteField, text(2, strings.Repeat("x", 1000))).err)
 	over := e.appendOnce(table, idField, nil).err
@@ -64,7 +67,9 @@ func TestAppendsPastTheThroughputQuotaAreRefused(t *testing.T) {
 func TestStreamsAreLimitedByTheHourAndByTheTable(t *testing.T) {
 	e := standIn(t)
 	const kind = storagepb.WriteStream_BUFFERED
-	table, sameLocation, abroad := e.idTable(), e.in("us"), e.in("EU")
+	table := e.idTable()
+	sameLocation := e.in("us")
+	abroad := e.in("EU")
 	e.quotas(fakebq.Quotas{StreamsPerHour: 3, UnfinalizedStreams: 1})
 	first := e.stream(table, kind)
 	e.fails(errOf(e.createStream(table, kind)), codes.FailedPrecondition)
@@ -82,7 +87,8 @@ func TestASlowConnectionCarriesOneRequestAfterAnother(t *testing.T) {
 	e := standIn(t)
 	stream := e.defaultStream(e.table(col("note", "STRING")))
 	e.server.SetFaults(fakebq.Faults{ConnectionBytesPerSecond: 1_000_000})
-	c, sent := e.dial(stream), time.Now()
+	c := e.dial(stream)
+	sent := time.Now()
 	for range 3 {
 		c.send(e.request(stream, noteField, text(2, strings.Repeat("x", 20_000))))
 	}

@@ -81,7 +81,8 @@ func newSink(t *testing.T) *sink {
 	}
 	// weir makes this dataset itself.
 	own := *s.env
-	own.dataset, s.env = s.client.Dataset(s.dataset.DatasetID+"_sink"), &own
+	s.env = &own
+	own.dataset = s.client.Dataset(s.dataset.DatasetID + "_sink")
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), time.Minute)
 		defer cancel()
@@ -114,7 +115,8 @@ func (s *sink) try(args ...string) (stdout string, err error) {
 	defer cancel()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, binary, append(args, "-c", s.config)...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), fmt.Sprint("REJECTED_ID=", s.rejected)), &stderr
+	cmd.Env = append(os.Environ(), fmt.Sprint("REJECTED_ID=", s.rejected))
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	s.Logf("weir %s:\n%s%s", strings.Join(args, " "), &stderr, out)
 	return string(out), err
@@ -153,7 +155,8 @@ func (s *sink) verified(pipeline string, stored, deadLettered int) {
 		}
 	}
 	if pipeline == "at_least_once" && sum.Duplicated > 0 {
-		sum.Duplicated, err = 0, nil
+		sum.Duplicated = 0
+		err = nil
 	}
 	s.ok(err)
 	s.equal(sum, found{Stored: stored, DeadLettered: deadLettered})
@@ -214,8 +217,11 @@ func TestTheSinkFromEndToEnd(t *testing.T) {
 		s.verified(p, events+1, 2)
 		s.equal(s.job(p, "SELECT COUNT(DISTINCT id), MAX(added)"+recent), []cells{{int64(events + 1), "later"}})
 		row := s.job(p, "SELECT price, huge, happened, local, day, clock, raw, extra, ratio, done, `größe`, lines"+recent+" AND id = 0")[0]
-		row[0], row[1] = row[0].(*big.Rat).FloatString(9), row[1].(*big.Rat).FloatString(38)
-		row[3], row[4], row[5] = fmt.Sprint(row[3]), fmt.Sprint(row[4]), fmt.Sprint(row[5])
+		row[0] = row[0].(*big.Rat).FloatString(9)
+		row[1] = row[1].(*big.Rat).FloatString(38)
+		row[3] = fmt.Sprint(row[3])
+		row[4] = fmt.Sprint(row[4])
+		row[5] = fmt.Sprint(row[5])
 		s.equal(row, cells{
 			"-12345678901234567890.123456789", "0.00000000000000000000000000000000000001", now,
 			"2024-02-29T12:34:56.789012000", "0001-01-01", "23:59:59.999999000", []byte{0, 255}, `{"a":[1,null]}`, 0.1, false, "",

@@ -67,7 +67,8 @@ func TestTheDefaultStreamHasNoOffsetsFlushOrFinalize(t *testing.T) {
 
 func TestDefaultStreamsShareAConnection(t *testing.T) {
 	e := anywhere(t)
-	one, two := e.idTable(), e.idTable()
+	one := e.idTable()
+	two := e.idTable()
 	c := e.dial(e.defaultStream(one))
 	for i, table := range []string{one, two, one} {
 		r := c.append(e.request(e.defaultStream(table), idField, ids(int64(i))...))
@@ -81,7 +82,8 @@ func TestDefaultStreamsShareAConnection(t *testing.T) {
 
 func TestBreakingAMultiplexingRuleEndsTheConnection(t *testing.T) {
 	e := standIn(t)
-	one, two := e.defaultStream(e.idTable()), e.defaultStream(e.idTable())
+	one := e.defaultStream(e.idTable())
+	two := e.defaultStream(e.idTable())
 	created := e.stream(e.idTable(), storagepb.WriteStream_COMMITTED)
 	abroad := e.in("EU")
 	for name, requests := range map[string][][2]string{
@@ -93,7 +95,8 @@ func TestBreakingAMultiplexingRuleEndsTheConnection(t *testing.T) {
 		"a switch of location":         {{one, idField}, {abroad.defaultStream(abroad.idTable()), idField}},
 	} {
 		e.run(name, func(e *env) {
-			c, last := e.dial(requests[0][0]), reply{}
+			c := e.dial(requests[0][0])
+			last := reply{}
 			for _, request := range requests {
 				e.ok(last.err)
 				last = c.append(e.request(request[0], request[1], ids(1)...))
@@ -108,7 +111,8 @@ func TestANewColumnIsAnnouncedAndTheDefaultStreamTakesItInPlace(t *testing.T) {
 	e := anywhere(t)
 	table := e.idTable()
 	stream := e.defaultStream(table)
-	c, sent := e.dial(stream), 1
+	c := e.dial(stream)
+	sent := 1
 	e.ok(c.append(e.request(stream, idField, ids(1)...)).err)
 	e.ok(errOf(e.patch(table, withColumns(col("id", "INT64"), col("note", "STRING")))))
 	e.settled("updated_schema arrives", func() bool {

@@ -81,7 +81,8 @@ func TestATableComesBackAsItWasGivenInLegacyTypeNames(t *testing.T) {
 	e := anywhere(t)
 	table := withColumns(col("at", "TIMESTAMP"), col("b", "BOOL"), col("r", "STRUCT", col("i", "INT64"), col("f", "FLOAT64")))
 	table.TimePartitioning = &bq.TimePartitioning{Type: "HOUR", Field: "at"}
-	table.Clustering, table.Labels = &bq.Clustering{Fields: []string{"b"}}, map[string]string{"team": "data"}
+	table.Clustering = &bq.Clustering{Fields: []string{"b"}}
+	table.Labels = map[string]string{"team": "data"}
 	got, err := e.dataset.Table(e.create(table)).Metadata(t.Context())
 	e.ok(err)
 	record := got.Schema[2]

@@ -231,7 +231,9 @@ func TestDoubtfulValuesAreRowErrorsOrUnlistedOnRequest(t *testing.T) {
 
 func TestOutcomesChooseWhetherADoubtfulValueIsStored(t *testing.T) {
 	e := standIn(t)
-	strict, lenient, rounding := fakebq.Outcomes{}, fakebq.Outcomes{LenientWire: true}, fakebq.Outcomes{RoundDecimals: true}
+	strict := fakebq.Outcomes{}
+	lenient := fakebq.Outcomes{LenientWire: true}
+	rounding := fakebq.Outcomes{RoundDecimals: true}
 	finite := fakebq.Outcomes{RejectNonFinite: true}
 	for _, c := range []struct {
 		valueCase

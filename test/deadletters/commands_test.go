@@ -30,7 +30,8 @@ func letterOf(r *rig.Rig, topic *rig.Topic, offset int64, event rig.Event) deadl
 func (d *destination) seed(t *testing.T, r *rig.Rig, topic *rig.Topic, n int64) (sent []rig.Sent) {
 	var rows [][]byte
 	for id := range n {
-		rows, sent = d.store.Encode(rows, letterOf(r, topic, id, rig.Event{ID: id})), append(sent, rig.Sent{ID: id, Offset: id})
+		rows = d.store.Encode(rows, letterOf(r, topic, id, rig.Event{ID: id}))
+		sent = append(sent, rig.Sent{ID: id, Offset: id})
 	}
 	r.Await(func() error { return d.store.Write(t.Context(), rows) })
 	return sent
@@ -38,7 +39,8 @@ func (d *destination) seed(t *testing.T, r *rig.Rig, topic *rig.Topic, n int64) 
 
 func TestWhatCannotBeReplayedIsReportedAndStaysAsItIs(t *testing.T) {
 	r := begin(t)
-	d, topic := inTable(t, r), r.Topic(1)
+	d := inTable(t, r)
+	topic := r.Topic(1)
 	now := time.Now()
 	letters := []deadletter.Letter{
 		letterOf(r, topic, 0, rig.Event{ID: 10, CreatedAt: now}),
@@ -48,7 +50,8 @@ func TestWhatCannotBeReplayedIsReportedAndStaysAsItIs(t *testing.T) {
 		letterOf(r, topic, 4, rig.Event{ID: 14}),
 		letterOf(r, topic, 5, rig.Event{ID: 15, Name: strings.Repeat("x", 8_000_000)}),
 	}
-	letters[2].Record.Value, letters[4].Output = []byte("\xff"+secret), "gone"
+	letters[2].Record.Value = []byte("\xff" + secret)
+	letters[4].Output = "gone"
 	var rows [][]byte
 	for _, letter := range letters {
 		rows = d.store.Encode(rows, letter)
@@ -80,13 +83,16 @@ func TestWhatCannotBeReplayedIsReportedAndStaysAsItIs(t *testing.T) {
 
 func TestFlagsChooseLettersAndValuesAreShownOnlyWhenAsked(t *testing.T) {
 	r := begin(t)
-	d, topic := inFolder(t, r), r.Topic(1)
+	d := inFolder(t, r)
+	topic := r.Topic(1)
 	var letters []deadletter.Letter
 	for i := range int64(4) {
 		letters = append(letters, letterOf(r, topic, i, rig.Event{ID: i, Name: secret}))
 	}
-	letters[0].Time, letters[0].Reason = time.Now().Add(-48*time.Hour), "field \x1b[2J\nx"
-	letters[1].ErrorID, letters[1].Reason = fault.RowRefused, "cannot store "+secret
+	letters[0].Time = time.Now().Add(-48 * time.Hour)
+	letters[0].Reason = "field \x1b[2J\nx"
+	letters[1].ErrorID = fault.RowRefused
+	letters[1].Reason = "cannot store " + secret
 	letters[2].Output = "other"
 	for _, letter := range letters {
 		d.put(t, r, d.store.Encode(nil, letter))
@@ -112,9 +118,11 @@ func TestFlagsChooseLettersAndValuesAreShownOnlyWhenAsked(t *testing.T) {
 
 func TestALetterIsNotSkippedByTheFilterOfAnOutputThatTookItsName(t *testing.T) {
 	r := begin(t)
-	d, topic := inFolder(t, r), r.Topic(1)
+	d := inFolder(t, r)
+	topic := r.Topic(1)
 	d.seed(t, r, topic, 2)
-	first, second := rig.Keys{"table": rig.Table, "filter": "record.id == 0"}, rig.Keys{"table": rig.Table, "filter": "record.id < 0"}
+	first := rig.Keys{"table": rig.Table, "filter": "record.id == 0"}
+	second := rig.Keys{"table": rig.Table, "filter": "record.id < 0"}
 	config := func(outputs ...rig.Keys) string {
 		return r.Config(topic, rig.Config{Pipeline: rig.Keys{"dead_letters": d.keys, "outputs": outputs}})
 	}
@@ -125,7 +133,8 @@ func TestALetterIsNotSkippedByTheFilterOfAnOutputThatTookItsName(t *testing.T) {
 
 func TestRecordsAtOneOffsetOfARecreatedTopicAreBothReplayed(t *testing.T) {
 	r := begin(t)
-	d, topic := inFolder(t, r), r.Topic(1)
+	d := inFolder(t, r)
+	topic := r.Topic(1)
 	strict := r.Config(topic, strictAndOutdated(r, rig.Keys{"dead_letters": d.keys}))
 	mended := r.Config(topic, rig.Config{Pipeline: rig.Keys{"dead_letters": d.keys}})
 	sent := topic.SendEach(1, eventWithAmount)
@@ -145,7 +154,8 @@ func TestRecordsAtOneOffsetOfARecreatedTopicAreBothReplayed(t *testing.T) {
 
 func TestALetterIsMarkedOnlyOnceItsRowIsStored(t *testing.T) {
 	r := begin(t)
-	d, topic := inFolder(t, r), r.Topic(1)
+	d := inFolder(t, r)
+	topic := r.Topic(1)
 	sent := d.seed(t, r, topic, 2500) // three rounds
 	config := r.Config(topic, rig.Config{Pipeline: rig.Keys{"dead_letters": d.keys}})
 	pending := func() int { return len(d.read(t, r, deadletter.Filter{Pending: true})) }

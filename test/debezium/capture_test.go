@@ -52,7 +52,8 @@ func (w *world) capture() *debezium.Sample {
 	for _, format := range debezium.Formats {
 		sample.Events[format] = map[string][]debezium.Event{}
 		for _, table := range append(slices.Collect(maps.Keys(sample.Tables)), debezium.Messages) {
-			if sample.Events[format][table] = w.events(format.Topic(table)); sample.Events[format][table] == nil {
+			sample.Events[format][table] = w.events(format.Topic(table))
+			if sample.Events[format][table] == nil {
 				w.Fatalf("%s has no events", format.Topic(table))
 			}
 		}

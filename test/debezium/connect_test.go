@@ -74,7 +74,8 @@ func (w *world) settings(format debezium.Format) properties {
 		return converter(jsonConverter, properties{"schemas.enable": "false"})
 	case debezium.Text:
 		settings := converter(jsonConverter, properties{"schemas.enable": "false", "replace.null.with.default": "false"})
-		settings["decimal.handling.mode"], settings["time.precision.mode"] = "string", "isostring"
+		settings["decimal.handling.mode"] = "string"
+		settings["time.precision.mode"] = "isostring"
 		return settings
 	default:
 		return nil

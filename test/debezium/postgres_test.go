@@ -41,7 +41,9 @@ func (w *world) startPostgres() *postgres {
 	}
 	command := func(name string, args ...string) *exec.Cmd {
 		cmd := exec.Command(filepath.Join(db.bin, name), append([]string{"-D", "data"}, args...)...)
-		cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, []string{"TZ=UTC"}, &syscall.SysProcAttr{Credential: owner}
+		cmd.Dir = dir
+		cmd.Env = []string{"TZ=UTC"}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: owner}
 		return cmd
 	}
 	initdb := command("initdb", "--username", databaseUser, "--pwfile", passwordFile, "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync")
@@ -83,7 +85,8 @@ func (db *postgres) try(args ...string) (string, error) {
 		"--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1",
 	}, args...)...)
 	var stderr strings.Builder
-	cmd.Env, cmd.Stderr = []string{"PGPASSWORD=" + db.password, "PGCLIENTENCODING=UTF8"}, &stderr
+	cmd.Env = []string{"PGPASSWORD=" + db.password, "PGCLIENTENCODING=UTF8"}
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("psql: %w\n%s", err, &stderr)

@@ -67,7 +67,9 @@ func (w *world) start(name string, cmd *exec.Cmd, stopWith syscall.Signal) *prog
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = new(syscall.SysProcAttr)
 	}
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Pdeathsig = log, log, syscall.SIGKILL
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	w.must(cmd.Start())
 	go func() {
 		_ = cmd.Wait() // await reports an early end

@@ -32,14 +32,16 @@ func startCluster(t *testing.T, r *rig.Rig) *cluster {
 	if bin == "" {
 		t.Skip("WEIR_KUBERNETES is not set; run .ci/install --kubernetes")
 	}
-	etcd, peer := "http://"+freeAddress(t), "http://"+freeAddress(t)
+	etcd := "http://" + freeAddress(t)
+	peer := "http://" + freeAddress(t)
 	serve(t, filepath.Join(bin, "etcd"), "--data-dir", t.TempDir(), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
 
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	chart.Must(t, err)
 	keyFile := r.WriteFile("accounts.key", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
-	address, certs := freeAddress(t), t.TempDir()
+	address := freeAddress(t)
+	certs := t.TempDir()
 	host, port, _ := net.SplitHostPort(address)
 	c := &cluster{t: t, url: "https://" + address, token: rand.Text()}
 	serve(t, filepath.Join(bin, "kube-apiserver"), "--etcd-servers", etcd, "--cert-dir", certs,

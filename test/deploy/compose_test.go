@@ -27,7 +27,8 @@ func TestTheComposeFilesCommandsDeliverItsRecords(t *testing.T) {
 	sources := map[string]string{}
 	for _, service := range file.Services {
 		for _, volume := range service.Volumes {
-			if parts := strings.Split(volume, ":"); strings.HasPrefix(volume, ".") {
+			parts := strings.Split(volume, ":")
+			if strings.HasPrefix(volume, ".") {
 				sources[parts[1]] = filepath.Join(dir, parts[0])
 				_, err := os.Stat(sources[parts[1]])
 				chart.Must(t, err)

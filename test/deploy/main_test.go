@@ -26,7 +26,8 @@ func serve(t *testing.T, program string, args ...string) {
 	cmd := chart.Command(t, program, args...)
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	chart.Must(t, err)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	// The parent, to Linux, is the thread that forked. Keep it until the process exits.
 	runtime.LockOSThread()
 	t.Cleanup(runtime.UnlockOSThread)
@@ -35,7 +36,8 @@ func serve(t *testing.T, program string, args ...string) {
 	t.Cleanup(func() {
 		_ = cmd.Wait() // the test's context has killed it
 		chart.Must(t, log.Close())
-		if text := chart.Read(t, log.Name()); t.Failed() {
+		text := chart.Read(t, log.Name())
+		if t.Failed() {
 			t.Logf("%s logged:\n%s", program, text[max(len(text)-2000, 0):])
 		}
 	})

@@ -79,12 +79,14 @@ func (p prometheus) fires(want ...string) error {
 		case rule.Health != "ok":
 			got = append(got, rule.Name+" is "+rule.Health+" "+rule.LastError)
 		case rule.State == "firing":
-			got, summaries = append(got, rule.Name), append(summaries, rule.Alerts[0].Annotations.Summary)
+			got = append(got, rule.Name)
+			summaries = append(summaries, rule.Alerts[0].Annotations.Summary)
 		case rule.State == "pending":
 			got = append(got, rule.Name+" is pending")
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		return rig.Want(false, "the alerts are %q, want %q", got, want)
 	}
 	p.t.Logf("%v %q", got, summaries)

@@ -76,7 +76,8 @@ func TestSigningInToApacheKafka(t *testing.T) {
 	}
 	certify := func(r *rig.Rig, by *identity.Authority, name string, trust rig.Keys) rig.Keys {
 		cert, key := by.Issue(name)
-		trust["cert_file"], trust["key_file"] = r.WriteFile("cert.pem", cert), r.WriteFile("key.pem", key)
+		trust["cert_file"] = r.WriteFile("cert.pem", cert)
+		trust["key_file"] = r.WriteFile("key.pem", key)
 		return trust
 	}
 

@@ -31,7 +31,8 @@ func expectHoldUntilMended(t *testing.T, r *rig.Rig, topic *rig.Topic, sent []ri
 			return trouble.Held && trouble.Remedy != "" && strings.Contains(trouble.Cause, words)
 		})
 	})
-	status, validate := r.Start("status", "--url", w.URL()), r.Start("validate", "--connect", "-c", config)
+	status := r.Start("status", "--url", w.URL())
+	validate := r.Start("validate", "--connect", "-c", config)
 	status.ExpectExit(1)
 	validate.ExpectExit(1)
 	expectText(t, "validate's output", validate.Stdout(), "FAILED")
@@ -57,7 +58,8 @@ func TestAWrongKafkaCredentialHoldsUntilItsFileIsReplaced(t *testing.T) {
 	if rig.RealKafka {
 		t.Skip("these have brokers of their own")
 	}
-	issuer, google := identity.StartIssuer(t, "weir", rightSecret), identity.StartGoogle(t)
+	issuer := identity.StartIssuer(t, "weir", rightSecret)
+	google := identity.StartGoogle(t)
 	extensions := []string{"identityPoolId=p", "logicalCluster=c"}
 	for name, c := range map[string]struct {
 		mechanism, wrong, right, words string
@@ -94,7 +96,8 @@ func TestAWrongKafkaCredentialHoldsUntilItsFileIsReplaced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			authority, file := identity.NewAuthority(), identity.NewFile(t, c.wrong)
+			authority := identity.NewAuthority()
+			file := identity.NewFile(t, c.wrong)
 			broker := identity.StartBroker(t, c.mechanism, func(message string) bool {
 				if c.accept == nil {
 					return message == "\x00weir\x00"+rightSecret
@@ -123,7 +126,8 @@ func guardedRegistry(t *testing.T, authority *identity.Authority, accept func(*h
 			fmt.Fprint(w, "[]")
 		}
 	}))
-	server.TLS, server.Config.ErrorLog = authority.Server(authority), log.New(io.Discard, "", 0)
+	server.TLS = authority.Server(authority)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return server.URL
@@ -135,7 +139,8 @@ func TestBigQuerysCredentialsFileSignsInToGooglesKafka(t *testing.T) {
 	if rig.RealKafka {
 		t.Skip("this has a broker of its own")
 	}
-	google, authority := identity.StartGoogle(t), identity.NewAuthority()
+	google := identity.StartGoogle(t)
+	authority := identity.NewAuthority()
 	var principal atomic.Value
 	broker := identity.StartBroker(t, "OAUTHBEARER", func(message string) bool {
 		token, _ := identity.OAuthBearer(message)
@@ -159,7 +164,8 @@ func TestAWrongRegistryCredentialHoldsUntilItsFileIsReplaced(t *testing.T) {
 	if rig.RealKafka {
 		t.Skip("the broker plays no part")
 	}
-	issuer, authority := identity.StartIssuer(t, "weir", rightSecret), identity.NewAuthority()
+	issuer := identity.StartIssuer(t, "weir", rightSecret)
+	authority := identity.NewAuthority()
 	for name, c := range map[string]struct {
 		keys   func(file string) rig.Keys
 		accept func(*http.Request) bool
@@ -185,7 +191,8 @@ func TestAWrongRegistryCredentialHoldsUntilItsFileIsReplaced(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, file := begin(t), identity.NewFile(t, wrongSecret)
+			r := begin(t)
+			file := identity.NewFile(t, wrongSecret)
 			topic := r.Topic(1)
 			sent := topic.SendEach(10, func(id int64) *kgo.Record { return &kgo.Record{Value: []byte{0, 0, 0, 0, 1, byte(2 * id)}} })
 			// The certificate is wrong too, though the handshake passes, so its connection must not be kept.
@@ -194,7 +201,8 @@ func TestAWrongRegistryCredentialHoldsUntilItsFileIsReplaced(t *testing.T) {
 				return rig.Keys{"ca_file": r.WriteFile("ca.pem", authority.PEM), "cert_file": r.WriteFile("cert.pem", cert), "key_file": r.WriteFile("key.pem", key)}
 			}
 			registry := c.keys(file.Path)
-			registry["url"], registry["tls"] = guardedRegistry(t, authority, c.accept), useCertificate("stranger")
+			registry["url"] = guardedRegistry(t, authority, c.accept)
+			registry["tls"] = useCertificate("stranger")
 			config := r.Config(topic, rig.Config{Top: debugLog, Pipeline: rig.Keys{"format": "avro", "schema": nil, "registry": registry}})
 			expectHoldUntilMended(t, r, topic, sent, config, "401", func() {
 				file.Write(rightSecret)

@@ -80,7 +80,8 @@ func TestABackfillSaysWhatItCannotDo(t *testing.T) {
 	topic := r.Topic(1)
 	sendStamped(topic, 9)
 	topic.DeleteBefore(0, 5)
-	one, two := r.Config(topic, rig.Config{}), r.Config(topic, delivering("at-least-once", "a", "b"))
+	one := r.Config(topic, rig.Config{})
+	two := r.Config(topic, delivering("at-least-once", "a", "b"))
 	for _, c := range []struct {
 		args []string
 		code int
@@ -94,7 +95,8 @@ func TestABackfillSaysWhatItCannotDo(t *testing.T) {
 		{backfillArgs(one, 1, 8), 0, "Kafka no longer has what came before"},
 	} {
 		w := r.Start(c.args...)
-		if w.ExpectExit(c.code); !strings.Contains(w.Stderr(), c.says) {
+		w.ExpectExit(c.code)
+		if !strings.Contains(w.Stderr(), c.says) {
 			t.Errorf("%v does not say %q:\n%s", c.args, c.says, w.Stderr())
 		}
 	}

@@ -57,7 +57,8 @@ func BenchmarkExactlyOnceCost(b *testing.B) {
 		topic.Through(r.Producer(kgo.ProducerBatchCompression(kgo.NoCompression()))).SendEach(count, func(id int64) *kgo.Record {
 			return &kgo.Record{Value: records[id%int64(len(records))]}
 		})
-		modes, cpu := []string{"at-least-once", "exactly-once"}, map[string]time.Duration{}
+		modes := []string{"at-least-once", "exactly-once"}
+		cpu := map[string]time.Duration{}
 		for round := range rounds {
 			for _, mode := range modes {
 				state := r.Drain(r.Config(topic, rig.Config{Pipeline: rig.Keys{

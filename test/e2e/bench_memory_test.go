@@ -59,7 +59,8 @@ type backlog struct {
 
 func (l backlog) fill(b *testing.B, r *rig.Rig) (topics []*rig.Topic, config string, sent []rig.Sent) {
 	b.Helper()
-	producer, bytes := r.Producer(l.producer...), 0
+	producer := r.Producer(l.producer...)
+	bytes := 0
 	topics = r.Topics(l.topics, 8)
 	for _, topic := range topics {
 		sent = append(sent, topic.Through(producer).SendEach(l.records/l.topics, func(id int64) *kgo.Record {
@@ -73,7 +74,8 @@ func (l backlog) fill(b *testing.B, r *rig.Rig) (topics []*rig.Topic, config str
 }
 
 func randomKilobytes(topics, records int) backlog {
-	random, raw := rand.NewChaCha8([32]byte{}), make([]byte, 500)
+	random := rand.NewChaCha8([32]byte{})
+	raw := make([]byte, 500)
 	return backlog{topics, records, func() string {
 		_, _ = random.Read(raw) // it never fails
 		return hex.EncodeToString(raw)

@@ -244,7 +244,8 @@ func TestAStreamFollowsANewColumn(t *testing.T) {
 	}
 	sent := send("")
 	config := delivering("exactly-once")
-	config.Pipeline["format"], config.Pipeline["schema"] = "json", nil
+	config.Pipeline["format"] = "json"
+	config.Pipeline["schema"] = nil
 	r.Start("run", "-c", r.Config(topic, config))
 	topic.AwaitCommitted()
 	r.BigQuery.SetFaults(fakebq.Faults{NewColumnDelay: fakebq.Duration(time.Second)})

@@ -63,7 +63,8 @@ func (w *watched) commitsBy(member string) []*kmsg.OffsetCommitRequest {
 
 // hold keeps matching requests waiting until release is called.
 func (w *watched) hold(key kmsg.Key, matches func(kmsg.Request) bool) (held *atomic.Bool, release func()) {
-	held, released := new(atomic.Bool), make(chan struct{})
+	held = new(atomic.Bool)
+	released := make(chan struct{})
 	release = sync.OnceFunc(func() { close(released) })
 	w.t.Cleanup(release)
 	w.kafka.ControlKey(key.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
@@ -108,13 +109,16 @@ func TestAnUnansweredCommitIsItsMembersLast(t *testing.T) {
 			config := w.Config(topic, rig.Config{Pipeline: rig.Keys{"delivery": "exactly-once"}})
 			process := w.Start("run", "-c", config)
 			topic.AwaitCommitted()
-			first, flushes := w.onlyMember(), w.BigQuery.Stats().Flushes
+			first := w.onlyMember()
+			flushes := w.BigQuery.Stats().Flushes
 
 			leaving, letLeave := w.hold(kmsg.LeaveGroup, func(kmsg.Request) bool { return true })
 			w.dropIntent.Store(true)
 			sent = append(sent, topic.Send(100)...)
 			w.Await(func() error {
-				left, dropped, commits := leaving.Load(), w.dropped.Load(), w.commitsBy(first)
+				left := leaving.Load()
+				dropped := w.dropped.Load()
+				commits := w.commitsBy(first)
 				if dropped != nil && commits[len(commits)-1] != dropped {
 					t.Fatal("the member committed again after a commit that got no answer")
 				}
@@ -210,7 +214,8 @@ func impatientBroker(t *testing.T) (addr string) {
 		t.Cleanup(cluster.Close)
 		return cluster.ListenAddrs()[0]
 	}
-	settings["group.consumer.min.session.timeout.ms"], settings["group.consumer.min.heartbeat.interval.ms"] = "6000", "500"
+	settings["group.consumer.min.session.timeout.ms"] = "6000"
+	settings["group.consumer.min.heartbeat.interval.ms"] = "500"
 	broker, err := kafka.Start(t.TempDir(), settings)
 	must(t, err)
 	t.Cleanup(broker.Kill)

@@ -24,7 +24,8 @@ type traffic struct {
 func (tr *traffic) during(change func(), done func() error) {
 	left := tr.wave
 	send := func(count int) {
-		tr.sent, left = append(tr.sent, tr.topic.Send(count)...), left-count
+		tr.sent = append(tr.sent, tr.topic.Send(count)...)
+		left = left - count
 	}
 	send(tr.wave / 2)
 	change()

@@ -43,7 +43,9 @@ func lagByJavasAdmin(t *testing.T, broker, group string) map[string]int64 {
 
 func TestRecordLagIsWhatKafkasAdminClientReports(t *testing.T) {
 	r := begin(t)
-	plain, empty, transactional := r.Topic(4), r.Topic(1), r.Topic(2)
+	plain := r.Topic(4)
+	empty := r.Topic(1)
+	transactional := r.Topic(2)
 	plain.Send(400)
 	plain.DeleteBefore(3, 50)
 	producer := r.Producer(kgo.TransactionalID(r.Name))
@@ -70,10 +72,12 @@ func TestRecordLagIsWhatKafkasAdminClientReports(t *testing.T) {
 		must(t, json.Unmarshal([]byte(w.Stdout()), &reading))
 		return rig.Want(*reading.Members == 1, "the group has %d members", *reading.Members)
 	})
-	offsets, records := map[string]int64{}, map[string]int64{}
+	offsets := map[string]int64{}
+	records := map[string]int64{}
 	for _, p := range reading.Partitions {
 		name := fmt.Sprintf("%s/%d", p.Topic, p.Partition)
-		offsets[name], records[name] = p.LagOffsets, p.LagRecords
+		offsets[name] = p.LagOffsets
+		records[name] = p.LagRecords
 	}
 	expectEqual(t, "lag_offsets", offsets, want)
 	want[transactional.Name+"/1"]-- // all that it has left is a marker
@@ -92,7 +96,8 @@ func TestHeadroomFallsToZeroBeforeRecordsAreLost(t *testing.T) {
 	w.AwaitMetric(retention, "weir_retention_headroom_seconds")
 
 	// The output is held, and there are more records than fit in memory.
-	sent, padding := topic.Send(1), strings.Repeat(".", 100_000)
+	sent := topic.Send(1)
+	padding := strings.Repeat(".", 100_000)
 	w.AwaitMetric(1, "weir_records_consumed_total")
 	sent = append(sent, topic.SendEach(200, func(id int64) *kgo.Record { return &kgo.Record{Value: rig.Event{ID: id, Name: padding}.Encode()} })...)
 
@@ -101,7 +106,8 @@ func TestHeadroomFallsToZeroBeforeRecordsAreLost(t *testing.T) {
 		// The log comes first, so headroom is asked for after any deletion that it shows.
 		starts, err := r.Admin.ListStartOffsets(t.Context(), topic.Name)
 		must(t, errors.Join(err, starts.Error()))
-		start, m := starts[topic.Name][0].Offset, w.Metrics()
+		start := starts[topic.Name][0].Offset
+		m := w.Metrics()
 		lost := m.Sum("weir_records_lost_total")
 		if start > 0 || lost > 0 {
 			m.Expect(0, "weir_retention_headroom_seconds")

@@ -56,7 +56,8 @@ func TestAWatchFollowsASparkStreamOnItsDeltaTable(t *testing.T) {
 		"silver/offsets/0":                            {Data: []byte("v1\n{}\n" + `{"sourceVersion":1,"reservoirId":"a","reservoirVersion":1,"index":-1}`)},
 		"silver/commits/0":                            {},
 	}))
-	checkpoint, table := filepath.Join(lake, "silver"), filepath.Join(lake, "bronze")
+	checkpoint := filepath.Join(lake, "silver")
+	table := filepath.Join(lake, "bronze")
 	w := r.Start("run", "-c", r.Config(nil, rig.Config{Top: rig.Keys{"kafka": nil, "bigquery": nil, "pipelines": nil, "watch": []rig.Keys{
 		{"name": "one", "delta": rig.Keys{"checkpoint": checkpoint, "table": table}},
 		{"name": "listed", "delta": rig.Keys{"checkpoint": checkpoint, "tables": []string{table}}},
@@ -67,7 +68,8 @@ func TestAWatchFollowsASparkStreamOnItsDeltaTable(t *testing.T) {
 
 func TestAConfigWithOnlyWatchesIsAnExporter(t *testing.T) {
 	r := begin(t)
-	topic, group := r.Topic(2), r.Name+"/billing"
+	topic := r.Topic(2)
+	group := r.Name + "/billing"
 	topic.SendEach(10, func(int64) *kgo.Record { return &kgo.Record{Timestamp: time.Now().Add(-time.Hour)} })
 	commitAs(t, r, group, topic, 5, 2)
 	silent, err := net.Listen("tcp", "127.0.0.1:0") // it takes connections, and never answers

@@ -43,7 +43,8 @@ func TestScalingAndARollingRestartMissAndRepeatNothing(t *testing.T) {
 				for _, w := range pods[:count] {
 					w.Signal(syscall.SIGTERM)
 				}
-				stopped, pods = append(stopped, pods[:count]...), pods[count:]
+				stopped = append(stopped, pods[:count]...)
+				pods = pods[count:]
 			}
 			settle := func() {
 				underLoad(func() error { return topic.Shared(pods...) })

@@ -144,7 +144,8 @@ func TestExitCodes(t *testing.T) {
 		{[]string{"validate", "-c", misspelt}, 2, `did you mean "cluster_by"?`},
 		{[]string{"run", "-c", noMessage}, 2, "rig.Event"},
 	} {
-		w, name := r.Start(c.args...), strings.Join(c.args, " ")
+		w := r.Start(c.args...)
+		name := strings.Join(c.args, " ")
 		expectEqual(t, "the exit code of "+name, w.Wait().ExitCode(), c.code)
 		expectText(t, "the stderr of "+name, w.Stderr(), c.stderr)
 		if c.code != 0 {

@@ -68,10 +68,12 @@ func readAll(t *testing.T, r *rig.Rig, topic string) (all []*kgo.Record) {
 func TestNoTargetMissesARecordAfterKills(t *testing.T) {
 	r := begin(t)
 	const partitions, wave, idField = 4, 10_000, `{"name":"id","type":"long"}`
-	schemas, topic := newRegistry(t), r.Topic(partitions)
+	schemas := newRegistry(t)
+	topic := r.Topic(partitions)
 	encode := schemas.add(topic.Name+"-value", `{"name":"name","type":"string"},`+idField)
 	schemas.add("ids", idField)
-	all, even := r.Name+"_all", r.Name+"_even"
+	all := r.Name + "_all"
+	even := r.Name + "_even"
 	config := r.Config(topic, rig.Config{
 		Top: rig.Keys{"registry": rig.Keys{"url": schemas.url}}, Kafka: rig.Keys{"session_timeout": "6s"},
 		Pipeline: rig.Keys{"format": "avro", "schema": nil, "outputs": []rig.Keys{
@@ -100,13 +102,15 @@ func TestNoTargetMissesARecordAfterKills(t *testing.T) {
 
 	r.ExpectAtLeastOnce(rig.Table, sent)
 	for name, step := range map[string]int64{all: 1, even: 2} {
-		seen, highest := map[int64]bool{}, map[int32]int64{}
+		seen := map[int64]bool{}
+		highest := map[int32]int64{}
 		for _, message := range readAll(t, r, name) {
 			id, _ := binary.Varint(message.Value[5:])
 			if id%step != 0 || int64(message.Partition) != id%partitions || !seen[id] && id < highest[message.Partition] {
 				t.Fatalf("%s has id %d in partition %d, after id %d", name, id, message.Partition, highest[message.Partition])
 			}
-			seen[id], highest[message.Partition] = true, max(highest[message.Partition], id)
+			seen[id] = true
+			highest[message.Partition] = max(highest[message.Partition], id)
 		}
 		expectEqual(t, "the ids in "+name, len(seen), len(sent)/int(step))
 	}
@@ -115,8 +119,12 @@ func TestNoTargetMissesARecordAfterKills(t *testing.T) {
 func TestAHiddenValueTurnsUpOnlyInTheDeadLetters(t *testing.T) {
 	r := begin(t)
 	const word, number = "MARKERWORD", 7391846205
-	schemas, topics := newRegistry(t), r.Topics(2, 1)
-	wide, loose, team, found := topics[0], topics[1], r.Name+"_team", r.Name+"_results"
+	schemas := newRegistry(t)
+	topics := r.Topics(2, 1)
+	wide := topics[0]
+	loose := topics[1]
+	team := r.Name + "_team"
+	found := r.Name + "_results"
 	encode := schemas.add(wide.Name+"-value", `{"name":"id","type":"long"}, {"name":"code","type":"string"},
 		{"name":"ip","type":"string"}, {"name":"pin","type":"long","confluent:tags":["PII"]}, {"name":"notes","type":{"type":"map","values":"string"}},
 		{"name":"user","type":{"type":"record","name":"User","fields":[{"name":"city","type":"string"},{"name":"mail","type":"string"},

@@ -16,7 +16,8 @@ func TestAHeldOutputStopsOnlyWhatFeedsItAndStatusSaysWhy(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t)
 			topics := r.Topics(2, 2)
-			denied, allowed := topics[0], topics[1]
+			denied := topics[0]
+			allowed := topics[1]
 			config := delivering(mode, "{topic}")
 			config.Pipeline["topics"] = []string{denied.Name, allowed.Name}
 			r.BigQuery.SetFaults(fakebq.Faults{Denials: []fakebq.Denial{{Permission: fakebq.TablesGet, Table: denied.Name}}})
@@ -68,12 +69,14 @@ func TestStatusSendsTheTokenAndAClosedAPILeavesTheProbes(t *testing.T) {
 	r := rig.New(t)
 	token := r.WriteFile("token", "first\n")
 	config := r.Config(r.Topic(1), rig.Config{Top: rig.Keys{"token_file": token}})
-	guarded, closed := r.Start("run", "-c", config), r.Start("run", "-c", r.Config(r.Topic(1), rig.Config{Top: rig.Keys{"api": false}, Pipeline: rig.Keys{"name": r.Name + "-closed"}}))
+	guarded := r.Start("run", "-c", config)
+	closed := r.Start("run", "-c", r.Config(r.Topic(1), rig.Config{Top: rig.Keys{"api": false}, Pipeline: rig.Keys{"name": r.Name + "-closed"}}))
 	for w, said := range map[*rig.Weir]string{guarded: "401 Unauthorized; give its token with --token-file", closed: "the config says api: false"} {
 		w.AwaitCode("/readyz", 200)
 		w.AwaitCode("/metrics", 200)
 		status := r.Start("status", "--url", w.URL())
-		if status.ExpectExit(1); !strings.Contains(status.Stderr(), said) {
+		status.ExpectExit(1)
+		if !strings.Contains(status.Stderr(), said) {
 			t.Errorf("the status does not say %q:\n%s", said, status.Stderr())
 		}
 	}

@@ -15,7 +15,9 @@ import (
 func TestAnUpsertTableEqualsAModelAfterKillsAndRedelivery(t *testing.T) {
 	r := begin(t)
 	const partitions, keys, waves, wave = 4, 5000, 4, 25_000
-	topic, random, model := r.Topic(partitions), rand.New(rand.NewPCG(8, 24)), map[int64]string{}
+	topic := r.Topic(partitions)
+	random := rand.New(rand.NewPCG(8, 24))
+	model := map[int64]string{}
 	upsert := rig.Keys{"mode": "upsert", "primary_key": []string{"id"}}
 	config := r.Config(topic, rig.Config{Kafka: rig.Keys{"session_timeout": "6s"}, Output: upsert})
 	send := func() {
@@ -23,7 +25,8 @@ func TestAnUpsertTableEqualsAModelAfterKillsAndRedelivery(t *testing.T) {
 		for i := range records {
 			id := random.Int64N(keys)
 			records[i] = &kgo.Record{Key: strconv.AppendInt(nil, id, 10), Partition: int32(id % partitions)}
-			if delete(model, id); random.IntN(5) > 0 {
+			delete(model, id)
+			if random.IntN(5) > 0 {
 				model[id] = fmt.Sprint(random.Uint32())
 				records[i].Value = rig.Event{ID: id, Name: model[id]}.Encode()
 			}

@@ -18,7 +18,8 @@ func expectInBoth(t *testing.T, theirs dataset, want map[string][]row, pipelines
 	for _, pipeline := range pipelines {
 		theirs.catchUp(t, pipeline)
 	}
-	got, reference := theirs.read(t), inOurStandIn(theirs.name+"_ours").drain(t, pipelines...)
+	got := theirs.read(t)
+	reference := inOurStandIn(theirs.name+"_ours").drain(t, pipelines...)
 	for name, rows := range want {
 		expect(t, name+" in bqemulator", got[name].own().Rows, rows)
 		for _, table := range []table{got[name], reference[name]} {

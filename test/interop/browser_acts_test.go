@@ -62,7 +62,8 @@ func (b *browser) awaitText(selector string, texts ...string) {
 func (b *browser) press(keys ...string) {
 	b.t.Helper()
 	for _, key := range keys {
-		code, text := map[string]int{"Tab": 9, "Enter": 13}[key], key
+		code := map[string]int{"Tab": 9, "Enter": 13}[key]
+		text := key
 		if code != 0 {
 			text = string(rune(code))
 		}
@@ -88,7 +89,8 @@ func (b *browser) look(name string) {
 		b.emulate(1280, "dark")
 		b.photograph(name + "-dark")
 	}
-	if b.emulate(1280, "light"); *shots != "" {
+	b.emulate(1280, "light")
+	if *shots != "" {
 		b.photograph(name + "-light")
 	}
 }

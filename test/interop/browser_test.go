@@ -60,16 +60,20 @@ func openBrowser(t *testing.T, origin, password string) *browser {
 	cmd := command(context.WithoutCancel(t.Context()), t, program, args...)
 	// Its helpers inherit stderr, so Wait also waits for them to stop writing to the profile.
 	var stderr strings.Builder
-	cmd.ExtraFiles, cmd.Stderr, cmd.WaitDelay = []*os.File{theirCommands, theirAnswers}, &stderr, 20*time.Second
+	cmd.ExtraFiles = []*os.File{theirCommands, theirAnswers}
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = 20 * time.Second
 	check(t, cmd.Start())
-	_, _ = theirCommands.Close(), theirAnswers.Close()
+	_ = theirCommands.Close()
+	_ = theirAnswers.Close()
 
 	b := &browser{t: t, origin: origin, password: password, commands: commands, answers: make(chan message, 1024)}
 	go b.listen(answers)
 	t.Cleanup(func() {
 		_ = commands.Close() // which ends Chromium
 		defer time.AfterFunc(20*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
-		if err := cmd.Wait(); t.Failed() {
+		err := cmd.Wait()
+		if t.Failed() {
 			t.Logf("chromium: %v\n%s", err, &stderr)
 		}
 		b.judge()

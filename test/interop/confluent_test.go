@@ -16,7 +16,8 @@ func TestConfluentsSerializersLandValueForValue(t *testing.T) {
 	check(t, err)
 	want := map[string]table{}
 	for name, table := range parse[map[string]table](t, text) {
-		want[name+"_prefix"], want[name+"_header"] = table, table
+		want[name+"_prefix"] = table
+		want[name+"_header"] = table
 	}
 	topics := slices.Sorted(maps.Keys(want))
 	createTopics(t, 1, topics...)

@@ -26,21 +26,24 @@ func startEmulator(t *testing.T) emulator {
 	if program == "" {
 		t.Skip("WEIR_BQEMULATOR is not set")
 	}
-	restPort, grpcPort := freePort(t, 10000), freePort(t, 15000)
+	restPort := freePort(t, 10000)
+	grpcPort := freePort(t, 15000)
 	e := emulator{"127.0.0.1:" + restPort, "127.0.0.1:" + grpcPort}
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	check(t, err)
 
 	cmd := command(t.Context(), t, program, "start", "--ephemeral", "--project", project,
 		"--rest-host", "127.0.0.1", "--rest-port", restPort, "--grpc-host", "127.0.0.1", "--grpc-port", grpcPort)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	check(t, cmd.Start())
 	running, exit := context.WithCancelCause(context.WithoutCancel(t.Context()))
 	go func() { exit(cmd.Wait()) }()
 	t.Cleanup(func() {
 		<-running.Done()
 		_ = log.Close()
-		if written, _ := os.ReadFile(log.Name()); t.Failed() {
+		written, _ := os.ReadFile(log.Name())
+		if t.Failed() {
 			t.Logf("bqemulator's log ends:\n%s", written[max(0, len(written)-6000):])
 		}
 	})

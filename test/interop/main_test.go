@@ -47,7 +47,8 @@ func (s suite) Run() int {
 		return fail(err)
 	}
 	defer box.Close()
-	ours, weirBinary = box.Endpoints(), filepath.Join(dir, "weir")
+	ours = box.Endpoints()
+	weirBinary = filepath.Join(dir, "weir")
 
 	built := make(chan error)
 	go func() { built <- build() }()

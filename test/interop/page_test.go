@@ -28,7 +28,9 @@ func startServing(t *testing.T, args ...string) (origin string, stop func()) {
 	defer output.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cmd := command(ctx, t, weirBinary, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, "TMPDIR="+t.TempDir()), output, output
+	cmd.Env = append(cmd.Env, "TMPDIR="+t.TempDir())
+	cmd.Stdout = output
+	cmd.Stderr = output
 	check(t, cmd.Start())
 	stop = sync.OnceFunc(func() {
 		cancel()
@@ -108,7 +110,8 @@ watch: [{group: %q, every: 1s}]
 	b.visit("")
 	b.awaitText("main", "Pipelines")
 	for tabs := 0; b.eval("document.activeElement.hash") != "#/pipeline/wide"; tabs++ {
-		if b.press("Tab"); tabs > 30 {
+		b.press("Tab")
+		if tabs > 30 {
 			t.Fatal("Tab does not reach the pipeline")
 		}
 	}

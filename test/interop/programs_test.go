@@ -43,7 +43,8 @@ func run(t *testing.T, stdin, program string, args ...string) []byte {
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := command(ctx, t, program, args...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, stdout, &stderr)

@@ -30,13 +30,15 @@ func TestConfluentsDeserializerReadsWhatFastavroResolves(t *testing.T) {
 	want := map[string][]string{}
 	for seed := range uint64(pairs) {
 		pair := avropair.New(seed, avropair.Options{Portable: true})
-		source, target := fmt.Sprint("wide-", seed), fmt.Sprint("slice-", seed)
+		source := fmt.Sprint("wide-", seed)
+		target := fmt.Sprint("slice-", seed)
 		frame := binary.BigEndian.AppendUint32([]byte{0}, uint32(register(source, pair.Writer)))
 		register(target, pair.Reader)
 		for range recordsEach {
 			records = append(records, &kgo.Record{Topic: source, Value: slices.Concat(frame, pair.Record())})
 		}
-		topics, want[target] = append(topics, source, target), slices.Repeat([]string{"equal"}, recordsEach)
+		topics = append(topics, source, target)
+		want[target] = slices.Repeat([]string{"equal"}, recordsEach)
 		pipelines = append(pipelines, fmt.Sprintf("format: avro, topics: [%s], outputs: [{topic: %s}], dead_letters: {topic: slices-dead}", source, target))
 	}
 	createTopics(t, 1, append(topics, "slices-dead")...)

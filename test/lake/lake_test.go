@@ -60,7 +60,8 @@ type store struct {
 func serve(t *testing.T, scheme string, handler http.Handler) *store {
 	s := &store{batches: bucket.PageSize + 10}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.requests.Add(1); r.Header.Get("Range") != "" && strings.HasSuffix(r.URL.Path, ".parquet") {
+		s.requests.Add(1)
+		if r.Header.Get("Range") != "" && strings.HasSuffix(r.URL.Path, ".parquet") {
 			s.ranges.Add(1)
 		}
 		if s.denied.Load() {
@@ -116,7 +117,8 @@ func (s *store) check(t *testing.T) {
 
 func (s *store) checkRecorded(t *testing.T) {
 	folders := []string{"checkpoints/several-sources", "tables/orders", "tables/multi-part", "tables/v2-json", "tables/v2-parquet"}
-	objects, disk := map[string]string{}, os.DirFS(recorded)
+	objects := map[string]string{}
+	disk := os.DirFS(recorded)
 	for _, folder := range folders {
 		must(t, fs.WalkDir(disk, folder, func(key string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
@@ -174,7 +176,8 @@ func (s *store) checkLongListings(t *testing.T) {
 	if idle := *source.ProducerIdleSeconds; idle > time.Hour.Seconds() {
 		t.Errorf("the head has only its modification time, which gave %.0f s idle", idle)
 	}
-	if t.Logf("%d requests", s.requests.Load()); s.requests.Load() > 20 {
+	t.Logf("%d requests", s.requests.Load())
+	if s.requests.Load() > 20 {
 		t.Error("want at most 20")
 	}
 }

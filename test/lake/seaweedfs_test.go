@@ -81,14 +81,17 @@ func startSeaweedFS(t *testing.T, weed string) (*url.URL, *s3.Client, error) {
 	var output bytes.Buffer
 	ctx, stop := context.WithCancel(t.Context())
 	cmd := exec.CommandContext(ctx, weed, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
+	cmd.Dir = dir
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	cmd.Env = append(os.Environ(), "TMPDIR="+dir, "HOME="+dir)
 	must(t, cmd.Start())
 	ended := make(chan struct{})
 	go func() { _ = cmd.Wait(); stop(); close(ended) }()
 	t.Cleanup(func() {
 		stop()
-		if <-ended; t.Failed() {
+		<-ended
+		if t.Failed() {
 			t.Logf("SeaweedFS ended with:\n%s", output.Bytes()[max(0, output.Len()-8000):])
 		}
 	})

@@ -15,22 +15,26 @@ import (
 
 func TestEmptyStringsTripARuleAndDriftAndSteadyTrafficNeither(t *testing.T) {
 	r := begin(t)
-	topic, random := r.Topic(3), rand.New(rand.NewPCG(1, 6))
+	topic := r.Topic(3)
+	random := rand.New(rand.NewPCG(1, 6))
 	w := r.Start("run", "-c", profiling(r, topic, nil, rig.Keys{
 		"window": "3s", "rules": []rig.Keys{{"name": "positive_total", "expect": "record.total > 0"}},
 	}))
 	// Events are ten hours old, so no window waits for the clock, and none that follows counts as empty.
-	at, sent := time.Now().Add(-10*time.Hour).Truncate(3*time.Second), 0
+	at := time.Now().Add(-10 * time.Hour).Truncate(3 * time.Second)
+	sent := 0
 	send := func(windows int, spoilt func(i int) bool) (failing []rig.Sent, newest profile) {
 		for range windows {
 			lines := make([]string, 190+random.IntN(20))
 			for i := range lines {
-				if lines[i] = fmt.Sprintf(`{"total": %.2f, "note": "n%d"}`, 1+random.ExpFloat64()*40, i); spoilt(i) {
+				lines[i] = fmt.Sprintf(`{"total": %.2f, "note": "n%d"}`, 1+random.ExpFloat64()*40, i)
+				if spoilt(i) {
 					lines[i] = `{"total": "", "note": "n"}`
 				}
 			}
 			for i, s := range sendLines(topic, at, lines...) {
-				if sent++; spoilt(i) {
+				sent++
+				if spoilt(i) {
 					failing = append(failing, s)
 				}
 			}
@@ -148,7 +152,8 @@ func TestARuleDeadLettersAndOnlyARunPublishes(t *testing.T) {
 		{0, []string{"backfill", "--from", "1h", "--to", "now", "--table", "again"}},
 	} {
 		other := r.Start(append(command.args, "-c", config)...)
-		if other.ExpectExit(command.exit); strings.Contains(other.Stderr(), "newest_event") {
+		other.ExpectExit(command.exit)
+		if strings.Contains(other.Stderr(), "newest_event") {
 			t.Errorf("%s published a profile", command.args)
 		}
 	}

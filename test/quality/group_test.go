@@ -39,7 +39,8 @@ func TestTheEarthquakeFiguresHold(t *testing.T) {
 			nulls[strings.TrimPrefix(c.Name, "properties.")] = c.Nulls
 		}
 	}
-	mag, at := total.column("properties.mag"), total.column("properties.time")
+	mag := total.column("properties.mag")
+	at := total.column("properties.time")
 	expectJSON(t, "nulls", nulls, `{"alert":497,"cdi":456,"dmin":110,"felt":456,"gap":109,"mmi":495,"nst":159,"rms":2}`)
 	expectJSON(t, "distinct", []int{total.column("id").Distinct, total.column("properties.net").Distinct}, `[500,12]`)
 	expectJSON(t, "mag", []any{mag.Min, mag.Max, fmt.Sprintf("%.9f", mag.Mean)}, `[-0.3,6.4,"1.622280000"]`)
@@ -65,7 +66,8 @@ func everyWindow(r *rig.Rig, w *rig.Weir) string {
 			for _, g := range p.Groups {
 				round(g.Columns)
 			}
-			p.Settled, p.Drift = false, nil
+			p.Settled = false
+			p.Drift = nil
 			all = append(all, p)
 		}
 		token = page.Next
@@ -76,7 +78,8 @@ func everyWindow(r *rig.Rig, w *rig.Weir) string {
 
 func TestThreeProcessesEachGiveASingleProcesssProfile(t *testing.T) {
 	r := begin(t)
-	topic, random := r.Topic(6), rand.New(rand.NewPCG(6, 6))
+	topic := r.Topic(6)
+	random := rand.New(rand.NewPCG(6, 6))
 	r.WriteFile("order.json", `{"properties": {"id": {"type": "integer"}, "at": {"type": "string", "format": "date-time"},
 		"total": {"type": "number"}, "region": {"type": "string"}, "items": {"type": "array", "items": {"properties": {"n": {"type": "integer"}}}}}}`)
 	config := func(group string, top rig.Keys) string {
@@ -97,7 +100,8 @@ func TestThreeProcessesEachGiveASingleProcesssProfile(t *testing.T) {
 		}
 		sent += len(sendLines(topic, time.Now(), lines...))
 	}
-	single, shared := r.Start("run", "-c", config("single-"+r.Name, nil)), config(r.Group, rig.Keys{"results": []rig.Keys{{"topic": r.Name + "-results"}}})
+	single := r.Start("run", "-c", config("single-"+r.Name, nil))
+	shared := config(r.Group, rig.Keys{"results": []rig.Keys{{"topic": r.Name + "-results"}}})
 	expectSame := func(when string, pods ...*rig.Weir) {
 		t.Helper()
 		awaitTotal(r, single, sent)

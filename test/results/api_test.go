@@ -41,7 +41,8 @@ func TestAnyPodGivesTheNextPage(t *testing.T) {
 	}
 	first := one.page("results", "limit=3")
 	one.deliver(result(results.Check, "7", 9, `{}`))
-	if one.stop(); len(one.logged()) > 0 {
+	one.stop()
+	if len(one.logged()) > 0 {
 		t.Errorf("the top-level destination got %q", one.logged())
 	}
 
@@ -82,7 +83,8 @@ func TestTheAPISaysWhatIsWrongAndWhatIsMissing(t *testing.T) {
 
 	p.Publish(result(results.Failure, "f", 0, `{}`), result(results.Lag, "l", 0, `{}`))
 	var readings page
-	if p.getJSON("/api/v1/results/lag/c", &readings); readings.ids() != "l" {
+	p.getJSON("/api/v1/results/lag/c", &readings)
+	if readings.ids() != "l" {
 		t.Errorf("the lag results are %+v", readings)
 	}
 

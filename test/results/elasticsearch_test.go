@@ -24,7 +24,8 @@ func (w *world) serve(handler http.Handler) (entry string) {
 
 func TestElasticsearchItemsFareEachByItself(t *testing.T) {
 	w := newWorld(t)
-	fake, busy := newElasticsearch(t), map[string]int{"busy": 2, "stale": 1}
+	fake := newElasticsearch(t)
+	busy := map[string]int{"busy": 2, "stale": 1}
 	fake.largest = 4000
 	fake.judge = func(source string) (int, string) {
 		for word, times := range busy {
@@ -61,7 +62,8 @@ func TestElasticsearchItemsFareEachByItself(t *testing.T) {
 	}
 
 	fake.locked(func() { clear(fake.indices) })
-	if p.deliver(result(results.Check, "after", 0, `{}`)); len(fake.documents()) != 1 {
+	p.deliver(result(results.Check, "after", 0, `{}`))
+	if len(fake.documents()) != 1 {
 		t.Error("a deleted index was not made again")
 	}
 }
@@ -75,7 +77,9 @@ func TestAnIndexThatTakesNoDocumentLosesNoResult(t *testing.T) {
 	await(t, "the hold", func() bool { return p.first().Errors+p.first().Refused > 0 })
 	fake.locked(func() { fake.judge = nil })
 	await(t, "the queue to empty", func() bool { return p.first().QueuedBytes == 0 })
-	if got, want := summaries(t, fake.documents()), []string{`1 check weir-check-c c a 1772359200000 {"v":1}`}; !slices.Equal(got, want) {
+	got := summaries(t, fake.documents())
+	want := []string{`1 check weir-check-c c a 1772359200000 {"v":1}`}
+	if !slices.Equal(got, want) {
 		t.Errorf("it holds %q", got)
 	}
 }
@@ -102,7 +106,8 @@ func TestElasticsearchOverTLSWithSecretsThatChange(t *testing.T) {
 				t.Errorf("with the wrong secret, validate finds %+v", got)
 			}
 			w.write("secret", "right\n")
-			if p.deliver(result(results.Check, "a", 0, `{}`)); len(fake.documents()) != 1 {
+			p.deliver(result(results.Check, "a", 0, `{}`))
+			if len(fake.documents()) != 1 {
 				t.Error("the result did not arrive")
 			}
 		})

@@ -59,7 +59,8 @@ func (e *elasticsearch) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (e *elasticsearch) answer(r *http.Request, body string) map[string]any {
-	index, contentType := strings.TrimSuffix(r.URL.Path[1:], "/_mapping"), r.Header.Get("Content-Type")
+	index := strings.TrimSuffix(r.URL.Path[1:], "/_mapping")
+	contentType := r.Header.Get("Content-Type")
 	switch {
 	case r.Header.Get("Authorization") != e.authorization:
 		return failure(http.StatusUnauthorized, "security_exception", "unable to authenticate")
@@ -86,7 +87,8 @@ func (e *elasticsearch) bulk(lines []string) map[string]any {
 	for i := 0; i < len(lines); i += 2 {
 		var action struct{ Index map[string]string }
 		err := json.Unmarshal([]byte(lines[i]), &action)
-		index, id := e.indices[action.Index["_index"]], action.Index["_id"]
+		index := e.indices[action.Index["_index"]]
+		id := action.Index["_id"]
 		if err != nil || len(action.Index) != 2 || index == nil || id == "" || len(id) > 512 || i+1 == len(lines) || !json.Valid([]byte(lines[i+1])) {
 			e.t.Errorf("the action %s is malformed, has no document, or names an index without a mapping", lines[i])
 			return failure(http.StatusBadRequest, "illegal_argument_exception", "")
@@ -101,7 +103,8 @@ func (e *elasticsearch) bulk(lines []string) map[string]any {
 		if index[id] != "" {
 			status = http.StatusOK
 		}
-		index[id], items = lines[i+1], append(items, map[string]any{"index": map[string]int{"status": status}})
+		index[id] = lines[i+1]
+		items = append(items, map[string]any{"index": map[string]int{"status": status}})
 	}
 	return map[string]any{"items": items}
 }

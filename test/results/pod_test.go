@@ -110,7 +110,8 @@ results: [%s]
 	p := &pod{t: w.T, config: c, log: &text{}}
 	p.service, err = pipeline.New(w.Context(), c, pipeline.Options{Log: logging.New(p.log, "warn", "text")})
 	must(w.T, err)
-	p.Hub, p.api = p.service.Results(), api.Handler("test", p.service)
+	p.Hub = p.service.Results()
+	p.api = api.Handler("test", p.service)
 	return p
 }
 
@@ -168,7 +169,8 @@ func (p *pod) wantMetrics(lines ...string) {
 	p.t.Helper()
 	_, metrics := p.get("/metrics")
 	for _, line := range lines {
-		if line = strings.Replace(line, "{", fmt.Sprintf("{destination=%q", p.first().Destination), 1); !strings.Contains(metrics, "\nweir_results_"+line+"\n") {
+		line = strings.Replace(line, "{", fmt.Sprintf("{destination=%q", p.first().Destination), 1)
+		if !strings.Contains(metrics, "\nweir_results_"+line+"\n") {
 			p.t.Errorf("the metrics lack %s", line)
 		}
 	}

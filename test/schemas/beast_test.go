@@ -47,7 +47,8 @@ func (w *world) beastsSchema(moreFields string) traffic.Source {
 
 func (w *world) sendOrders(source traffic.Source, lines ...string) {
 	w.Helper()
-	source.File, source.Stdin = "-", strings.NewReader(strings.Join(lines, "\n"))
+	source.File = "-"
+	source.Stdin = strings.NewReader(strings.Join(lines, "\n"))
 	file, err := traffic.Open(w.Context(), source)
 	w.must(err)
 	defer file.Close()
@@ -125,11 +126,13 @@ func TestBeastsTableAndGroupAreTakenOverAndHandedBack(t *testing.T) {
 	for name, namespace := range map[string]string{"flat": "", "namespaced": "kafka"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			columns, prefix := slices.Clone(beastsColumns), ""
+			columns := slices.Clone(beastsColumns)
+			prefix := ""
 			column := func(name string) string { return name }
 			if namespace != "" {
 				column = func(name string) string { return fmt.Sprintf("json_extract(%s, '$.%s')", namespace, name) }
-				columns, prefix = append(columns, namespace+" RECORD"), namespace+"."
+				columns = append(columns, namespace+" RECORD")
+				prefix = namespace + "."
 			}
 			for _, metadata := range beastsMetadata {
 				columns = append(columns, prefix+metadata)
@@ -146,7 +149,8 @@ func TestBeastsTableAndGroupAreTakenOverAndHandedBack(t *testing.T) {
 			var rows, places []string
 			for id := 30; id < 90; id++ {
 				if !slices.Contains(taken, id) {
-					rows, places = append(rows, fmt.Sprintf(beastsRow, id)), append(places, fmt.Sprintf(`{"id":%[1]d,"place":%[1]d}`, id))
+					rows = append(rows, fmt.Sprintf(beastsRow, id))
+					places = append(places, fmt.Sprintf(`{"id":%[1]d,"place":%[1]d}`, id))
 				}
 			}
 			w.expectResult(w.query("select * from events", append(slices.Clone(ownColumns), namespace)...), rows...)
@@ -178,7 +182,9 @@ func TestAnImportedConfigMakesTheTableThatBeastWouldAndGrowsItAlike(t *testing.T
 
 	w.createTable("expected", slices.Concat(beastsColumns, beastsMetadata, []string{"device INTEGER", "age RECORD", "age.value INTEGER", "more STRING"})...)
 	table := w.table("events")
-	if got, want := describe(table.Schema.Fields), describe(w.table("expected").Schema.Fields); got != want {
+	got := describe(table.Schema.Fields)
+	want := describe(w.table("expected").Schema.Fields)
+	if got != want {
 		t.Errorf("the columns:\n got %s\nwant %s", got, want)
 	}
 	made, err := w.bigQuery().Datasets.Get(project, dataset).Do()

@@ -29,7 +29,8 @@ func (w *world) waitOutRefusals(committed int) {
 
 func TestF10ANewColumnIsWaitedFor(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
-		before, after := numbered(`{"id":%d}`, 0, 30), numbered(`{"id":%[1]d,"note":"n%[1]d"}`, 30, 60)
+		before := numbered(`{"id":%d}`, 0, 30)
+		after := numbered(`{"id":%[1]d,"note":"n%[1]d"}`, 30, 60)
 		w.produce(f, event(id), before...)
 		w.start(events(f, "", ""))
 		w.catchUp()
@@ -62,8 +63,10 @@ func TestF12ADroppedFieldsColumnStaysAndIsRelaxed(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.createTable("events", "id INTEGER", "legacy STRING REQUIRED", "in RECORD", "in.x INTEGER", "in.legacy STRING REQUIRED")
 		w.box.BigQuery().SetFaults(fakebq.Faults{RelaxedColumnDelay: forGood})
-		legacy, x := required(text.called("legacy")), integer.called("x")
-		before, after := `{"id":1,"legacy":"a","in":{"x":1,"legacy":"b"}}`, `{"id":2,"tier":"gold","in":{"x":2}}`
+		legacy := required(text.called("legacy"))
+		x := integer.called("x")
+		before := `{"id":1,"legacy":"a","in":{"x":1,"legacy":"b"}}`
+		after := `{"id":2,"tier":"gold","in":{"x":2}}`
 		w.produce(f, event(id, legacy, record("in", x, legacy)), before)
 		w.start(events(f, "", ""))
 		w.catchUp()
@@ -79,7 +82,8 @@ func TestF13AnUpdateLeavesAnOperatorsColumnsAlone(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.createTable("events", "updated DATETIME", "ID NUMERIC", "by_hand GEOGRAPHY")
 		table := w.table("events")
-		table.Schema.Fields[0].Description, table.Labels = "By the wall clock.", map[string]string{"team": "data"}
+		table.Schema.Fields[0].Description = "By the wall clock."
+		table.Labels = map[string]string{"team": "data"}
 		_, err := w.bigQuery().Tables.Patch(project, dataset, "events", table).Do()
 		w.must(err)
 
@@ -107,7 +111,8 @@ func (w *world) startGroup(n int, pipeline string) (pods []*pod) {
 		assigned := 0
 		for _, p := range pods {
 			own := len(p.status().Partitions)
-			if assigned += own; own == 0 {
+			assigned += own
+			if own == 0 {
 				return false
 			}
 		}
@@ -174,7 +179,8 @@ func TestASchemaChangedUnderLiveTrafficWithTwoPodsLosesNoValue(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.box.BigQuery().SetFaults(fakebq.Faults{NewColumnDelay: fakebq.Duration(200 * time.Millisecond)})
 		pods := w.startGroup(2, events(f, "", ""))
-		sku, note := text.called("sku"), text.called("note")
+		sku := text.called("sku")
+		note := text.called("note")
 		versions := []struct {
 			root field
 			line string

@@ -87,7 +87,8 @@ var id = integer.called("id")
 func (f format) schema(root field) string {
 	switch f {
 	case protobuf:
-		body, imports := protobufMessage(root.name, root.fields), ""
+		body := protobufMessage(root.name, root.fields)
+		imports := ""
 		for name, file := range map[string]string{"google.protobuf.Timestamp": "google/protobuf/timestamp", "confluent.type.Decimal": "confluent/type/decimal", "confluent.field_meta": "confluent/meta"} {
 			if strings.Contains(body, name) {
 				imports += fmt.Sprintf("import %q;\n", file+".proto")
@@ -106,7 +107,8 @@ func (f format) schema(root field) string {
 func protobufMessage(name string, fields []field) string {
 	var body strings.Builder
 	for i, f := range fields {
-		label, typ := "optional", f.kind.protobuf
+		label := "optional"
+		typ := f.kind.protobuf
 		if f.kind == (kind{}) {
 			typ = "Of_" + f.name
 			body.WriteString(protobufMessage(typ, f.fields))
@@ -222,7 +224,8 @@ func (w *world) encode(f format, root field, lines ...string) [][]byte {
 	w.Helper()
 	var before, after []byte
 	if f == connect {
-		before, after = []byte(`{"schema":`+f.schema(root)+`,"payload":`), []byte("}")
+		before = []byte(`{"schema":` + f.schema(root) + `,"payload":`)
+		after = []byte("}")
 	} else if f != schemaless {
 		before = f.frame(byID(w.register(f, root).ID))
 	}

@@ -111,7 +111,8 @@ func (w *world) taggedColumns(table, tag string) (tagged []string) {
 	var walk func(parent string, fields []*rest.TableFieldSchema)
 	walk = func(parent string, fields []*rest.TableFieldSchema) {
 		for _, f := range fields {
-			if walk(parent+f.Name+".", f.Fields); f.PolicyTags != nil && strings.Join(f.PolicyTags.Names, ",") == tag {
+			walk(parent+f.Name+".", f.Fields)
+			if f.PolicyTags != nil && strings.Join(f.PolicyTags.Names, ",") == tag {
 				tagged = append(tagged, parent+f.Name)
 			}
 		}

@@ -105,12 +105,15 @@ func TestOnUnmappedDecidesOnDataThatNoSchemaExplains(t *testing.T) {
 	sent := `{"id":1,"in":{"x":2,"extra":3}}`
 	in(t, everyFormat, func(w *world, f format) {
 		x := integer.called("x")
-		root, keys, rescued := event(id, record("in", x)), "", `{"in.extra":3}`
+		root := event(id, record("in", x))
+		keys := ""
+		rescued := `{"in.extra":3}`
 		switch f {
 		case avro:
 			w.Skip("Avro data cannot go beyond its schema")
 		case protobuf:
-			keys, rescued = "schema: {message: shop.Event, file: "+w.write("event.proto", f.schema(root))+"}", `{"in.2":[{"varint":3}]}`
+			keys = "schema: {message: shop.Event, file: " + w.write("event.proto", f.schema(root)) + "}"
+			rescued = `{"in.2":[{"varint":3}]}`
 			w.send("events", w.bare(f, event(id, record("in", x, integer.called("extra"))), sent)...)
 		case schemaless:
 			w.createTable("rescue", "id INTEGER", "in RECORD", "in.x INTEGER")

@@ -117,7 +117,8 @@ func statedFingerprintsAreRecognized(w *world, path string) {
 		twin := slices.IndexFunc(cases, func(other []string) bool { return other[3] == c[3] && other[4] != "" })
 		fingerprint, err := strconv.ParseInt(cases[twin][4], 10, 64)
 		w.must(err)
-		name, schema := fmt.Sprint("case", i), c[1]+c[2]
+		name := fmt.Sprint("case", i)
+		schema := c[1] + c[2]
 		var body []byte // which is as near as one gets to a value of the empty union
 		if schema != "[  ]" {
 			generator, err := traffic.NewAvro(schema, 1, time.Now())
@@ -136,12 +137,14 @@ func statedFingerprintsAreRecognized(w *world, path string) {
 
 func TestEveryPublicAvroFileGivesItsStatedResult(t *testing.T) {
 	t.Parallel()
-	dir, found := publicData(t, "avro"), 0
+	dir := publicData(t, "avro")
+	found := 0
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		if found++; statedResults[name] == nil {
+		found++
+		if statedResults[name] == nil {
 			return fmt.Errorf("%s has no check", name)
 		}
 		t.Run(name, func(t *testing.T) { statedResults[name](newWorld(t), filepath.Join(dir, name)) })

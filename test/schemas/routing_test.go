@@ -14,7 +14,8 @@ import (
 
 func TestF28EachTypeGoesToItsTableAndTheCommitWaitsForAll(t *testing.T) {
 	in(t, declared, func(w *world, f format) {
-		created, cancelled := numbered(`{"id":%d,"total":1.5}`, 0, 6), numbered(`{"id":%d,"why":"late"}`, 0, partitions)
+		created := numbered(`{"id":%d,"total":1.5}`, 0, 6)
+		cancelled := numbered(`{"id":%d,"why":"late"}`, 0, partitions)
 		w.box.BigQuery().SetFaults(fakebq.Faults{Denials: []fakebq.Denial{{Permission: fakebq.TablesUpdateData, Table: "shop_Cancelled"}}})
 		w.produce(f, record("Cancelled", id, text.called("why")), cancelled...) // the first of each partition
 		w.produce(f, record("Created", id, double.called("total")), created...)

@@ -95,9 +95,15 @@ func suffixed(mended, original string) string {
 
 func TestF09OneRuleNamesColumnsForCreatingEvolvingAndWriting(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
-		first, second, firstColumn, secondColumn := "unit-price", "2nd choice", "unit_price", "_2nd_choice"
+		first := "unit-price"
+		second := "2nd choice"
+		firstColumn := "unit_price"
+		secondColumn := "_2nd_choice"
 		if f == protobuf { // its names can be wrong only by their prefix
-			first, second, firstColumn, secondColumn = "_table_no", "_PARTITIONTIME", "f_table_no", "f_PARTITIONTIME"
+			first = "_table_no"
+			second = "_PARTITIONTIME"
+			firstColumn = "f_table_no"
+			secondColumn = "f_PARTITIONTIME"
 		}
 		const before, after = `{%q:1,"select":2}`, `{%q:3,"select":4,"in":{%q:5}}`
 		fields := []field{integer.called(first), integer.called("select")}
@@ -113,9 +119,12 @@ func TestF09OneRuleNamesColumnsForCreatingEvolvingAndWriting(t *testing.T) {
 func TestF09CollidingNamesEachKeepTheirColumn(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		// The newcomer takes no column over, even from a pod that never saw the first version.
-		old, newcomer, mended := "unit_price", "unit-price", "unit_price"
+		old := "unit_price"
+		newcomer := "unit-price"
+		mended := "unit_price"
 		if f == protobuf {
-			newcomer, mended = "UNIT_PRICE", "UNIT_PRICE"
+			newcomer = "UNIT_PRICE"
+			mended = "UNIT_PRICE"
 		}
 		own := []field{text.called("load_time"), text.called("weir_rescued")}
 		const line = `{%q:"a",%q:"b",%q:1%s}`

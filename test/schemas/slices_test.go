@@ -71,7 +71,8 @@ func (w *world) decode(framed []byte) string {
 	w.must(err)
 	var value any
 	rest, err := parsed.Decode(framed[5:], &value)
-	if w.must(err); len(rest) > 0 {
+	w.must(err)
+	if len(rest) > 0 {
 		w.Errorf("%d bytes are left over", len(rest))
 	}
 	text, err := json.Marshal(value)
@@ -119,7 +120,8 @@ func TestTopicsAndTablesMixEachWithItsFilter(t *testing.T) {
 func TestAMessageKeepsItsPartitionAndTimeAndWhatIsForwarded(t *testing.T) {
 	w := newWorld(t)
 	w.must(w.box.Kafka().CreateTopic("events", 5, nil))
-	root, at := event(id, text.called("ip")), time.UnixMilli(1_700_000_000_123)
+	root := event(id, text.called("ip"))
+	at := time.UnixMilli(1_700_000_000_123)
 	w.registerAs("ids", avro, event(id))
 	headers := []kgo.RecordHeader{{Key: "trace", Value: []byte("t")}, {Key: "user"}, {Key: "__value_schema_id", Value: byID(w.register(avro, root).ID)}}
 	w.sendRecords("events",
@@ -255,7 +257,8 @@ func refuseAll(request *kmsg.ProduceRequest, why *kerr.Error) kmsg.Response {
 func TestAMessageTooLargeForItsTopicIsADeadLetterThatCanBeReplayed(t *testing.T) {
 	w := newWorld(t)
 	w.must(w.box.Kafka().CreateTopic("team", 1, map[string]string{"max.message.bytes": "2000"}))
-	root, long := event(id, text.called("note")), fmt.Sprintf(`{"id":2,"note":%q}`, strings.Repeat("x", 3000))
+	root := event(id, text.called("note"))
+	long := fmt.Sprintf(`{"id":2,"note":%q}`, strings.Repeat("x", 3000))
 	w.registerAs("team-value", avro, root)
 	w.produce(avro, root, `{"id":1}`, long, `{"id":3}`)
 	w.drain(sliced(avro, "", ""))

@@ -25,7 +25,8 @@ func TestARegistryOutageIsWaitedOut(t *testing.T) {
 	outages := map[format]int{protobuf: fakesr.HangUp, avro: http.StatusServiceUnavailable, jsonSchema: http.StatusTooManyRequests}
 	in(t, registrable, func(w *world, f format) {
 		lines := []string{`{"id":1}`, `{"id":2}`, `{"id":3,"note":"a"}`}
-		known, unknown := w.encode(f, event(id), lines[:2]...), w.encode(f, event(id, text.called("note")), lines[2])
+		known := w.encode(f, event(id), lines[:2]...)
+		unknown := w.encode(f, event(id, text.called("note")), lines[2])
 		w.send("events", known[0])
 		p := w.start(events(f, "", ""))
 		w.catchUp()
@@ -62,7 +63,8 @@ func TestARegistryThatRefusesTheCredentialsHolds(t *testing.T) {
 func TestEveryFramingOfARegistryLands(t *testing.T) {
 	in(t, registrable, func(w *world, f format) {
 		lines := numbered(`{"id":%d}`, 0, 4)
-		bodies, registered := w.bare(f, event(id), lines...), w.register(f, event(id))
+		bodies := w.bare(f, event(id), lines...)
+		registered := w.register(f, event(id))
 		guid, err := hex.DecodeString(strings.ReplaceAll(registered.GUID, "-", ""))
 		w.must(err)
 		for i, frame := range [][]byte{f.frame(byID(registered.ID)), f.frame(append([]byte{1}, guid...))} {
@@ -85,7 +87,8 @@ func TestASingleObjectNamesItsSchemaByFingerprint(t *testing.T) {
 		_, _ = fingerprint.Write(schema.Canonical())
 		return slices.Concat(binary.LittleEndian.AppendUint64([]byte{0xc3, 0x01}, fingerprint.Sum64()), w.bare(avro, root, line)[0])
 	}
-	first, second := event(id), event(text.called("note"), id)
+	first := event(id)
+	second := event(text.called("note"), id)
 	w.write("event.avsc", avro.schema(first))
 	w.send("events", object(first, `{"id":1}`), w.bare(avro, first, `{"id":2}`)[0])
 	w.start(events(avro, "schema: {file: event.avsc, refresh: 1h}", ""))
@@ -102,7 +105,8 @@ func TestASingleObjectNamesItsSchemaByFingerprint(t *testing.T) {
 
 func TestAChangedFileIsReadBeforeTheRecordThatNeedsIt(t *testing.T) {
 	in(t, []format{protobuf, avro, jsonSchema}, func(w *world, f format) {
-		first, second := event(record("in", id)), event(record("in", id, text.called("note")))
+		first := event(record("in", id))
+		second := event(record("in", id, text.called("note")))
 		lines := []string{`{"in":{"id":1}}`, `{"in":{"id":2,"note":"a"}}`}
 		keys := "schema: {refresh: 1h, file: " + w.write("event"+f.extension, f.schema(first)) + "}"
 		w.send("events", w.bare(f, first, lines[0])...)
@@ -134,7 +138,8 @@ func TestAChangedFileIsReadAtTheNextRefresh(t *testing.T) {
 
 func TestAFileThatIsBrokenLeavesTheLastGoodSchemaInUse(t *testing.T) {
 	in(t, []format{protobuf, avro}, func(w *world, f format) {
-		first, second := event(id), event(id, text.called("note"))
+		first := event(id)
+		second := event(id, text.called("note"))
 		w.createTopic("events")
 		p := w.start(events(f, "schema: {refresh: 1s, file: "+w.write("event"+f.extension, f.schema(first))+"}", ""))
 		w.write("event"+f.extension, f.schema(second)[:40])
@@ -164,7 +169,8 @@ func (w *world) startStencil() *stencil {
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		switch s.asked = append(s.asked, time.Now()); {
+		s.asked = append(s.asked, time.Now())
+		switch {
 		case r.Header.Get("Authorization") != "Bearer token":
 			out.WriteHeader(http.StatusUnauthorized)
 		case s.set == nil:
@@ -205,10 +211,12 @@ func (w *world) descriptorSet(root field) []byte {
 func TestAnUnknownNestedFieldCausesOneRefreshBeforeItsRecordIsWritten(t *testing.T) {
 	w := newWorld(t)
 	version := func(fields ...field) field { return event(id, record("order", list(record("items", fields...)))) }
-	first, second := version(text.called("sku")), version(text.called("sku"), text.called("state"))
+	first := version(text.called("sku"))
+	second := version(text.called("sku"), text.called("state"))
 	s := w.startStencil()
 	s.serve(w.descriptorSet(first))
-	before, after := numbered(`{"id":%d,"order":{"items":[{"sku":"a"}]}}`, 0, 30), numbered(`{"id":%d,"order":{"items":[{"sku":"a"},{"state":"sent"}]}}`, 30, 330)
+	before := numbered(`{"id":%d,"order":{"items":[{"sku":"a"}]}}`, 0, 30)
+	after := numbered(`{"id":%d,"order":{"items":[{"sku":"a"},{"state":"sent"}]}}`, 30, 330)
 	w.send("events", w.bare(protobuf, first, before...)...)
 	w.start(s.pipeline())
 	w.catchUp()
@@ -239,14 +247,17 @@ func TestFieldsThatNoRefreshExplainsAreRescuedAndRefreshesAreRateLimited(t *test
 		w.catchUp()
 	}
 	w.expectRows("events", numbered(`{"id":%d,"weir_rescued":{"2":[{"varint":7}]}}`, 0, 90)...)
-	if n, allowed := len(s.requests()), 1+int(time.Since(began)/(2*time.Second)); n < 3 || n > allowed {
+	n := len(s.requests())
+	allowed := 1 + int(time.Since(began)/(2*time.Second))
+	if n < 3 || n > allowed {
 		w.Errorf("%d fetches; each round needs one, and the limit allows %d", n, allowed)
 	}
 }
 
 func TestARecordWaitsForARefreshThatFails(t *testing.T) {
 	w := newWorld(t)
-	s, second := w.startStencil(), event(id, text.called("note"))
+	s := w.startStencil()
+	second := event(id, text.called("note"))
 	s.serve(w.descriptorSet(event(id)))
 	w.send("events", w.bare(protobuf, event(id), `{"id":1}`)...)
 	p := w.start(s.pipeline())

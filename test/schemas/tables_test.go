@@ -25,7 +25,8 @@ func (w *world) bigQuery() *rest.Service {
 // createTable makes a table as an operator would, from columns such as "id INTEGER REQUIRED".
 func (w *world) createTable(name string, columns ...string) {
 	w.Helper()
-	service, schema := w.bigQuery(), &rest.TableSchema{}
+	service := w.bigQuery()
+	schema := &rest.TableSchema{}
 	if _, err := service.Datasets.Get(project, dataset).Do(); err != nil {
 		_, err = service.Datasets.Insert(project, &rest.Dataset{DatasetReference: &rest.DatasetReference{ProjectId: project, DatasetId: dataset}}).Do()
 		w.must(err)
@@ -53,7 +54,8 @@ func (w *world) table(name string) *rest.Table {
 	w.Helper()
 	in := dataset
 	if before, after, found := strings.Cut(name, "."); found {
-		in, name = before, after
+		in = before
+		name = after
 	}
 	table, err := w.bigQuery().Tables.Get(project, in, name).Do()
 	w.must(err)

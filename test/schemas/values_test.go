@@ -65,7 +65,8 @@ func TestF01TimesBeforeTheEpochKeepTheirFraction(t *testing.T) {
 		{name: "fractional seconds", format: schemaless, sent: "-1.25", existing: "TIMESTAMP", keys: "columns: {time_unit: s}"},
 	}
 	for i := range landings {
-		landings[i].column, landings[i].stored = "TIMESTAMP", stored
+		landings[i].column = "TIMESTAMP"
+		landings[i].stored = stored
 	}
 	checkLandings(t, append(landings,
 		landing{name: "local", format: avro, kind: avroLogical("long", "local-timestamp-micros"), sent: "-1250000", column: "DATETIME", stored: `"1969-12-31T23:59:58.750000"`},

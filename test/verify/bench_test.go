@@ -16,7 +16,8 @@ import (
 func BenchmarkMemory(b *testing.B) {
 	const smaller, growth, allowed = 200_000, 5, 1.25
 	for b.Loop() {
-		small, large := peakMemory(b, smaller), peakMemory(b, growth*smaller)
+		small := peakMemory(b, smaller)
+		large := peakMemory(b, growth*smaller)
 		b.ReportMetric(small/(1<<20), "MiB-small")
 		b.ReportMetric(large/(1<<20), "MiB-large")
 		b.ReportMetric(large/small, "large/small")

@@ -28,7 +28,8 @@ func TestItAgreesWithTheJudgeOnDeletedAndDoubledRows(t *testing.T) {
 	w.delete(rig.Table, "id * 7919 % 101 < 3 OR message_offset IN (0, 999)")
 	w.double(rig.Table, "id * 104729 % 89 < 2")
 	w.double(rig.Table, "id * 104729 % 89 = 0")
-	got, want := map[string]bool{}, map[string]bool{}
+	got := map[string]bool{}
+	want := map[string]bool{}
 	for _, r := range w.verify(problem) {
 		for kind, ranges := range map[string][]offsets{"missing": r.MissingOffsets, "duplicated": r.DuplicatedOffsets} {
 			for _, o := range ranges {

@@ -23,8 +23,10 @@ func wideRecords() (schema string, _ [][]byte) {
 		typ   string
 		value func() any
 	}
-	text, small := kind{`"string"`, word}, kind{`"int"`, func() any { return r.IntN(1 << r.IntN(16)) }}
-	id, price := kind{`"long"`, func() any { return r.IntN(1 << r.IntN(50)) }}, kind{`"double"`, func() any { return r.Float64() * 100 }}
+	text := kind{`"string"`, word}
+	small := kind{`"int"`, func() any { return r.IntN(1 << r.IntN(16)) }}
+	id := kind{`"long"`, func() any { return r.IntN(1 << r.IntN(50)) }}
+	price := kind{`"double"`, func() any { return r.Float64() * 100 }}
 	flag := kind{`"boolean"`, func() any { return pick[raw](r, "\x00", "\x01") }}
 	at := kind{logical("long", "timestamp-millis"), func() any { return 1_700_000_000_000 + r.IntN(1e9) }}
 	kinds := []kind{text, text, text, text, small, small, id, id, price, flag, at}
@@ -32,7 +34,8 @@ func wideRecords() (schema string, _ [][]byte) {
 	var namesAndTypes []string
 	records := make([][]byte, 64)
 	for i := range 700 {
-		k, optional := pick(r, kinds...), r.IntN(5) > 0
+		k := pick(r, kinds...)
+		optional := r.IntN(5) > 0
 		switch i % 100 {
 		case 50:
 			k = kind{decimalOf(12, 2), func() any { return r.bytes(3) }}

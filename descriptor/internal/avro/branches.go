@@ -25,7 +25,8 @@ func (s *step) branches() []branch {
 		if s.op != readUnion && i == int(s.valueIndex) {
 			all[i].step = s
 		} else if s.op == readUnion && s.cells[i] != noCell {
-			all[i].step, all[i].cell = &s.record.steps[s.cells[i]], s.cells[i]
+			all[i].step = &s.record.steps[s.cells[i]]
+			all[i].cell = s.cells[i]
 		}
 	}
 	return all

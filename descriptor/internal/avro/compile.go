@@ -54,11 +54,14 @@ func Compile(schema string, references ...string) (*Decoder, error) {
 	parsed.Fingerprint(hash)
 	d := &Decoder{root: value.record, top: &value, projected: new(atomic.Bool), constants: c.constants, fingerprint: hash.Sum64()}
 	if isRecord(c.definitions.resolve(soleValue(top, value), "")) && value.convert == nil {
-		d.choices, d.valueIndex = value.choices, value.valueIndex
+		d.choices = value.choices
+		d.valueIndex = value.valueIndex
 		tagging.Spread(d.root.typ, tagging.Join(value.tags, value.typ.Tags))
 	} else {
-		d.root, d.wraps = wrap(value), true
-		if d.root.typ.Name = value.typ.Name; value.typ.Name == "" || value.isList() {
+		d.root = wrap(value)
+		d.wraps = true
+		d.root.typ.Name = value.typ.Name
+		if value.typ.Name == "" || value.isList() {
 			d.root.typ.Name = nameOf(top)
 		}
 	}
@@ -68,7 +71,8 @@ func Compile(schema string, references ...string) (*Decoder, error) {
 		value.op = readRest
 		bare := *d
 		bare.top = &value
-		bare.root, bare.unprefixed = newRecord(d.root.typ, value.named(valueField)), &bare
+		bare.unprefixed = &bare
+		bare.root = newRecord(d.root.typ, value.named(valueField))
 		d.unprefixed = &bare
 	}
 	return d, nil
@@ -199,7 +203,8 @@ func (c *compiler) compileRecord(node *avro.SchemaNode) step {
 	*r = *recordOf(r.typ, steps...)
 	r.fields = node.Fields
 	for i, field := range node.Fields {
-		r.typ.Fields[i].Doc, r.typ.Fields[i].Aliases = field.Doc, properties(field.Props).texts(aliasesKey)
+		r.typ.Fields[i].Doc = field.Doc
+		r.typ.Fields[i].Aliases = properties(field.Props).texts(aliasesKey)
 	}
 	return r.step()
 }

@@ -108,7 +108,8 @@ func fill(t *tape.Tape, first int, steps []step, src []byte, pos, depth int) (en
 		var n int64
 		if s.choices != 0 {
 			if pos < len(src) && src[pos]&^2 == 0 {
-				n, pos = int64(src[pos]>>1), pos+1
+				n = int64(src[pos] >> 1)
+				pos = pos + 1
 			} else if n, pos, err = readVarint32(src, pos); err != nil {
 				return 0, s.blame(err)
 			}
@@ -122,7 +123,8 @@ func fill(t *tape.Tape, first int, steps []step, src []byte, pos, depth int) (en
 		switch {
 		case s.op > readBytes:
 		case pos < len(src) && src[pos] < 0x80:
-			n, pos = unzigzag(uint64(src[pos])), pos+1
+			n = unzigzag(uint64(src[pos]))
+			pos = pos + 1
 		case s.op < readLong:
 			n, pos, err = readVarint32(src, pos)
 		default:
@@ -143,12 +145,14 @@ func fill(t *tape.Tape, first int, steps []step, src []byte, pos, depth int) (en
 			if !isShortASCII(src[pos:], uint64(n)) && !utf8.Valid(src[pos:pos+int(n)]) {
 				return 0, s.blame(errNotUTF8)
 			}
-			cell, pos = tape.Span(model.String, tape.InRecord, pos, pos+int(n)), pos+int(n)
+			cell = tape.Span(model.String, tape.InRecord, pos, pos+int(n))
+			pos = pos + int(n)
 		case readBytes:
 			if uint64(n) > uint64(len(src)-pos) {
 				return 0, s.blame(errBadLength)
 			}
-			cell, pos = tape.Span(model.Bytes, tape.InRecord, pos, pos+int(n)), pos+int(n)
+			cell = tape.Span(model.Bytes, tape.InRecord, pos, pos+int(n))
+			pos = pos + int(n)
 		case readEnum:
 			if uint64(n) >= uint64(len(s.symbols)) {
 				return 0, s.blame(errBadSymbol)
@@ -161,24 +165,29 @@ func fill(t *tape.Tape, first int, steps []step, src []byte, pos, depth int) (en
 			if src[pos] > 1 {
 				return 0, s.blame(errBadBool)
 			}
-			cell, pos = tape.Cell{Kind: model.Bool, Word: uint64(src[pos])}, pos+1
+			cell = tape.Cell{Kind: model.Bool, Word: uint64(src[pos])}
+			pos = pos + 1
 		case readDouble:
 			if len(src)-pos < 8 {
 				return 0, s.blame(errCutShort)
 			}
-			cell, pos = tape.Cell{Kind: model.Float, Word: binary.LittleEndian.Uint64(src[pos:])}, pos+8
+			cell = tape.Cell{Kind: model.Float, Word: binary.LittleEndian.Uint64(src[pos:])}
+			pos = pos + 8
 		case readFloat, readUint32:
 			if len(src)-pos < 4 {
 				return 0, s.blame(errCutShort)
 			}
-			cell, pos = fourBytes(s.op, binary.LittleEndian.Uint32(src[pos:])), pos+4
+			cell = fourBytes(s.op, binary.LittleEndian.Uint32(src[pos:]))
+			pos = pos + 4
 		case readFixed:
 			if len(src)-pos < s.size {
 				return 0, s.blame(errCutShort)
 			}
-			cell, pos = tape.Span(model.Bytes, tape.InRecord, pos, pos+s.size), pos+s.size
+			cell = tape.Span(model.Bytes, tape.InRecord, pos, pos+s.size)
+			pos = pos + s.size
 		case readRest:
-			cell, pos = tape.Span(model.Bytes, tape.InRecord, pos, len(src)), len(src)
+			cell = tape.Span(model.Bytes, tape.InRecord, pos, len(src))
+			pos = len(src)
 		case readRecord:
 			if cell, pos, err = s.record.read(t, src, pos, depth); err != nil {
 				return 0, s.blame(err)

@@ -22,7 +22,8 @@ func (d *Decoder) CheckDefaults() error {
 		if r == nil || seen[r] {
 			continue
 		}
-		seen[r], queue = true, append(queue, r.steps...)
+		seen[r] = true
+		queue = append(queue, r.steps...)
 		for i, field := range r.fields {
 			if _, declared, fits := r.defaultOf(i); declared && !fits {
 				return fmt.Errorf("field %s of %s: the default does not fit the field's type", field.Name, r.typ.Name)
@@ -52,10 +53,12 @@ type defaultEncoder struct {
 func (e *defaultEncoder) value(s *step, value any) bool {
 	start := len(e.bytes)
 	for _, b := range s.branches() {
-		if e.values++; e.values > maxDefaultValues {
+		e.values++
+		if e.values > maxDefaultValues {
 			return false
 		}
-		if e.bytes = append(e.bytes[:start], b.prefix...); e.plain(b.step, value) {
+		e.bytes = append(e.bytes[:start], b.prefix...)
+		if e.plain(b.step, value) {
 			return true
 		}
 	}
@@ -78,7 +81,8 @@ func (e *defaultEncoder) plain(s *step, value any) bool {
 	case "int", "long":
 		n, isWhole := value.(int64)
 		if f, isFloat := value.(float64); isFloat && f == math.Trunc(f) && math.Abs(f) < 1<<53 {
-			n, isWhole = int64(f), true
+			n = int64(f)
+			isWhole = true
 		}
 		e.bytes = binary.AppendVarint(e.bytes, n)
 		return isWhole && (kind == "long" || n == int64(int32(n)))
@@ -100,7 +104,8 @@ func (e *defaultEncoder) plain(s *step, value any) bool {
 			e.long(len(points))
 		}
 		for _, point := range points {
-			e.bytes, isText = append(e.bytes, byte(point)), isText && point <= math.MaxUint8
+			e.bytes = append(e.bytes, byte(point))
+			isText = isText && point <= math.MaxUint8
 		}
 		return isText && (kind == "bytes" || len(points) == s.node.Size)
 	case "enum":
@@ -111,7 +116,8 @@ func (e *defaultEncoder) plain(s *step, value any) bool {
 		return ok && e.block(len(items), func(i int) bool { return e.value(s.element[0].unboxed(), items[i]) })
 	case "map":
 		entries, ok := value.(map[string]any)
-		keys, parts := slices.Sorted(maps.Keys(entries)), s.element[0].record.steps
+		keys := slices.Sorted(maps.Keys(entries))
+		parts := s.element[0].record.steps
 		return ok && e.block(len(keys), func(i int) bool { return e.value(&parts[0], keys[i]) && e.value(parts[1].unboxed(), entries[keys[i]]) })
 	default:
 		given, ok := value.(map[string]any)

@@ -57,7 +57,8 @@ func (p pair) agree(t testing.TB, record []byte) bool {
 	}
 	switch {
 	case err == nil && oracleErr == nil:
-		if got, want := p.read(t, row), p.read(t, want); got != want {
+		got := p.read(t, row)
+		if want := p.read(t, want); got != want {
 			t.Fatalf("%s\n% x\n got %s\nwant %s", p.oracle.schema, record, got, want)
 		}
 	case err != nil && oracleErr != nil, isStricter(err), isLibraryLimit(oracleErr):
@@ -123,7 +124,8 @@ func TestDamagedRecordsAreJudgedAsTheOracleJudgesThem(t *testing.T) {
 func TestATruncatedRecordIsRefused(t *testing.T) {
 	for seed := range uint64(300) {
 		schema := newRandom(seed).schema()
-		s, record := compile(t, schema.text), schema.write(0)
+		s := compile(t, schema.text)
+		record := schema.write(0)
 		for size := 0; size < len(record); size += 1 + len(record)/100 {
 			if _, err := s.planned(nil, record[:size:size]); err == nil || fault.Of(err).ID != fault.Undecodable {
 				t.Fatalf("seed %d, %d of %d bytes: %v", seed, size, len(record), err)

@@ -24,7 +24,8 @@ type fanOut struct {
 
 func newFanOut(t testing.TB, targets int) *fanOut {
 	schema, records := wideRecords()
-	f, r := &fanOut{records: records}, newRandom(20)
+	f := &fanOut{records: records}
+	r := newRandom(20)
 	var declared struct{ Fields []json.RawMessage }
 	err := json.Unmarshal([]byte(schema), &declared)
 	if err == nil {
@@ -49,7 +50,9 @@ func newFanOut(t testing.TB, targets int) *fanOut {
 		if err != nil {
 			t.Fatal(err)
 		}
-		f.plans, f.resolved, f.readers = append(f.plans, plan), append(f.resolved, resolved), append(f.readers, avro.MustParse(text))
+		f.plans = append(f.plans, plan)
+		f.resolved = append(f.resolved, resolved)
+		f.readers = append(f.readers, avro.MustParse(text))
 	}
 	return f
 }
@@ -100,7 +103,8 @@ func BenchmarkFanOut700(b *testing.B) {
 	var out []byte
 	for b.Loop() {
 		for i := range contestants {
-			c, start := &contestants[i], cpuTime()
+			c := &contestants[i]
+			start := cpuTime()
 			for n := range c.passes * len(f.records) {
 				var err error
 				if out, err = c.run(out[:0], f.records[n%len(f.records)]); err != nil {
@@ -110,7 +114,10 @@ func BenchmarkFanOut700(b *testing.B) {
 			c.spent += float64(cpuTime()-start) / float64(c.passes*len(f.records))
 		}
 	}
-	five, twenty, decodes, recodes := contestants[0].spent, contestants[1].spent, contestants[2].spent, contestants[3].spent
+	five := contestants[0].spent
+	twenty := contestants[1].spent
+	decodes := contestants[2].spent
+	recodes := contestants[3].spent
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(five/float64(b.N), "five-cpu-ns/record")
 	b.ReportMetric(contestants[4].spent/float64(b.N), "decode-cpu-ns/record")

@@ -29,7 +29,8 @@ func (s *step) readBlocks(t *tape.Tape, at int, src []byte, pos, depth int) (end
 			return 0, tape.ErrTooManyValues
 		}
 		for range count {
-			if t.Push(at, tape.Cell{}); t.Full() {
+			t.Push(at, tape.Cell{})
+			if t.Full() {
 				return 0, tape.ErrTooManyValues
 			}
 			if pos, err = fill(t, len(t.Cells)-1, s.element, src, pos, depth); err != nil {

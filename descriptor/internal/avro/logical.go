@@ -69,7 +69,8 @@ func withMeaning(s step, node *avro.SchemaNode, field properties) step {
 		return logical
 	}
 	if logical := connect.Lookup(own.text("connect.name"), own.connectParameters(), s.typ); logical != nil {
-		s.meaning, s.count = connectMeaning(own), logical.Scaling
+		s.meaning = connectMeaning(own)
+		s.count = logical.Scaling
 		return s.converted(logical.Type, logical.Convert)
 	}
 	if logical, ok := s.asLogical(field); ok && own[logicalTypeKey] == nil {
@@ -99,7 +100,8 @@ var avroNames = map[string]string{
 
 func connectMeaning(p properties) string {
 	name := p.text("connect.name")
-	if parameters := p.connectParameters(); name == "org.apache.kafka.connect.data.Decimal" {
+	parameters := p.connectParameters()
+	if name == "org.apache.kafka.connect.data.Decimal" {
 		return fmt.Sprintf("decimal(%s,%s)", cmp.Or(parameters["connect.decimal.precision"], "any"), parameters["scale"])
 	}
 	return cmp.Or(avroNames[name], name)
@@ -144,11 +146,13 @@ func (s step) asLogical(p properties) (step, bool) {
 
 func (s step) converted(typ *model.Type, convert func(*tape.Tape, tape.Cell) (tape.Cell, error)) step {
 	documented := *typ
-	documented.Doc, documented.Tags = s.typ.Doc, nil
+	documented.Doc = s.typ.Doc
+	documented.Tags = nil
 	for _, f := range s.typ.Fields {
 		documented.Tags = tagging.Join(documented.Tags, f.Tags, f.Type.Tags)
 	}
-	s.typ, s.convert = &documented, convert
+	s.typ = &documented
+	s.convert = convert
 	return s
 }
 

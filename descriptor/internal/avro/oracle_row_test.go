@@ -142,7 +142,8 @@ func toJSON(value any) any {
 }
 
 func listToJSON(from list) any {
-	elements, members := []any{}, map[string]any{}
+	elements := []any{}
+	members := map[string]any{}
 	for _, element := range from.elements {
 		if !from.isMap {
 			elements = append(elements, toJSON(element))

@@ -49,7 +49,8 @@ func (c *conventional) survey(node *avro.SchemaNode) {
 		return
 	}
 	if node.Name != "" {
-		c.named[labelOf(node)], c.named[node.Name] = node, node
+		c.named[labelOf(node)] = node
+		c.named[node.Name] = node
 	}
 	c.tagged = c.tagged || len(node.Branches) > 0 && soleBranch(node) == nil
 	for i := range node.Fields {
@@ -214,7 +215,8 @@ func scalarMeaning(node *avro.SchemaNode, value any) any {
 		}
 		return clock{time.Time{}.Add(v)}
 	case time.Time:
-		switch v = v.UTC().Truncate(time.Microsecond); {
+		v = v.UTC().Truncate(time.Microsecond)
+		switch {
 		case v.Year() < 1 || v.Year() > 9999:
 			return errNoSuchValue
 		case node.LogicalType == "date":

@@ -81,7 +81,8 @@ func (r *recordMove) add(cell int, m *move, count int) {
 	r.same = r.same && m.same
 	next := part{cell: cell, move: m}
 	if m.same && cell+1 < count {
-		next.end, next.move = cell+1, nil
+		next.end = cell + 1
+		next.move = nil
 	}
 	switch last := len(r.parts) - 1; {
 	case last >= 0 && r.parts[last].cell == noCell:
@@ -95,7 +96,8 @@ func (r *recordMove) add(cell int, m *move, count int) {
 }
 
 func (r *recordMove) addConstant(constant []byte) {
-	if r.same = false; len(r.parts) == 0 || r.parts[len(r.parts)-1].cell != noCell {
+	r.same = false
+	if len(r.parts) == 0 || r.parts[len(r.parts)-1].cell != noCell {
 		r.parts = append(r.parts, part{cell: noCell})
 	}
 	last := &r.parts[len(r.parts)-1]
@@ -143,11 +145,13 @@ func (w *mover) record(dst []byte, r *recordMove, frame int) (_ []byte, err erro
 		p := &r.parts[i]
 		if p.constant != nil {
 			// Defaults are what can make a record far longer than its source.
-			if dst = append(dst, p.constant...); len(dst) > w.limit {
+			dst = append(dst, p.constant...)
+			if len(dst) > w.limit {
 				return dst, flow.ErrTooLong
 			}
 		}
-		switch notes := w.t.Notes; {
+		notes := w.t.Notes
+		switch {
 		case p.move != nil:
 			if dst, err = w.value(dst, p.move, frame+p.cell, int(notes[frame+p.cell])); err != nil {
 				return dst, err
@@ -164,7 +168,9 @@ func (w *mover) value(dst []byte, m *move, at, pos int) ([]byte, error) {
 	t := w.t
 	if m.op == moveBranch {
 		index, size := binary.Varint(w.src[pos:])
-		if m, pos = &m.branches[index], pos+size; m.cell != noCell {
+		m = &m.branches[index]
+		pos = pos + size
+		if m.cell != noCell {
 			at = t.Cells[at].Frame() + m.cell
 		}
 	}
@@ -219,7 +225,8 @@ func (m *move) scalar(dst, rest []byte) ([]byte, error) {
 	case moveFloatToDouble:
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(float64(math.Float32frombits(binary.LittleEndian.Uint32(rest))))), nil
 	}
-	n, size := int64(len(rest)), 0
+	n := int64(len(rest))
+	size := 0
 	if !m.isRest {
 		n, size = binary.Varint(rest)
 	}

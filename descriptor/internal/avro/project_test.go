@@ -73,7 +73,8 @@ func TestProjectionsAreWhatTheLibraryResolves(t *testing.T) {
 			t.Fatalf("seed %d: weir says %v, and the library %v\n%s\n%s", seed, err, avro.CheckCompatibility(avro.MustParse(pair.Writer), p.reader), pair.Writer, pair.Reader)
 		}
 		if err != nil {
-			if refused++; fault.Of(err).ID != fault.SchemaConflict || fault.Of(err).Field == "" {
+			refused++
+			if fault.Of(err).ID != fault.SchemaConflict || fault.Of(err).Field == "" {
 				t.Fatalf("seed %d: %v names no field in conflict", seed, err)
 			}
 			continue
@@ -100,7 +101,8 @@ func TestProjectionsAreWhatTheLibraryResolves(t *testing.T) {
 
 func TestNoProjectionHoldsWhatIsHidden(t *testing.T) {
 	t.Parallel()
-	key, leaky := hide.NewKey("k"), 0
+	key := hide.NewKey("k")
+	leaky := 0
 	for seed := range uint64(200) {
 		pair := avropair.New(seed, avropair.Options{})
 		paths := pair.Paths()
@@ -126,7 +128,8 @@ func TestNoProjectionHoldsWhatIsHidden(t *testing.T) {
 				t.Fatalf("seed %d, hiding %q: %q, %v\n%s\n%s", seed, secret, body, err, pair.Writer, pair.Reader)
 			}
 			p.read(t, body)
-			if body, _ = open.append(record); bytes.Contains(body, []byte(avropair.Marker)) {
+			body, _ = open.append(record)
+			if bytes.Contains(body, []byte(avropair.Marker)) {
 				leaky++
 			}
 		}

@@ -135,7 +135,8 @@ func (f publicFile) expectRows(schemaFile string, want []string) {
 }
 
 func singleObject(f publicFile) {
-	s, message := compile(f, f.read("messageV1/test_schema.avsc")), []byte(f.read(f.name))
+	s := compile(f, f.read("messageV1/test_schema.avsc"))
+	message := []byte(f.read(f.name))
 	if header := binary.LittleEndian.AppendUint64([]byte{0xc3, 0x01}, s.decoder.Fingerprint()); !slices.Equal(message[:10], header) {
 		f.Errorf("the header is % x, not % x", message[:10], header)
 	}
@@ -150,9 +151,13 @@ func fingerprints(f publicFile) {
 		f.Fatalf("%d schemas", len(cases))
 	}
 	for _, c := range cases {
-		schema, canonical, stated := c[1]+c[2], c[3], c[4]
-		got, hash := compile(f, schema).decoder.Fingerprint(), avro.NewRabin()
-		if hash.Write([]byte(canonical)); got != hash.Sum64() {
+		schema := c[1] + c[2]
+		canonical := c[3]
+		stated := c[4]
+		got := compile(f, schema).decoder.Fingerprint()
+		hash := avro.NewRabin()
+		hash.Write([]byte(canonical))
+		if got != hash.Sum64() {
 			f.Errorf("%s: the fingerprint is not that of %s", schema, canonical)
 		}
 		if stated != "" && strconv.FormatInt(int64(got), 10) != stated {

@@ -43,11 +43,18 @@ type recordPair struct {
 // Project compiles the way from d's records to a reader's. It refuses what it cannot both write and keep hidden.
 func (d *Decoder) Project(reader *Decoder, view *hide.View) (*Projection, []flow.Edge, error) {
 	c := resolver{writerRoot: d.top.record, readerRoot: reader.top.record, records: map[recordPair]*recordMove{}}
-	writer, at, source, target := *d.top, sight{treatment: hide.Partial, node: view.Root()}, "", ""
+	writer := *d.top
+	at := sight{treatment: hide.Partial, node: view.Root()}
+	source := ""
+	target := ""
 	if d.wraps {
-		at, source = at.field(0, valueField), valueField
-	} else if writer.choices = 0; at.node == nil { // the other branch is a tombstone
-		at.treatment = hide.Shown
+		at = at.field(0, valueField)
+		source = valueField
+	} else {
+		writer.choices = 0 // the other branch is a tombstone
+		if at.node == nil {
+			at.treatment = hide.Shown
+		}
 	}
 	if reader.wraps {
 		target = valueField
@@ -85,10 +92,12 @@ func (c *resolver) value(w, r *step, at sight) (*move, []flow.Edge, error) {
 	union := &move{op: moveBranch, same: true}
 	var edges []flow.Edge
 	for _, from := range w.branches() {
-		inner, source := at, ""
+		inner := at
+		source := ""
 		if from.cell != noCell {
 			source = from.step.name
-			if inner = at.field(from.cell, source); inner.treatment == hide.Partial && len(from.step.typ.Fields) == 0 {
+			inner = at.field(from.cell, source)
+			if inner.treatment == hide.Partial && len(from.step.typ.Fields) == 0 {
 				return nil, nil, flow.Forbidden(inner.path, "a rule reaches into its union, where only a record can be hidden in part")
 			}
 		}
@@ -108,12 +117,14 @@ func (c *resolver) value(w, r *step, at sight) (*move, []flow.Edge, error) {
 			target = to.step.name
 		}
 		edges = append(edges, flow.Under(source, target, own)...)
-		m.prefix, m.cell = to.prefix, from.cell
+		m.prefix = to.prefix
+		m.cell = from.cell
 		m.same = m.same && slices.Equal(from.prefix, to.prefix)
 		if from.prefix == nil {
 			return m, edges, nil
 		}
-		union.branches, union.same = append(union.branches, *m), union.same && m.same
+		union.branches = append(union.branches, *m)
+		union.same = union.same && m.same
 	}
 	return union, edges, nil
 }
@@ -127,12 +138,15 @@ func (c *resolver) choose(w, r *step, at sight) (branch, error) {
 	for _, b := range r.branches() {
 		f := c.fit(w, b.step)
 		if isHashed {
-			if f = noFit; b.step.op == readString && b.step.meaning == "" {
+			f = noFit
+			if b.step.op == readString && b.step.meaning == "" {
 				f = exactFit
 			}
 		}
-		if offered = append(offered, b.step.describe()); f > bestFit {
-			best, bestFit = b, f
+		offered = append(offered, b.step.describe())
+		if f > bestFit {
+			best = b
+			bestFit = f
 		}
 	}
 	has := strings.Join(offered, " or ")
@@ -172,7 +186,8 @@ func (c *resolver) fit(w, r *step) fit {
 	case w.node == nil || !isNamed(w.node):
 		return exactFit
 	}
-	name, aliases := nameOf(w.node), properties(r.node.Props).texts(aliasesKey)
+	name := nameOf(w.node)
+	aliases := properties(r.node.Props).texts(aliasesKey)
 	isShort := func(other string) bool { return shortName(other) == shortName(name) }
 	switch {
 	case name == nameOf(r.node):
@@ -203,7 +218,8 @@ var fixedSizes = map[string]int{"null": 0, "boolean": 1, "float": 4, "double": 8
 
 // plain resolves two types that fit, and that are no unions.
 func (c *resolver) plain(w, r *step, at sight) (*move, []flow.Edge, error) {
-	leaf, kind := []flow.Edge{{}}, w.kind()
+	leaf := []flow.Edge{{}}
+	kind := w.kind()
 	switch {
 	case kind == "null":
 		return &move{op: moveFixed, same: true}, leaf, nil
@@ -227,15 +243,18 @@ func (c *resolver) plain(w, r *step, at sight) (*move, []flow.Edge, error) {
 	op, promotes := promotions[[2]string{kind, r.kind()}]
 	switch {
 	case promotes:
-		m.op, m.same = op, op == moveVarint || op == moveSized
+		m.op = op
+		m.same = op == moveVarint || op == moveSized
 	case kind == "int" || kind == "long":
 		m.op = moveVarint
 	case kind == "string" || kind == "bytes":
 		m.op = moveSized
 	case kind == "fixed":
-		m.op, m.size = moveFixed, w.node.Size
+		m.op = moveFixed
+		m.size = w.node.Size
 	default:
-		m.op, m.size = moveFixed, fixedSizes[kind]
+		m.op = moveFixed
+		m.size = fixedSizes[kind]
 	}
 	m.isRest = w.op == readRest
 	return m, leaf, nil
@@ -255,13 +274,15 @@ func resolveEnum(w, r *step, at sight) (*move, error) {
 		if !found {
 			return nil, flow.Conflict(at.path, "add the symbol to the target's enum, or give that enum a default", "the target's enum lacks the symbol %s", symbol)
 		}
-		m.symbols, m.same = append(m.symbols, binary.AppendVarint(nil, int64(position))), m.same && position == i
+		m.symbols = append(m.symbols, binary.AppendVarint(nil, int64(position)))
+		m.same = m.same && position == i
 	}
 	return m, nil
 }
 
 func (c *resolver) list(w, r *step, at sight) (*move, []flow.Edge, error) {
-	from, to := &w.element[0], &r.element[0]
+	from := &w.element[0]
+	to := &r.element[0]
 	if w.op == readArray {
 		element, edges, err := c.element(from, to, at)
 		if err != nil {
@@ -287,7 +308,8 @@ func (c *resolver) list(w, r *step, at sight) (*move, []flow.Edge, error) {
 func (c *resolver) element(w, r *step, at sight) (*move, []flow.Edge, error) {
 	var source, target string
 	if w.isBox() && at.treatment != hide.Hidden {
-		source, at = valueField, at.field(0, valueField)
+		source = valueField
+		at = at.field(0, valueField)
 	}
 	if r.isBox() {
 		target = valueField
@@ -314,9 +336,12 @@ func (c *resolver) nested(w, r *step, at sight) (*move, []flow.Edge, error) {
 		}
 		*plan = fields
 	}
-	m, edge := &move{op: moveRecord, record: plan, same: plan.same}, flow.Edge{Into: &plan.flow}
+	m := &move{op: moveRecord, record: plan, same: plan.same}
+	edge := flow.Edge{Into: &plan.flow}
 	if w.convert != nil {
-		m.op, m.reread, edge.Into = moveConverted, w.record, nil
+		m.op = moveConverted
+		m.reread = w.record
+		edge.Into = nil
 	} else if len(w.typ.Fields)+len(r.typ.Fields) == 0 && at.path != "" {
 		edge.Into = nil
 	}
@@ -351,7 +376,8 @@ func (c *resolver) field(plan *recordMove, w, r *record, i int, at sight) error 
 	}
 
 	constant, declared, fits := r.defaultOf(i)
-	switch path := model.Path(at.path, wanted.Name); {
+	path := model.Path(at.path, wanted.Name)
+	switch {
 	case !declared && hidden != "":
 		return flow.Forbidden(hidden, "the target's field "+wanted.Name+" has no default")
 	case !declared:

@@ -38,7 +38,8 @@ type skimStep struct {
 
 // skimSteps returns nil if too few of the steps are plain.
 func skimSteps(steps []step) []skimStep {
-	all, plain := make([]skimStep, len(steps)), 0
+	all := make([]skimStep, len(steps))
+	plain := 0
 	for i := range steps {
 		s := &steps[i]
 		switch {
@@ -49,7 +50,9 @@ func skimSteps(steps []step) []skimStep {
 			all[i].op = skimOps[s.op]
 		}
 		if s.choices == 2 {
-			all[i].indexSize, all[i].indexMask, all[i].valueByte = 1, 0xff, s.valueIndex<<1
+			all[i].indexSize = 1
+			all[i].indexMask = 0xff
+			all[i].valueByte = s.valueIndex << 1
 		}
 		if all[i].op != skimNothing {
 			plain++
@@ -114,7 +117,8 @@ func (r *record) skim(cells []tape.Cell, notes []uint32, unchecked *suspects, i 
 	steps := r.skimmed
 	cells = cells[:len(steps)]
 	for ; uint(i) < uint(len(steps)) && len(src)-pos >= window; i++ {
-		s, ahead := &steps[i], (*[window]byte)(src[pos:pos+window:pos+window])
+		s := &steps[i]
+		ahead := (*[window]byte)(src[pos : pos+window : pos+window])
 		index := ahead[0] & s.indexMask
 		if index&^2 != 0 {
 			break
@@ -130,7 +134,8 @@ func (r *record) skim(cells []tape.Cell, notes []uint32, unchecked *suspects, i 
 		case s.op == skimString:
 			word &= present
 			length := int(word & 0xff >> 1)
-			start, masks := pos+skip+1, &textMasks[length&63]
+			start := pos + skip + 1
+			masks := &textMasks[length&63]
 			if word&0x81 != 0 || length > len(src)-start || unchecked.count >= uint(len(unchecked.cells)) {
 				return i, pos
 			}
@@ -148,7 +153,8 @@ func (r *record) skim(cells []tape.Cell, notes []uint32, unchecked *suspects, i 
 			word = word&0x007f007f007f007f | word&0x7f007f007f007f00>>1
 			word = word&0x00003fff00003fff | word&0x3fff00003fff0000>>2
 			word = word&0x000000000fffffff | word&0x0fffffff00000000>>4
-			kind, n := model.Int, unzigzag(word)
+			kind := model.Int
+			n := unzigzag(word)
 			if size > 8 || s.op == skimInt && (word>>32 != 0 || size > binary.MaxVarintLen32) {
 				return i, pos
 			}
@@ -157,7 +163,8 @@ func (r *record) skim(cells []tape.Cell, notes []uint32, unchecked *suspects, i 
 				if n < count.Least || n > count.Most {
 					return i, pos
 				}
-				kind, n = count.Kind, n*count.Factor
+				kind = count.Kind
+				n = n * count.Factor
 			}
 			cells[i] = tape.Cell{Kind: kind & model.Kind(present), Word: uint64(n)}
 			pos += skip + size

@@ -10,21 +10,25 @@ import (
 
 func TestSkimmingGivesTheSameTapeAndErrors(t *testing.T) {
 	t.Parallel()
-	skimmed, refused := 0, 0
+	skimmed := 0
+	refused := 0
 	for seed := range uint64(20) {
 		r := newRandom(seed)
 		var fields []shape
 		var namesAndTypes []string
 		for i := range 120 {
-			field, value := r.scalar(), r.IntN(3)
+			field := r.scalar()
+			value := r.IntN(3)
 			if r.IntN(3) == 0 {
 				field = shape{text: `"string"`, write: func(int) []byte { return wire(pick(r, r.text(), "sixteen bytes: é"[1:], "sixteen bytes ..é")) }}
 			}
-			if write := field.write; value < 2 && field.label != "null" {
+			write := field.write
+			if value < 2 && field.label != "null" {
 				field.text = fmt.Sprintf([]string{`[%s, "null"]`, `["null", %s]`}[value], field.text)
 				field.write = func(depth int) []byte { return pick(r, wire(1-value), wire(value, raw(write(depth)))) }
 			}
-			fields, namesAndTypes = append(fields, field), append(namesAndTypes, fmt.Sprint("f", i), field.text)
+			fields = append(fields, field)
+			namesAndTypes = append(namesAndTypes, fmt.Sprint("f", i), field.text)
 		}
 		wide, err := Compile(schemaOf(namesAndTypes...))
 		if err != nil {
@@ -32,7 +36,8 @@ func TestSkimmingGivesTheSameTapeAndErrors(t *testing.T) {
 		}
 		plain := *wide
 		plain.root = new(*wide.root)
-		if plain.root.skimmed = nil; wide.root.skimmed != nil {
+		plain.root.skimmed = nil
+		if wide.root.skimmed != nil {
 			skimmed++
 		}
 		wide.projected.Store(true)
@@ -45,7 +50,8 @@ func TestSkimmingGivesTheSameTapeAndErrors(t *testing.T) {
 			if n%4 > 0 {
 				record = r.damage(record)
 			}
-			err, wantErr := wide.Decode(&got, record), plain.Decode(&want, record)
+			err := wide.Decode(&got, record)
+			wantErr := plain.Decode(&want, record)
 			if fmt.Sprint(err) != fmt.Sprint(wantErr) {
 				t.Fatalf("seed %d: got %v, want %v", seed, err, wantErr)
 			}

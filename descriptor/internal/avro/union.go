@@ -26,14 +26,18 @@ func (c *compiler) compileUnion(branches []avro.SchemaNode, namespace string, fi
 			index = len(branches) - 1
 		}
 		s := c.compile(&branches[index], namespace, field)
-		s.choices, s.valueIndex, s.least = uint8(len(branches)), uint8(index), cost{bytes: 1}
+		s.choices = uint8(len(branches))
+		s.valueIndex = uint8(index)
+		s.least = cost{bytes: 1}
 		return s.tagged(nullTags)
 	}
 
 	var steps []step
-	cells, taken := make([]int, len(branches)), map[string]bool{}
+	cells := make([]int, len(branches))
+	taken := map[string]bool{}
 	for i := range branches {
-		if cells[i] = len(steps); i == null {
+		cells[i] = len(steps)
+		if i == null {
 			cells[i] = noCell
 			continue
 		}

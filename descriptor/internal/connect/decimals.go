@@ -42,12 +42,14 @@ func variableScaleDecimal(record *model.Type) *Logical {
 	find := func(name string, kind model.Kind) int {
 		return slices.IndexFunc(record.Fields, func(f *model.Field) bool { return f.Name == name && f.Type.Kind == kind && !f.Repeated })
 	}
-	scaleAt, valueAt := find("scale", model.Int), find("value", model.Bytes)
+	scaleAt := find("scale", model.Int)
+	valueAt := find("value", model.Bytes)
 	if len(record.Fields) != 2 || scaleAt < 0 || valueAt < 0 {
 		return nil
 	}
 	return &Logical{Type: model.Scalar(model.Decimal), convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
-		scale, value := t.Cells[cell.Frame()+scaleAt], t.Cells[cell.Frame()+valueAt]
+		scale := t.Cells[cell.Frame()+scaleAt]
+		value := t.Cells[cell.Frame()+valueAt]
 		if scale.Kind != model.Int || value.Kind != model.Bytes {
 			return tape.Cell{}, errNoDecimal
 		}

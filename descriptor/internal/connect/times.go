@@ -13,18 +13,23 @@ import (
 // Count is a time of the given kind, held as an integer of units since the epoch
 // or since midnight. A Date counts in Day; nanoseconds are floored.
 func Count(kind model.Kind, unit time.Duration) *Logical {
-	least, most := int64(model.MinMicros), int64(model.MaxMicros)
+	least := int64(model.MinMicros)
+	most := int64(model.MaxMicros)
 	outOfRange := fault.Record(fault.InvalidValue, "the %s is outside the years 1 to 9999", kind)
 	factor := max(1, unit.Microseconds())
 	switch kind {
 	case model.Date:
-		least, most, factor = model.MinDay, model.MaxDay, 1
+		least = model.MinDay
+		most = model.MaxDay
+		factor = 1
 	case model.Time:
-		least, most = 0, model.MicrosPerDay-1
+		least = 0
+		most = model.MicrosPerDay - 1
 		outOfRange = fault.Record(fault.InvalidValue, "the time of day is outside 00:00:00 to 23:59:59")
 	}
 	// The bounds are in units, so that the check comes before a product could overflow.
-	least, most = least/factor, most/factor
+	least = least / factor
+	most = most / factor
 	var scaling *Scaling
 	if unit != time.Nanosecond {
 		scaling = &Scaling{Kind: kind, Least: least, Most: most, Factor: factor}

@@ -56,7 +56,8 @@ type Edge struct {
 // Under puts edges under a field of the source and one of the target. Either name may be empty.
 func Under(source, target string, edges []Edge) []Edge {
 	for i := range edges {
-		edges[i].Source, edges[i].Target = Join(source, edges[i].Source), Join(target, edges[i].Target)
+		edges[i].Source = Join(source, edges[i].Source)
+		edges[i].Target = Join(target, edges[i].Target)
 	}
 	return edges
 }
@@ -72,7 +73,8 @@ func Join(parent, rest string) string {
 // List returns a Record with only leaves, and with whole paths. A record that recurs is a leaf there.
 func List(edges []Edge) (*Record, error) {
 	var l lister
-	if l.visit(&Record{Edges: edges}, "", ""); l.paths > maxPaths {
+	l.visit(&Record{Edges: edges}, "", "")
+	if l.paths > maxPaths {
 		return nil, Conflict("", "take fewer fields", "the target has more than %d paths", maxPaths)
 	}
 	return &l.Record, nil
@@ -85,7 +87,8 @@ type lister struct {
 }
 
 func (l *lister) visit(r *Record, source, target string) {
-	if l.paths += len(r.Edges) + len(r.Unfilled) + len(r.Forbidden); l.paths > maxPaths {
+	l.paths += len(r.Edges) + len(r.Unfilled) + len(r.Forbidden)
+	if l.paths > maxPaths {
 		return
 	}
 	l.ancestry = append(l.ancestry, r)

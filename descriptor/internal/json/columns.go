@@ -30,7 +30,8 @@ func (ts tables) match(keys []string, isRoot bool) [][]*layout.Column {
 		byName := map[string]*layout.Column{}
 		for _, column := range columns {
 			if column.Name != layout.RescuedColumn {
-				namesakes, byName[column.Name] = append(namesakes, &layout.Column{Name: column.Name, Type: layout.JSON}), column
+				namesakes = append(namesakes, &layout.Column{Name: column.Name, Type: layout.JSON})
+				byName[column.Name] = column
 			}
 		}
 		if len(namesakes) == 0 {
@@ -122,7 +123,8 @@ func appendFolded(dst, name []byte) []byte {
 	start := len(dst)
 	for len(name) > 0 {
 		r, size := utf8.DecodeRune(name)
-		switch name = name[size:]; {
+		name = name[size:]
+		switch {
 		case unicode.IsLetter(r) || unicode.IsDigit(r):
 			dst = utf8.AppendRune(dst, unicode.ToLower(r))
 		case len(dst) > start:

@@ -49,7 +49,8 @@ func compileConnect(schema *term) (n *node, err error) {
 			n.key = leafOf(model.String) // an object's keys have no logical type
 		}
 	default:
-		if n = connectLeaf(typ); n == nil {
+		n = connectLeaf(typ)
+		if n == nil {
 			err = schema.errorf(`"type" is not one of Connect's types`)
 		}
 	}

@@ -64,7 +64,9 @@ func TestF01F03F04EachConnectTypeGivesItsColumn(t *testing.T) {
 func TestConnectRootsNamesAndDocs(t *testing.T) {
 	withConnect(t, `{"type":"string"}`).expect(t, `"a"`, `value="a"`)
 	s := withConnect(t, `{"type":"struct","name":"db.Envelope","fields":[{"field":"op","type":"string","doc":"What happened."}]}`)
-	if name, doc := s.decoder.Type().Name, s.Binding.Columns[0].Description; name != "db.Envelope" || doc != "What happened." {
+	name := s.decoder.Type().Name
+	doc := s.Binding.Columns[0].Description
+	if name != "db.Envelope" || doc != "What happened." {
 		t.Errorf("name %q, description %q", name, doc)
 	}
 }

@@ -43,7 +43,8 @@ func timeLeaf(kind model.Kind) *node {
 		count, found := timetext.Parse(text)
 		fits := found != model.Null && (found == model.Time) == (kind == model.Time)
 		if kind == model.Date {
-			count, fits = count/model.MicrosPerDay, fits && count%model.MicrosPerDay == 0
+			fits = fits && count%model.MicrosPerDay == 0
+			count = count / model.MicrosPerDay
 		}
 		if !fits {
 			return tape.Cell{}, nil

@@ -74,7 +74,8 @@ func (r random) anyType(depth int) typed {
 	if depth == 0 || r.IntN(2) == 0 {
 		return r.scalarType()
 	}
-	switch inner := r.anyType(depth - 1); r.IntN(5) {
+	inner := r.anyType(depth - 1)
+	switch r.IntN(5) {
 	case 0:
 		return typed{`"type":"array","items":{` + inner.schema + `}`, `"type":"array","items":{` + inner.connect + `}`, func() string {
 			return "[" + r.join(3, func(int) string { return inner.value() }) + "]"
@@ -103,7 +104,8 @@ func (r random) recordType(depth, mostFields int) typed {
 		connectFields = append(connectFields, fmt.Sprintf(`{"field":"f%d",%s}`, i, field.connect))
 	}
 	return typed{`"properties":{` + strings.Join(properties, ",") + `}`, `"type":"struct","fields":[` + strings.Join(connectFields, ",") + `]`, func() string {
-		order, inOrder := r.Perm(len(fields)), r.IntN(2) == 0
+		order := r.Perm(len(fields))
+		inOrder := r.IntN(2) == 0
 		return "{" + r.join(len(fields), func(i int) string {
 			if !inOrder {
 				i = order[i]
@@ -117,7 +119,8 @@ func TestPlansAgreeWithTheConventionalDecoder(t *testing.T) {
 	r := random{rand.New(rand.NewPCG(1, 2))}
 	for range 150 {
 		typ := r.recordType(3, pick(r, 5, 5, 70))
-		bySchema, byConnect := withSchema(t, "{"+typ.schema+"}"), withConnect(t, "{"+typ.connect+"}")
+		bySchema := withSchema(t, "{"+typ.schema+"}")
+		byConnect := withConnect(t, "{"+typ.connect+"}")
 		byConnect.expectSchema(t, bySchema.Schema())
 		for range 10 {
 			record := []byte(typ.value())

@@ -41,7 +41,8 @@ func parseDocument(name string, text []byte) (*term, error) {
 	}
 	offset := decoder.InputOffset()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, err = syntax.ByteOffset, syntax.Err
+		offset = syntax.ByteOffset
+		err = syntax.Err
 	}
 	if errors.Is(err, io.EOF) {
 		err = errors.New("it is empty")
@@ -55,7 +56,8 @@ func (t *term) read(decoder *jsontext.Decoder) error {
 	if err != nil {
 		return err
 	}
-	if t.kind = token.Kind(); t.kind != '{' && t.kind != '[' {
+	t.kind = token.Kind()
+	if t.kind != '{' && t.kind != '[' {
 		t.text = token.String()
 		return nil
 	}
@@ -74,7 +76,8 @@ func (t *term) read(decoder *jsontext.Decoder) error {
 		part := t.byName[name]
 		if part == nil {
 			part = &term{}
-			t.parts, t.byName[name] = append(t.parts, part), part
+			t.parts = append(t.parts, part)
+			t.byName[name] = part
 		}
 		*part = term{name: name, parent: t}
 		if err := part.read(decoder); err != nil {

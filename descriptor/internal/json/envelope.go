@@ -11,7 +11,8 @@ func SplitEnvelope(body []byte) (schema, payload []byte, ok bool) {
 		return nil, nil, false
 	}
 	for _, closer := range [...]string{",", "}"} {
-		switch s.peek(); {
+		s.peek()
+		switch {
 		case schema == nil && s.take(`"schema"`) && s.punctuation(":"):
 			schema = s.span()
 			ok = string(schema) == "null" || isConnectSchema(schema)
@@ -25,7 +26,8 @@ func SplitEnvelope(body []byte) (schema, payload []byte, ok bool) {
 			return nil, nil, false
 		}
 	}
-	if s.peek(); s.pos < len(s.text) {
+	s.peek()
+	if s.pos < len(s.text) {
 		return nil, nil, false
 	}
 	if string(schema) == "null" {
@@ -48,7 +50,8 @@ func isConnectSchema(schema []byte) bool {
 			typ = s.span()
 		case `"fields"`, `"items"`, `"keys"`:
 			// The part is most of the schema, and usually follows the type.
-			if part = key; typ == nil {
+			part = key
+			if typ == nil {
 				s.span()
 			}
 		default:
@@ -78,7 +81,9 @@ func (s *scanner) punctuation(mark string) bool {
 // span finds the end of a value by its brackets and quotes alone.
 func (s *scanner) span() []byte {
 	s.peek()
-	text, start, depth := s.text, s.pos, 0
+	text := s.text
+	start := s.pos
+	depth := 0
 	pos := start
 scan:
 	for ; pos < len(text); pos++ {
@@ -88,7 +93,8 @@ scan:
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				break scan
 			}
 		case ',', ':', ' ', '\t', '\r', '\n':

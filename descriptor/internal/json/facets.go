@@ -51,7 +51,8 @@ func (c *compiler) flatten(schemas ...*term) facets {
 		if seen[schema] || !c.step() {
 			return
 		}
-		if seen[schema] = true; !schema.is('{') {
+		seen[schema] = true
+		if !schema.is('{') {
 			if !schema.is('t') && !schema.is('f') {
 				c.fail(schema.errorf("a schema must be an object, true or false"))
 			}
@@ -146,7 +147,8 @@ func (c *compiler) typesOf(fs facets) typeSet {
 		}
 		var named typeSet
 		for _, name := range names {
-			if named |= typeNames[name.str()]; typeNames[name.str()] == 0 {
+			named |= typeNames[name.str()]
+			if typeNames[name.str()] == 0 {
 				c.fail(name.errorf("the type must be null, boolean, integer, number, string, array or object"))
 			}
 		}

@@ -101,7 +101,8 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 
 // scan starts on a record that is the tape's.
 func (d *Decoder) scan(t *tape.Tape, body []byte) scanner {
-	t.Indexes, t.Path = t.Indexes[:0], t.Path[:0]
+	t.Indexes = t.Indexes[:0]
+	t.Path = t.Path[:0]
 	s := scanner{tape: t, text: body, learner: d.learner}
 	if bytes.HasPrefix(body, byteOrderMark) {
 		s.pos = len(byteOrderMark)
@@ -124,7 +125,8 @@ func (d *Decoder) record(s *scanner) error {
 	if err != nil {
 		return err
 	}
-	if s.peek(); s.pos < len(s.text) {
+	s.peek()
+	if s.pos < len(s.text) {
 		return s.expected("the end of the record, which holds one value")
 	}
 	if s.tape.Full() {

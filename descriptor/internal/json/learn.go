@@ -46,7 +46,8 @@ func (d *Decoder) Learn(samples [][]byte, columns ...[]*layout.Column) *Decoder 
 		l := lesson{learner: *d.learner, wasFull: d.learner.room <= 0}
 		root := &draft{known: d.root, isObject: true, isChosen: true, tables: columns}
 		l.draftKeys(root, &seen.root)
-		if l.choose(); !l.isChanged {
+		l.choose()
+		if !l.isChanged {
 			break
 		}
 		grown := l.build(root)
@@ -100,9 +101,12 @@ func (l *lesson) draftKeys(parent *draft, seen *evidence) {
 		parent.keys = append(parent.keys, key)
 		e := cmp.Or(seen.keys[key.name], &evidence{})
 		if f := known.byName[key.name]; f != nil {
-			key.isChosen, key.known = true, f.node
+			key.isChosen = true
+			key.known = f.node
 			if inner := f.node.inner(); inner != nil {
-				key.known, key.isObject, key.repeated = inner, true, f.node.repeats()
+				key.known = inner
+				key.isObject = true
+				key.repeated = f.node.repeats()
 				l.draftKeys(key, e)
 			}
 			continue
@@ -113,18 +117,22 @@ func (l *lesson) draftKeys(parent *draft, seen *evidence) {
 			l.draftFromValues(key, e)
 		}
 		if l.wasFull && parent.known != nil && (e.typed || key.isChosen) {
-			parent.answered, l.isChanged = append(parent.answered, key.name), true
+			parent.answered = append(parent.answered, key.name)
+			l.isChanged = true
 		}
 	}
 }
 
 func (l *lesson) draftFromColumn(key *draft, column *layout.Column, e *evidence) {
 	l.take(key)
-	key.repeated, key.typ = column.Repeated, columnType(column.Type)
-	if key.isObject = len(column.Fields) > 0; !key.isObject {
+	key.repeated = column.Repeated
+	key.typ = columnType(column.Type)
+	key.isObject = len(column.Fields) > 0
+	if !key.isObject {
 		return
 	}
-	if key.typ = standIn(column); key.repeated {
+	key.typ = standIn(column)
+	if key.repeated {
 		e = cmp.Or(e.elements, &evidence{})
 	}
 	l.draftKeys(key, e)
@@ -136,15 +144,19 @@ func (l *lesson) draftFromValues(key *draft, e *evidence) {
 		return
 	}
 	key.count = e.count
-	if key.repeated = e.types == typeArray; key.repeated {
+	key.repeated = e.types == typeArray
+	if key.repeated {
 		e = e.elements
 	}
-	if key.isObject = e.types == typeObject && !isWhole; key.isObject {
+	key.isObject = e.types == typeObject && !isWhole
+	if key.isObject {
 		l.draftKeys(key, e)
 		return
 	}
-	if key.typ = e.scalarType(); isWhole || key.typ.Kind == model.JSON {
-		key.typ, key.repeated = model.Scalar(model.JSON), false
+	key.typ = e.scalarType()
+	if isWhole || key.typ.Kind == model.JSON {
+		key.typ = model.Scalar(model.JSON)
+		key.repeated = false
 	}
 	if isWhole || e.typed {
 		l.wishes = append(l.wishes, key)
@@ -167,7 +179,8 @@ func (l *lesson) choose() {
 
 func (l *lesson) take(key *draft) {
 	for ; !key.isChosen; key = key.parent {
-		key.isChosen, l.isChanged = true, true
+		key.isChosen = true
+		l.isChanged = true
 		l.room--
 	}
 }

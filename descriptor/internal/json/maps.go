@@ -14,7 +14,8 @@ var errNoPair = fault.Record(fault.InvalidValue, "an entry of the map is not an 
 
 // dictionary reads an object as a list of entries.
 func (s *scanner) dictionary(n *node) (tape.Cell, error) {
-	list, at := s.newFrame(1), place{}
+	list := s.newFrame(1)
+	at := place{}
 	more, err := s.open('}')
 	for ; more; more, err = s.next('}') {
 		if at.key, err = s.key(); err != nil {
@@ -32,7 +33,8 @@ func (s *scanner) dictionary(n *node) (tape.Cell, error) {
 
 // pairs reads Connect's form of a map whose keys are not strings.
 func (s *scanner) pairs(n *node) (tape.Cell, error) {
-	list, at := s.newFrame(1), place{}
+	list := s.newFrame(1)
+	at := place{}
 	more, err := s.open(']')
 	for ; more; more, err = s.next(']') {
 		entry, err := s.pair(n, &at)
@@ -84,7 +86,9 @@ func (s *scanner) keepLastKeys(list int) {
 	entries := t.Indexes[base:]
 	t.Indexes = t.Indexes[:base]
 	compareKeys := func(a, b uint32) int {
-		switch x, y := t.Cells[t.Cells[a].Frame()], t.Cells[t.Cells[b].Frame()]; {
+		x := t.Cells[t.Cells[a].Frame()]
+		y := t.Cells[t.Cells[b].Frame()]
+		switch {
 		case x.Kind != y.Kind:
 			return cmp.Compare(x.Kind, y.Kind)
 		case x.Kind == model.String || x.Kind == model.Bytes || x.Kind == model.Decimal || x.Kind == model.Number:

@@ -57,7 +57,8 @@ func (n *node) add(name, doc string, value *node) *field {
 	if n.byName == nil {
 		n.byName = map[string]*field{}
 	}
-	n.fields, n.byName[name] = append(n.fields, f), f
+	n.fields = append(n.fields, f)
+	n.byName[name] = f
 	return f
 }
 
@@ -84,7 +85,8 @@ func (n *node) keepingWholeWithin(path string, levels int) *node {
 	case n.shape == dictionary && path == valueField:
 		changed.element = leafOf(model.JSON)
 	case n.repeats():
-		inner, found := path, true
+		inner := path
+		found := true
 		if n.shape == dictionary {
 			inner, found = strings.CutPrefix(inner, valueField+".")
 		}
@@ -98,7 +100,8 @@ func (n *node) keepingWholeWithin(path string, levels int) *node {
 			return n
 		}
 	default:
-		changed.fields, changed.byName = nil, nil
+		changed.fields = nil
+		changed.byName = nil
 		isChanged := false
 		for _, f := range n.fields {
 			value := f.node
@@ -150,7 +153,8 @@ func (d describer) typeOf(n *node) *model.Type {
 	if n.shape == dictionary {
 		key := &model.Field{Name: "key", Type: model.Scalar(model.String)}
 		if n.key != nil {
-			key.Type, key.Nullable = d.elementOf(n.key), true
+			key.Type = d.elementOf(n.key)
+			key.Nullable = true
 		}
 		record.MapEntry = n.hasScalarKeys()
 		record.Fields = []*model.Field{key, {Name: valueField, Type: d.elementOf(n.element), Nullable: true}}

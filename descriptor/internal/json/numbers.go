@@ -21,12 +21,14 @@ const (
 // number reads a number without rounding it. The cell is an Int if it is written as
 // one and fits, a Number if BigQuery's JSON can keep it as a number, and else a Decimal.
 func (s *scanner) number() (tape.Cell, error) {
-	text, start := s.text, s.pos
+	text := s.text
+	start := s.pos
 	first := start
 	if text[start] == '-' {
 		first++
 	}
-	pos, magnitude := first, uint64(0)
+	pos := first
+	magnitude := uint64(0)
 	for ; pos < len(text) && text[pos]-'0' <= 9; pos++ {
 		magnitude = magnitude*10 + uint64(text[pos]-'0')
 	}
@@ -42,7 +44,8 @@ func (s *scanner) number() (tape.Cell, error) {
 	}
 	mantissaEnd := s.pos
 	if s.pos < len(text) && text[s.pos]|0x20 == 'e' {
-		if s.pos++; !s.take("-") {
+		s.pos++
+		if !s.take("-") {
 			s.take("+")
 		}
 		if !s.digits() {
@@ -51,7 +54,9 @@ func (s *scanner) number() (tape.Cell, error) {
 	}
 
 	var keeps bool
-	switch isWhole, negative := s.pos == pos, first > start; {
+	isWhole := s.pos == pos
+	negative := first > start
+	switch {
 	case !isWhole:
 		keeps = s.pos == mantissaEnd && s.pos-first <= floatDigits+1 || isFloat(text[start:s.pos], text[first:mantissaEnd])
 	case pos-first > int64Digits:

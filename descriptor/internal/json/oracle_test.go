@@ -35,7 +35,8 @@ func (s *subject) conventional(record []byte) ([]byte, error) {
 // fill relies on a new table's columns being in the order of the fields.
 func fill(message protoreflect.Message, slots []*layout.Slot, object map[string]any) error {
 	for i, slot := range slots {
-		value, fd := object[slot.Field.Name], message.Descriptor().Fields().Get(i)
+		value := object[slot.Field.Name]
+		fd := message.Descriptor().Fields().Get(i)
 		if value == nil {
 			continue
 		}

@@ -22,7 +22,8 @@ func ExternalRefs(schema string) ([]string, error) {
 	for _, ref := range l.refs {
 		target, _, _ := strings.Cut(ref.text, "#")
 		if target != "" && !listed[target] && !isMetaSchema(target) && l.resources[l.absolute(ref, target)] == nil {
-			targets, listed[target] = append(targets, target), true
+			targets = append(targets, target)
+			listed[target] = true
 		}
 	}
 	return targets, nil
@@ -60,7 +61,8 @@ func newLibrary(schema string, references map[string]string) (*library, error) {
 		if err != nil {
 			return nil, err
 		}
-		l.documents[name], l.ids[document] = document, resolveURL(l.ids[root], name)
+		l.documents[name] = document
+		l.ids[document] = resolveURL(l.ids[root], name)
 		l.index(document)
 	}
 	return l, nil

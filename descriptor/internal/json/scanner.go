@@ -49,7 +49,8 @@ func (s *scanner) open(closer byte) (more bool, err error) {
 	if s.depth == tape.MaxDepth {
 		return false, tape.ErrTooDeep
 	}
-	if s.pos++; s.peek() == closer {
+	s.pos++
+	if s.peek() == closer {
 		s.pos++
 		return false, nil
 	}

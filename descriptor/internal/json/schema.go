@@ -30,8 +30,10 @@ func CompileSchema(schema string, references map[string]string, opts Options) (*
 	if c.err != nil {
 		return nil, c.err
 	}
-	root.name, root.doc = fs.get("title").str(), fs.get("description").str()
-	d, own := newDecoder(root, opts), c.tagsOf(library.root)
+	root.name = fs.get("title").str()
+	root.doc = fs.get("description").str()
+	d := newDecoder(root, opts)
+	own := c.tagsOf(library.root)
 	if d.wraps {
 		root = d.root.fields[0].node
 	}
@@ -53,7 +55,8 @@ type compiler struct {
 func (c *compiler) fail(err error) { c.err = cmp.Or(c.err, err) }
 
 func (c *compiler) step() bool {
-	if c.steps++; c.steps == maxSteps {
+	c.steps++
+	if c.steps == maxSteps {
 		c.fail(fmt.Errorf("the schema has more than %d parts once its $refs and allOfs are followed; simplify it", maxSteps))
 	}
 	return c.err == nil
@@ -64,7 +67,8 @@ func (c *compiler) compile(all facets) *node {
 	var key []byte
 	for _, f := range all {
 		if own := (facets{f}); len(own.each(typingKeywords...)) > 0 || len(c.choices(own)) > 0 {
-			fs, key = append(fs, f), fmt.Appendf(key, "%p", f)
+			fs = append(fs, f)
+			key = fmt.Appendf(key, "%p", f)
 		}
 	}
 	if known := c.nodes[string(key)]; known != nil {
@@ -143,7 +147,8 @@ func (c *compiler) union(schemas []*term) *node {
 
 func (c *compiler) fillObject(n *node, fs facets) {
 	var names []string
-	always, sometimes := map[string][]*term{}, map[string][]*term{}
+	always := map[string][]*term{}
+	sometimes := map[string][]*term{}
 	collect := func(fs facets, into map[string][]*term) {
 		for _, properties := range fs.each("properties") {
 			if !properties.is('{') {
@@ -157,7 +162,8 @@ func (c *compiler) fillObject(n *node, fs facets) {
 			}
 		}
 	}
-	if collect(fs, always); len(names) == 0 && len(c.choices(fs)) > 0 {
+	collect(fs, always)
+	if len(names) == 0 && len(c.choices(fs)) > 0 {
 		return
 	}
 	collect(c.conditions(fs), sometimes)
@@ -216,7 +222,8 @@ func (c *compiler) fillDictionary(n *node, fs facets) {
 	switch {
 	case len(values) > 0:
 		*n = node{shape: dictionary}
-		if n.element = c.union(values); n.element.isJSON() {
+		n.element = c.union(values)
+		if n.element.isJSON() {
 			*n = *leafOf(model.JSON)
 		}
 	case additional != nil:

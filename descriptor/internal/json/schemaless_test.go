@@ -212,7 +212,8 @@ func TestAKeyWithAColumnIsLearnedPastTheCap(t *testing.T) {
 		if !asks(t, d, record) {
 			t.Errorf("%s has a column", record)
 		}
-		if d = d.Learn(asBytes(record), table); asks(t, d, record) {
+		d = d.Learn(asBytes(record), table)
+		if asks(t, d, record) {
 			t.Errorf("%s was just learned", record)
 		}
 	}

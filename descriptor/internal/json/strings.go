@@ -30,15 +30,18 @@ func plainUntil(text []byte, pos int) int {
 // string reads from an opening quote. Only a string with escapes is copied.
 func (s *scanner) string() (tape.Cell, error) {
 	s.pos++
-	start, copiedTo := s.pos, s.pos
+	start := s.pos
+	copiedTo := s.pos
 	var unescaped []byte
 	for {
-		if s.pos = plainUntil(s.text, s.pos); s.pos == len(s.text) {
+		s.pos = plainUntil(s.text, s.pos)
+		if s.pos == len(s.text) {
 			return tape.Cell{}, s.expected("a closing quote")
 		}
 		switch c := s.text[s.pos]; {
 		case c == '"':
-			if s.pos++; copiedTo == start {
+			s.pos++
+			if copiedTo == start {
 				return tape.Span(model.String, tape.InRecord, start, s.pos-1), nil
 			}
 			return s.tape.Keep(model.String, append(unescaped, s.text[copiedTo:s.pos-1]...)), nil
@@ -51,7 +54,8 @@ func (s *scanner) string() (tape.Cell, error) {
 			if !ok {
 				return tape.Cell{}, s.expected("an escape that JSON has")
 			}
-			unescaped, copiedTo = utf8.AppendRune(unescaped, r), s.pos
+			unescaped = utf8.AppendRune(unescaped, r)
+			copiedTo = s.pos
 		case c < ' ':
 			return tape.Cell{}, s.expected("an escape in place of a control character")
 		default:
@@ -80,7 +84,8 @@ func (s *scanner) escape() (rune, bool) {
 		}
 		return 0, false
 	}
-	if s.pos += unitLength; !utf16.IsSurrogate(unit) {
+	s.pos += unitLength
+	if !utf16.IsSurrogate(unit) {
 		return unit, true
 	}
 	low, _ := codeUnit(rest[unitLength:])
@@ -88,7 +93,8 @@ func (s *scanner) escape() (rune, bool) {
 		s.pos += unitLength
 		return r, true
 	}
-	if s.flawed = true; s.mending {
+	s.flawed = true
+	if s.mending {
 		copy(rest, `\ufffd`)
 	}
 	return utf8.RuneError, true
@@ -115,7 +121,8 @@ func codeUnit(text []byte) (unit rune, ok bool) {
 // endOfString returns the position after the string that opens at pos, without checking it.
 func endOfString(text []byte, pos int) int {
 	for pos++; pos < len(text); pos++ {
-		if pos = plainUntil(text, pos); pos == len(text) {
+		pos = plainUntil(text, pos)
+		if pos == len(text) {
 			break
 		}
 		switch text[pos] {

@@ -22,8 +22,10 @@ type subject struct {
 
 func bind(t testing.TB, d *Decoder, existing []*layout.Column, policy layout.Policy) *subject {
 	t.Helper()
-	policy.Evolve, policy.NeedsRescue = true, true
-	if policy.Schemaless = d.learner != nil; policy.MaxColumns == 0 {
+	policy.Evolve = true
+	policy.NeedsRescue = true
+	policy.Schemaless = d.learner != nil
+	if policy.MaxColumns == 0 {
 		policy.MaxColumns = model.MaxColumns
 	}
 	table, err := rowtest.Bind(d.Type(), existing, policy, true)

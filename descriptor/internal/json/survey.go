@@ -41,13 +41,15 @@ type survey struct {
 }
 
 func (d *Decoder) survey(samples [][]byte) *survey {
-	v, t := &survey{}, &tape.Tape{}
+	v := &survey{}
+	t := &tape.Tape{}
 	for _, sample := range samples {
 		if d.Decode(t, sample) != nil {
 			continue
 		}
 		// The tape's record is the mended one, if it needed mending.
-		if v.scanner = d.scan(t, t.Buffers[tape.InRecord]); v.peek() == '{' {
+		v.scanner = d.scan(t, t.Buffers[tape.InRecord])
+		if v.peek() == '{' {
 			v.members(d.root, &v.root, 1)
 		} else {
 			v.member(d.root, &v.root, []byte(valueField), 1)
@@ -103,7 +105,8 @@ func (e *evidence) add(name string) *evidence {
 		e.keys = map[string]*evidence{}
 	}
 	child := &evidence{}
-	e.names, e.keys[name] = append(e.names, name), child
+	e.names = append(e.names, name)
+	e.keys[name] = child
 	return child
 }
 
@@ -135,11 +138,13 @@ func (v *survey) within(n *node, e *evidence, level int) {
 
 // observe reads the value of a new key.
 func (v *survey) observe(e *evidence, level int) {
-	if e.count++; v.peek() != '[' {
+	e.count++
+	if v.peek() != '[' {
 		v.observeOne(e, level)
 		return
 	}
-	if e.types |= typeArray; e.elements == nil {
+	e.types |= typeArray
+	if e.elements == nil {
 		e.elements = &evidence{}
 	}
 	for more, _ := v.open(']'); more; more, _ = v.next(']') {
@@ -180,7 +185,8 @@ func (e *evidence) noteScalar(t *tape.Tape, cell tape.Cell) {
 		}
 		e.time = kind
 	case model.Float:
-		e.types, e.nonFinite = e.types|typeNumber, true
+		e.types = e.types | typeNumber
+		e.nonFinite = true
 	case model.Int:
 		const lastExactFloat = 1 << 53
 		e.types |= typeInteger
@@ -199,7 +205,8 @@ func (e *evidence) noteScalar(t *tape.Tape, cell tape.Cell) {
 		if !fits {
 			e.wholeDigits = layout.BigNumericWholeDigits + 1
 		}
-		e.wholeDigits, e.decimals = max(e.wholeDigits, value.WholeDigits()), max(e.decimals, value.Decimals())
+		e.wholeDigits = max(e.wholeDigits, value.WholeDigits())
+		e.decimals = max(e.decimals, value.Decimals())
 	}
 }
 

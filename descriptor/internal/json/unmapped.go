@@ -58,7 +58,8 @@ func (s *scanner) rescue(at *place, value []byte) error {
 	t.Path = path[:len(t.Path)]
 	t.BeginUnmapped(path)
 	// Each member repeats its path, so a small record can come to a great deal.
-	if t.Unmapped = append(t.Unmapped, value...); len(t.Unmapped) > tape.MaxRecordBytes {
+	t.Unmapped = append(t.Unmapped, value...)
+	if len(t.Unmapped) > tape.MaxRecordBytes {
 		return errMuchUnmapped
 	}
 	return nil

@@ -64,17 +64,20 @@ func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 	t.Indexes = slices.Grow(t.Indexes, strangers-met)[:strangers]
 	clear(t.Indexes[met:])
 
-	at, likely := place{inRoot: isRoot}, 0
+	at := place{inRoot: isRoot}
+	likely := 0
 	more, err := s.open('}')
 	for ; more; more, err = s.next('}') {
-		if s.peek(); likely < len(n.fields) && s.take(n.fields[likely].lead) {
+		s.peek()
+		if likely < len(n.fields) && s.take(n.fields[likely].lead) {
 			at.field = n.fields[likely]
 		} else {
 			name, err := s.key()
 			if err != nil {
 				return name, err
 			}
-			if at.field = n.byName[string(t.Bytes(name))]; at.field == nil {
+			at.field = n.byName[string(t.Bytes(name))]
+			if at.field == nil {
 				s.remember(name)
 				at.key = name
 				if err := s.stranger(n, &at); err != nil {
@@ -84,7 +87,8 @@ func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 			}
 		}
 		f := at.field
-		word, bit := &t.Indexes[met+f.cell>>5], uint32(1)<<(f.cell&31)
+		word := &t.Indexes[met+f.cell>>5]
+		bit := uint32(1) << (f.cell & 31)
 		if *word&bit != 0 {
 			s.flawed = true
 		}
@@ -93,7 +97,8 @@ func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 		if err != nil {
 			return cell, fault.Within(f.name, err)
 		}
-		t.Cells[frame+f.cell], likely = cell, f.cell+1
+		t.Cells[frame+f.cell] = cell
+		likely = f.cell + 1
 	}
 	s.findRepeats(t.Indexes[strangers:])
 	t.Indexes = t.Indexes[:met]
@@ -115,7 +120,8 @@ func (s *scanner) wrapped(root *node) error {
 }
 
 func (s *scanner) array(n *node) (tape.Cell, error) {
-	list, at := s.newFrame(1), place{}
+	list := s.newFrame(1)
+	at := place{}
 	more, err := s.open(']')
 	for ; more; more, err = s.next(']') {
 		cell, err := s.element(n.element, &at)

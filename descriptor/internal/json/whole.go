@@ -13,14 +13,19 @@ import (
 func (s *scanner) whole() (tape.Cell, error) {
 	s.peek()
 	start := s.pos
-	s.sawScalar, s.sawWide = false, false
+	s.sawScalar = false
+	s.sawWide = false
 	if err := s.skip(); err != nil || !s.sawWide {
 		return tape.Span(model.JSON, tape.InRecord, start, s.pos), err
 	}
 
-	quoted, copiedTo, end := s.tape.Scratch(), start, s.pos
+	quoted := s.tape.Scratch()
+	copiedTo := start
+	end := s.pos
 	for s.pos = start; s.pos < end; {
-		switch c, token := s.text[s.pos], s.pos; {
+		c := s.text[s.pos]
+		token := s.pos
+		switch {
 		case c == '"':
 			s.pos = endOfString(s.text, s.pos)
 		case c-'0' <= 9 || c == '-' || c == 'N' || c == 'I':
@@ -59,7 +64,8 @@ func (s *scanner) skip() error {
 
 func (s *scanner) skipObject() error {
 	t := s.tape
-	cells, keys := len(t.Cells), len(t.Indexes)
+	cells := len(t.Cells)
+	keys := len(t.Indexes)
 	more, err := s.open('}')
 	for ; more; more, err = s.next('}') {
 		start := s.pos
@@ -74,7 +80,8 @@ func (s *scanner) skipObject() error {
 		}
 	}
 	s.findRepeats(t.Indexes[keys:])
-	t.Cells, t.Indexes = t.Cells[:cells], t.Indexes[:keys]
+	t.Cells = t.Cells[:cells]
+	t.Indexes = t.Indexes[:keys]
 	return err
 }
 
@@ -103,7 +110,8 @@ func (s *scanner) findRepeats(keys []uint32) {
 		if compare(key, keys[i+1]) != 0 {
 			continue
 		}
-		if s.flawed = true; s.mending {
+		s.flawed = true
+		if s.mending {
 			for at := t.Cells[key].Link; at < t.Cells[key+1].Link; at++ {
 				s.text[at] = ' '
 			}

@@ -47,7 +47,8 @@ func (d *Decoder) AsBeast() *BeastDecoder {
 	c.root = c.message(d.descriptor)
 	root := c.recast(d.descriptor)
 	for _, m := range c.messages {
-		m.record, m.wellKnown = &model.Type{}, nil
+		m.record = &model.Type{}
+		m.wellKnown = nil
 		clear(m.blank)
 	}
 	c.hasZones = false
@@ -76,11 +77,13 @@ func (c *beastCompiler) recast(descriptor protoreflect.MessageDescriptor) *beast
 		return b
 	}
 	b := &beastMessage{record: m.record}
-	c.done[m], b.record.AsBeast = b, true
+	c.done[m] = b
+	b.record.AsBeast = true
 	// So that a rule which hides a key of their JSON still finds it.
 	b.record.Wrapper = m.wellKnown != nil && m.wellKnown.kind == model.JSON
 	for i, f := range m.fields {
-		fd, described := descriptor.Fields().Get(i), b.record.Fields[i]
+		fd := descriptor.Fields().Get(i)
+		described := b.record.Fields[i]
 		recast := beastField{field: f, hasPresence: fd.HasPresence()}
 		switch {
 		case f.message != nil:
@@ -112,7 +115,8 @@ func beastTypeOf(descriptor protoreflect.MessageDescriptor, record *model.Type) 
 }
 
 func (c *beastCompiler) defaultOf(fd protoreflect.FieldDescriptor, f *field) tape.Cell {
-	cell, start := zeroOf(fd, f), len(c.constants)
+	cell := zeroOf(fd, f)
+	start := len(c.constants)
 	switch value := fd.Default().Interface().(type) {
 	case string:
 		c.constants = append(c.constants, value...)
@@ -137,7 +141,9 @@ func (c *beastCompiler) defaultOf(fd protoreflect.FieldDescriptor, f *field) tap
 // isEmpty reports a message that Java prints as nothing, which is what Beast asked.
 func (m *beastMessage) isEmpty(t *tape.Tape, frame int) bool {
 	for i := range m.fields {
-		switch f, cell := &m.fields[i], t.Cells[frame+i]; {
+		f := &m.fields[i]
+		cell := t.Cells[frame+i]
+		switch {
 		case cell.Kind == model.Null:
 		case f.repeated || f.hasPresence:
 			return false
@@ -154,7 +160,8 @@ func (m *beastMessage) isEmpty(t *tape.Tape, frame int) bool {
 
 func (m *beastMessage) settle(t *tape.Tape, frame int) (err error) {
 	for i := range m.fields {
-		f, at := &m.fields[i], frame+i
+		f := &m.fields[i]
+		at := frame + i
 		switch cell := t.Cells[at]; {
 		case f.repeated:
 			for element := cell.First(); element != 0 && err == nil; element = t.Cells[element].Next() {

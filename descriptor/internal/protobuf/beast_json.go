@@ -20,7 +20,8 @@ func appendJavaStruct(dst []byte, t *tape.Tape, frame int) []byte {
 	for at := t.Cells[frame].First(); at != 0; at = t.Cells[at].Next() {
 		entry := t.Cells[at].Frame()
 		dst = append(appendJavaString(dst, t.Bytes(t.Cells[entry])), ':')
-		if dst = appendJavaValue(dst, t, t.Cells[entry+1]); t.Cells[at].Next() != 0 {
+		dst = appendJavaValue(dst, t, t.Cells[entry+1])
+		if t.Cells[at].Next() != 0 {
 			dst = append(dst, ',')
 		}
 	}
@@ -36,7 +37,8 @@ func appendJavaValue(dst []byte, t *tape.Tape, value tape.Cell) []byte {
 		case member == listValue:
 			dst = append(dst, '[')
 			for at := t.Cells[cell.Frame()].First(); at != 0; at = t.Cells[at].Next() {
-				if dst = appendJavaValue(dst, t, t.Cells[at]); t.Cells[at].Next() != 0 {
+				dst = appendJavaValue(dst, t, t.Cells[at])
+				if t.Cells[at].Next() != 0 {
 					dst = append(dst, ',')
 				}
 			}
@@ -60,13 +62,15 @@ func appendJavaDouble(dst []byte, f float64) []byte {
 	}
 	var buffer [32]byte
 	digits, exponent, _ := bytes.Cut(strconv.AppendFloat(buffer[:0], f, format, -1, 64), []byte("e"))
-	if dst = append(dst, digits...); bytes.IndexByte(digits, '.') < 0 {
+	dst = append(dst, digits...)
+	if bytes.IndexByte(digits, '.') < 0 {
 		dst = append(dst, ".0"...)
 	}
 	if format == 'f' {
 		return dst
 	}
-	if dst = append(dst, 'E'); exponent[0] == '-' {
+	dst = append(dst, 'E')
+	if exponent[0] == '-' {
 		dst = append(dst, '-')
 	}
 	return append(dst, bytes.TrimPrefix(exponent[1:], []byte("0"))...)

@@ -19,7 +19,8 @@ func orders(t testing.TB) (*subject, [][]byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, r := compileText(t, string(text), "bench.Order"), random{rand.New(rand.NewPCG(40, 40))}
+	s := compileText(t, string(text), "bench.Order")
+	r := random{rand.New(rand.NewPCG(40, 40))}
 	var records [][]byte
 	for range 512 {
 		item := func() string {

@@ -72,7 +72,8 @@ type enum struct {
 // Compile builds the decoder for a message.
 func Compile(descriptor protoreflect.MessageDescriptor) *Decoder {
 	c := compiler{messages: map[protoreflect.FullName]*message{}, enums: map[protoreflect.FullName]*enum{}}
-	c.descriptor, c.root = descriptor, c.message(descriptor)
+	c.root = c.message(descriptor)
+	c.descriptor = descriptor
 	c.findUnsettled()
 	tagging.Spread(c.root.record, c.root.record.Tags)
 	return &c.Decoder
@@ -147,7 +148,8 @@ func (c *compiler) field(fd protoreflect.FieldDescriptor) *field {
 		f.message = c.message(fd.Message())
 		// A file's default of delimited encoding does not reach into maps.
 		if fd.IsMap() || fd.ContainingMessage().IsMapEntry() {
-			f.kind, f.wireType = protoreflect.MessageKind, protowire.BytesType
+			f.kind = protoreflect.MessageKind
+			f.wireType = protowire.BytesType
 		}
 	}
 	return f
@@ -162,10 +164,12 @@ func (c *compiler) enum(descriptor protoreflect.EnumDescriptor) *enum {
 	// Backwards, so that the first of several aliases has the last word.
 	for i := descriptor.Values().Len() - 1; i >= 0; i-- {
 		value := descriptor.Values().Get(i)
-		number, start := int32(value.Number()), len(c.constants)
+		number := int32(value.Number())
+		start := len(c.constants)
 		c.constants = append(c.constants, value.Name()...)
 		cell := tape.Span(model.String, tape.InConstants, start, len(c.constants))
-		e.typ.Symbols[string(value.Name())], e.sparse[number] = number, cell
+		e.typ.Symbols[string(value.Name())] = number
+		e.sparse[number] = cell
 		if number >= 0 && number < denseNumbers {
 			e.dense = append(e.dense, make([]tape.Cell, max(0, int(number)+1-len(e.dense)))...)
 			e.dense[number] = cell

@@ -131,11 +131,13 @@ func TestPlansAgreeWithTheOracleOnRandomSchemasAndEncodings(t *testing.T) {
 			if r.IntN(3) == 0 {
 				record = append(record, r.message(s.source, 0)...)
 			}
-			if legal++; s.agree(t, record) {
+			legal++
+			if s.agree(t, record) {
 				accepted++
 			}
 			for range 3 {
-				if damaged++; !s.agree(t, r.damage(record)) {
+				damaged++
+				if !s.agree(t, r.damage(record)) {
 					refused++
 				}
 			}

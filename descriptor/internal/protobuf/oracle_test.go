@@ -72,7 +72,8 @@ func copyFields(row pr.Message, columns []*layout.Column, message pr.Message) er
 // valuesOf lists a field's values: none when it is unset, and a map's as entries in key order.
 func valuesOf(message pr.Message, fd pr.FieldDescriptor) []pr.Value {
 	var values []pr.Value
-	switch value := message.Get(fd); {
+	value := message.Get(fd)
+	switch {
 	case fd.IsList():
 		for i := range value.List().Len() {
 			values = append(values, value.List().Get(i))
@@ -215,7 +216,8 @@ func wellKnownToGo(m pr.Message) (any, error) {
 		}
 		return number(get(0).String()), nil
 	case "confluent.type.Decimal":
-		unscaled, scale := new(big.Int).SetBytes(get(0).Bytes()), get(2).Int()
+		unscaled := new(big.Int).SetBytes(get(0).Bytes())
+		scale := get(2).Int()
 		if raw := get(0).Bytes(); len(raw) > 0 && raw[0] >= 0x80 {
 			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
 		}
@@ -290,7 +292,8 @@ func messageToJSON(m pr.Message) (map[string]any, error) {
 	object := map[string]any{}
 	for i := range m.Descriptor().Fields().Len() {
 		fd := m.Descriptor().Fields().Get(i)
-		array, entries := []any{}, map[string]any{}
+		array := []any{}
+		entries := map[string]any{}
 		for _, value := range valuesOf(m, fd) {
 			plain, err := toGo(fd, value)
 			if err == nil {
@@ -301,7 +304,8 @@ func messageToJSON(m pr.Message) (map[string]any, error) {
 				return nil, err
 			case fd.IsMap():
 				entry := plain.(map[string]any)
-				entries[fmt.Sprint(entry["key"])], object[string(fd.Name())] = entry["value"], entries
+				object[string(fd.Name())] = entries
+				entries[fmt.Sprint(entry["key"])] = entry["value"]
 			case fd.IsList():
 				array = append(array, plain)
 				object[string(fd.Name())] = array

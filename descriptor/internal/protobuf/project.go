@@ -174,7 +174,8 @@ func (w *mover) hash(dst []byte, tag uint64, cell tape.Cell) []byte {
 }
 
 func (w *mover) nested(dst []byte, f *fieldMove, at int) (_ []byte, err error) {
-	if dst = binary.AppendUvarint(dst, f.tag); f.kind == pr.MessageKind {
+	dst = binary.AppendUvarint(dst, f.tag)
+	if f.kind == pr.MessageKind {
 		dst = append(dst, 0)
 	}
 	start := len(dst)

@@ -143,7 +143,8 @@ func TestProjectionsAreWhatCopyingByNameGives(t *testing.T) {
 		r := random{rand.New(rand.NewPCG(seed, 5))}
 		sourceText := r.schema()
 		targetText := r.target(sourceText)
-		source, target := compileText(t, sourceText, "M0"), compileText(t, targetText, "M0")
+		source := compileText(t, sourceText, "M0")
+		target := compileText(t, targetText, "M0")
 		plan, _, err := source.decoder.Project(target.decoder, nil)
 		if err != nil {
 			t.Fatalf("seed %d: %v\n%s\n%s", seed, err, sourceText, targetText)
@@ -154,7 +155,9 @@ func TestProjectionsAreWhatCopyingByNameGives(t *testing.T) {
 			if r.IntN(3) == 0 {
 				record = append(record, r.message(source.source, 1)...)
 			}
-			decoded, want, got := dynamicpb.NewMessage(source.source), dynamicpb.NewMessage(target.source), dynamicpb.NewMessage(target.source)
+			decoded := dynamicpb.NewMessage(source.source)
+			want := dynamicpb.NewMessage(target.source)
+			got := dynamicpb.NewMessage(target.source)
 			if source.decoder.Decode(&source.tape, record) != nil || proto.Unmarshal(record, decoded) != nil {
 				continue
 			}
@@ -217,7 +220,8 @@ func plant(m pr.Message, path string, secret map[string]bool, isSecret bool, mar
 func TestNoProjectionHoldsWhatIsHidden(t *testing.T) {
 	t.Parallel()
 	const marker = "s3cr3t"
-	key, planted := hide.NewKey("k"), 0
+	key := hide.NewKey("k")
+	planted := 0
 	for seed := range uint64(40) {
 		r := random{rand.New(rand.NewPCG(seed, 6))}
 		s := compileText(t, r.schema(), "M0")
@@ -265,7 +269,8 @@ func FuzzProject(f *testing.F) {
 	for seed := range uint64(8) {
 		r := random{rand.New(rand.NewPCG(seed, 5))}
 		text := r.schema()
-		source, target := compileText(f, text, "M0"), compileText(f, r.target(text), "M0")
+		source := compileText(f, text, "M0")
+		target := compileText(f, r.target(text), "M0")
 		plan, _, err := source.decoder.Project(target.decoder, nil)
 		if err != nil {
 			f.Fatal(err)

@@ -59,10 +59,14 @@ func (m *message) addShortcut(number protowire.Number, f *field) {
 func (m *message) scanQuick(cells []tape.Cell, record []byte, pos, end int) int {
 	for pos < end && pos+lookAhead <= cap(record) {
 		ahead := (*[lookAhead]byte)(record[pos : pos+lookAhead])
-		tag, at, value := int(ahead[0]), pos+1, (*[lookAhead - 2]byte)(ahead[1:])
+		tag := int(ahead[0])
+		at := pos + 1
+		value := (*[lookAhead - 2]byte)(ahead[1:])
 		if tag >= 0x80 {
 			// A longer tag comes out too high for any shortcut.
-			tag, at, value = tag&0x7f|int(ahead[1])<<7, pos+2, (*[lookAhead - 2]byte)(ahead[2:])
+			tag = tag&0x7f | int(ahead[1])<<7
+			at = pos + 2
+			value = (*[lookAhead - 2]byte)(ahead[2:])
 		}
 		if uint(tag) >= uint(len(m.shortcuts)) {
 			break
@@ -71,33 +75,43 @@ func (m *message) scanQuick(cells []tape.Cell, record []byte, pos, end int) int 
 		switch {
 		case s.as == quickString:
 			size := int(value[0])
-			if at++; size > shortString || at+size > end || !isASCII((*[shortString]byte)(value[1:]), size) {
+			at++
+			if size > shortString || at+size > end || !isASCII((*[shortString]byte)(value[1:]), size) {
 				return pos
 			}
-			cells[s.cell], pos = tape.Span(model.String, tape.InRecord, at, at+size), at+size
+			cells[s.cell] = tape.Span(model.String, tape.InRecord, at, at+size)
+			pos = at + size
 		case s.as >= quickInt64:
 			word := binary.LittleEndian.Uint64(value[:])
 			last := ^word & highBits
-			if at += bits.TrailingZeros64(last)/8 + 1; last == 0 || at > end {
+			at += bits.TrailingZeros64(last)/8 + 1
+			if last == 0 || at > end {
 				return pos
 			}
-			if word = packSevens(word & (last ^ (last - 1))); s.as == quickInt32 {
+			word = packSevens(word & (last ^ (last - 1)))
+			if s.as == quickInt32 {
 				word = uint64(int32(word))
 			}
-			cells[s.cell], pos = tape.Cell{Kind: model.Int, Word: word}, at
+			cells[s.cell] = tape.Cell{Kind: model.Int, Word: word}
+			pos = at
 		case s.as == quickDouble && at+8 <= end:
-			cells[s.cell], pos = tape.Cell{Kind: model.Float, Word: binary.LittleEndian.Uint64(value[:])}, at+8
+			cells[s.cell] = tape.Cell{Kind: model.Float, Word: binary.LittleEndian.Uint64(value[:])}
+			pos = at + 8
 		case s.as == quickFloat && at+4 <= end:
 			wide := float64(math.Float32frombits(binary.LittleEndian.Uint32(value[:])))
-			cells[s.cell], pos = tape.Cell{Kind: model.Float, Word: math.Float64bits(wide)}, at+4
+			cells[s.cell] = tape.Cell{Kind: model.Float, Word: math.Float64bits(wide)}
+			pos = at + 4
 		case s.as == quickBool && value[0] <= 1 && at < end:
-			cells[s.cell], pos = tape.Cell{Kind: model.Bool, Word: uint64(value[0])}, at+1
+			cells[s.cell] = tape.Cell{Kind: model.Bool, Word: uint64(value[0])}
+			pos = at + 1
 		case s.as == quickEnum && at < end:
-			names, number := m.fields[s.cell].enum.dense, int(value[0])
+			names := m.fields[s.cell].enum.dense
+			number := int(value[0])
 			if number >= min(len(names), 0x80) || names[number].Kind == model.Null {
 				return pos
 			}
-			cells[s.cell], pos = names[number], at+1
+			cells[s.cell] = names[number]
+			pos = at + 1
 		default:
 			return pos
 		}
@@ -117,7 +131,8 @@ var highBitsOf = func() (masks [shortString + 1][shortString / 8]uint64) {
 
 // isASCII looks at the first size bytes, with no branch that depends on how many they are.
 func isASCII(text *[shortString]byte, size int) bool {
-	mask, words := &highBitsOf[size], binary.LittleEndian
+	mask := &highBitsOf[size]
+	words := binary.LittleEndian
 	return words.Uint64(text[0:])&mask[0]|words.Uint64(text[8:])&mask[1]|words.Uint64(text[16:])&mask[2]|words.Uint64(text[24:])&mask[3] == 0
 }
 

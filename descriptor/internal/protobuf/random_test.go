@@ -33,7 +33,8 @@ func pick[T any](r random, choices ...T) T { return choices[r.IntN(len(choices))
 
 // schema writes a file of messages M0 and up, which may refer to each other in cycles.
 func (r random) schema() string {
-	syntax, messages := pick(r, "proto2", "proto3", "2023"), 1+r.IntN(4)
+	syntax := pick(r, "proto2", "proto3", "2023")
+	messages := 1 + r.IntN(4)
 	var text strings.Builder
 	if syntax == "2023" {
 		text.WriteString(`edition = "2023";`)
@@ -163,7 +164,8 @@ func (r random) damage(record []byte) []byte {
 	if len(damaged) == 0 {
 		return []byte{byte(r.Uint32())}
 	}
-	switch at := r.IntN(len(damaged)); r.IntN(3) {
+	at := r.IntN(len(damaged))
+	switch r.IntN(3) {
 	case 0:
 		return damaged[:at]
 	case 1:

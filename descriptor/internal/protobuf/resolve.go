@@ -47,7 +47,8 @@ func (c *resolver) message(source, target *message, node *hide.Node, parent stri
 	// filling has the source's first field for each of the target's oneofs.
 	filling := map[pr.OneofDescriptor]pr.FieldDescriptor{}
 	for _, to := range target.fields {
-		toField, fromField := target.descriptor.Fields().Get(to.cell), source.descriptor.Fields().ByName(pr.Name(to.name))
+		toField := target.descriptor.Fields().Get(to.cell)
+		fromField := source.descriptor.Fields().ByName(pr.Name(to.name))
 		path := model.Path(parent, to.name)
 		if fromField == nil {
 			if to.required {
@@ -77,8 +78,10 @@ func (c *resolver) message(source, target *message, node *hide.Node, parent stri
 		if err != nil {
 			return nil, err
 		}
-		edge.Source, edge.Target = to.name, to.name
-		plan.fields, plan.flow.Edges = append(plan.fields, m), append(plan.flow.Edges, edge)
+		edge.Source = to.name
+		edge.Target = to.name
+		plan.fields = append(plan.fields, m)
+		plan.flow.Edges = append(plan.flow.Edges, edge)
 	}
 	return plan, nil
 }
@@ -176,7 +179,8 @@ func (c *resolver) value(m *fieldMove, from, to side, treatment hide.Treatment, 
 		if to.kind != pr.StringKind && !isWrapped {
 			return edge, flow.Conflict(m.path, "give the field the type string in the target", "the output gets its hash, and the target has %s", typeName(to.descriptor))
 		}
-		m.hashed, edge.Hashed = true, true
+		m.hashed = true
+		edge.Hashed = true
 	case from.message != nil && to.message != nil:
 		// A message that stands for a time or a number means just that, whatever its fields are called.
 		if from.message.wellKnown != to.message.wellKnown {

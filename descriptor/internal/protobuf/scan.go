@@ -30,7 +30,8 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 		return err
 	}
 	if t.Unknown || d.hasZones {
-		t.Unknown, t.Path = false, t.Path[:0]
+		t.Unknown = false
+		t.Path = t.Path[:0]
 		d.root.collectUnmapped(t, 0)
 	}
 	return d.root.settle(t, 0)
@@ -39,16 +40,20 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 // scan merges src[pos:] into a frame. Inside a group it stops after that group's end tag.
 func (m *message) scan(t *tape.Tape, src []byte, pos, frame, depth int, group uint64) (int, error) {
 	for {
-		if pos = m.scanQuick(t.Cells[frame:], t.Buffers[tape.InRecord], pos, len(src)); pos >= len(src) {
+		pos = m.scanQuick(t.Cells[frame:], t.Buffers[tape.InRecord], pos, len(src))
+		if pos >= len(src) {
 			break
 		}
-		start, tag := pos, uint64(src[pos])
-		if pos++; tag >= 0x80 {
+		start := pos
+		tag := uint64(src[pos])
+		pos++
+		if tag >= 0x80 {
 			if tag, pos = readVarint(src, start); pos < 0 {
 				return 0, errMalformed
 			}
 		}
-		number, wireType := tag>>3, protowire.Type(tag&7)
+		number := tag >> 3
+		wireType := protowire.Type(tag & 7)
 		var f *field
 		if number < uint64(len(m.dense)) {
 			f = m.dense[number]
@@ -69,7 +74,8 @@ func (m *message) scan(t *tape.Tape, src []byte, pos, frame, depth int, group ui
 		var word uint64
 		if wireType == protowire.VarintType || wireType == protowire.BytesType {
 			if pos < len(src) && src[pos] < 0x80 {
-				word, pos = uint64(src[pos]), pos+1
+				word = uint64(src[pos])
+				pos = pos + 1
 			} else {
 				word, pos = readVarint(src, pos)
 			}
@@ -94,9 +100,11 @@ func (m *message) scan(t *tape.Tape, src []byte, pos, frame, depth int, group ui
 		case protoreflect.Int64Kind:
 			cell = tape.Cell{Kind: model.Int, Word: word}
 		case protoreflect.MessageKind, protoreflect.GroupKind:
-			inner, innerGroup := src, number
+			inner := src
+			innerGroup := number
 			if f.kind == protoreflect.MessageKind {
-				inner, innerGroup = src[:pos+int(word)], 0
+				inner = src[:pos+int(word)]
+				innerGroup = 0
 			}
 			var err error
 			if pos, err = f.scanMessage(t, inner, pos, frame, depth+1, innerGroup); err != nil {
@@ -108,7 +116,10 @@ func (m *message) scan(t *tape.Tape, src []byte, pos, frame, depth int, group ui
 		}
 		if f.plain {
 			t.Cells[frame+f.cell] = cell
-		} else if f.store(t, frame, cell); t.Full() {
+			continue
+		}
+		f.store(t, frame, cell)
+		if t.Full() {
 			return 0, tape.ErrTooManyValues
 		}
 	}
@@ -137,7 +148,8 @@ func (f *field) scanMessage(t *tape.Tape, src []byte, pos, frame, depth int, gro
 	cell := t.Cells[frame+f.cell]
 	if cell.Kind != model.Record {
 		cell = f.message.newRecord(t)
-		if f.store(t, frame, cell); t.Full() {
+		f.store(t, frame, cell)
+		if t.Full() {
 			return 0, tape.ErrTooManyValues
 		}
 	}
@@ -155,7 +167,8 @@ func (m *message) newRecord(t *tape.Tape) tape.Cell {
 // scanUnexpected takes a packed run, or keeps the field as unknown. As in every
 // Protobuf library, a known number with another wire type is unknown too.
 func (m *message) scanUnexpected(t *tape.Tape, src []byte, start, pos, frame int, f *field, tag uint64) (int, error) {
-	number, wireType := tag>>3, protowire.Type(tag&7)
+	number := tag >> 3
+	wireType := protowire.Type(tag & 7)
 	if number == 0 || number > uint64(protowire.MaxValidNumber) {
 		return 0, errMalformed
 	}
@@ -167,7 +180,8 @@ func (m *message) scanUnexpected(t *tape.Tape, src []byte, start, pos, frame int
 		return 0, errMalformed
 	}
 	t.Unknown = true
-	if t.Push(frame+len(m.fields), tape.Span(model.Bytes, tape.InRecord, start, pos+size)); t.Full() {
+	t.Push(frame+len(m.fields), tape.Span(model.Bytes, tape.InRecord, start, pos+size))
+	if t.Full() {
 		return 0, tape.ErrTooManyValues
 	}
 	return pos + size, nil
@@ -183,7 +197,8 @@ func (f *field) scanPacked(t *tape.Tape, src []byte, pos, frame int) (int, error
 		if word, pos = readNumber(src, pos, f.wireType); pos < 0 {
 			return 0, fault.Within(f.name, errTruncated)
 		}
-		if t.Push(frame+f.cell, f.number(t, word)); t.Full() {
+		t.Push(frame+f.cell, f.number(t, word))
+		if t.Full() {
 			return 0, tape.ErrTooManyValues
 		}
 	}
@@ -195,10 +210,12 @@ func readVarint(src []byte, pos int) (uint64, int) {
 	var word uint64
 	for shift := uint(0); pos < len(src); shift += 7 {
 		b := uint64(src[pos])
-		if pos++; shift == 63 && b > 1 {
+		pos++
+		if shift == 63 && b > 1 {
 			break
 		}
-		if word |= b & 0x7f << (shift & 63); b < 0x80 {
+		word |= b & 0x7f << (shift & 63)
+		if b < 0x80 {
 			return word, pos
 		}
 	}

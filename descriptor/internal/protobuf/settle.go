@@ -41,7 +41,8 @@ func (m *message) settle(t *tape.Tape, frame int) error {
 }
 
 func (f *field) settleValue(t *tape.Tape, at int) error {
-	cell, m := t.Cells[at], f.message
+	cell := t.Cells[at]
+	m := f.message
 	if m == nil {
 		if f.lateUTF8 && !utf8.Valid(t.Bytes(cell)) {
 			return errNotUTF8
@@ -70,7 +71,8 @@ func (f *field) settleMap(t *tape.Tape, at int) error {
 		for entry := t.Cells[at].First(); entry != 0; entry = t.Cells[entry].Next() {
 			if cell := t.Cells[entry].Frame() + 1; t.Cells[cell].Kind == model.Null {
 				empty := value.newRecord(t)
-				if t.Cells[cell] = empty; t.Full() {
+				t.Cells[cell] = empty
+				if t.Full() {
 					return tape.ErrTooManyValues
 				}
 			}
@@ -90,7 +92,9 @@ func keepLastKeys(t *tape.Tape, at int) {
 	}
 	t.Indexes = entries
 	compareKeys := func(a, b uint32) int {
-		switch x, y := t.Cells[t.Cells[a].Frame()], t.Cells[t.Cells[b].Frame()]; x.Kind {
+		x := t.Cells[t.Cells[a].Frame()]
+		y := t.Cells[t.Cells[b].Frame()]
+		switch x.Kind {
 		case model.String:
 			return bytes.Compare(t.Bytes(x), t.Bytes(y))
 		case model.Int:

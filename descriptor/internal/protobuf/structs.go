@@ -41,7 +41,8 @@ func appendStruct(dst []byte, t *tape.Tape, frame int) []byte {
 func appendListValue(dst []byte, t *tape.Tape, frame int) []byte {
 	dst = append(dst, '[')
 	for at := t.Cells[frame].First(); at != 0; at = t.Cells[at].Next() {
-		if dst = appendValue(dst, t, t.Cells[at].Frame()); t.Cells[at].Next() != 0 {
+		dst = appendValue(dst, t, t.Cells[at].Frame())
+		if t.Cells[at].Next() != 0 {
 			dst = append(dst, ',')
 		}
 	}

@@ -29,21 +29,24 @@ func TestUnknownFieldsAreRescuedWithTheirWireTypes(t *testing.T) {
 	if !s.tape.Unknown {
 		t.Error("the tape does not ask for a newer schema")
 	}
-	if s.wantRow(t, nil, cells{}); s.tape.Unknown {
+	s.wantRow(t, nil, cells{})
+	if s.tape.Unknown {
 		t.Error("the next record asks for a newer schema")
 	}
 }
 
 func TestUnknownFieldsAreRescuedAtAnyDepthUnlessReplaced(t *testing.T) {
 	const fields = "repeated In items = 1; map<string, In> m = 2; M next = 3; oneof o { In first = 4; bool second = 5; }"
-	older, newer := withFields(t, "message In {} "+fields), withFields(t, "message In { int32 n = 9; } "+fields)
+	older := withFields(t, "message In {} "+fields)
+	newer := withFields(t, "message In { int32 n = 9; } "+fields)
 	older.wantRow(t, newer.encode(t, `items {} items {n: 1} m {key: "k" value {n: 2}} next {next {first {n: 3}}}`), cells{
 		"items": []any{true, true}, "m": []any{cells{"key": "k", "value": true}}, "next": `{"next":{"first":{}}}`,
 		layout.RescuedColumn: `{"items[1].9":[{"varint":1}],"m[0].value.9":[{"varint":2}],"next.next.first.9":[{"varint":3}]}`,
 	})
 
 	replaced := append(newer.encode(t, `first {n: 1} m {key: "k" value {n: 2}}`), newer.encode(t, `second: true m {key: "k" value {}}`)...)
-	if older.wantRow(t, replaced, cells{"second": true, "m": []any{cells{"key": "k", "value": true}}}); older.tape.Unknown {
+	older.wantRow(t, replaced, cells{"second": true, "m": []any{cells{"key": "k", "value": true}}})
+	if older.tape.Unknown {
 		t.Error("a replaced value asks for a newer schema")
 	}
 }

@@ -123,7 +123,9 @@ func TestEachTypeHasItsColumnAndValue(t *testing.T) {
 			if fields != "" {
 				fields = "(" + fields
 			}
-			if got, want := s.table.Schema(), fmt.Sprintf("a %s, b ARRAY<%s>%s", c.column, element, fields); got != want {
+			got := s.table.Schema()
+			want := fmt.Sprintf("a %s, b ARRAY<%s>%s", c.column, element, fields)
+			if got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
 			s.wantRow(t, s.encode(t, fmt.Sprintf("a: %s b: %[1]s b: %[1]s", c.text)), cells{"a": c.want, "b": []any{c.want, c.want}})
@@ -186,7 +188,8 @@ func TestF07WhatIsBelowBigQuerysDepthIsJSON(t *testing.T) {
 	for level := range 17 {
 		fmt.Fprintf(&schema, "message L%d { L%d r = 1; }", level, level+1)
 	}
-	s, want := compileText(t, schema.String(), "L0"), cells{"r": `{"r":{"n":7}}`}
+	s := compileText(t, schema.String(), "L0")
+	want := cells{"r": `{"r":{"n":7}}`}
 	for range 15 {
 		want = cells{"r": want}
 	}

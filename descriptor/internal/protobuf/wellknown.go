@@ -85,7 +85,8 @@ func shapeOf(fd protoreflect.FieldDescriptor) string {
 func unwrap(t *tape.Tape, _ *message, frame int) (tape.Cell, error) { return t.Cells[frame], nil }
 
 func toTimestamp(t *tape.Tape, _ *message, frame int) (tape.Cell, error) {
-	seconds, nanos := t.Cells[frame].Int(), t.Cells[frame+1].Int()
+	seconds := t.Cells[frame].Int()
+	nanos := t.Cells[frame+1].Int()
 	if seconds < model.MinMicros/model.MicrosPerSecond || seconds > model.MaxMicros/model.MicrosPerSecond || uint64(nanos) > 999_999_999 {
 		return tape.Cell{}, errBadTimestamp
 	}

@@ -22,7 +22,8 @@ func (c *Change) AddTo(t *tape.Tape, frame int) {
 			t.Cells[frame+cell] = t.Keep(kind, append(t.Scratch(), text...))
 		}
 	}
-	t.Cells[frame+layout.OpCell], t.Cells[frame+layout.ChangeTimeCell] = t.Keep(model.String, append(t.Scratch(), c.Op...)), c.Time
+	t.Cells[frame+layout.OpCell] = t.Keep(model.String, append(t.Scratch(), c.Op...))
+	t.Cells[frame+layout.ChangeTimeCell] = c.Time
 	keep(layout.PositionCell, model.String, c.Position)
 	keep(layout.SourceCell, model.JSON, c.Source)
 	for _, name := range c.Unsent {

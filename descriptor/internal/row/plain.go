@@ -27,16 +27,21 @@ func copyPlain(row []byte, end int, t *tape.Tape, cells []tape.Cell, steps []ste
 			}
 			return end, i
 		}
-		room, at := (*[slack]byte)(row[end:end+slack]), int(s.tagBytes&3)
+		room := (*[slack]byte)(row[end : end+slack])
+		at := int(s.tagBytes & 3)
 		binary.LittleEndian.PutUint16(room[:], s.shortTag)
-		switch word := cell.Word; s.move {
+		word := cell.Word
+		switch s.move {
 		case copyBytes:
-			size, start, buffer := cell.Size(), int(word>>32), t.Buffers[cell.Buffer&3]
+			size := cell.Size()
+			start := int(word >> 32)
+			buffer := t.Buffers[cell.Buffer&3]
 			if size > shortText || start+shortText > cap(buffer) {
 				return end, i
 			}
 			room[at] = byte(size)
-			from, to := (*[shortText]byte)(buffer[start:start+shortText]), (*[shortText]byte)(room[at+1:])
+			from := (*[shortText]byte)(buffer[start : start+shortText])
+			to := (*[shortText]byte)(room[at+1:])
 			*(*[16]byte)(to[0:]) = [16]byte(from[0:])
 			*(*[16]byte)(to[16:]) = [16]byte(from[16:])
 			*(*[16]byte)(to[32:]) = [16]byte(from[32:])

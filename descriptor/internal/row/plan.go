@@ -77,10 +77,12 @@ func Compile(binding *layout.Binding, rows *layout.Layout, view *hide.View, text
 	plan := &Plan{view: view, policy: binding.Policy, timeScale: timeScales[binding.Policy.TimeUnit], textIsJSON: textIsJSON}
 	plan.record = compile(binding.Record, rows.Columns, nil)
 
-	positions, metadataColumns := layout.Positions(rows.Columns), rows.Columns
+	positions := layout.Positions(rows.Columns)
+	metadataColumns := rows.Columns
 	if binding.Namespace != nil && len(binding.Metadata) > 0 {
 		position := positions[strings.ToLower(binding.Namespace.Name)]
-		plan.namespace, metadataColumns = tagOf(position, layout.Record), rows.Columns[position].Fields
+		plan.namespace = tagOf(position, layout.Record)
+		metadataColumns = rows.Columns[position].Fields
 	}
 	plan.metadata = compile(binding.Metadata, metadataColumns, nil)
 	if binding.Rescued != nil {
@@ -118,14 +120,18 @@ func compile(slots []*layout.Slot, columns []*layout.Column, parent *step) []ste
 			continue
 		}
 		position := positions[strings.ToLower(slot.Column.Name)]
-		s.tag, s.required = tagOf(position, slot.Column.Type), slot.Column.Required || slot.IsKey
+		s.tag = tagOf(position, slot.Column.Type)
+		s.required = slot.Column.Required || slot.IsKey
 		if !slot.Column.Repeated {
 			plain := plainCopies[slot.Column.Type]
-			s.kind, s.move = plain.kind, plain.move
+			s.kind = plain.kind
+			s.move = plain.move
 		}
 		s.direct = directKinds[slot.Column.Type]
 		if encoded := protowire.AppendVarint(nil, uint64(s.tag)); s.move != convert && len(encoded) <= 2 {
-			s.plainKind, s.tagBytes, s.shortTag = s.kind, uint8(len(encoded)), binary.LittleEndian.Uint16(append(encoded, 0))
+			s.plainKind = s.kind
+			s.tagBytes = uint8(len(encoded))
+			s.shortTag = binary.LittleEndian.Uint16(append(encoded, 0))
 		}
 		s.steps = compile(slot.Slots, columns[position].Fields, s)
 	}

@@ -33,7 +33,8 @@ func (w *Writer) toMicros(cell tape.Cell) (int64, bool) {
 }
 
 func (w *Writer) toDay(cell tape.Cell) (int64, bool) {
-	micros, kind := cell.Int(), cell.Kind
+	micros := cell.Int()
+	kind := cell.Kind
 	switch kind {
 	case model.Date:
 		return cell.Int(), true
@@ -45,7 +46,8 @@ func (w *Writer) toDay(cell tape.Cell) (int64, bool) {
 }
 
 func (w *Writer) toClock(cell tape.Cell) (int64, bool) {
-	micros, kind := cell.Int(), cell.Kind
+	micros := cell.Int()
+	kind := cell.Kind
 	if kind == model.String {
 		micros, kind = timetext.Parse(w.tape.Bytes(cell))
 	}
@@ -54,7 +56,8 @@ func (w *Writer) toClock(cell tape.Cell) (int64, bool) {
 
 // packTime gives BigQuery's bit fields for a time of day.
 func packTime(sinceMidnight int64) int64 {
-	seconds, micros := sinceMidnight/model.MicrosPerSecond, sinceMidnight%model.MicrosPerSecond
+	seconds := sinceMidnight / model.MicrosPerSecond
+	micros := sinceMidnight % model.MicrosPerSecond
 	return (seconds/3600<<12+seconds/60%60<<6+seconds%60)<<20 + micros
 }
 

@@ -46,7 +46,8 @@ func wantUnmapped(t *testing.T, err error, text string) {
 func TestOnUnmappedForAFieldWithoutAColumn(t *testing.T) {
 	order := orderOf([2]scalar{stringOf("1")}, [2]scalar{stringOf("2"), stringOf("gift")})
 	items := []any{map[string]any{"n": int64(1)}, map[string]any{"n": int64(2)}}
-	with, without := []*layout.Column{itemsColumn, rescueColumn}, []*layout.Column{itemsColumn}
+	with := []*layout.Column{itemsColumn, rescueColumn}
+	without := []*layout.Column{itemsColumn}
 
 	wantRow(t, order, orderType, with, layout.Policy{}, map[string]any{"items": items, rescueColumn.Name: `{"items[1].note":"gift"}`})
 	wantRow(t, order, orderType, with, layout.Policy{OnUnmapped: layout.Drop}, map[string]any{"items": items})
@@ -60,7 +61,8 @@ func TestOnUnmappedForAFieldWithoutAColumn(t *testing.T) {
 }
 
 func TestOnUnmappedForDataThatTheSchemaLacks(t *testing.T) {
-	order, columns := orderOf(), []*layout.Column{itemsColumn}
+	order := orderOf()
+	columns := []*layout.Column{itemsColumn}
 	order.Unmapped = []byte(`"9":[{"varint":5}]`)
 
 	if _, err := write(t, order, orderType, columns, layout.Policy{Evolve: true}); !errors.Is(err, row.ErrNeedsRescue) {
@@ -78,7 +80,8 @@ func TestOnUnmappedForDataThatTheSchemaLacks(t *testing.T) {
 }
 
 func TestAMisfitIsRescuedOnlyWithoutASchema(t *testing.T) {
-	order, columns := orderOf([2]scalar{stringOf("1")}, [2]scalar{stringOf("many")}), []*layout.Column{itemsColumn, rescueColumn}
+	order := orderOf([2]scalar{stringOf("1")}, [2]scalar{stringOf("many")})
+	columns := []*layout.Column{itemsColumn, rescueColumn}
 	wantRow(t, order, orderType, columns, layout.Policy{Schemaless: true},
 		map[string]any{"items": []any{map[string]any{"n": int64(1)}, map[string]any{}}, rescueColumn.Name: `{"items[1].n":"many"}`})
 	if _, err := write(t, order, orderType, columns, layout.Policy{OnUnmapped: layout.Drop}); err == nil || fault.Of(err).ID != fault.InvalidValue || fault.Of(err).Field != "items.n" {

@@ -187,7 +187,8 @@ func TestRequiredColumns(t *testing.T) {
 func TestLengthsOnBothSidesOfEachVarintSize(t *testing.T) {
 	typ := recordOf(&model.Field{Name: "r", Type: recordOf(&model.Field{Name: "s", Type: model.Scalar(model.String)})})
 	for _, size := range []int{0, 125, 126, 127, 128, 16380, 16381, 16384, 1 << 21} {
-		text, filled := strings.Repeat("ab", size)[:size], &tape.Tape{}
+		text := strings.Repeat("ab", size)[:size]
+		filled := &tape.Tape{}
 		filled.NewFrame([]tape.Cell{tape.Signed(model.Record, 1), stringOf(text).put(filled)})
 		if got, err := write(t, filled, typ, nil, layout.Policy{}); !cmp.Equal(got, map[string]any{"r": map[string]any{"s": text}}) {
 			t.Errorf("%d bytes: got %.40v, %v", size, got, err)

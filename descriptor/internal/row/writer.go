@@ -49,9 +49,13 @@ type Writer struct {
 // Append appends the row for the record whose frame starts at cell root, with the frame that starts
 // at cell metadata. It reports whether some data had no column. On error, dst is as it was.
 func (w *Writer) Append(dst []byte, plan *Plan, t *tape.Tape, root, metadata int) (_ []byte, unmapped bool, err error) {
-	w.plan, w.tape, w.limit = plan, t, len(dst)+MaxBytes
-	w.indexes, w.firstUnmapped = w.indexes[:0], nil
-	w.rescued, w.guarded = w.rescued[:0], false
+	w.plan = plan
+	w.tape = t
+	w.limit = len(dst) + MaxBytes
+	w.indexes = w.indexes[:0]
+	w.firstUnmapped = nil
+	w.rescued = w.rescued[:0]
+	w.guarded = false
 	root, withheld := plan.view.Apply(t, root)
 	if plan.view == nil && len(plan.policy.PolicyTags) == 0 {
 		w.rescued = append(w.rescued, t.Unmapped...)
@@ -63,7 +67,8 @@ func (w *Writer) Append(dst []byte, plan *Plan, t *tape.Tape, root, metadata int
 	if err == nil {
 		row, err = w.appendMetadata(row, metadata)
 	}
-	if unmapped = len(w.rescued) > 0 || withheld; unmapped && err == nil {
+	unmapped = len(w.rescued) > 0 || withheld
+	if unmapped && err == nil {
 		row, err = w.appendRescued(row)
 	}
 	if err == nil && len(row) > w.limit {
@@ -96,7 +101,8 @@ func (w *Writer) appendFields(dst []byte, steps []step, frame int) ([]byte, erro
 	cells := t.Cells[frame:]
 	for {
 		end, taken := copyPlain(dst, len(dst), t, cells, steps)
-		if dst = dst[:end]; taken == len(steps) {
+		dst = dst[:end]
+		if taken == len(steps) {
 			return dst, nil
 		}
 		s := &steps[taken]
@@ -153,7 +159,8 @@ func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error
 	case cell.Kind == model.List:
 		grown, err = w.appendList(dst, s, cell)
 	default:
-		grown, err = dst, errMisfit
+		grown = dst
+		err = errMisfit
 	}
 	if err == nil || !errors.Is(err, errMisfit) {
 		return grown, err
@@ -167,7 +174,8 @@ func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error
 }
 
 func (w *Writer) appendList(dst []byte, s *step, list tape.Cell) ([]byte, error) {
-	depth, sawNull := len(w.indexes), false
+	depth := len(w.indexes)
+	sawNull := false
 	w.indexes = append(w.indexes, 0)
 	var err error
 	for at := list.First(); at != 0 && err == nil; w.indexes[depth]++ {
@@ -196,10 +204,13 @@ func (w *Writer) appendList(dst []byte, s *step, list tape.Cell) ([]byte, error)
 // unmap keeps a value that has no place in the row.
 func (w *Writer) unmap(s *step, cell tape.Cell, why error) {
 	if w.firstUnmapped == nil {
-		w.firstUnmapped, w.whyUnmapped = s, why
+		w.firstUnmapped = s
+		w.whyUnmapped = why
 	}
 	if s.guarded {
-		w.guarded, w.firstUnmapped, w.whyUnmapped = true, s, why
+		w.guarded = true
+		w.firstUnmapped = s
+		w.whyUnmapped = why
 	}
 	if len(w.rescued) > 0 {
 		w.rescued = append(w.rescued, ',')

@@ -22,7 +22,9 @@ func ProfileCost(b *testing.B, records [][]byte, planned Planned, record *model.
 	var tally quality.Tally
 	var row []byte
 	var err error
-	at, perBatch, began := raw.Record{}, 0, time.Now().UnixMilli()-1000
+	at := raw.Record{}
+	perBatch := 0
+	began := time.Now().UnixMilli() - 1000
 	pass := func(profiled bool) {
 		perBatch = 0
 		for size := 0; size < 1<<20; perBatch++ {
@@ -30,8 +32,11 @@ func ProfileCost(b *testing.B, records [][]byte, planned Planned, record *model.
 			if row, err = planned(row[:0], value); err != nil {
 				b.Fatal(err)
 			}
-			if size += len(value); profiled {
-				at.Offset, at.Timestamp, at.Value = at.Offset+1, began+int64(perBatch/10), value
+			size += len(value)
+			if profiled {
+				at.Offset = at.Offset + 1
+				at.Timestamp = began + int64(perBatch/10)
+				at.Value = value
 				tally.Add(plan, decoded, Partition, &at, nil)
 			}
 		}
@@ -46,7 +51,8 @@ func ProfileCost(b *testing.B, records [][]byte, planned Planned, record *model.
 	runtime.GC()
 	var without, with []time.Duration
 	for b.Loop() {
-		without, with = append(without, timed(false)), append(with, timed(true))
+		without = append(without, timed(false))
+		with = append(with, timed(true))
 	}
 	// Of neighbours, since a busy machine changes its speed from one moment to the next.
 	added := make([]float64, len(with))

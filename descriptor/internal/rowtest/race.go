@@ -27,7 +27,8 @@ func Race(b *testing.B, records [][]byte, planned Planned, conventional func(rec
 	pass := func(convert func(record []byte)) time.Duration {
 		start := time.Now()
 		for _, record := range records {
-			if convert(record); err != nil {
+			convert(record)
+			if err != nil {
 				b.Fatal(err)
 			}
 		}
@@ -41,7 +42,8 @@ func Race(b *testing.B, records [][]byte, planned Planned, conventional func(rec
 		}
 	}
 
-	size, count := 0, float64(len(records))
+	size := 0
+	count := float64(len(records))
 	for _, record := range records {
 		size += len(record)
 	}

@@ -69,7 +69,8 @@ func (tb *Table) Append(dst []byte, t *tape.Tape) ([]byte, error) {
 
 // NewRow returns a row with the metadata set, for a conventional decoder to go on with.
 func (tb *Table) NewRow() *dynamicpb.Message {
-	message, fields := dynamicpb.NewMessage(tb.Row), tb.Row.Fields()
+	message := dynamicpb.NewMessage(tb.Row)
+	fields := tb.Row.Fields()
 	message.Set(fields.ByName("message_topic"), protoreflect.ValueOfString(Topic))
 	message.Set(fields.ByName("message_partition"), protoreflect.ValueOfInt64(Partition))
 	message.Set(fields.ByName("message_offset"), protoreflect.ValueOfInt64(Offset))

@@ -77,7 +77,8 @@ func ByName(root *model.Type, tags map[string][]string) {
 				}
 			}
 			if !seen[f.Type] {
-				seen[f.Type], queue = true, append(queue, f.Type)
+				seen[f.Type] = true
+				queue = append(queue, f.Type)
 			}
 		}
 	}

@@ -121,8 +121,10 @@ func (f folder) Names(ctx context.Context, under, after string) (names []string,
 		}
 		next = slices.DeleteFunc(next, func(name string) bool { return name <= after || (more && name > names[PageSize-1]) })
 		names = append(names, next...)
-		if slices.Sort(names); len(names) > PageSize {
-			names, more = names[:PageSize], true
+		slices.Sort(names)
+		if len(names) > PageSize {
+			names = names[:PageSize]
+			more = true
 		}
 	}
 	return nil, false, ctx.Err()

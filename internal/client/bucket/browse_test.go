@@ -21,7 +21,8 @@ func TestFolderIsPagedInOrder(t *testing.T) {
 
 	b := Open(Location{Scheme: "file", Prefix: filepath.Dir(dir)})
 	for len(want) > 1 {
-		after, rest := want[0], want[1:]
+		after := want[0]
+		rest := want[1:]
 		names, more, err := b.Names(t.Context(), filepath.Base(dir), after)
 		if err != nil || !slices.Equal(names, rest[:min(len(rest), PageSize)]) || more != (len(rest) > PageSize) {
 			t.Fatalf("after %s: got %d names of %d, more %t, error %v", after, len(names), len(rest), more, err)

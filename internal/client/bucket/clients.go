@@ -66,13 +66,15 @@ func openS3(ctx context.Context, l Location) (_ *blob.Bucket, release func(), er
 		settings.Credentials = awscredentials.NewStaticCredentialsProvider(id, os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN"))
 	}
 	if l.Endpoint != "" {
-		settings.BaseEndpoint, settings.Region = &l.Endpoint, cmp.Or(settings.Region, anyRegion)
+		settings.BaseEndpoint = &l.Endpoint
+		settings.Region = cmp.Or(settings.Region, anyRegion)
 		// Not every other server knows the checksums that AWS's client adds.
 		settings.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		settings.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	}
 	client := s3.NewFromConfig(settings, func(o *s3.Options) {
-		o.UsePathStyle, o.DisableLogOutputChecksumValidationSkipped = l.Endpoint != "", true
+		o.UsePathStyle = l.Endpoint != ""
+		o.DisableLogOutputChecksumValidationSkipped = true
 	})
 	bucket, err := s3blob.OpenBucket(ctx, client, l.Bucket, &s3blob.Options{RequestChecksumCalculation: settings.RequestChecksumCalculation})
 	return bucket, transport.CloseIdleConnections, err

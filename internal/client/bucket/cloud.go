@@ -134,7 +134,8 @@ func (c *cloud) explain(doing string, err error) error {
 	if failure := googleauth.Failure(doing+" "+c.location.String(), err); failure != nil {
 		return failure
 	}
-	cause, status := fmt.Errorf("%s %s: %w", doing, c.location, err), 0
+	cause := fmt.Errorf("%s %s: %w", doing, c.location, err)
+	status := 0
 	var answer interface{ HTTPStatusCode() int }
 	if refusal, ok := errors.AsType[*googleapi.Error](err); ok {
 		status = refusal.Code
@@ -143,9 +144,13 @@ func (c *cloud) explain(doing string, err error) error {
 	} else if errors.Is(err, storage.ErrBucketNotExist) || errors.Is(err, storage.ErrObjectNotExist) {
 		status = http.StatusNotFound
 	}
-	permissions, ifMissing, refused := readPermissions, "check the bucket's name, and the path", fault.RequestRefused
+	permissions := readPermissions
+	ifMissing := "check the bucket's name, and the path"
+	refused := fault.RequestRefused
 	if doing == writing {
-		permissions, ifMissing, refused = writePermissions, "create the bucket, or check its name", fault.DeadLetterRefused
+		permissions = writePermissions
+		ifMissing = "create the bucket, or check its name"
+		refused = fault.DeadLetterRefused
 	}
 	// S3 sends a 400 for several things that its code tells apart.
 	var code string

@@ -17,7 +17,8 @@ func TestMain(m *testing.M) { offline.Main(m) }
 
 func TestCloudStorageGetsTheTokenOfTheImpersonatedAccount(t *testing.T) {
 	const own, writer = "own@acme.test", "writer@acme.test"
-	google, authority := identity.StartGoogle(t), identity.NewAuthority()
+	google := identity.StartGoogle(t)
+	authority := identity.NewAuthority()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if google.Bearer(r.Header.Get("Authorization")) != (identity.Grant{Subject: writer, Scope: "https://www.googleapis.com/auth/devstorage.read_write"}) {
 			w.WriteHeader(http.StatusUnauthorized)

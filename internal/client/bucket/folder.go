@@ -86,7 +86,8 @@ func (f folder) List(ctx context.Context, under string, each func(string) error)
 			return f.explain("list", err)
 		}
 		for _, entry := range entries {
-			if key := under + "/" + entry.Name(); entry.IsDir() {
+			key := under + "/" + entry.Name()
+			if entry.IsDir() {
 				err = f.List(ctx, key, each)
 			} else if !strings.HasSuffix(key, unfinished) {
 				err = each(key)

@@ -68,7 +68,8 @@ type Located struct {
 
 // Latest returns up to n of a topic's newest records, oldest first. It joins no group.
 func Latest(ctx context.Context, c Config, topic string, n int) ([]Located, error) {
-	from, ends := map[int32]kgo.Offset{}, map[int32]int64{}
+	from := map[int32]kgo.Offset{}
+	ends := map[int32]int64{}
 	_, err := ask(ctx, c, func(ctx context.Context, admin *kadm.Client) (any, error) {
 		first, err := admin.ListStartOffsets(ctx, topic)
 		if err != nil {
@@ -78,7 +79,8 @@ func Latest(ctx context.Context, c Config, topic string, n int) ([]Located, erro
 		for partition, end := range last[topic] {
 			if start := first[topic][partition].Offset; start < end.Offset {
 				// Twice as many offsets, since transaction markers take some.
-				from[partition], ends[partition] = kgo.NewOffset().At(max(start, end.Offset-2*int64(n))), end.Offset
+				from[partition] = kgo.NewOffset().At(max(start, end.Offset-2*int64(n)))
+				ends[partition] = end.Offset
 			}
 		}
 		return nil, errors.Join(err, first.Error(), last.Error())

@@ -46,7 +46,8 @@ func (c Config) mechanism() (sasl.Mechanism, error) {
 }
 
 func (c Config) password() (password string, err error) {
-	if err = errors.New("there is none"); c.Password != nil {
+	err = errors.New("there is none")
+	if c.Password != nil {
 		password, err = c.Password()
 	}
 	if err != nil {

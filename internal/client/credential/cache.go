@@ -60,11 +60,14 @@ func (c *Cache[T]) keep(token T, expiry time.Time, err error) {
 		if expiry.IsZero() {
 			expiry = now.Add(2 * reuseFor)
 		}
-		c.token, c.expiry, c.err = token, expiry, nil
+		c.token = token
+		c.expiry = expiry
+		c.err = nil
 		c.renewAt = now.Add(min(expiry.Sub(now)/2, reuseFor))
 	case now.Before(c.expiry):
 		c.renewAt = now.Add(min(c.expiry.Sub(now)/2, retryLater))
 	default:
-		c.err, c.renewAt = err, now.Add(retrySoon)
+		c.err = err
+		c.renewAt = now.Add(retrySoon)
 	}
 }

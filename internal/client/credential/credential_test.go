@@ -70,7 +70,8 @@ func TestATokenIsRenewedEarlyAndOutlastsAnOutage(t *testing.T) {
 		} {
 			time.Sleep(step.after)
 			got, err := cache.Get(t.Context(), step.source, func(context.Context) (int, time.Time, error) {
-				if fetches++; step.life == 0 {
+				fetches++
+				if step.life == 0 {
 					return 0, time.Time{}, errors.New("down")
 				}
 				return fetches, time.Now().Add(step.life), nil
@@ -84,7 +85,8 @@ func TestATokenIsRenewedEarlyAndOutlastsAnOutage(t *testing.T) {
 
 func TestTLSFollowsItsFilesAndChecksTheServer(t *testing.T) {
 	t.Parallel()
-	old, next := identity.NewAuthority(), identity.NewAuthority()
+	old := identity.NewAuthority()
+	next := identity.NewAuthority()
 	var serving atomic.Pointer[tls.Config]
 	serving.Store(old.Server(old))
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -96,7 +98,9 @@ func TestTLSFollowsItsFilesAndChecksTheServer(t *testing.T) {
 	defer server.Close()
 
 	certPEM, keyPEM := old.Issue("first")
-	ca, cert, key := identity.NewFile(t, old.PEM), identity.NewFile(t, certPEM), identity.NewFile(t, keyPEM)
+	ca := identity.NewFile(t, old.PEM)
+	cert := identity.NewFile(t, certPEM)
+	key := identity.NewFile(t, keyPEM)
 	forHost, err := TLSFiles{CAFile: ca.Path, CertFile: cert.Path, KeyFile: key.Path}.Load()
 	if err != nil {
 		t.Fatal(err)
@@ -156,7 +160,8 @@ func TestUnusableTLSFilesAreNamed(t *testing.T) {
 func TestAnOAuthClientTellsARefusalFromAnOutage(t *testing.T) {
 	t.Parallel()
 	const right = identity.Marker + " &:+"
-	issuer, secret := identity.StartIssuer(t, "weir", right), identity.NewFile(t, identity.Marker)
+	issuer := identity.StartIssuer(t, "weir", right)
+	secret := identity.NewFile(t, identity.Marker)
 	client := OAuth{
 		Key: "oauth", TokenURL: issuer.URL, ClientID: "weir", ClientSecret: File(secret.Path),
 		Scopes: []string{"a", "b"}, Parameters: map[string]string{"audience": "kafka"},

@@ -37,7 +37,8 @@ func Reloading[Raw comparable, T any](read func() (Raw, error), parse func(Raw) 
 			var parsed T
 			seen = raw
 			if parsed, err = parse(raw); err == nil {
-				value, has = parsed, true
+				value = parsed
+				has = true
 			}
 		}
 		if has {

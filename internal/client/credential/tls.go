@@ -20,7 +20,8 @@ type TLSFiles struct {
 // Load checks the files, and returns the maker of each host's settings. Those
 // settings read the files again for every handshake.
 func (f TLSFiles) Load() (func(host string) *tls.Config, error) {
-	roots, pair := Reloading(File(f.CAFile), f.parseRoots), Reloading(f.readPair, f.parsePair)
+	roots := Reloading(File(f.CAFile), f.parseRoots)
+	pair := Reloading(f.readPair, f.parsePair)
 	if f.CAFile != "" {
 		if _, err := roots(); err != nil {
 			return nil, err

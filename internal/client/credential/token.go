@@ -28,7 +28,8 @@ var sendable = regexp.MustCompile(`^[[:graph:]]+$`)
 // GivenToken returns the token that read finds. key is its place in the config.
 func GivenToken(key string, read func() (string, error)) Token {
 	current := Reloading(read, func(text string) (string, error) {
-		if text = strings.TrimSpace(text); !sendable.MatchString(text) {
+		text = strings.TrimSpace(text)
+		if !sendable.MatchString(text) {
 			return "", errors.New("it is empty, or is not one word of printable ASCII")
 		}
 		return text, nil
@@ -57,7 +58,8 @@ type OAuth struct {
 // Tokens makes no request until a token is asked for.
 func (o OAuth) Tokens() Token {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig, transport.DisableKeepAlives = o.TLS, true
+	transport.TLSClientConfig = o.TLS
+	transport.DisableKeepAlives = true
 	// A redirect could take the secret to a host that the config does not name.
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	parameters := url.Values{}

@@ -30,9 +30,11 @@ func errNoCredentials(err error) error {
 
 // explain leaves out the server's answer, which may echo the request.
 func (s *source) explain(err error) error {
-	what, remedy := "Application Default Credentials", "renew them, or set credentials_file"
+	what := "Application Default Credentials"
+	remedy := "renew them, or set credentials_file"
 	if s.File != "" {
-		what, remedy = s.File, "replace the file if its key or account was deleted or disabled, and check this machine's clock"
+		what = s.File
+		remedy = "replace the file if its key or account was deleted or disabled, and check this machine's clock"
 	}
 	refused := func(status int, body []byte) error {
 		var answer struct{ Error string }

@@ -64,7 +64,8 @@ var fileTypes = []credentials.CredType{
 func (a Account) source(scope string) *source {
 	s := &source{Account: a, scope: scope}
 	// The library would read the variable's file only once.
-	if s.File = cmp.Or(a.File, os.Getenv("GOOGLE_APPLICATION_CREDENTIALS")); s.File != "" {
+	s.File = cmp.Or(a.File, os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"))
+	if s.File != "" {
 		s.key = credential.Reloading(credential.File(s.File), s.parse)
 	}
 	return s

@@ -57,7 +57,8 @@ func TestAKeyFileIsFollowedWhereverItIsNamed(t *testing.T) {
 			t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file.Path)
 			account = Account{}
 		}
-		current, granted := google.NewKey(own), open(t, google, account)
+		current := google.NewKey(own)
+		granted := open(t, google, account)
 		_, err := granted()
 		identity.ExpectFault(t, err, fault.NeedsPerson, "(invalid_grant)")
 		if status.Code(err) != codes.Unauthenticated {
@@ -111,7 +112,8 @@ func TestAMachineWithNoAccountHolds(t *testing.T) {
 }
 
 func TestFederatedCredentialsServe(t *testing.T) {
-	google, outside := identity.StartGoogle(t), identity.NewFile(t, identity.Marker)
+	google := identity.StartGoogle(t)
+	outside := identity.NewFile(t, identity.Marker)
 	google.Allow(identity.Federated, own)
 	account := Account{File: identity.NewFile(t, google.Federation(outside.Path, own)).Path}
 	_, err := open(t, google, account)()

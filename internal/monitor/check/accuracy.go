@@ -60,7 +60,8 @@ type accuracy struct {
 const signBit = 1 << 63
 
 func newAccuracy(r *run) *accuracy {
-	from, to := r.sides[source].Decoding.Format, r.sides[target].Decoding.Format
+	from := r.sides[source].Decoding.Format
+	to := r.sides[target].Decoding.Format
 	return &accuracy{run: r, sorter: sorter{scratch: r.scratch, capacity: runBytes}, keys: keyWriter{readsText: from != to || from == formatCSV}}
 }
 
@@ -68,22 +69,26 @@ func (a *accuracy) release() { a.sorter.forget(forever) }
 
 func (a *accuracy) add(_ context.Context, r *record) error {
 	s := r.side
-	a.entry, a.shown = a.entry[:0], a.shown[:0]
+	a.entry = a.entry[:0]
+	a.shown = a.shown[:0]
 	for i, part := range s.key {
 		value, err := s.evaluator.Scalar(part, &r.Input)
 		if err != nil {
 			return fault.Record(fault.InvalidValue, "key %s: %v", s.Key[i], err)
 		}
-		if a.entry = a.keys.appendPart(a.entry, value); s.index == source && !a.config.HideKeys {
+		a.entry = a.keys.appendPart(a.entry, value)
+		if s.index == source && !a.config.HideKeys {
 			a.shown = append(appendShown(a.shown, value), 0) // which JSON never holds
 		}
 	}
-	keyBytes, at := len(a.entry), r.time
+	keyBytes := len(a.entry)
+	at := r.time
 	if a.within == 0 {
 		at = 0
 	}
 	a.entry = binary.BigEndian.AppendUint64(a.entry, uint64(rankOf(s.index, at, a.within))^signBit)
-	if a.entry = append(a.entry, byte(target-s.index)); s.index == source {
+	a.entry = append(a.entry, byte(target-s.index))
+	if s.index == source {
 		for _, n := range [...]int64{int64(r.Partition), r.Record.Offset, r.time} {
 			a.entry = binary.AppendVarint(a.entry, n)
 		}
@@ -129,7 +134,8 @@ func (t *tallies) countTargets(time, count int64, v verdict) {
 func (a *accuracy) close(ctx context.Context, from, to int64) error {
 	t := &tallies{Check: a.Check, from: from, to: to, byStart: map[int64]*Accuracy{}}
 	if a.within == 0 {
-		t.from, t.to = never, forever // the entries have no times, and only those in range were kept
+		t.from = never
+		t.to = forever // the entries have no times, and only those in range were kept
 	}
 	if err := a.match(ctx, t); err != nil {
 		return err
@@ -139,10 +145,12 @@ func (a *accuracy) close(ctx context.Context, from, to int64) error {
 	}
 	for _, start := range slices.Sorted(maps.Keys(t.byStart)) {
 		tally := t.byStart[start]
-		if tally.Ratio = 1; tally.Total > 0 {
+		tally.Ratio = 1
+		if tally.Total > 0 {
 			tally.Ratio = float64(tally.Matched) / float64(tally.Total)
 		}
-		tally.Passed, tally.Notes = tally.Ratio >= a.config.MinMatched, a.notesOn(start)
+		tally.Passed = tally.Ratio >= a.config.MinMatched
+		tally.Notes = a.notesOn(start)
 		if tally.NullKeys == tally.Total && tally.Total > 0 {
 			a.journal.warn("every key of the source is null, so the window says nothing; check the names under key")
 		}
@@ -178,7 +186,8 @@ func (a *accuracy) match(ctx context.Context, t *tallies) error {
 			return nil
 		}
 		tally := t.at(rank)
-		if tally.Total++; keyBytes == len(a.sides[source].key) { // a null is one byte
+		tally.Total++
+		if keyBytes == len(a.sides[source].key) { // a null is one byte
 			tally.NullKeys++
 		}
 		switch {
@@ -198,17 +207,24 @@ func (a *accuracy) reportMiss(ctx context.Context, start int64, rest []byte) err
 	var numbers [3]int64
 	for i := range numbers {
 		n, size := binary.Varint(rest)
-		numbers[i], rest = n, rest[size:]
+		numbers[i] = n
+		rest = rest[size:]
 	}
-	s, partition, offset := a.sides[source], int32(numbers[0]), numbers[1]
+	s := a.sides[source]
+	partition := int32(numbers[0])
+	offset := numbers[1]
 	var miss Miss
 	switch {
 	case s.Topic != "":
-		miss.Topic, miss.Partition, miss.Offset = s.Topic, &partition, &offset
+		miss.Topic = s.Topic
+		miss.Partition = &partition
+		miss.Offset = &offset
 	case s.Decoding.Format == "avro":
-		miss.File, miss.Record = a.files[source][partition], offset
+		miss.File = a.files[source][partition]
+		miss.Record = offset
 	default:
-		miss.File, miss.Line = a.files[source][partition], offset
+		miss.File = a.files[source][partition]
+		miss.Line = offset
 	}
 	if s.hasTimes() && (s.EventTime == "" || !a.config.HideKeys) {
 		miss.Time = time.UnixMilli(numbers[2]).UTC()

@@ -39,11 +39,15 @@ func plainly(events []event, window, within int64) (tallies map[int64]Accuracy, 
 		tally := tallies[e.time/window*window]
 		switch {
 		case e.side == source && count(target, e.key, e.time-within, e.time+within) > 0:
-			tally.Total, tally.Matched = tally.Total+1, tally.Matched+1
+			tally.Total = tally.Total + 1
+			tally.Matched = tally.Matched + 1
 		case e.side == source:
-			tally.Total, tally.Miss, missed = tally.Total+1, tally.Miss+1, append(missed, e.seq)
+			tally.Total = tally.Total + 1
+			tally.Miss = tally.Miss + 1
+			missed = append(missed, e.seq)
 		case isExtra(e):
-			tally.TargetTotal, tally.Extras = tally.TargetTotal+1, tally.Extras+1
+			tally.TargetTotal = tally.TargetTotal + 1
+			tally.Extras = tally.Extras + 1
 		default:
 			var answers int64
 			for _, o := range events {
@@ -51,7 +55,8 @@ func plainly(events []event, window, within int64) (tallies map[int64]Accuracy, 
 					answers++
 				}
 			}
-			if tally.TargetTotal++; answers > count(source, e.key, e.time-2*within, e.time+within) {
+			tally.TargetTotal++
+			if answers > count(source, e.key, e.time-2*within, e.time+within) {
 				tally.Duplicates++
 			}
 		}
@@ -67,7 +72,8 @@ func liveAccuracy(t *testing.T, window, within int64, deliver Deliver) *accuracy
 	if mistakes != nil {
 		t.Fatal(mistakes)
 	}
-	c.window, c.within = window, within
+	c.window = window
+	c.within = within
 	r, err := c.newRun(t.Context(), deliver, func(Outcome) {})
 	must(t, err)
 	r.live = true
@@ -83,7 +89,9 @@ func TestSpillsAndTheMomentOfClosingChangeNoResult(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		window, within, keys := 1+random.Int64N(20), 1+random.Int64N(25), 1+random.IntN(12)
+		window := 1 + random.Int64N(20)
+		within := 1 + random.Int64N(25)
+		keys := 1 + random.IntN(12)
 		events := make([]event, random.IntN(120))
 		for i := range events {
 			events[i] = event{side: random.IntN(2), key: byte('a' + random.IntN(keys)), time: random.Int64N(200)}
@@ -94,7 +102,8 @@ func TestSpillsAndTheMomentOfClosingChangeNoResult(t *testing.T) {
 		}
 		wantTallies, wantMissed := plainly(events, window, within)
 
-		tallies, missed := map[int64]Accuracy{}, []int64(nil)
+		tallies := map[int64]Accuracy{}
+		missed := []int64(nil)
 		a := liveAccuracy(t, window, within, func(_ context.Context, found ...results.Result) error {
 			for _, result := range found {
 				var value struct {
@@ -105,7 +114,9 @@ func TestSpillsAndTheMomentOfClosingChangeNoResult(t *testing.T) {
 				if _, again := tallies[result.Time.UnixMilli()]; again {
 					t.Errorf("seed %d: %s comes after its window's result", seed, result.ID)
 				}
-				if value.Ratio, value.Passed = 0, false; result.Kind == results.Miss {
+				value.Ratio = 0
+				value.Passed = false
+				if result.Kind == results.Miss {
 					missed = append(missed, value.Offset)
 				} else {
 					tallies[result.Time.UnixMilli()] = value.Accuracy

@@ -103,9 +103,11 @@ func New(ctx context.Context, config Config) (*Check, []Mistake) {
 	c := &Check{config: config, window: config.Window.Milliseconds(), within: config.Within.Milliseconds(), grace: config.Grace.Milliseconds()}
 	c.journal = newJournal(cmp.Or(config.Log, zap.NewNop()).With(zap.String("check", config.Name)))
 	var mistakes []Mistake
-	kind, sides := "sql", []Side{config.Source}
+	kind := "sql"
+	sides := []Side{config.Source}
 	if config.Target != nil {
-		kind, sides = "accuracy", append(sides, *config.Target)
+		kind = "accuracy"
+		sides = append(sides, *config.Target)
 	}
 	note := func(key string, err error) {
 		if err != nil {
@@ -114,8 +116,10 @@ func New(ctx context.Context, config Config) (*Check, []Mistake) {
 	}
 	for index, settings := range sides {
 		s := newSide(ctx, index, settings, func(key string, err error) { note(sideNames[index]+"."+key, err) })
-		if c.sides = append(c.sides, s); !s.hasTimes() {
-			c.window, c.within = 0, 0
+		c.sides = append(c.sides, s)
+		if !s.hasTimes() {
+			c.window = 0
+			c.within = 0
 		}
 	}
 	if config.Target == nil {

@@ -84,7 +84,10 @@ func (l *logs) resume(ctx context.Context) error {
 			l.lostUntil[s.index] = max(l.lostUntil[s.index], millisOrNever(notes[p].LostUntil))
 		}
 		commit, found := commits.Lookup(p.topic.name, p.number)
-		switch p.next, p.end, p.counted = commit.At, ends[p], notes[p].Counted; {
+		p.next = commit.At
+		p.end = ends[p]
+		p.counted = notes[p].Counted
+		switch {
 		case !found || commit.At < 0:
 			l.beginAtStart(p, starts[p], ends[p])
 		case commit.At < starts[p]:
@@ -121,7 +124,9 @@ func (l *logs) commits() (topics []kmsg.OffsetCommitRequestTopic) {
 			n.Counted = p.counted
 			text, _ := json.Marshal(n) // its times are within the years that JSON takes
 			commit := kmsg.NewOffsetCommitRequestTopicPartition()
-			commit.Partition, commit.Offset, commit.Metadata = p.number, p.needed(l.from), new(metadataTag+metadataVersion+" "+string(text))
+			commit.Partition = p.number
+			commit.Offset = p.needed(l.from)
+			commit.Metadata = new(metadataTag + metadataVersion + " " + string(text))
 			committed.Partitions = append(committed.Partitions, commit)
 		}
 		if len(committed.Partitions) > 0 {
@@ -136,8 +141,10 @@ func (l *logs) commit(ctx context.Context, member string, topics []kmsg.OffsetCo
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request := kmsg.NewPtrOffsetCommitRequest()
-	request.Group, request.Topics = l.config.Group, topics
-	if request.MemberID, request.Generation = l.client.GroupMetadata(); request.MemberID != member {
+	request.Group = l.config.Group
+	request.Topics = topics
+	request.MemberID, request.Generation = l.client.GroupMetadata()
+	if request.MemberID != member {
 		return fmt.Errorf("the group has let this process go; %w", errStartOver)
 	} else if request.Generation < 0 {
 		return kerr.RebalanceInProgress

@@ -70,10 +70,12 @@ func (r *run) readContainer(ctx context.Context, s *side, index int32, in *bufio
 		}
 		for range count {
 			rest, err := plain.Decode(block, new(any), avro.AliasInput())
-			if raw.Offset++; err != nil {
+			raw.Offset++
+			if err != nil {
 				return damaged(fmt.Errorf("record %d does not fit the file's schema", raw.Offset))
 			}
-			raw.Value, block = block[:len(block)-len(rest)], rest
+			raw.Value = block[:len(block)-len(rest)]
+			block = rest
 			if err := r.takeFromFile(ctx, r.decode(ctx, s, index, &raw)); err != nil {
 				return err
 			}
@@ -92,7 +94,8 @@ func readHeader(in *bufio.Reader) (schema, codec string, marker []byte, err erro
 			count = -count
 			_, err = binary.ReadVarint(in)
 		}
-		if keys += count; err == nil && (count < 0 || count > maxHeaderKeys || keys > maxHeaderKeys) {
+		keys += count
+		if err == nil && (count < 0 || count > maxHeaderKeys || keys > maxHeaderKeys) {
 			err = errDamaged
 		}
 		if err != nil || count == 0 {

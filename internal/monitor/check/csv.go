@@ -60,14 +60,18 @@ func (s *sheet) findHeader(start []byte) {
 			cells, _ := newCSVReader(bytes.NewReader(line), delimiter, false).Read()
 			named := map[string]bool{}
 			for _, cell := range cells {
-				if cell = strings.Trim(cell, ` "`); s.names(cell) {
+				cell = strings.Trim(cell, ` "`)
+				if s.names(cell) {
 					named[cell] = true
 				}
 			}
 			// More cells decide between delimiters, but not between lines.
 			score := [2]int{len(named), len(cells)}
 			if score[0] > best[0] || score[0] == best[0] && score[1] > best[1] && (best[1] == 0 || number == s.titleLines) {
-				best, s.delimiter, s.titleLines, s.padded = score, delimiter, number, bytes.Contains(line, []byte{byte(delimiter), ' '})
+				best = score
+				s.delimiter = delimiter
+				s.titleLines = number
+				s.padded = bytes.Contains(line, []byte{byte(delimiter), ' '})
 			}
 		}
 	}
@@ -75,9 +79,12 @@ func (s *sheet) findHeader(start []byte) {
 
 func newCSVReader(in io.Reader, delimiter rune, padded bool) *csv.Reader {
 	reader := csv.NewReader(in)
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = delimiter, -1, padded && delimiter != '\t'
+	reader.Comma = delimiter
+	reader.FieldsPerRecord = -1
+	reader.TrimLeadingSpace = padded && delimiter != '\t'
 	// A quote inside a bare cell, as in 5", is text.
-	reader.LazyQuotes, reader.ReuseRecord = true, true
+	reader.LazyQuotes = true
+	reader.ReuseRecord = true
 	return reader
 }
 
@@ -127,7 +134,8 @@ func (s *sheet) fill(cells []string) error {
 			}
 		}
 		var cell tape.Cell
-		if kind := model.String; text != "" {
+		kind := model.String
+		if text != "" {
 			if isNumber(text) {
 				kind = model.Number
 			}
@@ -160,7 +168,8 @@ type rowLimit struct {
 
 func (l *rowLimit) Read(p []byte) (int, error) {
 	n, err := l.Reader.Read(p)
-	if l.read += n; l.read > maxFileRecord {
+	l.read += n
+	if l.read > maxFileRecord {
 		return n, errLongRecord
 	}
 	return n, err
@@ -199,7 +208,8 @@ func (r *run) readCSV(ctx context.Context, s *side, index int32, text *bufio.Rea
 		default:
 			r.record = record{side: s, Input: expr.Input{Tape: &form.tape, Type: form.typ, Record: &raw, Partition: index}}
 			if err = form.fill(cells); err != nil {
-				r.record.Tape, r.record.Type = nil, nil
+				r.record.Tape = nil
+				r.record.Type = nil
 			}
 			err = r.takeFromFile(ctx, err)
 		}

@@ -43,7 +43,8 @@ func (connector) Driver() driver.Driver                          { return driver
 
 func openDatabase(ctx context.Context, disk *scratch) (_ *database, err error) {
 	db := &database{scratch: disk}
-	name, setup := ":memory:", ""
+	name := ":memory:"
+	setup := ""
 	if disk != nil {
 		file, err := disk.createNamed()
 		if err != nil {

@@ -67,14 +67,16 @@ func (db *database) guarded(do func() error) (readAll bool, err error) {
 	denied := false
 	err = authorize(func(action sqlite.AuthorizerActionCode, table, name, _, _ string) sqlite.AuthorizerReturnCode {
 		allowed := action == sqlite.AuthSelect || action == sqlite.AuthRecursive
-		switch table = strings.ToLower(table); action {
+		table = strings.ToLower(table)
+		switch action {
 		case sqlite.AuthRead:
 			readAll = readAll || name == sentinel
 			allowed = !strings.HasPrefix(table, "sqlite_") && !strings.HasPrefix(table, "pragma_") && table != "dbstat"
 		case sqlite.AuthFunction:
 			allowed = name != "load_extension"
 		}
-		if denied = denied || !allowed; !allowed {
+		denied = denied || !allowed
+		if !allowed {
 			return sqlite.AuthorizerDeny
 		}
 		return sqlite.AuthorizerOK
@@ -219,11 +221,14 @@ func collect(found *sql.Rows) ([]object, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, size := []object{}, 0
+	rows := []object{}
+	size := 0
 	for found.Next() {
-		row, into := make(object, len(names)), make([]any, len(names))
+		row := make(object, len(names))
+		into := make([]any, len(names))
 		for i, name := range names {
-			row[i].name, into[i] = name, &row[i].value
+			into[i] = &row[i].value
+			row[i].name = name
 		}
 		if err := found.Scan(into...); err != nil {
 			return nil, err
@@ -234,7 +239,9 @@ func collect(found *sql.Rows) ([]object, error) {
 			}
 		}
 		text, err := row.MarshalJSON()
-		if rows, size = append(rows, row), size+len(text); err != nil {
+		rows = append(rows, row)
+		size = size + len(text)
+		if err != nil {
 			return nil, err
 		} else if len(rows) > maxRows || size > maxResultBytes {
 			return nil, queryError(fmt.Sprintf("the result has more than %d rows or %d KiB; aggregate further, or add a limit", maxRows, maxResultBytes>>10))

@@ -35,7 +35,8 @@ func (l *logs) fetch(ctx context.Context, partitions []*partition) (moved bool, 
 		response *kmsg.FetchResponse
 		err      error
 	}
-	asked, answers := time.Now(), make(chan answer, len(byLeader))
+	asked := time.Now()
+	answers := make(chan answer, len(byLeader))
 	var asking sync.WaitGroup
 	for leader, led := range byLeader {
 		request := fetchRequest(led, int32(max(roundBytes/len(byLeader), partitionBytes)))
@@ -69,7 +70,8 @@ func (l *logs) fetch(ctx context.Context, partitions []*partition) (moved bool, 
 				if isFatal(failed) {
 					return moved, failed
 				}
-				moved, err = moved || p.next > before, cmp.Or(failed, err)
+				moved = moved || p.next > before
+				err = cmp.Or(failed, err)
 			}
 		}
 	}
@@ -90,14 +92,18 @@ func isFatal(err error) bool {
 func fetchRequest(partitions []*partition, maxBytes int32) *kmsg.FetchRequest {
 	slices.SortStableFunc(partitions, func(a, b *partition) int { return cmp.Compare(a.watermark(), b.watermark()) })
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes, request.IsolationLevel = maxBytes, 1
+	request.MaxBytes = maxBytes
+	request.IsolationLevel = 1
 	for _, p := range partitions {
 		at := slices.IndexFunc(request.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == p.topic.name })
 		if at < 0 {
-			at, request.Topics = len(request.Topics), append(request.Topics, kmsg.FetchRequestTopic{Topic: p.topic.name, TopicID: p.topic.id})
+			at = len(request.Topics)
+			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: p.topic.name, TopicID: p.topic.id})
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
-		asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = p.number, p.next, partitionBytes
+		asked.Partition = p.number
+		asked.FetchOffset = p.next
+		asked.PartitionMaxBytes = partitionBytes
 		request.Topics[at].Partitions = append(request.Topics[at].Partitions, asked)
 	}
 	return request
@@ -118,7 +124,8 @@ func (l *logs) read(ctx context.Context, p *partition, answer *kmsg.FetchRespons
 			}
 		}
 	}
-	if p.next = max(p.next, next); fetched.Err != nil {
+	p.next = max(p.next, next)
+	if fetched.Err != nil {
 		return cluster.Classify(fmt.Errorf("fetch %s/%d: %w", p.topic.name, p.number, fetched.Err))
 	}
 	if p.gap != noGap && p.next >= min(answer.HighWatermark, p.stop) {
@@ -174,6 +181,7 @@ func (l *logs) relocate(ctx context.Context, p *partition) error {
 		return fmt.Errorf("the log of %s/%d was cut back below offset %d; %w", p.topic.name, p.number, p.next, errStartOver)
 	}
 	l.skipTo(p, starts[p])
-	p.counted, p.resumed = min(p.counted, p.next), false
+	p.counted = min(p.counted, p.next)
+	p.resumed = false
 	return nil
 }

@@ -61,7 +61,8 @@ func (r *run) readFiles(ctx context.Context, s *side) error {
 	if err != nil {
 		return err
 	}
-	open, prefix := openLocal, s.filePrefix()
+	open := openLocal
+	prefix := s.filePrefix()
 	if s.Bucket != nil {
 		objects := bucket.Open(*s.Bucket)
 		defer objects.Close()
@@ -75,7 +76,8 @@ func (r *run) readFiles(ctx context.Context, s *side) error {
 			return err
 		}
 		err = r.readFile(ctx, s, int32(index), content)
-		if _ = content.Close(); err == nil {
+		_ = content.Close()
+		if err == nil {
 			continue
 		}
 		classed := *fault.Of(err)
@@ -100,10 +102,12 @@ func isData(name string) bool {
 
 // localFiles takes as much of the pattern literally as exists, so a folder may have [ in its name.
 func localFiles(pattern string) (names []string, err error) {
-	root, rest := pattern, ""
+	root := pattern
+	rest := ""
 	info, err := os.Stat(root)
 	for ; errors.Is(err, fs.ErrNotExist) && root != filepath.Dir(root); info, err = os.Stat(root) {
-		root, rest = filepath.Dir(root), path.Join(filepath.Base(root), rest)
+		rest = path.Join(filepath.Base(root), rest)
+		root = filepath.Dir(root)
 	}
 	if err != nil {
 		return nil, mend(err, "correct the path, or let weir's user read it")
@@ -143,7 +147,8 @@ func matches(pattern, name string) (inside, whole bool) {
 	for step := range strings.SplitSeq(name, "/") {
 		next := "*"
 		if len(wanted) > 0 {
-			next, wanted = wanted[0], wanted[1:]
+			next = wanted[0]
+			wanted = wanted[1:]
 		}
 		if matched, _ := path.Match(next, step); next != step && (!matched || !isData(step) && isData(next)) {
 			return false, false

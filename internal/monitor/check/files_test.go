@@ -33,7 +33,8 @@ func fileSide(t *testing.T, format, content string, key ...string) Side {
 // runOnce gives the outcomes, and the first of any mistake, failure or query's error.
 func runOnce(t *testing.T, config Config, period Range) (outcomes []Outcome, misses []Miss, err error) {
 	t.Helper()
-	config.Name, config.ScratchDir = "c", t.TempDir()
+	config.Name = "c"
+	config.ScratchDir = t.TempDir()
 	if config.ScratchLimit == 0 {
 		config.ScratchLimit = 1 << 30
 	}
@@ -53,7 +54,10 @@ func runOnce(t *testing.T, config Config, period Range) (outcomes []Outcome, mis
 			}
 		}
 		return nil
-	}, func(o Outcome) { outcomes, failed = append(outcomes, o), errors.Join(failed, o.Err) })
+	}, func(o Outcome) {
+		outcomes = append(outcomes, o)
+		failed = errors.Join(failed, o.Err)
+	})
 	if left, _ := os.ReadDir(config.ScratchDir); len(left) > 0 {
 		t.Errorf("scratch still has %v", left)
 	}
@@ -206,7 +210,8 @@ func TestARangeBoundsTheWindowsAndNotTheirMatches(t *testing.T) {
 	t.Parallel()
 	from := fileSide(t, "csv", "url,at\nearly,2026-03-01 09:59:59\na,2026-03-01 10:00:05\nb,2026-03-01 10:00:55\nc,2026-03-01 10:01:10\nd,never\n", "url")
 	to := fileSide(t, "json", `{"u":"A","at":1772359190}`+"\n"+`{"u":"B","at":1772359285001}`+"\n"+`{"u":"C","at":"1772359300000000"}`, "record.u.lowerAscii()")
-	from.EventTime, to.EventTime = "at", "at"
+	from.EventTime = "at"
+	to.EventTime = "at"
 	ten := time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
 	outcomes, misses, err := runOnce(t, Config{Source: from, Target: &to, Window: time.Minute, Within: 30 * time.Second}, Range{ten, ten.Add(90 * time.Second)})
 	must(t, err)

@@ -100,7 +100,8 @@ type percentile struct {
 func (p *percentile) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
 	if p.whole > 0 {
 		part, ok := numberOf(args[1])
-		if p.share = part / p.whole; !ok || p.share < 0 || p.share > 1 {
+		p.share = part / p.whole
+		if !ok || p.share < 0 || p.share > 1 {
 			return fmt.Errorf("the second argument of this percentile is from 0 to %v", p.whole)
 		}
 	}

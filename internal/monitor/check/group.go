@@ -33,7 +33,9 @@ func (soleOwner) Balance(b *kgo.ConsumerBalancer, topics map[string]int32) kgo.I
 	claim := int32(-2)
 	b.EachMember(func(member *kmsg.JoinGroupResponseMember, meta *kmsg.ConsumerMemberMetadata) {
 		if len(meta.OwnedPartitions) > 0 && meta.Generation > claim {
-			owner, wishes, claim = member, meta, meta.Generation
+			owner = member
+			wishes = meta
+			claim = meta.Generation
 		}
 	})
 	plan := b.NewPlan()

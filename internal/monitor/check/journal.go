@@ -109,9 +109,11 @@ func (j *journal) trouble(err error) {
 		}
 		s.Trouble = t
 	})
-	message, level := "failed, and will try again", zap.WarnLevel
+	message := "failed, and will try again"
+	level := zap.WarnLevel
 	if t.Held {
-		message, level = "held until somebody mends this; the check resumes by itself", zap.ErrorLevel
+		message = "held until somebody mends this; the check resumes by itself"
+		level = zap.ErrorLevel
 	}
 	if _, due := j.repeats.Due(message + string(t.ID)); due {
 		j.log.Log(level, message, zap.String("error_id", string(t.ID)), zap.String("cause", t.Cause), zap.String("remedy", t.Remedy))
@@ -141,7 +143,9 @@ func (j *journal) outcome(o Outcome) {
 		if o.Err != nil || o.Incomplete {
 			return
 		}
-		if s.Last, s.LastWindow = o.Value, o.Time; o.Accuracy != nil && o.Accuracy.Total > 0 {
+		s.Last = o.Value
+		s.LastWindow = o.Time
+		if o.Accuracy != nil && o.Accuracy.Total > 0 {
 			s.MatchedRatio = new(o.Accuracy.Ratio)
 		}
 	})
@@ -155,7 +159,9 @@ func (c *Check) Status() Status {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	s := j.status
-	s.Name, s.Records, s.Windows = c.config.Name, map[string]map[string]int64{}, maps.Clone(s.Windows)
+	s.Name = c.config.Name
+	s.Records = map[string]map[string]int64{}
+	s.Windows = maps.Clone(s.Windows)
 	for side := range c.sides {
 		s.Records[sideNames[side]] = map[string]int64{}
 		for f, name := range fateNames {

@@ -127,7 +127,8 @@ func isNumber(text string) bool {
 		return text == ""
 	}
 	hasSign := text[1] == '+' || text[1] == '-'
-	if text = text[1:]; hasSign {
+	text = text[1:]
+	if hasSign {
 		text = text[1:]
 	}
 	return (hasSign || hasPoint) && digits() && text == ""
@@ -135,13 +136,15 @@ func isNumber(text string) bool {
 
 // appendNumber gives a decimal number its one spelling: no exponent, and no zero that says nothing.
 func appendNumber(dst []byte, text string) []byte {
-	mantissa, exponent := text, 0
+	mantissa := text
+	exponent := 0
 	if at := strings.IndexAny(text, "eE"); at >= 0 {
 		parsed, err := strconv.ParseInt(text[at+1:], 10, 32)
 		if err != nil {
 			return append(dst, text...)
 		}
-		mantissa, exponent = text[:at], int(parsed)
+		mantissa = text[:at]
+		exponent = int(parsed)
 	}
 	mantissa, negative := strings.CutPrefix(mantissa, "-")
 	whole, fraction, _ := strings.Cut(mantissa, ".")

@@ -55,7 +55,8 @@ func (r *run) readLines(ctx context.Context, s *side, index int32, text *bufio.R
 	for isFirst := true; lines.Scan(); {
 		raw.Offset++
 		// Files joined with cat have a mark on later lines too.
-		if raw.Value = bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))); len(raw.Value) == 0 {
+		raw.Value = bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		if len(raw.Value) == 0 {
 			continue
 		}
 		switch {

@@ -135,11 +135,15 @@ func (c *Check) own(term context.Context, m *membership, deliver Deliver) error 
 		if isFatal(err) || term.Err() != nil {
 			return err
 		}
-		if c.journal.trouble(err); err != nil {
+		c.journal.trouble(err)
+		if err != nil {
 			failures++
 			o.describedAt = time.Time{}
 			_ = backoff.Sleep(term, backoff.Delay(failures))
-		} else if failures = 0; !moved || o.lag() == 0 {
+			continue
+		}
+		failures = 0
+		if !moved || o.lag() == 0 {
 			_ = backoff.Sleep(term, pause)
 		}
 	}
@@ -168,7 +172,10 @@ func (o *owner) round(ctx context.Context) (moved bool, err error) {
 	}
 	o.journal.update(func(s *Status) {
 		if ctx.Err() == nil {
-			s.State, s.ClosedThrough, s.LagRecords, s.ScratchBytes = running, timeOrZero(o.from), o.lag(), o.scratch.used
+			s.State = running
+			s.ClosedThrough = timeOrZero(o.from)
+			s.LagRecords = o.lag()
+			s.ScratchBytes = o.scratch.used
 		}
 	})
 	return moved, err
@@ -216,14 +223,16 @@ func (o *owner) closeWindows(ctx context.Context) error {
 	if err := o.survey(ctx); err != nil {
 		return err
 	}
-	to, began := o.closable(), time.Now()
+	to := o.closable()
+	began := time.Now()
 	if to <= o.from {
 		return nil
 	}
 	if err := o.closeTo(ctx, to); err != nil {
 		return fatal{err}
 	}
-	o.from, o.nextCloseAt = to, time.Now().Add(min(2*time.Since(began), time.Minute))
+	o.from = to
+	o.nextCloseAt = time.Now().Add(min(2*time.Since(began), time.Minute))
 	for _, p := range o.partitions {
 		p.counted = max(p.counted, p.next)
 	}
@@ -243,7 +252,8 @@ func (o *owner) commitChanges(ctx context.Context) error {
 	case err != nil:
 		return cluster.Classify(fmt.Errorf("commit: %w", err))
 	}
-	o.sent, o.sentFrom = topics, o.from
+	o.sent = topics
+	o.sentFrom = o.from
 	return nil
 }
 

@@ -98,7 +98,8 @@ func (l *logs) describe(ctx context.Context) error {
 		}
 		for t.id = found.TopicID; len(t.partitions) < len(found.Partitions); {
 			p := newPartition(t, int32(len(t.partitions)), time.Now())
-			t.partitions, l.partitions = append(t.partitions, p), append(l.partitions, p)
+			t.partitions = append(t.partitions, p)
+			l.partitions = append(l.partitions, p)
 		}
 		for _, p := range found.Partitions {
 			if int(p.Partition) < len(t.partitions) {
@@ -121,7 +122,8 @@ func (l *logs) offsetsAt(ctx context.Context, partitions []*partition, place int
 		for _, p := range partitions {
 			if p.topic == t {
 				at := kmsg.NewListOffsetsRequestTopicPartition()
-				at.Partition, at.Timestamp = p.number, place
+				at.Partition = p.number
+				at.Timestamp = place
 				asked.Partitions = append(asked.Partitions, at)
 			}
 		}
@@ -162,7 +164,8 @@ func (l *logs) find(name string, id [16]byte, number int32) *partition {
 
 // beginAtStart is for a partition with no earlier position.
 func (l *logs) beginAtStart(p *partition, start, end int64) {
-	if p.next = start; start > 0 && start < end && l.window > 0 {
+	p.next = start
+	if start > 0 && start < end && l.window > 0 {
 		p.gap = trimmed
 	}
 }
@@ -174,7 +177,8 @@ func (l *logs) skipTo(p *partition, start int64) {
 	for _, s := range p.topic.sides {
 		l.journal.counts[s.index][lost].Add(max(start-p.next, 0))
 	}
-	p.next, p.gap = start, overtaken
+	p.next = start
+	p.gap = overtaken
 }
 
 // closeGap takes a time that no lost record can be much later than.

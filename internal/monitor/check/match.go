@@ -34,7 +34,8 @@ func rankOf(side int, time, within int64) int64 {
 // endKey judges what is left, and readies the matcher for another key.
 func (m *matcher) endKey() {
 	m.judgeBefore(forever)
-	m.lastSource, m.lastTarget = never, never
+	m.lastSource = never
+	m.lastTarget = never
 	m.sources.dropBefore(forever)
 	m.answers.dropBefore(forever)
 }
@@ -90,9 +91,11 @@ func (m *moments) add(time, count int64) {
 
 func (m *moments) dropBefore(time int64) {
 	if len(m.list) > 0 && m.list[len(m.list)-1].time < time {
-		m.list, m.total = m.list[:0], 0 // which keeps its memory for the next key
+		m.list = m.list[:0]
+		m.total = 0 // which keeps its memory for the next key
 	}
 	for len(m.list) > 0 && m.list[0].time < time {
-		m.list, m.total = m.list[1:], m.total-m.list[0].count
+		m.total = m.total - m.list[0].count
+		m.list = m.list[1:]
 	}
 }

@@ -26,7 +26,8 @@ func objectNames(ctx context.Context, objects bucket.Bucket, pattern string) (na
 	err = objects.List(ctx, folder, func(key string) error {
 		key = strings.TrimPrefix(key, "/")
 		if _, whole := matches(pattern, key); whole {
-			if names = append(names, key); len(names) > maxFiles {
+			names = append(names, key)
+			if len(names) > maxFiles {
 				return errTooManyFiles
 			}
 		}

@@ -29,7 +29,8 @@ func (c *Check) Once(ctx context.Context, period Range, deliver Deliver, see fun
 		return err
 	}
 	defer r.judge.release()
-	if r.from = millisOrNever(period.From); !period.To.IsZero() {
+	r.from = millisOrNever(period.From)
+	if !period.To.IsZero() {
 		r.to = period.To.UnixMilli()
 	}
 	r.sign(fmt.Append(nil, r.from, r.to))
@@ -75,12 +76,14 @@ func (r *run) readTopics(ctx context.Context) error {
 	}
 	unread := slices.Clone(l.partitions)
 	for movedAt, failures := time.Now(), 0; ; {
-		if unread = slices.DeleteFunc(unread, func(p *partition) bool { return p.next >= p.stop && p.gap == noGap }); len(unread) == 0 {
+		unread = slices.DeleteFunc(unread, func(p *partition) bool { return p.next >= p.stop && p.gap == noGap })
+		if len(unread) == 0 {
 			return nil
 		}
 		moved, err := l.fetch(ctx, unread)
 		if moved {
-			movedAt, failures = time.Now(), 0
+			movedAt = time.Now()
+			failures = 0
 		} else {
 			failures++
 		}
@@ -106,7 +109,8 @@ func (l *logs) bound(ctx context.Context) error {
 	starts, startsErr := l.offsetsAt(ctx, l.partitions, logStart)
 	ends, endsErr := l.offsetsAt(ctx, l.partitions, stableEnd)
 	// A record's Kafka timestamp is seldom much earlier than its event.
-	firsts, err := starts, error(nil)
+	firsts := starts
+	err := error(nil)
 	if from := l.from - l.lookBack(source) - farFuture.Milliseconds(); from > 0 {
 		firsts, err = l.offsetsAt(ctx, l.partitions, from)
 	}
@@ -114,7 +118,9 @@ func (l *logs) bound(ctx context.Context) error {
 		return err
 	}
 	for _, p := range l.partitions {
-		switch p.next, p.stop = firsts[p], ends[p]; {
+		p.next = firsts[p]
+		p.stop = ends[p]
+		switch {
 		case p.next < 0:
 			p.next = p.stop
 		case p.next == starts[p]:

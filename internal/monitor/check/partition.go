@@ -60,24 +60,32 @@ func (p *partition) watermark() int64 { return max(p.passed, p.idleTo) }
 func (p *partition) observe(at int64, now time.Time) {
 	p.last = at
 	p.wake(now)
-	if p.block = append(p.block, at); len(p.block) == blockRecords {
+	p.block = append(p.block, at)
+	if len(p.block) == blockRecords {
 		slices.Sort(p.block)
-		p.passed, p.block = max(p.passed, min(p.block[blockRecords/2], now.UnixMilli())), p.block[:0]
+		p.passed = max(p.passed, min(p.block[blockRecords/2], now.UnixMilli()))
+		p.block = p.block[:0]
 	}
 }
 
-func (p *partition) wake(now time.Time) { p.heardAt, p.idleTo = now, never }
+func (p *partition) wake(now time.Time) {
+	p.heardAt = now
+	p.idleTo = never
+}
 
 // heardEnd takes in the log's high watermark, which was asked for at a time. An open
 // transaction keeps reading short of it, and so keeps the partition from seeming idle.
 func (p *partition) heardEnd(end int64, asked time.Time, idleAfter time.Duration) {
-	if p.end = end; p.awaitedAt.IsZero() || p.next >= end {
-		p.awaited, p.awaitedAt = end, asked
+	p.end = end
+	if p.awaitedAt.IsZero() || p.next >= end {
+		p.awaited = end
+		p.awaitedAt = asked
 	}
 	if p.next < p.awaited {
 		return
 	}
-	p.passed, p.awaitedAt = max(p.passed, min(p.last, p.awaitedAt.UnixMilli())), time.Time{}
+	p.passed = max(p.passed, min(p.last, p.awaitedAt.UnixMilli()))
+	p.awaitedAt = time.Time{}
 	if p.next >= end && asked.Sub(p.heardAt) >= idleAfter {
 		p.idleTo = asked.Add(-idleAfter).UnixMilli()
 	}

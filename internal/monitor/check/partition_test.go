@@ -19,7 +19,8 @@ func TestWhatAPartitionVouchesFor(t *testing.T) {
 	}
 	expect := func(when string, end, want int64) {
 		t.Helper()
-		if p.heardEnd(end, now, idleAfter); p.watermark() != want {
+		p.heardEnd(end, now, idleAfter)
+		if p.watermark() != want {
 			t.Errorf("%s: the watermark is %d, want %d", when, p.watermark(), want)
 		}
 	}

@@ -48,7 +48,8 @@ func newQuery(ctx context.Context, r *run) (*query, error) {
 	q := &query{run: r, db: db, text: strings.ToLower(r.config.Query), columns: map[string]int{}, bindings: map[*model.Type][]int{}, windows: map[int64]bool{}}
 	_, q.takesAll, err = db.probe(ctx, r.config.Query, nil)
 	for i, name := range coordinateNames {
-		if q.coordinates[i] = -1; err == nil && r.sides[source].Topic != "" && r.sides[source].names(name) {
+		q.coordinates[i] = -1
+		if err == nil && r.sides[source].Topic != "" && r.sides[source].names(name) {
 			q.coordinates[i], err = q.columnOf(ctx, name)
 		}
 	}
@@ -94,7 +95,8 @@ func (q *query) add(ctx context.Context, r *record) (err error) {
 		}
 	}
 	start := q.windowOf(r.time)
-	if q.windows[start] = true; len(q.windows) > maxWindows {
+	q.windows[start] = true
+	if len(q.windows) > maxWindows {
 		return errTooManyWindows
 	}
 	return q.db.insert(ctx, start, q.row)
@@ -115,7 +117,8 @@ func (q *query) close(ctx context.Context, _, to int64) error {
 		}
 		outcome := Outcome{Passed: err == nil, Notes: q.notesOn(start)}
 		if isQuerys {
-			value, outcome.Err = object{{"error", failure.Error()}}, failure
+			value = object{{"error", failure.Error()}}
+			outcome.Err = failure
 		}
 		if outcome.Notes != (Notes{}) {
 			value = append(value, member{"weir", outcome.Notes})

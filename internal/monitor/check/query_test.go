@@ -109,7 +109,8 @@ func TestAWindowGoesOnAfterAnotherTimedOut(t *testing.T) {
 		t.Fatal("the first window had no timeout")
 	}
 	value, _, err := db.evaluate(t.Context(), query, 1, time.Minute)
-	if must(t, err); value[0].value != int64(3) {
+	must(t, err)
+	if value[0].value != int64(3) {
 		t.Errorf("the next window gives %v", value)
 	}
 }

@@ -10,7 +10,8 @@ import (
 func (c *Check) Reach(ctx context.Context, report func(what string, err error)) {
 	if topics := topicsOf(c.sides); len(topics) > 0 {
 		err := c.findTopics(ctx)
-		if report("topics", err); err == nil && c.Live() {
+		report("topics", err)
+		if err == nil && c.Live() {
 			report("group "+c.config.Group, cluster.CheckGroup(ctx, c.config.Cluster, c.config.Group))
 		}
 	}
@@ -23,7 +24,8 @@ func (c *Check) Reach(ctx context.Context, report func(what string, err error)) 
 		}
 	}
 	file, err := newScratch(&c.config).create()
-	if report("scratch", err); err == nil {
+	report("scratch", err)
+	if err == nil {
 		file.remove()
 	}
 }

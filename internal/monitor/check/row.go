@@ -21,7 +21,8 @@ const sortableTime = "2006-01-02T15:04:05.000000Z"
 var errLargeValue = fault.Record(fault.OverLimit, "the fields that the query reads come to more than %d MiB", maxValueBytes>>20)
 
 func (q *query) bind(ctx context.Context, typ *model.Type) (columns []int, err error) {
-	if columns = q.bindings[typ]; columns != nil {
+	columns = q.bindings[typ]
+	if columns != nil {
 		return columns, nil
 	}
 	columns = make([]int, len(typ.Fields))

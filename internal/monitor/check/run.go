@@ -115,7 +115,9 @@ func (r *run) decode(ctx context.Context, s *side, partition int32, raw *raw.Rec
 	return r.persist(ctx, func() error {
 		schema, err := r.decoder.Decode(ctx, raw)
 		if schema != nil && err == nil {
-			r.record.Tape, r.record.Type, r.record.schemaless = r.decoder.Values(), schema.Type(), schema.Learned()
+			r.record.Tape = r.decoder.Values()
+			r.record.Type = schema.Type()
+			r.record.schemaless = schema.Learned()
 		}
 		return err
 	})
@@ -124,10 +126,12 @@ func (r *run) decode(ctx context.Context, s *side, partition int32, raw *raw.Rec
 // take judges r.record, or counts why not. decodeErr is how decoding it went, and again says that an
 // earlier owner has counted it. It gives the time that the record vouches for, or never, and whether it was kept.
 func (r *run) take(ctx context.Context, decodeErr error, again bool) (at int64, kept bool, err error) {
-	rec, s := &r.record, r.record.side
+	rec := &r.record
+	s := r.record.side
 	at, timeErr := s.timeOf(&rec.Input)
 	isFuture := at > r.horizon && s.Topic != "" && r.window > 0
-	if rec.time = at; isFuture {
+	rec.time = at
+	if isFuture {
 		at = never
 	}
 	inRange := rec.time == never || rec.time >= r.from && rec.time < r.to
@@ -159,7 +163,8 @@ func (r *run) take(ctx context.Context, decodeErr error, again bool) (at int64, 
 }
 
 func (r *run) sift(timeErr error) (fate, error) {
-	rec, s := &r.record, r.record.side
+	rec := &r.record
+	s := r.record.side
 	if rec.Type == nil {
 		return tombstone, nil
 	}
@@ -172,7 +177,8 @@ func (r *run) sift(timeErr error) (fate, error) {
 }
 
 func (r *run) count(f fate, why error) {
-	rec, side := &r.record, r.record.side.index
+	rec := &r.record
+	side := r.record.side.index
 	r.journal.counts[side][f].Add(1)
 	switch f {
 	case judged:
@@ -203,7 +209,8 @@ func (r *run) isPartial(start int64) bool {
 
 // notesOn also starts the counts afresh.
 func (r *run) notesOn(start int64) (notes Notes) {
-	notes, r.notes = r.notes, Notes{}
+	notes = r.notes
+	r.notes = Notes{}
 	notes.Incomplete = start-r.within <= max(r.lostUntil[source], r.lostUntil[target])
 	notes.Partial = r.isPartial(start)
 	return notes
@@ -221,7 +228,8 @@ func (r *run) report(ctx context.Context, start int64, value any, outcome Outcom
 func (r *run) emit(ctx context.Context, kind results.Kind, start int64, suffix string, value any) (results.Result, error) {
 	result := results.Result{ID: fmt.Sprintf("%s/%d", r.config.Name, start), Kind: kind, Name: r.config.Name, Time: time.UnixMilli(start).UTC()}
 	if r.window == 0 {
-		result.ID, result.Time = fmt.Sprintf("%s/%016x", r.config.Name, r.digest), r.began.UTC().Truncate(time.Millisecond)
+		result.ID = fmt.Sprintf("%s/%016x", r.config.Name, r.digest)
+		result.Time = r.began.UTC().Truncate(time.Millisecond)
 	} else if r.isPartial(start) {
 		result.ID += "-partial" // so that it replaces no whole window's
 	}
@@ -231,8 +239,10 @@ func (r *run) emit(ctx context.Context, kind results.Kind, start int64, suffix s
 	if err := encoder.Encode(value); err != nil {
 		return result, err
 	}
-	result.ID, result.Value = result.ID+suffix, bytes.TrimSpace(text.Bytes())
-	r.outbox, r.outboxBytes = append(r.outbox, result), r.outboxBytes+len(result.Value)
+	result.ID = result.ID + suffix
+	result.Value = bytes.TrimSpace(text.Bytes())
+	r.outbox = append(r.outbox, result)
+	r.outboxBytes = r.outboxBytes + len(result.Value)
 	if len(r.outbox) < deliveryResults && r.outboxBytes < deliveryBytes {
 		return result, nil
 	}
@@ -244,7 +254,8 @@ func (r *run) flush(ctx context.Context) error {
 		return nil
 	}
 	outbox := r.outbox
-	r.outbox, r.outboxBytes = nil, 0
+	r.outbox = nil
+	r.outboxBytes = 0
 	defer r.journal.delivering()()
 	return r.deliver(ctx, outbox...)
 }

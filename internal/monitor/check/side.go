@@ -71,7 +71,8 @@ func newSide(ctx context.Context, index int, settings Side, note func(key string
 		note("schema", err)
 	} else if at := s.Decoding.Location; at != nil && at.File != "" {
 		schema, err := s.schemas.Located(ctx)
-		if note("schema", err); err == nil {
+		note("schema", err)
+		if err == nil {
 			s.declared = schema.Type()
 			s.checkFields(s.declared, note)
 		}
@@ -152,7 +153,8 @@ func (s *side) timeOf(in *expr.Input) (int64, error) {
 			millis, _ := model.FloorDiv(micros, 1000)
 			return millis, nil
 		}
-		if err = errNoTime; value.Kind == model.Null {
+		err = errNoTime
+		if value.Kind == model.Null {
 			err = errors.New("it is null")
 		}
 	}

@@ -63,13 +63,17 @@ func (s *sorter) spill() error {
 		return err
 	}
 	s.sort()
-	run, out := sortedRun{file, forever, never}, bufio.NewWriterSize(file, 256<<10)
+	run := sortedRun{file, forever, never}
+	out := bufio.NewWriterSize(file, 256<<10)
 	for _, at := range s.spans {
-		run.oldest, run.newest = min(run.oldest, at.time), max(run.newest, at.time)
+		run.oldest = min(run.oldest, at.time)
+		run.newest = max(run.newest, at.time)
 		_, _ = out.Write(binary.AppendUvarint(out.AvailableBuffer(), uint64(at.end-at.start))) // an error sticks until Flush
 		_, _ = out.Write(s.arena[at.start:at.end])
 	}
-	s.runs, s.arena, s.spans = append(s.runs, run), s.arena[:0], s.spans[:0]
+	s.runs = append(s.runs, run)
+	s.arena = s.arena[:0]
+	s.spans = s.spans[:0]
 	return out.Flush()
 }
 
@@ -84,7 +88,8 @@ func (s *sorter) forget(before int64) {
 	s.spans = slices.DeleteFunc(s.spans, func(at span) bool { return at.time < before })
 	var kept []byte
 	for i, at := range s.spans {
-		s.spans[i].start, s.spans[i].end = uint32(len(kept)), uint32(len(kept))+at.end-at.start
+		s.spans[i].start = uint32(len(kept))
+		s.spans[i].end = uint32(len(kept)) + at.end - at.start
 		kept = append(kept, s.arena[at.start:at.end]...)
 	}
 	s.arena = kept
@@ -98,7 +103,8 @@ func (s *sorter) each(ctx context.Context, until int64, visit func(entry []byte)
 		if len(rest) == 0 {
 			return nil, io.EOF
 		}
-		entry, rest = s.arena[rest[0].start:rest[0].end], rest[1:]
+		entry = s.arena[rest[0].start:rest[0].end]
+		rest = rest[1:]
 		return entry, nil
 	}}}
 	for _, run := range s.runs {

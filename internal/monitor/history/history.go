@@ -48,8 +48,10 @@ func (h *History) Add(now time.Time, totals Totals, figures lag.Figures) {
 	}
 	rate := func(total, before int64) lag.Figure { return lag.Figure(total-before) / seconds }
 	sample := Sample{now, rate(totals.Consumed, h.last.Consumed), rate(totals.Written, h.last.Written), rate(totals.DeadLetters, h.last.DeadLetters), figures}
-	h.fine, h.last = appendLast(h.fine, sample, fineSamples), totals
-	if h.taken++; h.taken%finePerCoarse == 0 {
+	h.fine = appendLast(h.fine, sample, fineSamples)
+	h.last = totals
+	h.taken++
+	if h.taken%finePerCoarse == 0 {
 		h.coarse = appendLast(h.coarse, condense(h.fine[len(h.fine)-finePerCoarse:]), coarseSamples)
 	}
 }
@@ -82,14 +84,20 @@ func condense(samples []Sample) Sample {
 	var rated lag.Figure
 	for _, s := range samples {
 		if s.Consumed.Known() {
-			all.Consumed, all.Written, all.DeadLetters, rated = all.Consumed+s.Consumed, all.Written+s.Written, all.DeadLetters+s.DeadLetters, rated+1
+			all.Consumed = all.Consumed + s.Consumed
+			all.Written = all.Written + s.Written
+			all.DeadLetters = all.DeadLetters + s.DeadLetters
+			rated = rated + 1
 		}
 		all.LagRecords = max(all.LagRecords.Or(s.LagRecords), s.LagRecords.Or(all.LagRecords))
 		all.LagSeconds = max(all.LagSeconds.Or(s.LagSeconds), s.LagSeconds.Or(all.LagSeconds))
 		if !all.Headroom.Known() || s.Headroom < all.Headroom {
-			all.Headroom, all.Limit = s.Headroom, s.Limit
+			all.Headroom = s.Headroom
+			all.Limit = s.Limit
 		}
 	}
-	all.Consumed, all.Written, all.DeadLetters = all.Consumed/rated, all.Written/rated, all.DeadLetters/rated
+	all.Consumed = all.Consumed / rated
+	all.Written = all.Written / rated
+	all.DeadLetters = all.DeadLetters / rated
 	return all
 }

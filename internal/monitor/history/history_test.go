@@ -52,7 +52,9 @@ func TestOnlyTheNewestAreKept(t *testing.T) {
 	const aDay = 43200
 	h := fill(aDay, func(int) lag.Figures { return lag.Figures{} })
 	for span, samples := range map[time.Duration][]Sample{5*time.Minute - Every: h.Minutes(), 6*time.Hour - time.Minute: h.Hours()} {
-		if first, last := samples[0].Time, samples[len(samples)-1].Time; last != start.Add((aDay-1)*Every) || last.Sub(first) != span {
+		first := samples[0].Time
+		last := samples[len(samples)-1].Time
+		if last != start.Add((aDay-1)*Every) || last.Sub(first) != span {
 			t.Errorf("the samples run from %v to %v, want the last %v", first, last, span)
 		}
 	}

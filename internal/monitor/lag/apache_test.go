@@ -39,7 +39,8 @@ func TestOnApacheKafka(t *testing.T) {
 				r := a.at(partitions, int64(i))
 				most, busiest := a.requests.take()
 				t.Logf("batches of %d bytes, %s: %d requests, %v", size, what, busiest, most)
-				if a.expect(r, r.State, partitions, Figure(900-100*i), Figure(week-900+100*i)); busiest > 20 {
+				a.expect(r, r.State, partitions, Figure(900-100*i), Figure(week-900+100*i))
+				if busiest > 20 {
 					t.Errorf("%d requests", busiest)
 				}
 			}
@@ -62,13 +63,15 @@ func TestOnApacheKafka(t *testing.T) {
 		a := onApache(t, broker.Addr(), "sized", 1, map[string]*string{"retention.bytes": new("2000000"), "segment.bytes": new("1048576")})
 		a.reader.now = time.Now
 		var r Reading
-		written, warnedAt := 0, 0
+		written := 0
+		warnedAt := 0
 		a.await("a loss", func() bool {
 			if written < 100 {
 				a.produce(a.producer, &kgo.Record{Value: make([]byte, 100_000)})
 				written++
 			}
-			if r = a.at(1, 0); r.State != Lost && r.Headroom == 0 && warnedAt == 0 {
+			r = a.at(1, 0)
+			if r.State != Lost && r.Headroom == 0 && warnedAt == 0 {
 				warnedAt = written
 			}
 			return r.State == Lost

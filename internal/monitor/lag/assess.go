@@ -18,7 +18,8 @@ func (l *log) assess(now time.Time) Partition {
 		p.Gaps = []Gap{gapOf(EveryFigure, l.err)}
 		return p
 	}
-	p.Start, p.End = Figure(l.start), Figure(l.end())
+	p.Start = Figure(l.start)
+	p.End = Figure(l.end())
 	trusted := l.trustsConsumer()
 	r := l.observe()
 	switch {
@@ -29,21 +30,30 @@ func (l *log) assess(now time.Time) Partition {
 		p.unknown(EveryFigure, NoOffset, "the consumer has no offset in %s: it never committed there, or the offset has expired", l.key)
 		return p
 	case l.position < 0: // wherever it starts, there is nothing to read
-		l.position, l.oldest = l.high, oldest{from: l.high, at: l.high}
+		l.position = l.high
+		l.oldest = oldest{from: l.high, at: l.high}
 	}
-	p.produceRate, p.consumeRate = r.produced, r.consumed
-	p.LagOffsets, p.LostRecords = Figure(l.high-l.position), Figure(max(l.start-l.needs(), 0))
-	p.OpenRecords, p.exposed = Figure(l.high-l.end()), l.oldest.at < l.high
+	p.produceRate = r.produced
+	p.consumeRate = r.consumed
+	p.LagOffsets = Figure(l.high - l.position)
+	p.LostRecords = Figure(max(l.start-l.needs(), 0))
+	p.OpenRecords = Figure(l.high - l.end())
+	p.exposed = l.oldest.at < l.high
 
 	age, why := l.age(now, trusted)
-	p.LagRecords, p.LagSeconds, p.Estimated = 0, 0, p.exposed && l.oldest.estimated
+	p.LagRecords = 0
+	p.LagSeconds = 0
+	p.Estimated = p.exposed && l.oldest.estimated
 	switch behind := l.oldest.at < l.end(); {
 	case behind:
-		if p.LagRecords, p.LagSeconds = Figure(l.end()-l.position), age; !age.Known() {
+		p.LagRecords = Figure(l.end() - l.position)
+		p.LagSeconds = age
+		if !age.Known() {
 			p.Gaps = append(p.Gaps, why(SecondsFigure))
 		}
 	case p.LostRecords > 0:
-		p.LagRecords, p.LagSeconds = Figure(l.end()-l.position), Unknown
+		p.LagRecords = Figure(l.end() - l.position)
+		p.LagSeconds = Unknown
 		p.unknown(SecondsFigure, Deleted, "all that was unread in %s has been deleted, so its age is not known", l.key)
 	}
 	l.assessHeadroom(&p, r, age, why, now)
@@ -86,20 +96,25 @@ func (l *log) assessHeadroom(p *Partition, r rates, age Figure, why func(string)
 		byStart = l.startReaches(l.oldest.at, now)
 	}
 	if l.retention.err != nil && byStart.Known() {
-		byTime, bySize = Never, Never
+		byTime = Never
+		bySize = Never
 	}
-	p.keptFor, p.besidesTime = l.retention.seconds.Or(Never), min(bySize, byStart.Or(Never))
+	p.keptFor = l.retention.seconds.Or(Never)
+	p.besidesTime = min(bySize, byStart.Or(Never))
 
 	soonest := Never
 	p.Limit = NoLimit
 	for i, left := range []Figure{byTime, bySize, byStart} {
 		if left < soonest {
-			soonest, p.Limit = left, []Limit{ByTime, BySize, ByLogStart}[i]
+			soonest = left
+			p.Limit = []Limit{ByTime, BySize, ByLogStart}[i]
 		}
 	}
 	switch {
 	case p.LostRecords > 0:
-		p.Headroom, p.HeadroomAtMost, p.Limit = 0, 0, ""
+		p.Headroom = 0
+		p.HeadroomAtMost = 0
+		p.Limit = ""
 		return
 	case soonest <= 0 || (byTime + bySize).Known():
 		p.Headroom = max(soonest, 0)
@@ -129,7 +144,8 @@ func (l *log) bySize(r rates, age Figure) (left, byteRate Figure) {
 	if l.oldest.at < l.high {
 		unread = Figure(l.high-l.oldest.at) * l.offsetBytes
 	}
-	if byteRate = r.produced; byteRate != 0 {
+	byteRate = r.produced
+	if byteRate != 0 {
 		byteRate *= l.offsetBytes
 	}
 	// A lull between bursts must not look like safety, so the pace at which the backlog came counts too.

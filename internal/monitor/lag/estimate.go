@@ -34,7 +34,8 @@ func (b *leader) estimate(ctx context.Context, logs []*log) {
 	for range estimateRounds {
 		wide := those(logs, func(l *log) bool { return brackets[l] != nil && !brackets[l].narrow() && l.oldest.at > l.start })
 		b.list(ctx, wide, readUncommitted, func(l *log) int64 { return ago(brackets[l].middle()).UnixMilli() }, func(l *log, got listing) {
-			age, within := max(now.Sub(time.UnixMilli(got.timestamp)).Seconds(), 0), brackets[l]
+			age := max(now.Sub(time.UnixMilli(got.timestamp)).Seconds(), 0)
+			within := brackets[l]
 			switch {
 			case got.err != nil:
 				l.failOldest(got.err)
@@ -49,6 +50,8 @@ func (b *leader) estimate(ctx context.Context, logs []*log) {
 		})
 	}
 	for l, within := range brackets {
-		l.oldest.foundAt, l.oldest.time, l.oldest.estimated = now, ago(within.older), true
+		l.oldest.foundAt = now
+		l.oldest.time = ago(within.older)
+		l.oldest.estimated = true
 	}
 }

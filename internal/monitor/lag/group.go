@@ -31,7 +31,10 @@ type membership struct {
 
 // Group measures a consumer group from its committed offsets.
 func (k *Kafka) Group(ctx context.Context, group string, topics Topics) (r Reading) {
-	defer func() { r.Kind, r.Group = Group, group }()
+	defer func() {
+		r.Kind = Group
+		r.Group = group
+	}()
 	m, err := k.awaitCoordinator(ctx, group)
 	if err != nil {
 		return Failed(classify(fmt.Errorf("read the group %q: %w", group, err), "Describe on the group"))
@@ -86,7 +89,8 @@ func (k *Kafka) awaitCoordinator(ctx context.Context, group string) (membership,
 func (k *Kafka) describeGroup(ctx context.Context, group string) (m membership, err error) {
 	admin := kadm.NewClient(k.client)
 	if m.offsets, err = admin.FetchOffsets(ctx, group); errors.Is(err, kerr.GroupIDNotFound) {
-		m.offsets, err = nil, nil
+		m.offsets = nil
+		err = nil
 	}
 	delete(m.offsets, "") // a topic that has just been deleted has only an id
 	if err = errors.Join(err, m.offsets.Error()); err != nil {
@@ -100,7 +104,9 @@ func (k *Kafka) describeGroup(ctx context.Context, group string) (m membership, 
 	case described.Err != nil && !errors.Is(described.Err, kerr.GroupIDNotFound):
 		return m, described.Err
 	case len(described.Members) > 0:
-		m.exists, m.members, m.subscribed = true, len(described.Members), described.JoinTopics()
+		m.exists = true
+		m.members = len(described.Members)
+		m.subscribed = described.JoinTopics()
 		return m, nil
 	default:
 		m.exists = described.Err == nil && described.State != "Dead"
@@ -110,7 +116,9 @@ func (k *Kafka) describeGroup(ctx context.Context, group string) (m membership, 
 	if described, listed := newer[group]; err == nil && listed && described.Err == nil && described.State != "Dead" {
 		assigned := described.AssignedPartitions()
 		delete(assigned, "") // some brokers give only the topic's id
-		m.exists, m.members, m.subscribed = true, len(described.Members), append(described.SubscribedTopics(), assigned.Topics()...)
+		m.exists = true
+		m.members = len(described.Members)
+		m.subscribed = append(described.SubscribedTopics(), assigned.Topics()...)
 	}
 	m.exists = m.exists || len(m.offsets) > 0
 	return m, ctx.Err()

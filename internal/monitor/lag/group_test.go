@@ -40,7 +40,8 @@ func TestWhatCannotBeKnownIsNullAndFailsAnyLimit(t *testing.T) {
 		w.expect(r, NotKnown, Unknown, Unknown, Unknown)
 		w.expectGap(r, EveryFigure, reason)
 		text, err := json.Marshal(r)
-		if w.must(err); !strings.Contains(string(text), `"lag_records":null,"lag_seconds":null,"headroom_seconds":null`) || r.Within(1000*time.Hour) {
+		w.must(err)
+		if !strings.Contains(string(text), `"lag_records":null,"lag_seconds":null,"headroom_seconds":null`) || r.Within(1000*time.Hour) {
 			t.Errorf("passes for known: %s", text)
 		}
 	}
@@ -79,7 +80,8 @@ func TestAGroupThatNeverCommittedIsUnknownAndUndisturbed(t *testing.T) {
 
 			r := w.read()
 			w.expect(r, NotKnown, Unknown, Unknown, Unknown)
-			if w.expectGap(r, EveryFigure, NoOffset); r.Members == nil || *r.Members != 1 || !r.Failed() {
+			w.expectGap(r, EveryFigure, NoOffset)
+			if r.Members == nil || *r.Members != 1 || !r.Failed() {
 				t.Fatalf("got %+v", r)
 			}
 			w.must(member.CommitRecords(t.Context(), records...))
@@ -147,7 +149,8 @@ func TestACompactedTopicIsAsOldAsWhatIsLeft(t *testing.T) {
 	w.Compact()
 	w.pass(301)
 	r := w.read()
-	if w.expect(r, Stalled, 4, 501, Never); r.Limit != NoLimit {
+	w.expect(r, Stalled, 4, 501, Never)
+	if r.Limit != NoLimit {
 		t.Errorf("the limit is %s", r.Limit)
 	}
 }
@@ -246,7 +249,8 @@ func TestOneBrokersTroubleLeavesTheOthersPartitionsKnown(t *testing.T) {
 
 	w.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Nodes: []int32{1}, Err: kerr.KafkaStorageError, Count: -1})
 	r := w.read()
-	if w.expectGap(r, EveryFigure, "unavailable"); r.Partitions[0].LagRecords != 1 || r.Partitions[1].LagRecords.Known() || !r.Failed() {
+	w.expectGap(r, EveryFigure, "unavailable")
+	if r.Partitions[0].LagRecords != 1 || r.Partitions[1].LagRecords.Known() || !r.Failed() {
 		t.Errorf("got %+v", r.Partitions)
 	}
 }

@@ -118,7 +118,8 @@ func (w *world) refuse(key kmsg.Key, err *kerr.Error) *kfake.FaultHandle {
 // expect compares a reading's state, and its lag in records and seconds, and its headroom.
 func (w *world) expect(r Reading, state State, records, seconds, headroom Figure) {
 	w.Helper()
-	got, want := fmt.Sprint(r.State, r.LagRecords, r.LagSeconds, r.Headroom), fmt.Sprint(state, records, seconds, headroom)
+	got := fmt.Sprint(r.State, r.LagRecords, r.LagSeconds, r.Headroom)
+	want := fmt.Sprint(state, records, seconds, headroom)
 	if got != want {
 		w.Errorf("got %s, want %s; unknown: %v", got, want, r.Gaps)
 	}
@@ -170,7 +171,8 @@ func (c *requestCounter) take() (most map[string]int, busiest int) {
 		all := 0
 		for kind, count := range kinds {
 			if kind != "ApiVersions" { // one for each new connection
-				most[kind], all = max(most[kind], count), all+count
+				most[kind] = max(most[kind], count)
+				all = all + count
 			}
 		}
 		busiest = max(busiest, all)

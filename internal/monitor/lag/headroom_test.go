@@ -24,7 +24,8 @@ func TestHeadroomByTimeRunsOutBeforeTheLoss(t *testing.T) {
 
 	w.must(w.DeleteRecords(topic, 0, 2))
 	r = w.read()
-	if w.expect(r, Lost, 2, 350, 0); r.LostRecords != 1 || r.Within(time.Hour) {
+	w.expect(r, Lost, 2, 350, 0)
+	if r.LostRecords != 1 || r.Within(time.Hour) {
 		t.Errorf("%v lost, and within an hour: %v", r.LostRecords, r.Within(time.Hour))
 	}
 
@@ -51,7 +52,8 @@ func TestHeadroomBySize(t *testing.T) {
 
 			w.pass(400)
 			w.fill(40, 10_000, 400)
-			if r = w.read(); r.Limit != BySize {
+			r = w.read()
+			if r.Limit != BySize {
 				t.Errorf("the limit is %s", r.Limit)
 			}
 			w.expectNear("headroom at 1 kB a second", r.Headroom, 600, 10)
@@ -88,7 +90,8 @@ func TestHeadroomByTheLogsStart(t *testing.T) {
 			w.read()
 			w.expect(step(120), Stalled, 100, 60, otherwise(60)) // one move has no pace
 			r := step(240)
-			if w.expect(r, Stalled, 100, 120, 330); r.Limit != ByLogStart {
+			w.expect(r, Stalled, 100, 120, 330)
+			if r.Limit != ByLogStart {
 				t.Errorf("the limit is %s", r.Limit)
 			}
 			w.pass(30)
@@ -137,7 +140,8 @@ func TestAShareTakesTheConsumersWordOnlyWhileItMoves(t *testing.T) {
 	w.expectNear("headroom much later", p.HeadroomAt(1, time.Hour, time.Hour), 0, 0)
 	w.expectNear("headroom once it has moved", p.HeadroomAt(2, 5*time.Second, 30*time.Second), 995, 0)
 
-	share[0].Offset, share[0].Time = 2, time.Time{}
+	share[0].Offset = 2
+	share[0].Time = time.Time{}
 	p = w.reader.Share(t.Context(), share).Partitions[0]
 	w.expectNear("headroom while idle", p.HeadroomAt(2, 0, time.Hour), 1000, 0)
 }

@@ -75,9 +75,11 @@ func (k *Kafka) Offsets(ctx context.Context, offsets map[string]map[int32]int64)
 
 // Share measures only the given partitions, which are one process's share of a consumer.
 func (k *Kafka) Share(ctx context.Context, share []Position) Reading {
-	positions, topics := map[key]Position{}, map[string]bool{}
+	positions := map[key]Position{}
+	topics := map[string]bool{}
 	for _, position := range share {
-		positions[key{position.Topic, position.Partition}], topics[position.Topic] = position, true
+		positions[key{position.Topic, position.Partition}] = position
+		topics[position.Topic] = true
 	}
 	if len(share) == 0 {
 		return Unread(NoOffset, "this process has no partition")
@@ -100,10 +102,12 @@ func (k *Kafka) measure(ctx context.Context, topics []string, positions map[key]
 		}
 	}
 	slices.SortFunc(logs, func(a, b *log) int { return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.number, b.number)) })
-	now, partitions := k.now(), make([]Partition, len(logs))
+	now := k.now()
+	partitions := make([]Partition, len(logs))
 	k.tracks = make(map[key]*track, len(logs))
 	for i, l := range logs {
-		k.tracks[l.key], partitions[i] = l.track, l.assess(now)
+		k.tracks[l.key] = l.track
+		partitions[i] = l.assess(now)
 	}
 	return sum(partitions, now)
 }
@@ -116,7 +120,8 @@ func leaderMoved(l *log) bool {
 func (k *Kafka) survey(ctx context.Context, logs []*log) {
 	byLeader := map[int32][]*log{}
 	for _, l := range logs {
-		if l.retention = k.retentions[l.topic]; l.err == nil {
+		l.retention = k.retentions[l.topic]
+		if l.err == nil {
 			byLeader[l.leader] = append(byLeader[l.leader], l)
 		}
 	}

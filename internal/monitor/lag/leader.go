@@ -74,7 +74,8 @@ func (b *leader) list(ctx context.Context, logs []*log, isolation int8, from fun
 		topic := kmsg.ListOffsetsRequestTopic{Topic: run[0].topic}
 		for _, l := range run {
 			partition := kmsg.NewListOffsetsRequestTopicPartition()
-			partition.Partition, partition.Timestamp = l.number, from(l)
+			partition.Partition = l.number
+			partition.Timestamp = from(l)
 			topic.Partitions = append(topic.Partitions, partition)
 		}
 		request.Topics = append(request.Topics, topic)
@@ -103,8 +104,11 @@ func always(timestamp int64) func(*log) int64 { return func(*log) int64 { return
 // findBounds costs two requests while nothing is written or deleted.
 func (b *leader) findBounds(ctx context.Context, logs []*log) {
 	b.list(ctx, logs, readUncommitted, always(latest), func(l *log, got listing) {
-		l.high, l.stable, l.listedAt = got.offset, got.offset, b.now()
-		if l.fail(got.err); l.err == nil && l.high < l.last.high { // cut back, so offsets will name other records
+		l.high = got.offset
+		l.stable = got.offset
+		l.listedAt = b.now()
+		l.fail(got.err)
+		if l.err == nil && l.high < l.last.high { // cut back, so offsets will name other records
 			*l.track = *newTrack(l.topicID)
 		}
 	})
@@ -114,8 +118,12 @@ func (b *leader) findBounds(ctx context.Context, logs []*log) {
 		l.fail(got.err)
 	})
 	b.list(ctx, those(logs, func(*log) bool { return true }), readUncommitted, always(earliest), func(l *log, got listing) {
-		l.start, l.localStart, l.high, l.stable = got.offset, got.offset, max(l.high, got.offset), max(l.stable, got.offset)
-		if l.fail(got.err); l.start == l.last.start {
+		l.start = got.offset
+		l.localStart = got.offset
+		l.high = max(l.high, got.offset)
+		l.stable = max(l.stable, got.offset)
+		l.fail(got.err)
+		if l.start == l.last.start {
 			l.first = l.last.first
 		}
 	})
@@ -128,7 +136,8 @@ func (b *leader) findBounds(ctx context.Context, logs []*log) {
 
 // findSizes asks only about the logs that are limited by size.
 func (b *leader) findSizes(ctx context.Context, logs []*log) {
-	if logs = those(logs, func(l *log) bool { return l.retention.bytes < Never }); len(logs) == 0 {
+	logs = those(logs, func(l *log) bool { return l.retention.bytes < Never })
+	if len(logs) == 0 {
 		return
 	}
 	request := kmsg.NewPtrDescribeLogDirsRequest()
@@ -164,8 +173,10 @@ func (b *leader) findSizes(ctx context.Context, logs []*log) {
 		}
 	}
 	b.list(ctx, those(logs, func(l *log) bool { return l.retention.tiered }), readUncommitted, always(earliestLocal), func(l *log, got listing) {
-		if l.localStart = got.offset; got.err != nil {
-			l.size, l.sizeErr = Unknown, classify(fmt.Errorf("find the local start of %s: %w", l.key, got.err), "Describe on the topic")
+		l.localStart = got.offset
+		if got.err != nil {
+			l.size = Unknown
+			l.sizeErr = classify(fmt.Errorf("find the local start of %s: %w", l.key, got.err), "Describe on the topic")
 		}
 	})
 }

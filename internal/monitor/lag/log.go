@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,11 +60,13 @@ func (k *Kafka) describe(ctx context.Context, topics []string, positions map[key
 	}
 
 	var logs []*log
-	found, topicErrs := map[key]bool{}, map[string]error{}
+	found := map[key]bool{}
+	topicErrs := map[string]error{}
 	add := func(at key, topicID [16]byte, leader int32, err error) {
 		l := &log{key: at, track: k.tracks[at], position: -1, leader: leader, size: Unknown}
 		if position, given := positions[at]; given {
-			l.position, l.told = max(position.Offset, -1), position.Time
+			l.position = max(position.Offset, -1)
+			l.told = position.Time
 		} else if !wholeTopics {
 			return
 		}
@@ -71,7 +74,8 @@ func (k *Kafka) describe(ctx context.Context, topics []string, positions map[key
 			l.track = newTrack(topicID)
 		}
 		l.fail(err)
-		logs, found[at] = append(logs, l), true
+		logs = append(logs, l)
+		found[at] = true
 	}
 	for _, topic := range response.Topics {
 		if topic.Topic == nil {
@@ -87,11 +91,8 @@ func (k *Kafka) describe(ctx context.Context, topics []string, positions map[key
 		}
 	}
 	missing := func(at key) {
-		if err := topicErrs[at.topic]; !found[at] {
-			if err == nil {
-				err = kerr.UnknownTopicOrPartition
-			}
-			add(at, [16]byte{}, -1, err)
+		if !found[at] {
+			add(at, [16]byte{}, -1, cmp.Or[error](topicErrs[at.topic], kerr.UnknownTopicOrPartition))
 		}
 	}
 	for at := range positions {

@@ -45,7 +45,8 @@ func (l *log) needs() int64 {
 
 // resume keeps what earlier readings found, so that a consumer that stands still costs no fetch.
 func (l *log) resume(now time.Time) {
-	o, next := &l.oldest, max(l.needs(), l.start)
+	o := &l.oldest
+	next := max(l.needs(), l.start)
 	switch {
 	case next < o.from || next > o.at:
 		*o = oldest{from: next, at: next}
@@ -92,16 +93,23 @@ func (b *leader) fetch(ctx context.Context, logs []*log, isolation int8, size in
 		return
 	}
 	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel, request.MaxBytes, request.SessionEpoch = isolation, int32(b.budget), -1
-	asked, names := map[key]*log{}, map[[16]byte]string{}
+	request.IsolationLevel = isolation
+	request.MaxBytes = int32(b.budget)
+	request.SessionEpoch = -1
+	asked := map[key]*log{}
+	names := map[[16]byte]string{}
 	for _, run := range byTopic(logs) {
 		topic := kmsg.FetchRequestTopic{Topic: run[0].topic, TopicID: run[0].topicID}
 		for _, l := range run {
 			partition := kmsg.NewFetchRequestTopicPartition()
-			partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = l.number, from(l), int32(size)
-			topic.Partitions, asked[l.key] = append(topic.Partitions, partition), l
+			partition.Partition = l.number
+			partition.FetchOffset = from(l)
+			partition.PartitionMaxBytes = int32(size)
+			topic.Partitions = append(topic.Partitions, partition)
+			asked[l.key] = l
 		}
-		request.Topics, names[topic.TopicID] = append(request.Topics, topic), topic.Topic
+		request.Topics = append(request.Topics, topic)
+		names[topic.TopicID] = topic.Topic
 	}
 	answer, err := b.ask(ctx, request)
 	if err == nil {
@@ -118,7 +126,9 @@ func (b *leader) fetch(ctx context.Context, logs []*log, isolation int8, size in
 			topic.Topic = names[topic.TopicID]
 		}
 		for i := range topic.Partitions {
-			if l, partition := asked[key{topic.Topic, topic.Partitions[i].Partition}], &topic.Partitions[i]; l != nil {
+			l := asked[key{topic.Topic, topic.Partitions[i].Partition}]
+			partition := &topic.Partitions[i]
+			if l != nil {
 				l.weigh(firstBatch(partition.RecordBatches))
 				take(l, isolation, partition)
 			}
@@ -181,6 +191,7 @@ func (l *log) weigh(batch []byte) {
 	if l.size.Known() || len(batch) < lastDeltaEnd || batch[magicAt] != 2 || batch[attributesEnd-1]&controlBit != 0 {
 		return
 	}
-	bytes, offsets := lengthEnd+Figure(binary.BigEndian.Uint32(batch[lengthAt:])), 1+Figure(binary.BigEndian.Uint32(batch[attributesEnd:]))
+	bytes := lengthEnd + Figure(binary.BigEndian.Uint32(batch[lengthAt:]))
+	offsets := 1 + Figure(binary.BigEndian.Uint32(batch[attributesEnd:]))
 	l.offsetBytes = bytes / offsets
 }

@@ -180,11 +180,13 @@ func (r Reading) Summary() Reading {
 	if len(r.Partitions) > 0 {
 		r.Worst = new(slices.MinFunc(r.Partitions, ComparePartitions))
 	}
-	if r.Partitions = nil; r.Stream != nil {
+	r.Partitions = nil
+	if r.Stream != nil {
 		r.Stream = new(*r.Stream)
 		r.Sources = slices.Clone(r.Sources)
 		for i := range r.Sources {
-			r.Sources[i].Offsets, r.Sources[i].Planned = nil, nil
+			r.Sources[i].Offsets = nil
+			r.Sources[i].Planned = nil
 		}
 	}
 	return r

@@ -87,7 +87,8 @@ func parseRetention(topic string, configs []kmsg.DescribeConfigsResponseResource
 		segmentSeconds: limit("segment.ms") / 1000, segmentBytes: limit("segment.bytes"), tiered: values["remote.storage.enable"] == "true",
 	}
 	if policy, stated := values["cleanup.policy"]; stated && !strings.Contains(policy, "delete") {
-		r.seconds, r.bytes = Never, Never
+		r.seconds = Never
+		r.bytes = Never
 	}
 	if !r.seconds.Known() {
 		return unknownRetention(fault.Hold(fault.RequestRefused, fmt.Errorf("the broker does not give the retention.ms of %s", topic), "set it on the topic"))

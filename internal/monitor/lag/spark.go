@@ -50,9 +50,12 @@ var worseStates = []State{CaughtUp, CatchingUp, Behind, FallingBehind, Stalled, 
 func (s *SparkStream) Read(ctx context.Context) Reading {
 	checkpoint, err := s.stream.Read(ctx)
 	r := Unread(NoOffset, "the stream has not planned its first batch")
-	r.Kind, r.Stream = Spark, &Stream{VersionsBehind: Unknown, ProducerIdle: Unknown, Reading: checkpoint}
+	r.Kind = Spark
+	r.Stream = &Stream{VersionsBehind: Unknown, ProducerIdle: Unknown, Reading: checkpoint}
 	if len(checkpoint.Sources) > 0 || err != nil {
-		r.State, r.Gaps, r.CatchUp = CaughtUp, []Gap{}, 0
+		r.State = CaughtUp
+		r.Gaps = []Gap{}
+		r.CatchUp = 0
 	}
 
 	var parts []Figures
@@ -66,7 +69,8 @@ func (s *SparkStream) Read(ctx context.Context) Reading {
 		} else {
 			part = s.readDelta(i, source)
 		}
-		if parts = append(parts, part.Figures); part.Measured != nil {
+		parts = append(parts, part.Figures)
+		if part.Measured != nil {
 			parts = append(parts, *part.Measured)
 		}
 		r.merge(part)
@@ -99,10 +103,19 @@ func (r *Reading) countRecords(sources []Reading) {
 	if len(sources) == 0 {
 		return
 	}
-	r.LagRecords, r.LagOffsets, r.LostRecords, r.OpenRecords, r.ProduceRate, r.ConsumeRate = 0, 0, 0, 0, 0, 0
+	r.LagRecords = 0
+	r.LagOffsets = 0
+	r.LostRecords = 0
+	r.OpenRecords = 0
+	r.ProduceRate = 0
+	r.ConsumeRate = 0
 	for _, source := range sources {
-		r.LagRecords, r.LagOffsets, r.LostRecords = r.LagRecords+source.LagRecords, r.LagOffsets+source.LagOffsets, r.LostRecords+source.LostRecords
-		r.OpenRecords, r.ProduceRate, r.ConsumeRate = r.OpenRecords+source.OpenRecords, r.ProduceRate+source.ProduceRate, r.ConsumeRate+source.ConsumeRate
+		r.LagRecords = r.LagRecords + source.LagRecords
+		r.LagOffsets = r.LagOffsets + source.LagOffsets
+		r.LostRecords = r.LostRecords + source.LostRecords
+		r.OpenRecords = r.OpenRecords + source.OpenRecords
+		r.ProduceRate = r.ProduceRate + source.ProduceRate
+		r.ConsumeRate = r.ConsumeRate + source.ConsumeRate
 		r.Partitions = append(r.Partitions, source.Partitions...)
 		if r.Measured != nil {
 			r.Measured.LagRecords = (r.Measured.LagRecords.Or(0) + source.Best().LagRecords).Or(r.Measured.LagRecords)
@@ -120,11 +133,13 @@ func (r *Reading) countVersions() {
 	var behind, idle []Figure
 	for _, source := range r.Sources {
 		if source.Kind == delta.Delta {
-			behind, idle = append(behind, figureOf(source.VersionsBehind)), append(idle, figureOf(source.ProducerIdleSeconds))
+			behind = append(behind, figureOf(source.VersionsBehind))
+			idle = append(idle, figureOf(source.ProducerIdleSeconds))
 		}
 	}
 	if len(behind) > 0 {
-		r.VersionsBehind, r.ProducerIdle = slices.Max(behind), slices.Max(idle)
+		r.VersionsBehind = slices.Max(behind)
+		r.ProducerIdle = slices.Max(idle)
 	}
 }
 
@@ -155,7 +170,9 @@ func (s *SparkStream) readKafka(ctx context.Context, i int, source *delta.Source
 	} else if r.State != NotKnown {
 		source.State = delta.Behind
 	}
-	source.LagSeconds, source.HeadroomSeconds, source.LimitedBy = r.LagSeconds.finite(), r.Headroom.finite(), string(r.Limit)
+	source.LagSeconds = r.LagSeconds.finite()
+	source.HeadroomSeconds = r.Headroom.finite()
+	source.LimitedBy = string(r.Limit)
 	return r
 }
 
@@ -165,7 +182,8 @@ func (s *SparkStream) readDelta(i int, source *delta.Source) Reading {
 	case source.Err != nil:
 		r := Failed(source.Err)
 		if source.State == delta.LogGone {
-			r.State, r.Headroom = Lost, 0
+			r.State = Lost
+			r.Headroom = 0
 		}
 		return r
 	case source.State == delta.NotStarted:
@@ -183,11 +201,15 @@ func (s *SparkStream) readDelta(i int, source *delta.Source) Reading {
 		pace = s.versions[i].add(sample{at: time.Now(), position: *source.NextVersion, high: *source.HeadVersion})
 	}
 	reason := NotMeasured
-	if r.State = r.project(figureOf(source.VersionsBehind), pace.produced, pace.consumed); source.State == delta.InitialSnapshot {
-		reason, r.State, r.CatchUp = Reason(source.State), Behind, Unknown
+	r.State = r.project(figureOf(source.VersionsBehind), pace.produced, pace.consumed)
+	if source.State == delta.InitialSnapshot {
+		reason = Reason(source.State)
+		r.State = Behind
+		r.CatchUp = Unknown
 		r.Gaps = []Gap{{Figure: CatchUpFigure, Reason: reason, Detail: notes}}
 		// The snapshot's own data is older than the later commits, so those only bound it.
-		r.Figures, r.Measured = unknownFigures, new(r.Figures)
+		r.Measured = new(r.Figures)
+		r.Figures = unknownFigures
 	}
 	if !r.LagSeconds.Known() {
 		r.addGap(Gap{Figure: SecondsFigure, Reason: reason, Detail: notes})

@@ -66,7 +66,8 @@ func TestAStreamIsAsLateAsItsWorstSource(t *testing.T) {
 	if short := r.Summary(); short.Worst.Position != 1 || short.Sources[1].Offsets != nil || r.Sources[1].Offsets == nil {
 		t.Errorf("the summary is %+v, of %+v", short.Sources, r.Sources)
 	}
-	if r = stream.Read(t.Context()); r.State != Stalled || r.CatchUp != Never {
+	r = stream.Read(t.Context())
+	if r.State != Stalled || r.CatchUp != Never {
 		t.Errorf("the second reading is %s, and catches up in %v", r.State, r.CatchUp)
 	}
 

@@ -12,8 +12,11 @@ func sum(partitions []Partition, at time.Time) Reading {
 	lost := false
 	for _, p := range partitions {
 		figures = append(figures, p.Figures)
-		r.LagOffsets, r.LostRecords, r.OpenRecords = r.LagOffsets+p.LagOffsets, r.LostRecords+p.LostRecords, r.OpenRecords+p.OpenRecords
-		r.ProduceRate, r.ConsumeRate = r.ProduceRate+p.produceRate, r.ConsumeRate+p.consumeRate
+		r.LagOffsets = r.LagOffsets + p.LagOffsets
+		r.LostRecords = r.LostRecords + p.LostRecords
+		r.OpenRecords = r.OpenRecords + p.OpenRecords
+		r.ProduceRate = r.ProduceRate + p.produceRate
+		r.ConsumeRate = r.ConsumeRate + p.consumeRate
 		lost = lost || p.LostRecords > 0
 		for _, gap := range p.Gaps {
 			gap.Partitions = 1
@@ -22,7 +25,8 @@ func sum(partitions []Partition, at time.Time) Reading {
 	}
 	r.Figures, r.Measured = worstOf(figures)
 	// By the totals, since a consumer often works off its partitions one after another.
-	if r.State = r.project(r.LagRecords, r.ProduceRate, r.ConsumeRate); lost {
+	r.State = r.project(r.LagRecords, r.ProduceRate, r.ConsumeRate)
+	if lost {
 		r.State = Lost
 	}
 	return r
@@ -39,18 +43,22 @@ func (r *Reading) addGap(gap Gap) {
 
 // worstOf adds up records, and takes the worst times. Where that leaves an unknown, measured is over the known.
 func worstOf(parts []Figures) (all Figures, measured *Figures) {
-	all, known := Figures{Headroom: Never}, unknownFigures
+	all = Figures{Headroom: Never}
+	known := unknownFigures
 	for _, part := range parts {
 		all.LagRecords += part.LagRecords
-		all.LagSeconds, all.Headroom = max(all.LagSeconds, part.LagSeconds), min(all.Headroom, part.Headroom)
+		all.LagSeconds = max(all.LagSeconds, part.LagSeconds)
+		all.Headroom = min(all.Headroom, part.Headroom)
 		known.LagRecords = (known.LagRecords.Or(0) + part.LagRecords).Or(known.LagRecords)
 		known.LagSeconds = max(known.LagSeconds.Or(0), part.LagSeconds).Or(known.LagSeconds)
 		if part.Headroom.Known() && (!known.Headroom.Known() || part.Headroom < known.Headroom) {
-			known.Headroom, known.Limit = part.Headroom, part.Limit
+			known.Headroom = part.Headroom
+			known.Limit = part.Limit
 		}
 	}
 	if all.Headroom.Known() || known.Headroom == 0 { // nothing unknown can be worse than none
-		all.Headroom, all.Limit = known.Headroom, known.Limit
+		all.Headroom = known.Headroom
+		all.Limit = known.Limit
 	}
 	if all.LagRecords.Known() != known.LagRecords.Known() || all.LagSeconds.Known() != known.LagSeconds.Known() || all.Headroom.Known() != known.Headroom.Known() {
 		return all, &known
@@ -61,7 +69,8 @@ func worstOf(parts []Figures) (all Figures, measured *Figures) {
 // project works out the time to catch up with a backlog, which is in the rates' unit.
 func (r *Reading) project(backlog, produced, consumed Figure) State {
 	gain := consumed - produced
-	switch r.CatchUp = Unknown; {
+	r.CatchUp = Unknown
+	switch {
 	case !backlog.Known():
 		return NotKnown
 	case backlog == 0:
@@ -74,7 +83,8 @@ func (r *Reading) project(backlog, produced, consumed Figure) State {
 		r.CatchUp = backlog / gain
 		return CatchingUp
 	}
-	if r.CatchUp = Never; consumed == 0 {
+	r.CatchUp = Never
+	if consumed == 0 {
 		return Stalled
 	}
 	return FallingBehind

@@ -94,8 +94,10 @@ func (t *track) startReaches(offset int64, now time.Time) Figure {
 	if len(t.steps) < 2 {
 		return Unknown
 	}
-	first, last := t.steps[0], t.steps[len(t.steps)-1]
-	span, since := last.at.Sub(first.at).Seconds(), now.Sub(last.at).Seconds()
+	first := t.steps[0]
+	last := t.steps[len(t.steps)-1]
+	span := last.at.Sub(first.at).Seconds()
+	since := now.Sub(last.at).Seconds()
 	if since > 3*span/float64(len(t.steps)-1) { // it has stopped
 		return Unknown
 	}

@@ -49,9 +49,12 @@ func FromInt(n int64) Value {
 func Parse(text []byte) (Value, bool) {
 	var v Value
 	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		v.negative, text = text[0] == '-', text[1:]
+		v.negative = text[0] == '-'
+		text = text[1:]
 	}
-	sawDigit, sawPoint, pendingZeros := false, false, 0
+	sawDigit := false
+	sawPoint := false
+	pendingZeros := 0
 	for i, c := range text {
 		switch {
 		case c == '.' && !sawPoint:
@@ -65,7 +68,8 @@ func Parse(text []byte) (Value, bool) {
 				pendingZeros++
 			}
 		case c >= '1' && c <= '9':
-			if v.digits += pendingZeros + 1; v.digits > maxDigits {
+			v.digits += pendingZeros + 1
+			if v.digits > maxDigits {
 				return v, false
 			}
 			v.coefficient.scale(pendingZeros)

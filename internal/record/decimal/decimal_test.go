@@ -89,7 +89,8 @@ func TestUnscaledAgreesWithBigRationals(t *testing.T) {
 
 func TestIntegersEqualTheirText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		i, u := rapid.Int64().Draw(t, "int"), rapid.Uint64().Draw(t, "uint")
+		i := rapid.Int64().Draw(t, "int")
+		u := rapid.Uint64().Draw(t, "uint")
 		if want, _ := Parse(big.NewInt(i).Append(nil, 10)); FromInt(i) != want {
 			t.Fatalf("FromInt = %+v, want %+v", FromInt(i), want)
 		}

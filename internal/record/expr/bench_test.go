@@ -41,7 +41,8 @@ func TestOrdinaryFiltersAllocateNothing(t *testing.T) {
 func BenchmarkRegion(b *testing.B) {
 	const source = `record.region == "EU"`
 	b.Run("tape", func(b *testing.B) {
-		e, in := mustCompile(b, source), wideOrder()
+		e := mustCompile(b, source)
+		in := wideOrder()
 		var ev Evaluator
 		b.ReportAllocs()
 		for b.Loop() {

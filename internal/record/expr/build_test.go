@@ -68,7 +68,8 @@ func put(t *tape.Tape, v any) (tape.Cell, *model.Type) {
 }
 
 func putRecord(t *tape.Tape, record fields) (tape.Cell, *model.Type) {
-	typ, frame := &model.Type{Kind: model.Record}, t.NewFrame(make([]tape.Cell, len(record)/2))
+	typ := &model.Type{Kind: model.Record}
+	frame := t.NewFrame(make([]tape.Cell, len(record)/2))
 	for i := range len(record) / 2 {
 		field := &model.Field{Name: record[2*i].(string), Type: model.Scalar(model.String), Repeated: true}
 		var cell tape.Cell
@@ -86,7 +87,8 @@ func putRecord(t *tape.Tape, record fields) (tape.Cell, *model.Type) {
 			field.Type.MapEntry = true
 		default:
 			cell, field.Type = put(t, v)
-			t.Cells[frame+i], field.Repeated = cell, false
+			t.Cells[frame+i] = cell
+			field.Repeated = false
 		}
 		typ.Fields = append(typ.Fields, field)
 	}

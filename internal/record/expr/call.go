@@ -25,7 +25,8 @@ var textTests = map[string]func(text, part string) bool{
 
 // call compiles the common calls itself, and leaves the rest to cel-go's library.
 func (c *compiler) call(e ast.Expr) operand {
-	name, args := e.AsCall().FunctionName(), arguments(e)
+	name := e.AsCall().FunctionName()
+	args := arguments(e)
 	at := c.site(e, args...)
 	switch {
 	case name == operators.Index:
@@ -127,7 +128,8 @@ var arithmetic = []string{operators.Add, operators.Subtract, operators.Multiply,
 func unify(operator string, a, b value) (_, _ value) {
 	// A decimal may be whole in one record and not in the next, and must not act as an int in some.
 	if operator == operators.Modulo {
-		a, b = narrow(a), narrow(b)
+		a = narrow(a)
+		b = narrow(b)
 	}
 	isInteger := func(v value) bool { return v.kind == intKind || v.kind == uintKind }
 	isNegative := func(v value) bool { return v.kind == intKind && int64(v.word) < 0 }

@@ -63,14 +63,17 @@ func (c *checker) visit(e ast.Expr, scope map[string]shape) shape {
 	case ast.IdentKind:
 		return scope[e.AsIdent()]
 	case ast.ComprehensionKind:
-		macro, inner := e.AsComprehension(), maps.Clone(scope)
+		macro := e.AsComprehension()
+		inner := maps.Clone(scope)
 		over := c.visit(macro.IterRange(), scope)
-		if inner[macro.IterVar()] = over.element(); over.isMap() {
+		inner[macro.IterVar()] = over.element()
+		if over.isMap() {
 			inner[macro.IterVar()] = shape{}
 		}
 		c.visit(macro.LoopStep(), inner)
 	case ast.CallKind:
-		if children = arguments(e); e.AsCall().FunctionName() == operators.Index {
+		children = arguments(e)
+		if e.AsCall().FunctionName() == operators.Index {
 			container := c.visit(children[0], scope)
 			c.visit(children[1], scope)
 			return container.element()
@@ -90,7 +93,8 @@ func (c *checker) visit(e ast.Expr, scope map[string]shape) shape {
 
 func (c *checker) selection(from shape, name string) shape {
 	var problem string
-	switch path := from.path + "." + name; {
+	path := from.path + "." + name
+	switch {
 	case from.typ == nil || (from.typ.Kind == model.JSON && !from.repeated):
 		return shape{}
 	case from.isMap():

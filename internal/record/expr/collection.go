@@ -52,9 +52,11 @@ func (c *cursor) next() bool {
 			return false
 		}
 		if c.over.kind == mapKind {
-			c.key, c.at = items[c.at], c.at+1
+			c.key = items[c.at]
+			c.at = c.at + 1
 		}
-		c.value, c.at = items[c.at], c.at+1
+		c.value = items[c.at]
+		c.at = c.at + 1
 		return true
 	default:
 		return false
@@ -66,7 +68,8 @@ func (c *cursor) nextCell() bool {
 		return false
 	}
 	cell := c.ev.in.Tape.Cells[c.at]
-	c.value, c.at = c.ev.cell(cell, c.over.typ), cell.Next()
+	c.value = c.ev.cell(cell, c.over.typ)
+	c.at = cell.Next()
 	if c.over.kind == tapeMapKind {
 		c.key = c.ev.field(&c.value, 0)
 		c.value = c.ev.field(&c.value, 1)
@@ -90,8 +93,10 @@ func (c *cursor) nextJSON() bool {
 // nextField passes over what has() would deny, so that versions of a schema look alike.
 func (c *cursor) nextField() bool {
 	for fields := c.over.typ.Fields; c.at < len(fields) && c.ev.spend(1); {
-		c.key, c.value = value{kind: stringKind, text: fields[c.at].Name}, c.ev.field(&c.over, c.at)
-		if c.at++; c.ev.isSet(&c.value) {
+		c.key = value{kind: stringKind, text: fields[c.at].Name}
+		c.value = c.ev.field(&c.over, c.at)
+		c.at++
+		if c.ev.isSet(&c.value) {
 			return true
 		}
 	}
@@ -102,8 +107,10 @@ func (c *cursor) nextField() bool {
 func (c *cursor) nextHeader() bool {
 	for headers := c.ev.in.Record.Headers; c.at < len(headers) && c.ev.spend(1); {
 		header := headers[c.at]
-		if c.at++; c.ev.lastHeader(view(header.Key)) == c.at-1 {
-			c.key, c.value = value{kind: stringKind, text: view(header.Key)}, c.ev.header(c.at-1)
+		c.at++
+		if c.ev.lastHeader(view(header.Key)) == c.at-1 {
+			c.key = value{kind: stringKind, text: view(header.Key)}
+			c.value = c.ev.header(c.at - 1)
 			return true
 		}
 	}
@@ -129,7 +136,9 @@ func (ev *Evaluator) header(at int) value {
 func (c *cursor) find(key *value) (found value, ok bool) {
 	for c.next() {
 		if c.ev.equal(&c.key, key) {
-			if found, ok = c.value, true; c.over.kind != jsonObjectKind {
+			found = c.value
+			ok = true
+			if c.over.kind != jsonObjectKind {
 				break
 			}
 		}

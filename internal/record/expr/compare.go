@@ -32,7 +32,8 @@ func (ev *Evaluator) equal(a, b *value) bool {
 	case a.kind.isText() && b.kind.isText():
 		return len(a.text) == len(b.text) && ev.spend(len(a.text)/bytesPerStep) && a.text == b.text
 	case a.kind.isList() && b.kind.isList():
-		as, bs := ev.iterate(a), ev.iterate(b)
+		as := ev.iterate(a)
+		bs := ev.iterate(b)
 		for as.next() {
 			if !bs.next() || !ev.equalCopies(as.value, bs.value) {
 				return false
@@ -96,7 +97,8 @@ func compareNumbers(a, b *value) order {
 	if a.kind == intKind && b.kind == intKind {
 		return order(cmp.Compare(int64(a.word), int64(b.word)))
 	}
-	x, y := a.float(), b.float()
+	x := a.float()
+	y := b.float()
 	switch {
 	case math.IsNaN(x) || math.IsNaN(y):
 		return unordered

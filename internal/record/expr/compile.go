@@ -40,7 +40,8 @@ func (c *compiler) refuse(e ast.Expr, format string, args ...any) {
 func (c *compiler) operand(e ast.Expr) operand {
 	reads := c.reads
 	run := c.node(e)
-	if c.nodes++; c.reads > reads || c.err != nil {
+	c.nodes++
+	if c.reads > reads || c.err != nil {
 		return run
 	}
 	var ev Evaluator
@@ -116,7 +117,9 @@ func (c *compiler) identifier(e ast.Expr) operand {
 func globalName(name string) string { return strings.TrimPrefix(name, ".") }
 
 func (c *compiler) selection(e, from ast.Expr, name string) operand {
-	parent, key, path := c.operand(from), value{kind: stringKind, text: name}, c.fieldPath(e)
+	parent := c.operand(from)
+	key := value{kind: stringKind, text: name}
+	path := c.fieldPath(e)
 	// Where the field was last found. Versions of a schema mostly agree.
 	var position atomic.Int32
 	return func(ev *Evaluator) (value, error) {
@@ -128,7 +131,7 @@ func (c *compiler) selection(e, from ast.Expr, name string) operand {
 			v, _ = ev.lookUp(&v, &key)
 		} else if at := int(position.Load()); at < len(v.typ.Fields) && v.typ.Fields[at].Name == name {
 			v = ev.field(&v, at)
-		} else if at = fieldIndex(v.typ, name); at >= 0 {
+		} else if at := fieldIndex(v.typ, name); at >= 0 {
 			position.Store(int32(at))
 			v = ev.field(&v, at)
 		} else {
@@ -213,7 +216,8 @@ func evaluate(ev *Evaluator, operands []operand, into []value) ([]value, error) 
 // binary compiles a call with two arguments. They go by value, so that they stay off the heap.
 func (c *compiler) binary(e ast.Expr, apply func(ev *Evaluator, a, b value) (value, error)) operand {
 	args := c.operands(arguments(e))
-	left, right := args[0], args[1]
+	left := args[0]
+	right := args[1]
 	return func(ev *Evaluator) (value, error) {
 		a, err := left(ev)
 		if err != nil {

@@ -46,11 +46,13 @@ func TestAgreesWithCELOnCompleteRecords(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	in, objects := sample(), map[string]any{"offset": 42, "topic": "orders", "record": map[string]any{
+	in := sample()
+	objects := map[string]any{"offset": 42, "topic": "orders", "record": map[string]any{
 		"yes": true, "n": 3, "f": 2.5, "s": "aé", "l": []int{0, 2, -3}, "m": map[string]int{"a": 1, "aa": 2},
 		"j": map[string]any{"no": false, "zero": 0, "s": "a", "l": []int{3, 0}},
 	}}
-	r, outcomes := rand.New(rand.NewPCG(1, 2)), map[string]int{}
+	r := rand.New(rand.NewPCG(1, 2))
+	outcomes := map[string]int{}
 	var ev Evaluator
 	for range 1500 {
 		source := generate(r, "B", 4)

@@ -62,7 +62,8 @@ func TestAFailureIsTheRecordsFaultAndQuotesNoValue(t *testing.T) {
 			t.Errorf("%s gave %v, %v", source, got, err)
 			continue
 		}
-		text, classed := err.Error(), fault.Of(err)
+		text := err.Error()
+		classed := fault.Of(err)
 		if !strings.HasSuffix(text, want) || classed.Class != fault.BadRecord || classed.ID != fault.FilterFailed {
 			t.Errorf("%s: got %s %s %q, want %q", source, classed.Class, classed.ID, text, want)
 		}

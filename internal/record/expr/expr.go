@@ -71,7 +71,8 @@ type Evaluator struct {
 
 // Bool evaluates an expression. An error is the record's fault, and quotes none of its values.
 func (ev *Evaluator) Bool(e *Expr, in *Input) (bool, error) {
-	ev.in, ev.cost = *in, 0
+	ev.in = *in
+	ev.cost = 0
 	if len(ev.locals) < e.locals {
 		ev.locals = make([]value, e.locals)
 	}

@@ -40,7 +40,8 @@ func cutJSON(text string) (token, rest string) {
 	for start < len(text) && isSeparator(text[start]) {
 		start++
 	}
-	end, depth := start, 0
+	end := start
+	depth := 0
 	for ; end < len(text); end++ {
 		switch c := text[end]; {
 		case c == '"':

@@ -24,7 +24,8 @@ var harmlessErrors = []string{
 
 // libraryCall hands copies of the arguments to one of cel-go's functions.
 func (c *compiler) libraryCall(e ast.Expr, at *site) operand {
-	name, operands := e.AsCall().FunctionName(), c.operands(arguments(e))
+	name := e.AsCall().FunctionName()
+	operands := c.operands(arguments(e))
 	bindings, _ := c.env.Functions()[name].Bindings()
 	// The binding under the function's own name picks the overload by the arguments' types.
 	named := slices.IndexFunc(bindings, func(o *functions.Overload) bool { return o.Operator == name })
@@ -32,7 +33,9 @@ func (c *compiler) libraryCall(e ast.Expr, at *site) operand {
 		c.refuse(e, "%s is not supported", displayName(name))
 		return nil
 	}
-	function, isArithmetic, isQuadratic := bindings[named], slices.Contains(arithmetic, name), slices.Contains(quadratic, name)
+	function := bindings[named]
+	isArithmetic := slices.Contains(arithmetic, name)
+	isQuadratic := slices.Contains(quadratic, name)
 
 	return func(ev *Evaluator) (value, error) {
 		args, err := evaluate(ev, operands, make([]value, 0, 4))
@@ -47,7 +50,8 @@ func (c *compiler) libraryCall(e ast.Expr, at *site) operand {
 			ev.spend(len(args[0].text) / bytesPerStep)
 			args[0] = narrow(args[0])
 		}
-		converted, start := make([]ref.Val, len(args)), ev.cost
+		converted := make([]ref.Val, len(args))
+		start := ev.cost
 		converted[0] = ev.toCEL(&args[0])
 		firstCost := ev.cost - start
 		for i := 1; i < len(args); i++ {

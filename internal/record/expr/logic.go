@@ -14,7 +14,8 @@ func (c *compiler) condition(e ast.Expr) condition {
 		c.nodes++
 		return test
 	}
-	run, at := c.operand(e), c.site(e, e)
+	run := c.operand(e)
+	at := c.site(e, e)
 	return func(ev *Evaluator) (bool, error) {
 		v, err := run(ev)
 		if err == nil && v.kind != boolKind && v.kind != nullKind {
@@ -36,7 +37,9 @@ func (c *compiler) test(e ast.Expr) condition {
 	if e.Kind() != ast.CallKind {
 		return nil
 	}
-	switch name, args := e.AsCall().FunctionName(), e.AsCall().Args(); name {
+	name := e.AsCall().FunctionName()
+	args := e.AsCall().Args()
+	switch name {
 	case operators.LogicalAnd, operators.LogicalOr:
 		return junction(c.condition(args[0]), c.condition(args[1]), name == operators.LogicalOr)
 	case operators.LogicalNot:
@@ -88,7 +91,9 @@ func equality(left, right operand, wanted bool) condition {
 }
 
 func (c *compiler) choice(args []ast.Expr) operand {
-	test, then, otherwise := c.condition(args[0]), c.operand(args[1]), c.operand(args[2])
+	test := c.condition(args[0])
+	then := c.operand(args[1])
+	otherwise := c.operand(args[2])
 	return func(ev *Evaluator) (value, error) {
 		switch result, err := test(ev); {
 		case err != nil:
@@ -104,11 +109,17 @@ func (c *compiler) choice(args []ast.Expr) operand {
 // loop compiles what the macros all, exists, exists_one, filter and map expand to.
 func (c *compiler) loop(e ast.Expr) operand {
 	macro := e.AsComprehension()
-	over, initial, at := c.operand(macro.IterRange()), c.operand(macro.AccuInit()), c.site(e, macro.IterRange())
-	totalSlot, elementSlot, nodes := len(c.scope), len(c.scope)+1, c.nodes
+	over := c.operand(macro.IterRange())
+	initial := c.operand(macro.AccuInit())
+	at := c.site(e, macro.IterRange())
+	totalSlot := len(c.scope)
+	elementSlot := len(c.scope) + 1
+	nodes := c.nodes
 	c.scope = append(c.scope, macro.AccuVar(), macro.IterVar())
 	c.mostLocals = max(c.mostLocals, len(c.scope))
-	goesOn, step, result := c.condition(macro.LoopCondition()), c.operand(macro.LoopStep()), c.operand(macro.Result())
+	goesOn := c.condition(macro.LoopCondition())
+	step := c.operand(macro.LoopStep())
+	result := c.operand(macro.Result())
 	c.scope = c.scope[:totalSlot]
 	stepCost := c.nodes - nodes
 

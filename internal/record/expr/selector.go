@@ -47,7 +47,8 @@ func (s *Selector) Check(record *model.Type) error { return s.expr.Check(record)
 
 // Scalar evaluates a selector. An error is the record's fault, and quotes none of its values.
 func (ev *Evaluator) Scalar(s *Selector, in *Input) (Scalar, error) {
-	ev.in, ev.cost = *in, 0
+	ev.in = *in
+	ev.cost = 0
 	if len(ev.locals) < s.expr.locals {
 		ev.locals = make([]value, s.expr.locals)
 	}
@@ -73,7 +74,8 @@ func scalarOf(v *value) (Scalar, error) {
 	case uintKind:
 		return Scalar{Kind: model.Decimal, Text: strconv.FormatUint(v.word, 10)}, nil
 	case floatKind:
-		f, kind := math.Float64frombits(v.word), model.Decimal
+		f := math.Float64frombits(v.word)
+		kind := model.Decimal
 		if math.IsNaN(f) || math.IsInf(f, 0) {
 			kind = model.String
 		}

@@ -28,7 +28,8 @@ func (s *site) fail(why string, operands ...value) error {
 	err := &fault.Error{Class: fault.BadRecord, ID: fault.FilterFailed, Cause: &failure{place: s.place, reason: why}}
 	for i, operand := range operands {
 		if operand.kind == nullKind {
-			err.Field, err.Remedy = s.paths[i], "test for a value first, as in has(record.a) && record.a > 0"
+			err.Field = s.paths[i]
+			err.Remedy = "test for a value first, as in has(record.a) && record.a > 0"
 			break
 		}
 		if err.Field == "" {

@@ -119,10 +119,12 @@ func (c *typeChecker) visit(e ast.Expr, scope map[string]shape) typed {
 			return typed{family: someText, spelling: new(string(literal))}
 		}
 	case ast.ComprehensionKind:
-		macro, inner := e.AsComprehension(), maps.Clone(scope)
+		macro := e.AsComprehension()
+		inner := maps.Clone(scope)
 		over := c.visit(macro.IterRange(), scope)
 		c.need(over, "a macro", aList, aMap, aRecord)
-		if inner[macro.IterVar()] = over.element(); over.isMap() {
+		inner[macro.IterVar()] = over.element()
+		if over.isMap() {
 			inner[macro.IterVar()] = shape{}
 		}
 		c.visit(macro.LoopStep(), inner)

@@ -141,7 +141,8 @@ func fieldIndex(record *model.Type, name string) int {
 }
 
 func (ev *Evaluator) field(record *value, index int) value {
-	field, cell := record.typ.Fields[index], ev.in.Tape.Cells[int(record.word)+index]
+	field := record.typ.Fields[index]
+	cell := ev.in.Tape.Cells[int(record.word)+index]
 	if field.Repeated && cell.Kind == model.Null {
 		cell = tape.Cell{Kind: model.List}
 	}

@@ -13,7 +13,8 @@ import (
 
 func TestUnsetAbsentAndNullAreAlike(t *testing.T) {
 	tombstone := inputOf(fields{})
-	tombstone.Tape, tombstone.Type = nil, nil
+	tombstone.Tape = nil
+	tombstone.Type = nil
 	for name, in := range map[string]*Input{
 		"unset":          inputOf(fields{"a", fields{"x", nil}}),
 		"absent":         inputOf(fields{"a", fields{"y", 1}}),

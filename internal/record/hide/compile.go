@@ -56,7 +56,8 @@ func holds(record *model.Type, wanted func(*model.Field) bool) bool {
 				return true
 			}
 			if len(f.Type.Fields) > 0 && !seen[f.Type] {
-				seen[f.Type], queue = true, append(queue, f.Type)
+				seen[f.Type] = true
+				queue = append(queue, f.Type)
 			}
 		}
 	}
@@ -85,16 +86,19 @@ func (c *compiler) record(record *model.Type, at place) *Node {
 	}
 	// Its own fields may lead back to the node before it is complete.
 	n := &Node{source: record, seen: new(*record)}
-	c.nodes[key], n.seen.Fields = n, nil
+	c.nodes[key] = n
+	n.seen.Fields = nil
 	var fields []field
 	var seen []*model.Field
 	for _, f := range record.Fields {
 		treated := c.field(f, at, record.Wrapper)
-		if fields = append(fields, treated); treated.treatment != Hidden {
+		fields = append(fields, treated)
+		if treated.treatment != Hidden {
 			seen = append(seen, treated.seen(f))
 		}
 	}
-	n.fields, n.seen.Fields = fields, seen
+	n.fields = fields
+	n.seen.Fields = seen
 	n.seen.MapEntry = record.MapEntry && len(seen) == len(fields)
 	return n
 }

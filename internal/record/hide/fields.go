@@ -18,8 +18,10 @@ func (v *View) Leaves(source *model.Type, each func(path string, hashed bool)) {
 	walk = func(record *model.Type, n *Node, parent string, seen model.Ancestry) {
 		for cell, f := range record.Fields {
 			treatment, inner := n.Field(cell)
-			path, typ := model.Path(parent, f.Name), field{treatment, inner}.seen(f).Type
-			switch budget--; {
+			path := model.Path(parent, f.Name)
+			typ := field{treatment, inner}.seen(f).Type
+			budget--
+			switch {
 			case treatment == Hidden:
 			case budget > 0 && seen.ColumnKind(typ) == model.Record:
 				walk(f.Type, inner, path, seen.Enter(typ))
@@ -48,7 +50,8 @@ func (r *Rules) describe(at place) string {
 	var parts []string
 	for _, named := range slices.Concat(r.Keep, r.Drop, r.Hash, r.Sensitive, r.Allow) {
 		for _, rest := range at.below(named) {
-			inner, dropped := at, false
+			inner := at
+			dropped := false
 			for name := range strings.SplitSeq(rest, ".") {
 				if inner, dropped = r.enter(inner, &model.Field{Name: name, Type: anyJSON}, false); dropped {
 					break

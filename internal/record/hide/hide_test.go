@@ -52,7 +52,8 @@ func fill(t *tape.Tape, typ *model.Type, parent string, ancestors []*model.Type)
 				return fill(t, f.Type, path, ancestors)
 			}
 		}
-		if cell := value(); f.Repeated {
+		cell := value()
+		if f.Repeated {
 			t.Push(frame+i, cell)
 			t.Push(frame+i, value())
 		} else {
@@ -126,7 +127,8 @@ func TestWhatAViewLeaves(t *testing.T) {
 
 func TestARuleThatNamesAMapsKeyHidesTheMap(t *testing.T) {
 	attrs := record("attrs", text("key"), text("value"))
-	attrs.Repeated, attrs.Type.MapEntry = true, true
+	attrs.Repeated = true
+	attrs.Type.MapEntry = true
 	typ := record("", text("id"), attrs).Type
 	for path, isHidden := range map[string]bool{"attrs.mail": true, "attrs.value.mail": false, "id.mail": false} {
 		if got, _ := seen(hide.Rules{Drop: []string{path}}, typ); strings.Contains(got, "attrs.value") == isHidden {
@@ -198,10 +200,13 @@ func TestAViewOfAnyTreeAgreesWithTheRulesReadOneByOne(t *testing.T) {
 			for i := range rapid.IntRange(1, 3).Draw(t, "fields") {
 				f := text(string(rune('a' + i)))
 				path := model.Path(parent, f.Name)
-				if paths = append(paths, path); rapid.IntRange(0, 5).Draw(t, "tag") == 5 {
-					f.Tags, tagged = []string{"PII"}, append(tagged, path)
+				paths = append(paths, path)
+				if rapid.IntRange(0, 5).Draw(t, "tag") == 5 {
+					f.Tags = []string{"PII"}
+					tagged = append(tagged, path)
 				}
-				if f.Repeated = rapid.Bool().Draw(t, "list"); depth < 3 && rapid.Bool().Draw(t, "record") {
+				f.Repeated = rapid.Bool().Draw(t, "list")
+				if depth < 3 && rapid.Bool().Draw(t, "record") {
 					f.Type = grow(path, depth+1)
 				} else {
 					leaves = append(leaves, path)

@@ -72,9 +72,11 @@ func (c *copier) appendJSON(dst []byte, decoder *jsontext.Decoder, at place) ([]
 func (c *copier) appendMembers(dst []byte, decoder *jsontext.Decoder, at place, opening byte) ([]byte, error) {
 	_, err := decoder.ReadToken()
 	dst = append(dst, opening)
-	closing, opened := opening+']'-'[', len(dst)
+	closing := opening + ']' - '['
+	opened := len(dst)
 	for err == nil && byte(decoder.PeekKind()) != closing {
-		inner, name := at, ""
+		inner := at
+		name := ""
 		if opening == '{' {
 			token, err := decoder.ReadToken()
 			if err != nil {

@@ -35,7 +35,8 @@ func (p place) below(named string) (rests []string) {
 
 // enter moves to a field, and reports whether it is dropped.
 func (r *Rules) enter(from place, f *model.Field, inWrapper bool) (_ place, dropped bool) {
-	paths, echoes := extend(from.paths, f, inWrapper), extend(from.echoes, f, inWrapper)
+	paths := extend(from.paths, f, inWrapper)
+	echoes := extend(from.echoes, f, inWrapper)
 	all := slices.Concat(paths, echoes)
 	at := place{unkept: from.unkept, sealed: from.sealed, hashed: from.hashed}
 	if names(r.Sensitive, all) || r.tagged(f) {
@@ -48,7 +49,9 @@ func (r *Rules) enter(from place, f *model.Field, inWrapper bool) (_ place, drop
 		at.sealed = false
 	}
 	if names(r.Hash, all) {
-		at.hashed, at.sealed, at.unkept = true, false, at.unkept && !names(r.Hash, paths)
+		at.hashed = true
+		at.sealed = false
+		at.unkept = at.unkept && !names(r.Hash, paths)
 	}
 	at.paths = continued(paths, r.Keep, r.Drop, r.Hash, r.Sensitive, r.Allow)
 	at.echoes = continued(echoes, r.Drop, r.Hash, r.Sensitive)

@@ -124,7 +124,8 @@ func (b *binder) bindField(field *model.Field, cell int, name string, column *Co
 		if requested == "" { // Beast's layout has no column for some records
 			return slot
 		}
-		if column = b.add(field, name, requested, at); column == nil {
+		column = b.add(field, name, requested, at)
+		if column == nil {
 			return slot
 		}
 	}
@@ -135,7 +136,8 @@ func (b *binder) bindField(field *model.Field, cell int, name string, column *Co
 	if column.Required && field.Nullable && b.mayGrow {
 		b.relax(column, inner.columnPath)
 	}
-	slot.Column, inner.column = column, column
+	slot.Column = column
+	inner.column = column
 	if column.Type == Record && field.Type.Kind == model.Record {
 		slot.Slots = b.bindRecord(field.Type, inner, nil)
 	} else if slot.Guarded {
@@ -203,7 +205,8 @@ func (b *binder) bindMetadata(at place, metadata Metadata) {
 		inner := place{ancestry: at.ancestry, columnPath: metadata.Namespace, isNew: column == nil}
 		if column == nil {
 			namespace := &model.Field{Type: &model.Type{}, Doc: "Where the row came from."}
-			if column = b.add(namespace, metadata.Namespace, Record, at); column == nil {
+			column = b.add(namespace, metadata.Namespace, Record, at)
+			if column == nil {
 				return
 			}
 		}
@@ -213,7 +216,8 @@ func (b *binder) bindMetadata(at place, metadata Metadata) {
 			b.remedy = "choose another metadata.namespace"
 			return
 		}
-		b.Namespace, inner.column = column, column
+		b.Namespace = column
+		inner.column = column
 		at = inner
 	}
 	for _, cell := range metadata.cellsFor(at.ancestry[0]) {
@@ -232,7 +236,8 @@ func (b *binder) relax(column *Column, path string) {
 // relaxUnfed deals with the REQUIRED columns that would fail every row.
 func (b *binder) relaxUnfed(parent *Column, parentPath string) {
 	for _, column := range parent.Fields {
-		switch path := model.Path(parentPath, column.Name); {
+		path := model.Path(parentPath, column.Name)
+		switch {
 		case b.fed[column]:
 			b.relaxUnfed(column, path)
 		case !column.Required || column.HasDefault:

@@ -33,6 +33,7 @@ func (b *binder) bindKey() {
 			b.conflicts = append(b.conflicts, fmt.Sprintf("column %s is %s, and one of a primary key must be one of %v", slot.Column.Name, slot.Column.Describe(), keyTypes))
 			b.remedy = "choose another primary_key, or give the field another type under columns.types"
 		}
-		slot.IsKey, b.Key = true, append(b.Key, slot.Column.Name)
+		slot.IsKey = true
+		b.Key = append(b.Key, slot.Column.Name)
 	}
 }

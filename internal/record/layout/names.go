@@ -92,7 +92,8 @@ func assignNames(fields []string, existing []*Column, reserved []string) []strin
 				continue
 			}
 			if name := claim(field); name != "" && !taken[strings.ToLower(name)] {
-				names[i], taken[strings.ToLower(name)] = name, true
+				names[i] = name
+				taken[strings.ToLower(name)] = true
 			}
 		}
 	}

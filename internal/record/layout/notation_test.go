@@ -21,7 +21,11 @@ func nested(name string, fields ...*model.Field) *model.Field {
 	return &model.Field{Name: name, Type: record(fields...), Nullable: true}
 }
 
-func list(f *model.Field) *model.Field     { f.Repeated, f.Nullable = true, false; return f }
+func list(f *model.Field) *model.Field {
+	f.Repeated = true
+	f.Nullable = false
+	return f
+}
 func nullable(f *model.Field) *model.Field { f.Nullable = true; return f }
 
 func column(name string, typ Type, fields ...*Column) *Column {
@@ -89,7 +93,8 @@ func changes(b *Binding) string {
 func targets(slots []*Slot) string {
 	names := make([]string, len(slots))
 	for i, slot := range slots {
-		if names[i] = "-"; slot.Column != nil {
+		names[i] = "-"
+		if slot.Column != nil {
 			names[i] = slot.Column.Name
 		}
 	}

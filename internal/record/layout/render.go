@@ -23,7 +23,8 @@ func appendRecord(dst []byte, columns []*Column, row []byte) []byte {
 	for len(row) > 0 {
 		number, wireType, tagSize := protowire.ConsumeTag(row)
 		size := protowire.ConsumeFieldValue(number, wireType, row[tagSize:])
-		values[number-1], row = append(values[number-1], row[tagSize:tagSize+size]), row[tagSize+size:]
+		values[number-1] = append(values[number-1], row[tagSize:tagSize+size])
+		row = row[tagSize+size:]
 	}
 	dst = append(dst, '{')
 	for i, column := range columns {

@@ -11,9 +11,11 @@ func (p *Policy) TagsOn(path string) (tags []string) {
 	path = strings.ToLower(path) + "."
 	var nearest, inherited string
 	for named, tag := range p.PolicyTags {
-		switch named = strings.ToLower(named) + "."; {
+		named = strings.ToLower(named) + "."
+		switch {
 		case strings.HasPrefix(path, named) && len(named) > len(nearest):
-			nearest, inherited = named, tag
+			nearest = named
+			inherited = tag
 		case strings.HasPrefix(named, path):
 			tags = append(tags, tag)
 		}
@@ -36,7 +38,8 @@ func (b *binder) tag(column *Column, at place) {
 		b.conflicts = append(b.conflicts, fmt.Sprintf("column %s lacks its policy tag", at.columnPath))
 		b.remedy = "set the tag in BigQuery, or set evolve: true"
 	default:
-		column.PolicyTag, column.SetsTag = tags[0], true
+		column.PolicyTag = tags[0]
+		column.SetsTag = true
 		if !at.isNew {
 			b.Changes = append(b.Changes, Change{Path: at.columnPath, Column: column, Tag: true})
 		}

@@ -14,7 +14,8 @@ const (
 // FloorDiv divides toward negative infinity, so that times before 1970 split
 // into a quotient and a remainder that is never negative.
 func FloorDiv(n, by int64) (quotient, remainder int64) {
-	quotient, remainder = n/by, n%by
+	quotient = n / by
+	remainder = n % by
 	if remainder < 0 {
 		return quotient - 1, remainder + by
 	}
@@ -28,7 +29,8 @@ func CivilDay(year, month, day int64) (int64, bool) {
 	}
 	// Counting years from March puts the leap day last.
 	if month <= 2 {
-		year, month = year-1, month+12
+		year = year - 1
+		month = month + 12
 	}
 	const daysToEpoch = 719_468
 	return 365*year + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 1 - daysToEpoch, true

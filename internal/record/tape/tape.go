@@ -104,7 +104,9 @@ func (t *Tape) Reset(record, constants []byte) {
 	t.Buffers[InRecord] = record
 	t.Buffers[InScratch] = t.Buffers[InScratch][:0]
 	t.Buffers[InConstants] = constants
-	t.Unmapped, t.Unknown, t.Noting = t.Unmapped[:0], false, false
+	t.Unmapped = t.Unmapped[:0]
+	t.Unknown = false
+	t.Noting = false
 }
 
 // Release lets go of the record, and of memory that an unusually large one left behind.

@@ -25,13 +25,15 @@ func (s *scanner) namedDate() (int64, bool) {
 
 // dayFirst reads "29 Feb 2024" and "29/Feb/2024". The year is -1 for anything else.
 func (s *scanner) dayFirst() (year, month, day int64) {
-	day, separator := s.dayOfMonth(), " "
+	day = s.dayOfMonth()
+	separator := " "
 	if s.skip("/") {
 		separator = "/"
 	} else if !s.skip(separator) {
 		return -1, 0, 0
 	}
-	if month = s.oneOf(months) + 1; !s.skip(separator) {
+	month = s.oneOf(months) + 1
+	if !s.skip(separator) {
 		return -1, 0, 0
 	}
 	return s.number(4), month, day
@@ -39,16 +41,19 @@ func (s *scanner) dayFirst() (year, month, day int64) {
 
 // monthFirst reads "Feb 29 2024", and "Feb 29" with the year at the end of the text, which it takes off.
 func (s *scanner) monthFirst() (year, month, day int64) {
-	if month = s.oneOf(months) + 1; !s.skip(" ") {
+	month = s.oneOf(months) + 1
+	if !s.skip(" ") {
 		return -1, 0, 0
 	}
 	s.skip(" ") // C pads the day
 	day = s.dayOfMonth()
 	const yearLength = len(" 2024")
-	at, clockFirst := s, len(s.text) > yearLength && s.text[3] == ':'
+	at := s
+	clockFirst := len(s.text) > yearLength && s.text[3] == ':'
 	if clockFirst {
 		end := len(s.text) - yearLength
-		at, s.text = &scanner{text: s.text[end:]}, s.text[:end]
+		at = &scanner{text: s.text[end:]}
+		s.text = s.text[:end]
 	}
 	if !at.skip(" ") || s.done() {
 		return -1, 0, 0

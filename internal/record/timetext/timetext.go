@@ -43,7 +43,8 @@ func Parse(text []byte) (int64, model.Kind) {
 		return micros, model.DateTime
 	}
 	offset, ok := s.zone()
-	if micros -= offset; !ok || micros < model.MinMicros || micros > model.MaxMicros {
+	micros -= offset
+	if !ok || micros < model.MinMicros || micros > model.MaxMicros {
 		return 0, model.Null
 	}
 	return micros, model.Timestamp
@@ -70,7 +71,8 @@ func (s *scanner) number(digits int) int64 {
 		if !s.atDigit() {
 			return -1
 		}
-		n, s.text = n*10+int64(s.text[0]-'0'), s.text[1:]
+		n = n*10 + int64(s.text[0]-'0')
+		s.text = s.text[1:]
 	}
 	return n
 }
@@ -79,7 +81,8 @@ func (s *scanner) date() (int64, bool) {
 	if len(s.text) > 2 && (!s.atDigit() || s.text[1] == ' ' || s.text[2] == ' ' || s.text[2] == '/') {
 		return s.namedDate()
 	}
-	year, separator := s.number(4), ""
+	year := s.number(4)
+	separator := ""
 	switch {
 	case s.skip("-"):
 		separator = "-"
@@ -98,7 +101,9 @@ func (s *scanner) date() (int64, bool) {
 func (s *scanner) clock() (int64, bool) {
 	hour := s.number(2)
 	extended := s.skip(":")
-	minute, second, nanos := s.number(2), int64(0), int64(0)
+	minute := s.number(2)
+	second := int64(0)
+	nanos := int64(0)
 	if extended && s.skip(":") || !extended && s.atDigit() {
 		second = s.number(2)
 		if s.skip(".") || s.skip(",") {
@@ -124,7 +129,8 @@ func (s *scanner) zone() (int64, bool) {
 	case !s.skip("+"):
 		return 0, named && s.atZoneName()
 	}
-	hours, minutes := s.number(2), int64(0)
+	hours := s.number(2)
+	minutes := int64(0)
 	if s.skip(":") || s.atDigit() {
 		minutes = s.number(2)
 	}

@@ -59,7 +59,8 @@ func (c *connection) route(req *storagepb.AppendRowsRequest) error {
 		return unimplemented("Arrow rows")
 	}
 	c.missing = cmp.Or(req.GetDefaultMissingValueInterpretation(), c.missing)
-	first, descriptor := c.descriptor == nil, req.GetProtoRows().GetWriterSchema().GetProtoDescriptor()
+	first := c.descriptor == nil
+	descriptor := req.GetProtoRows().GetWriterSchema().GetProtoDescriptor()
 	if req.GetWriteStream() == "" {
 		switch {
 		case first:
@@ -84,10 +85,12 @@ func (c *connection) route(req *storagepb.AppendRowsRequest) error {
 	case (first || switched) && descriptor == nil:
 		return invalid("The first request for a stream must set writer_schema.")
 	}
-	c.stream, c.multiplexed = name, c.multiplexed || switched
+	c.stream = name
+	c.multiplexed = c.multiplexed || switched
 	// A created stream ignores every descriptor but the connection's first.
 	if descriptor != nil && (first || name.isDefault()) {
-		c.descriptor, c.refused = descriptor, nil
+		c.descriptor = descriptor
+		c.refused = nil
 	}
 	return nil
 }
@@ -95,7 +98,8 @@ func (c *connection) route(req *storagepb.AppendRowsRequest) error {
 func (s *Server) sameLocation(a, b schema.TableRef) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	x, y := s.datasets[a.DatasetRef], s.datasets[b.DatasetRef]
+	x := s.datasets[a.DatasetRef]
+	y := s.datasets[b.DatasetRef]
 	return x == nil || y == nil || strings.EqualFold(x.Location, y.Location)
 }
 
@@ -109,7 +113,8 @@ func (c *connection) append(req *storagepb.AppendRowsRequest, size int) (*storag
 		c.s.mu.Unlock()
 		return nil, err
 	}
-	resource, accepted := t.Resource, t.acceptedSchema()
+	resource := t.Resource
+	accepted := t.acceptedSchema()
 	c.s.mu.Unlock()
 
 	faults := c.s.faults.get()
@@ -162,7 +167,8 @@ func (c *connection) insertRows(t *table, st *stream, d *decodedRows, faults Fau
 	}
 	var stored *store.Stream
 	if st != nil {
-		stored, st.Used = st.Stream, time.Now()
+		stored = st.Stream
+		st.Used = time.Now()
 		st.last = lastAppend{connection: c.id, offset: st.End, at: st.Used}
 	}
 	return c.s.store.Append(t.Table, stored, batch)

@@ -27,10 +27,13 @@ func load(types string, rows int) (fields string, data *storagepb.AppendRowsRequ
 	var row []byte
 	descriptor := &descriptorpb.DescriptorProto{Name: new("Row")}
 	for i, columnType := range strings.Fields(types) {
-		name, number, kind := fmt.Sprint("c", i), protowire.Number(i+1), descriptorpb.FieldDescriptorProto_TYPE_INT64
+		name := fmt.Sprint("c", i)
+		number := protowire.Number(i + 1)
+		kind := descriptorpb.FieldDescriptorProto_TYPE_INT64
 		switch columnType {
 		case "STRING", "NUMERIC":
-			if kind = descriptorpb.FieldDescriptorProto_TYPE_STRING; columnType == "NUMERIC" {
+			kind = descriptorpb.FieldDescriptorProto_TYPE_STRING
+			if columnType == "NUMERIC" {
 				kind = descriptorpb.FieldDescriptorProto_TYPE_BYTES
 			}
 			row = protowire.AppendString(protowire.AppendTag(row, number, protowire.BytesType), "twelve bytes")
@@ -112,7 +115,8 @@ func BenchmarkChanges(b *testing.B) {
 			Name: &name, Number: new(int32(100 + i)), Type: descriptorpb.FieldDescriptorProto_TYPE_STRING.Enum(), Label: descriptorpb.FieldDescriptorProto_LABEL_OPTIONAL.Enum(),
 		})
 	}
-	random, rows := rand.New(rand.NewPCG(1, 2)), make([][]byte, changes)
+	random := rand.New(rand.NewPCG(1, 2))
+	rows := make([][]byte, changes)
 	for n := range rows {
 		kind := "UPSERT"
 		if n%10 == 0 {

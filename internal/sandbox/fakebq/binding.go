@@ -34,7 +34,9 @@ func (c *connection) bind(accepted *schema.Schema, outcomes Outcomes) (*binding,
 		case err != nil:
 			c.refused = invalid("%v Entity: %s", err, c.stream)
 		default:
-			b.descriptor, b.accepted, b.decoder = c.descriptor, accepted, decoder
+			b.descriptor = c.descriptor
+			b.accepted = accepted
+			b.decoder = decoder
 		}
 	}
 	if c.refused == nil && outcomes.OmittedRequiredFailsDescriptor && len(b.decoder.Omitted) > 0 {

@@ -28,7 +28,8 @@ func (c *connection) checkMode(given row.ChangeType) error {
 	if !c.stream.isDefault() {
 		c.mode = insertMode
 	}
-	if c.mode = cmp.Or(c.mode, mode); c.mode != mode {
+	c.mode = cmp.Or(c.mode, mode)
+	if c.mode != mode {
 		return row.WrongMode(string(c.mode), given)
 	}
 	return nil

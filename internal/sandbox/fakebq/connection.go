@@ -51,7 +51,8 @@ func (w writeService) AppendRows(rpc storagepb.BigQueryWrite_AppendRowsServer) e
 	defer c.closed()
 
 	ctx, cancel := context.WithCancel(rpc.Context())
-	arrivals, answers := make(chan arrival, maxQueued), make(chan answer, maxQueued)
+	arrivals := make(chan arrival, maxQueued)
+	answers := make(chan answer, maxQueued)
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	defer cancel()
@@ -138,7 +139,8 @@ func (c *connection) serve(ctx context.Context, arrivals <-chan arrival, answers
 		if next.response == nil {
 			return
 		}
-		if idleSince = time.Now(); next.due.After(idleSince) {
+		idleSince = time.Now()
+		if next.due.After(idleSince) {
 			idleSince = next.due
 		}
 	}

@@ -20,7 +20,8 @@ func (s *Server) insertDataset(r restRequest) (any, error) {
 	if err := r.decode(d); err != nil {
 		return nil, err
 	}
-	if d.Ref.Project = cmp.Or(d.Ref.Project, r.ref.Project); d.Ref.Project != r.ref.Project {
+	d.Ref.Project = cmp.Or(d.Ref.Project, r.ref.Project)
+	if d.Ref.Project != r.ref.Project {
 		return nil, invalid("The datasetReference names another project than the URL does")
 	}
 	if err := schema.CheckDataset(d); err != nil {
@@ -33,7 +34,10 @@ func (s *Server) insertDataset(r restRequest) (any, error) {
 		return nil, refuse(codes.AlreadyExists, "Already Exists: Dataset %s", d.Ref)
 	}
 	touch(&d.Common)
-	d.Kind, d.ID, d.Location, d.Created = "bigquery#dataset", d.Ref.String(), cmp.Or(d.Location, "US"), d.Modified
+	d.Kind = "bigquery#dataset"
+	d.ID = d.Ref.String()
+	d.Location = cmp.Or(d.Location, "US")
+	d.Created = d.Modified
 	if err := s.store.CreateDataset(d); err != nil {
 		return nil, err
 	}
@@ -59,7 +63,9 @@ func (s *Server) listDatasets(r restRequest) (any, error) {
 
 // listed drops what a list call does not show.
 func listed(c schema.Common) schema.Common {
-	c.ETag, c.Description, c.Modified = "", "", 0
+	c.ETag = ""
+	c.Description = ""
+	c.Modified = 0
 	return c
 }
 

@@ -45,13 +45,16 @@ func (c *connection) decode(req *storagepb.AppendRowsRequest, b *binding, t *sch
 		partitions: make([]string, n), expired: make([]bool, n), faults: make([]error, n),
 	}
 	for i, data := range serialized {
-		if d.rows[i], d.changes[i], d.faults[i] = b.decoder.Decode(shared, data); d.faults[i] != nil {
+		d.rows[i], d.changes[i], d.faults[i] = b.decoder.Decode(shared, data)
+		if d.faults[i] != nil {
 			continue
 		}
-		if d.faults[i] = c.checkMode(d.changes[i].Type); d.faults[i] != nil || partitioner == nil {
+		d.faults[i] = c.checkMode(d.changes[i].Type)
+		if d.faults[i] != nil || partitioner == nil {
 			continue
 		}
-		if d.partitions[i], d.expired[i], d.faults[i] = partitioner.Place(d.rows[i]); d.expired[i] || d.changes[i].Type == row.Delete {
+		d.partitions[i], d.expired[i], d.faults[i] = partitioner.Place(d.rows[i])
+		if d.expired[i] || d.changes[i].Type == row.Delete {
 			d.partitions[i] = ""
 		}
 	}
@@ -67,7 +70,8 @@ func (d *decodedRows) claimPartitions(existing map[string]bool) (added []string)
 		case len(existing)+len(added) >= schema.MaxPartitions:
 			d.faults[i] = row.ErrTooManyPartitions
 		default:
-			claimed[name], added = true, append(added, name)
+			claimed[name] = true
+			added = append(added, name)
 		}
 	}
 	return added

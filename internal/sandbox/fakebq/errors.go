@@ -46,7 +46,9 @@ func unimplemented(what string) *apiError {
 }
 
 func (e *apiError) about(entity string, code storagepb.StorageError_StorageErrorCode) *apiError {
-	e.message, e.entity, e.storage = e.message+" Entity: "+entity, entity, code
+	e.message = e.message + " Entity: " + entity
+	e.entity = entity
+	e.storage = code
 	return e
 }
 

@@ -30,7 +30,8 @@ func (s *Server) SetFaults(f Faults) {
 func (s *Server) Faults() Faults { return s.faults.get().clone() }
 
 func (f Faults) clone() Faults {
-	f.Failures, f.Denials = slices.Clone(f.Failures), slices.Clone(f.Denials)
+	f.Failures = slices.Clone(f.Failures)
+	f.Denials = slices.Clone(f.Denials)
 	f.Outcomes.ReservedTableNames = slices.Clone(f.Outcomes.ReservedTableNames)
 	return f
 }
@@ -52,8 +53,10 @@ func (in *injector) set(f Faults) {
 	if in.changed != nil {
 		close(in.changed)
 	}
-	in.faults, in.changed = f.clone(), make(chan struct{})
-	in.failureHits, in.denialHits = make([]int, len(f.Failures)), make([]int, len(f.Denials))
+	in.faults = f.clone()
+	in.changed = make(chan struct{})
+	in.failureHits = make([]int, len(f.Failures))
+	in.denialHits = make([]int, len(f.Denials))
 }
 
 func (in *injector) get() Faults {
@@ -127,7 +130,8 @@ func (in *injector) denied(ref schema.TableRef, permissions ...Permission) error
 		if !slices.Contains(permissions, d.Permission) || d.Table != "" && !ref.Is(d.Table) {
 			continue
 		}
-		if in.denialHits[i]++; d.Times == 0 || in.denialHits[i] <= d.Times {
+		in.denialHits[i]++
+		if d.Times == 0 || in.denialHits[i] <= d.Times {
 			in.injected.Add(1)
 			return permissionDenied(d.Permission, ref)
 		}

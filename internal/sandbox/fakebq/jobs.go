@@ -93,7 +93,8 @@ func (s *Server) run(ctx context.Context, project string, q queryRequest) (*job,
 	if err != nil {
 		return nil, err
 	}
-	j.ref.Location, j.columns = cmp.Or(j.ref.Location, "US"), statement.Columns
+	j.ref.Location = cmp.Or(j.ref.Location, "US")
+	j.columns = statement.Columns
 	j.rows, err = store.Select(ctx, s.dir, statement.SQL, statement.Args, statement.Columns)
 	if err != nil && strings.Contains(err.Error(), "integer overflow") {
 		return nil, invalidQuery("Integer overflow, or division by zero")
@@ -124,7 +125,8 @@ func (s *Server) readable(name string, defaults schema.DatasetRef, j *jobRef) (*
 	if err != nil {
 		return nil, "", err
 	}
-	if j.Location = cmp.Or(j.Location, t.Resource.Location); !strings.EqualFold(j.Location, t.Resource.Location) {
+	j.Location = cmp.Or(j.Location, t.Resource.Location)
+	if !strings.EqualFold(j.Location, t.Resource.Location) {
 		return nil, "", refuse(codes.NotFound, "Not found: Dataset %s was not found in location %s", ref.DatasetRef, j.Location)
 	}
 	from, err := t.From()

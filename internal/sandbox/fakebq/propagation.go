@@ -50,7 +50,8 @@ func (t *table) delay(f Faults, kind lagKind, column string) {
 
 func (t *table) settle(over func(lag) bool) {
 	before := len(t.lags)
-	if t.lags = slices.DeleteFunc(t.lags, over); len(t.lags) != before {
+	t.lags = slices.DeleteFunc(t.lags, over)
+	if len(t.lags) != before {
 		t.accepted = nil
 	}
 }

@@ -63,7 +63,8 @@ func (s *Server) limitConnections(c *connection, t *table) error {
 	if t.multiRegion() {
 		limit = 20_000
 	}
-	if limit = lowered(limit, s.faults.get().Quotas.Connections); s.connections[t.location()] >= limit {
+	limit = lowered(limit, s.faults.get().Quotas.Connections)
+	if s.connections[t.location()] >= limit {
 		return refuse(codes.ResourceExhausted, "Exceeds 'Concurrent connections' quota of %d.", limit)
 	}
 	c.location = t.location()
@@ -84,7 +85,8 @@ func (s *Server) limitThroughput(t *table, size int) error {
 		limit = 3e9
 	}
 	limit = lowered(limit, s.faults.get().Quotas.BytesPerSecond)
-	scope, now := t.quotaScope(), time.Now()
+	scope := t.quotaScope()
+	now := time.Now()
 	unpaid := max(0, s.backlogs[scope].bytes-limit*now.Sub(s.backlogs[scope].at).Seconds())
 	if unpaid >= limit {
 		return refuse(codes.ResourceExhausted, "Exceeds 'AppendRows throughput' quota of %.0f bytes a second.", limit)

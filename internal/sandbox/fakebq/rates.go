@@ -21,7 +21,8 @@ type rates map[string][]time.Time
 
 // allow counts one use, unless the last window already holds limit of them.
 func (r rates) allow(key string, limit int, window time.Duration) bool {
-	now, recent := time.Now(), r[key]
+	now := time.Now()
+	recent := r[key]
 	for len(recent) > 0 && now.Sub(recent[0]) >= window {
 		recent = recent[1:]
 	}

@@ -84,7 +84,9 @@ func (h jsonHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) rest(call Call, work func(restRequest) (any, error)) jsonHandler {
 	return func(r *http.Request) (response any, err error) {
 		req := restRequest{Request: r}
-		req.ref.Project, req.ref.Dataset, req.ref.Table = r.PathValue("project"), r.PathValue("dataset"), r.PathValue("table")
+		req.ref.Project = r.PathValue("project")
+		req.ref.Dataset = r.PathValue("dataset")
+		req.ref.Table = r.PathValue("table")
 		if req.body, err = readBody(r); err != nil {
 			return nil, err
 		}
@@ -110,7 +112,8 @@ func (r *restRequest) nameFromBody() {
 		Table   schema.TableRef   `json:"tableReference"`
 	}
 	if json.Unmarshal(r.body, &names) == nil {
-		r.ref.Dataset, r.ref.Table = cmp.Or(r.ref.Dataset, names.Dataset.Dataset), names.Table.Table
+		r.ref.Dataset = cmp.Or(r.ref.Dataset, names.Dataset.Dataset)
+		r.ref.Table = names.Table.Table
 	}
 }
 
@@ -168,7 +171,8 @@ func listPage(r restRequest, response object, key string, items map[string]any) 
 		}
 	}
 	slices.Sort(names)
-	if limit = min(cmp.Or(limit, defaultListItems), maxListItems); int64(len(names)) > limit {
+	limit = min(cmp.Or(limit, defaultListItems), maxListItems)
+	if int64(len(names)) > limit {
 		names = names[:limit]
 		response["nextPageToken"] = names[limit-1]
 	}
@@ -184,7 +188,8 @@ func listPage(r restRequest, response object, key string, items map[string]any) 
 
 // touch gives a resource a new ETag and modification time.
 func touch(c *schema.Common) {
-	c.ETag, c.Modified = rand.Text(), schema.Int64(time.Now().UnixMilli())
+	c.ETag = rand.Text()
+	c.Modified = schema.Int64(time.Now().UnixMilli())
 }
 
 func (s *Server) putFaults(r *http.Request) (any, error) {

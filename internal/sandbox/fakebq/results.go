@@ -63,7 +63,8 @@ func (s *Server) keep(j *job) {
 }
 
 func (s *Server) getQueryResults(r restRequest) (any, error) {
-	id, location := r.PathValue("job"), r.URL.Query().Get("location")
+	id := r.PathValue("job")
+	location := r.URL.Query().Get("location")
 	i := slices.IndexFunc(s.jobs, func(j *job) bool {
 		// Only in the two multi-regions can a job be found without its location.
 		found := strings.EqualFold(location, j.ref.Location) || location == "" && slices.Contains([]string{"US", "EU"}, strings.ToUpper(j.ref.Location))
@@ -91,14 +92,16 @@ func (j *job) page(kind string, next, limit int64, format rowFormat) (any, error
 		return response, nil
 	}
 	total := int64(len(j.rows))
-	response["schema"], response["totalRows"] = schema.Schema{Fields: j.columns}, schema.Int64(total)
+	response["schema"] = schema.Schema{Fields: j.columns}
+	response["totalRows"] = schema.Int64(total)
 	var rows []restRow
 	for size := 0; next < total && int64(len(rows)) < min(limit, maxPageRows) && size < maxPageBytes; next++ {
 		row, err := format.row(j.columns, j.rows[next])
 		if err != nil {
 			return nil, err
 		}
-		rows, size = append(rows, row), size+rowBytes(j.rows[next])
+		rows = append(rows, row)
+		size = size + rowBytes(j.rows[next])
 	}
 	if rows != nil {
 		response["rows"] = rows

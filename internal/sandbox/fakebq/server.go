@@ -125,7 +125,9 @@ func (s *Server) load() (err error) {
 	s.tables = map[schema.TableRef]*table{}
 	s.dropped = map[schema.TableRef]bool{}
 	s.streams = map[string]*stream{}
-	s.rates, s.connections, s.backlogs = rates{}, map[string]int{}, map[string]backlog{}
+	s.rates = rates{}
+	s.connections = map[string]int{}
+	s.backlogs = map[string]backlog{}
 	for _, d := range catalog.Datasets {
 		s.datasets[d.Ref] = d
 	}

@@ -71,7 +71,8 @@ func (s *Server) find(name streamName) (*table, *stream, error) {
 	if st == nil {
 		return nil, nil, invalid("Invalid stream name. Entity: %s", name)
 	}
-	faults, lifetime := s.faults.get(), committedLifetime
+	faults := s.faults.get()
+	lifetime := committedLifetime
 	if st.Buffered {
 		lifetime = bufferedLifetime
 	}
@@ -92,7 +93,8 @@ func (s *Server) find(name streamName) (*table, *stream, error) {
 
 func (s *Server) endStream(st *stream, expire bool) error {
 	next := *st.Stream
-	next.Finalized, next.Expired = true, st.Expired || expire
+	next.Finalized = true
+	next.Expired = st.Expired || expire
 	return s.store.SaveStream(st.Stream, next)
 }
 
@@ -170,7 +172,8 @@ func (w writeService) CreateWriteStream(ctx context.Context, req *storagepb.Crea
 		if err := w.s.limitStreams(t); err != nil {
 			return nil, err
 		}
-		id, now := make([]byte, streamIDBytes), time.Now()
+		id := make([]byte, streamIDBytes)
+		now := time.Now()
 		_, _ = rand.Read(id) // never fails
 		st := &stream{Stream: new(store.Stream)}
 		if err := w.s.store.SaveStream(st.Stream, store.Stream{
@@ -200,7 +203,8 @@ func describe(t *table, st *stream, withSchema bool) *storagepb.WriteStream {
 		Location:   t.location(),
 	}
 	if st != nil {
-		out.Name, out.CreateTime = st.Name, timestamppb.New(st.Created)
+		out.Name = st.Name
+		out.CreateTime = timestamppb.New(st.Created)
 	}
 	if st != nil && st.Buffered {
 		out.Type = storagepb.WriteStream_BUFFERED
@@ -215,7 +219,8 @@ func describe(t *table, st *stream, withSchema bool) *storagepb.WriteStream {
 
 func (w writeService) FlushRows(ctx context.Context, req *storagepb.FlushRowsRequest) (*storagepb.FlushRowsResponse, error) {
 	return unary(ctx, w.s, CallFlush, req.GetWriteStream(), func(t *table, st *stream) (*storagepb.FlushRowsResponse, error) {
-		offset, outcomes := req.GetOffset().GetValue(), w.s.faults.get().Outcomes
+		offset := req.GetOffset().GetValue()
+		outcomes := w.s.faults.get().Outcomes
 		switch {
 		case st == nil || !st.Buffered:
 			return nil, invalid("FlushRows is only supported on BUFFERED streams.").about(req.GetWriteStream(), storagepb.StorageError_INVALID_STREAM_TYPE)

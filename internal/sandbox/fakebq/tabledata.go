@@ -90,7 +90,8 @@ func parseRowFormat(r restRequest, fields []*schema.Field) (rowFormat, error) {
 			if i < 0 {
 				return format, invalid("Selected field %s is not in the table's schema", path)
 			}
-			format.selected[level[i]], level = true, level[i].Fields
+			format.selected[level[i]] = true
+			level = level[i].Fields
 		}
 		schema.Walk(level, func(_ string, f *schema.Field) { format.selected[f] = true })
 	}

@@ -52,8 +52,11 @@ func (s *Server) insertTable(r restRequest) (any, error) {
 		return nil, refuse(codes.AlreadyExists, "Already Exists: Table %s", r.ref)
 	}
 	touch(&resource.Common)
-	resource.Kind, resource.ID, resource.Type = "bigquery#table", r.ref.String(), "TABLE"
-	resource.Location, resource.Created = d.Location, resource.Modified
+	resource.Kind = "bigquery#table"
+	resource.ID = r.ref.String()
+	resource.Type = "TABLE"
+	resource.Location = d.Location
+	resource.Created = resource.Modified
 	if p := resource.TimePartitioning; p != nil && d.PartitionExpirationMs > 0 {
 		p.ExpirationMs = cmp.Or(p.ExpirationMs, d.PartitionExpirationMs)
 	} else if d.TableExpirationMs > 0 {
@@ -166,7 +169,8 @@ func (s *Server) listTables(r restRequest) (any, error) {
 	for ref, t := range s.tables {
 		if ref.DatasetRef == r.ref.DatasetRef {
 			item := *t.Resource
-			item.Common, item.Schema = listed(item.Common), schema.Schema{}
+			item.Common = listed(item.Common)
+			item.Schema = schema.Schema{}
 			items[ref.Table] = item
 		}
 	}

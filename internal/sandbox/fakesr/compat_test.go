@@ -61,7 +61,8 @@ func TestEachChangeIsJudgedInBothDirections(t *testing.T) {
 			for level, want := range map[sr.CompatibilityLevel]bool{
 				sr.CompatNone: true, sr.CompatBackward: c.backward, sr.CompatForward: c.forward, sr.CompatFull: c.backward && c.forward,
 			} {
-				ctx, subject := t.Context(), c.name+level.String()
+				ctx := t.Context()
+				subject := c.name + level.String()
 				client.SetCompatibility(ctx, sr.SetCompatibility{Level: level}, subject)
 				must(client.CreateSchema(ctx, subject, c.old))
 				verdict := must(client.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, -1, c.next))

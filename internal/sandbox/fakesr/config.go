@@ -61,7 +61,8 @@ func (r *registry) postCompatibility(q request) (any, error) {
 	if err == nil {
 		problems, err = r.incompatibilities(q.Context(), c.parsed, r.level(q.subject()), versions)
 	} else if q.flag("verbose") && hasCode(err, codeBadSchema) {
-		problems, err = []string{err.Error()}, nil
+		problems = []string{err.Error()}
+		err = nil
 	}
 	if q.flag("verbose") {
 		return verdict{len(problems) == 0, problems}, err

@@ -176,7 +176,8 @@ func (d jsonDiff) compareArrays(at string, r, w *jsonschema.Schema) []string {
 	writerTuple, writerRest := items(w)
 	problems := slices.Clone(d.compare(at+"/items", readerRest, writerRest))
 	for i := range max(len(readerTuple), len(writerTuple)) {
-		readerItem, writerItem := readerRest, writerRest
+		readerItem := readerRest
+		writerItem := writerRest
 		if i < len(readerTuple) {
 			readerItem = readerTuple[i]
 		}

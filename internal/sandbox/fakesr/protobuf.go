@@ -153,7 +153,8 @@ func layOut(info *descriptorpb.SourceCodeInfo, path []int32, message *descriptor
 		line := int32(len(info.Location))
 		info.Location = append(info.Location, &descriptorpb.SourceCodeInfo_Location{Path: path, Span: []int32{line, 0, 1}})
 	}
-	nested, placed := message.GetNestedType(), 0
+	nested := message.GetNestedType()
+	placed := 0
 	placeNestedBefore := func(end int) {
 		for ; placed < end; placed++ {
 			layOut(info, child(messageNestedTag, placed), nested[placed])

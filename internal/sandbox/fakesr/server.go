@@ -81,7 +81,8 @@ func (s *Server) FailWhen(fault func(*http.Request) int) {
 func (s *Server) RequireBasicAuth(username, password string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.username, s.password = username, password
+	s.username = username
+	s.password = password
 }
 
 // Requests returns how many requests have arrived, refused ones included.
@@ -94,7 +95,9 @@ func (s *Server) Requests() int {
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.requests++
-	fault, wantUser, wantPassword := s.fault, s.username, s.password
+	fault := s.fault
+	wantUser := s.username
+	wantPassword := s.password
 	s.mu.Unlock()
 
 	status := 0

@@ -67,7 +67,8 @@ const (
 )
 
 func TestSchemasKeepTheirIdentityAcrossSubjectsAndRestarts(t *testing.T) {
-	ctx, dir := t.Context(), t.TempDir()
+	ctx := t.Context()
+	dir := t.TempDir()
 	server, client := start(t, dir)
 	first := must(client.CreateSchema(ctx, "a/b-value", avroRecord(fieldA)))
 	second := must(client.CreateSchema(ctx, "a/b-value", avroRecord(fieldA+","+fieldB)))
@@ -251,7 +252,8 @@ func TestDeletedVersionsServeOldRecordsUntilPurged(t *testing.T) {
 }
 
 func TestAChangeThatCannotBeSavedIsUndone(t *testing.T) {
-	ctx, dir := t.Context(), filepath.Join(t.TempDir(), "registry")
+	ctx := t.Context()
+	dir := filepath.Join(t.TempDir(), "registry")
 	_, client := start(t, dir)
 	if err := os.Remove(dir); err != nil {
 		t.Fatal(err)

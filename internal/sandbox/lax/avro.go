@@ -61,7 +61,8 @@ func mend(references []string, text string) string {
 		_, err := parseAfter(references, render())
 		return err == nil
 	}
-	if removed := strip(tree, nil); parses() {
+	removed := strip(tree, nil)
+	if parses() {
 		restore(removed, parses)
 	}
 	return render()

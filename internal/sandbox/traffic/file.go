@@ -59,14 +59,16 @@ func Open(ctx context.Context, src Source) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	name, input := "stdin", cmp.Or[io.Reader](src.Stdin, os.Stdin)
+	name := "stdin"
+	input := cmp.Or[io.Reader](src.Stdin, os.Stdin)
 	if src.File != "-" {
 		file, err := os.Open(src.File)
 		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
-		name, input = src.File, file
+		name = src.File
+		input = file
 	}
 
 	// Through a pipe, so that ctx also ends a wait for a terminal.
@@ -110,7 +112,8 @@ func (f *File) fill(name string, input *bufio.Reader, enc encoder, src Source) e
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if f.Container = bytes.Equal(magic, containerMagic); !f.Container {
+	f.Container = bytes.Equal(magic, containerMagic)
+	if !f.Container {
 		f.Schema = enc.schema()
 		return cmp.Or(readLines(name, input, enc, keep), out.Flush())
 	}

@@ -39,7 +39,8 @@ func write(t *testing.T, name, content string) string {
 func read(t *testing.T, src Source, input string) (records []Record, err error) {
 	t.Helper()
 	if src.File == "" {
-		src.File, src.Stdin = "-", strings.NewReader(input)
+		src.File = "-"
+		src.Stdin = strings.NewReader(input)
 	}
 	file, err := Open(t.Context(), src)
 	if err != nil {

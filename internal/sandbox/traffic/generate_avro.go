@@ -68,9 +68,11 @@ func heights(types []*avroType) map[*avroType]int {
 	for changed := true; changed; {
 		changed = false
 		for _, t := range slices.Backward(types) {
-			lowest, highest := endless, 0
+			lowest := endless
+			highest := 0
 			for _, child := range t.children {
-				lowest, highest = min(lowest, heights[child]), max(highest, heights[child])
+				lowest = min(lowest, heights[child])
+				highest = max(highest, heights[child])
 			}
 			height := 0
 			switch {
@@ -82,7 +84,8 @@ func heights(types []*avroType) map[*avroType]int {
 				height = endless
 			}
 			if height < heights[t] {
-				heights[t], changed = height, true
+				heights[t] = height
+				changed = true
 			}
 		}
 	}

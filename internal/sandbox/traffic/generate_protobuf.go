@@ -133,7 +133,8 @@ func (g protobufGenerator) scalar(field protoreflect.FieldDescriptor, name strin
 	case protoreflect.BoolKind:
 		return protoreflect.ValueOfBool(g.IntN(2) == 0)
 	case protoreflect.EnumKind:
-		values, first := field.Enum().Values(), 0
+		values := field.Enum().Values()
+		first := 0
 		if zero := string(values.Get(0).Name()); values.Len() > 1 && (strings.HasSuffix(zero, "UNSPECIFIED") || strings.HasSuffix(zero, "UNKNOWN")) {
 			first = 1
 		}

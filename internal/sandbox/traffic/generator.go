@@ -52,7 +52,9 @@ func newFaker(seed uint64, now time.Time) *faker {
 
 func (f *faker) beginRecord() {
 	f.sequence++
-	f.person, f.place, f.nested = pick(f, people), pick(f, places), 0
+	f.person = pick(f, people)
+	f.place = pick(f, places)
+	f.nested = 0
 }
 
 func (f *faker) mayNest(depth, recursions int) bool {
@@ -164,7 +166,8 @@ func (f *faker) bytes(n int) []byte {
 
 func (f *faker) uuid() string {
 	id := [16]byte(f.bytes(16))
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	id[6] = id[6]&0x0f | 0x40
+	id[8] = id[8]&0x3f | 0x80
 	return formatUUID(id)
 }
 

@@ -28,12 +28,15 @@ func messageIn(t *testing.T, path string) protoreflect.MessageDescriptor {
 }
 
 func TestTheSeedDecidesTheRecords(t *testing.T) {
-	message, avroText := messageIn(t, "testdata/every.proto"), string(must(os.ReadFile("testdata/every.avsc")))
+	message := messageIn(t, "testdata/every.proto")
+	avroText := string(must(os.ReadFile("testdata/every.avsc")))
 	for name, generator := range map[string]func(uint64) *Generator{
 		"protobuf": func(seed uint64) *Generator { return NewProtobuf(message, seed, now) },
 		"avro":     func(seed uint64) *Generator { return must(NewAvro(avroText, seed, now)) },
 	} {
-		a, again, other := generator(1), generator(1), generator(2)
+		a := generator(1)
+		again := generator(1)
+		other := generator(2)
 		for i := range 20 {
 			if value := a.Next(); !bytes.Equal(value, again.Next()) || bytes.Equal(value, other.Next()) {
 				t.Fatalf("%s: record %d does not follow from the seed", name, i)
@@ -115,7 +118,8 @@ func decodeAvro(t *testing.T, schema *avro.Schema, value []byte) (record map[str
 
 func TestAvroValuesAreValidAndPlausible(t *testing.T) {
 	text := string(must(os.ReadFile("testdata/every.avsc")))
-	g, schema := must(NewAvro(text, 1, now)), avro.MustParse(text)
+	g := must(NewAvro(text, 1, now))
+	schema := avro.MustParse(text)
 	branches := map[string]bool{}
 	for i := range 60 {
 		got := decodeAvro(t, schema, g.Next())
@@ -146,7 +150,8 @@ func TestApachesSchemasGetValues(t *testing.T) {
 	}
 	for _, name := range []string{"interop.avsc", "FooBarSpecificRecord.avsc", "weather.avsc", "withUnion/schema.json"} {
 		text := string(must(os.ReadFile(filepath.Join(data, "avro", name))))
-		g, schema := must(NewAvro(text, 1, now)), avro.MustParse(text)
+		g := must(NewAvro(text, 1, now))
+		schema := avro.MustParse(text)
 		for range 50 {
 			decodeAvro(t, schema, g.Next())
 		}

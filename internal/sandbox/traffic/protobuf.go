@@ -52,7 +52,8 @@ func (e protobufEncoder) encode(line []byte) ([]byte, error) {
 func (e protobufEncoder) key(value []byte, name string) ([]byte, error) {
 	field := e.message.Fields().ByName(protoreflect.Name(name))
 	if field == nil {
-		if field = e.message.Fields().ByJSONName(name); field == nil {
+		field = e.message.Fields().ByJSONName(name)
+		if field == nil {
 			return nil, errNoKeyField
 		}
 	}
@@ -81,7 +82,8 @@ func explainProtoJSON(line []byte, message string) error {
 	var cause string
 	if found := protoJSONColumn.FindStringSubmatch(message); found != nil {
 		column, _ := strconv.Atoi(found[1])
-		path, cause = pathAtColumn(line, column), found[2]
+		path = pathAtColumn(line, column)
+		cause = found[2]
 	}
 	switch found := protoJSONType.FindStringSubmatch(cause); {
 	case found != nil:

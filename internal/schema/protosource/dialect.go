@@ -79,7 +79,8 @@ func (d *dialect) readLax(path string, text []byte) *descriptorpb.FileDescriptor
 	if err != nil {
 		return nil
 	}
-	entries, usesMeta := takeMapEntryOptions(tree), usesConfluentOption(tree)
+	entries := takeMapEntryOptions(tree)
+	usesMeta := usesConfluentOption(tree)
 	parsed, err := parser.ResultFromAST(tree, true, reporter.NewHandler(nil))
 	if err != nil {
 		return nil
@@ -140,7 +141,8 @@ func (d *dialect) check(main linker.File) error {
 		}
 		for i := range file.Imports().Len() {
 			if path := file.Imports().Get(i).Path(); !seen[path] {
-				seen[path], files = true, append(files, file.FindImportByPath(path))
+				seen[path] = true
+				files = append(files, file.FindImportByPath(path))
 			}
 		}
 	}

@@ -120,7 +120,9 @@ func TestSpelledOutEntriesGiveTheAuthorsDescriptor(t *testing.T) {
 	}
 	for _, set := range []*Set{mustCompile(t, only(spelled)), saved} {
 		got := protodesc.ToFileDescriptorProto(set.Main())
-		if got.SourceCodeInfo, want.SourceCodeInfo = nil, nil; !proto.Equal(got, want) {
+		got.SourceCodeInfo = nil
+		want.SourceCodeInfo = nil
+		if !proto.Equal(got, want) {
 			t.Errorf("\n got %v\nwant %v", got, want)
 		}
 		field := mustFind(t, set, "Order").Fields().Get(0)
@@ -181,7 +183,9 @@ func TestConfluentsOptionsNeedNoImport(t *testing.T) {
 		}
 		return string(serialized)
 	}
-	if got, want := options(proto3+message), options(proto3+`import "confluent/meta.proto";`+message); got != want || !strings.Contains(got, "PII") {
+	got := options(proto3 + message)
+	want := options(proto3 + `import "confluent/meta.proto";` + message)
+	if got != want || !strings.Contains(got, "PII") {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -45,7 +45,9 @@ func adoptEntry(scope protoreflect.FullName, parent, entry *descriptorpb.Descrip
 	if slices.ContainsFunc(parent.GetNestedType(), func(other *descriptorpb.DescriptorProto) bool { return other != entry && other.GetName() == name }) {
 		return false
 	}
-	entry.Name, entry.Options.MapEntry, users[0].TypeName = &name, new(true), new("."+string(scope)+"."+name)
+	entry.Name = &name
+	entry.Options.MapEntry = new(true)
+	users[0].TypeName = new("." + string(scope) + "." + name)
 	return true
 }
 
@@ -54,7 +56,8 @@ func hasEntryShape(entry *descriptorpb.DescriptorProto) bool {
 	if len(fields) != 2 || len(entry.GetNestedType())+len(entry.GetEnumType())+len(entry.GetOneofDecl()) > 0 {
 		return false
 	}
-	key, value := fields[0], fields[1]
+	key := fields[0]
+	value := fields[1]
 	notKeys := []protoreflect.Kind{protoreflect.FloatKind, protoreflect.DoubleKind, protoreflect.BytesKind}
 	return key.GetName() == "key" && key.GetNumber() == 1 && !isRepeated(key) &&
 		key.GetTypeName() == "" && !slices.Contains(notKeys, protoreflect.Kind(key.GetType())) &&

@@ -11,7 +11,8 @@ func (s *Set) MessageAt(indexes []int) (protoreflect.MessageDescriptor, bool) {
 	var message protoreflect.MessageDescriptor
 	siblings := indexedFile(s.Main()).Messages()
 	for _, index := range indexes {
-		if message = s.siblingAt(siblings, index); message == nil || message.IsMapEntry() {
+		message = s.siblingAt(siblings, index)
+		if message == nil || message.IsMapEntry() {
 			return nil, false
 		}
 		siblings = message.Messages()

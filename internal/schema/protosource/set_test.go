@@ -48,7 +48,8 @@ func mustLink(t *testing.T, files ...*descriptorpb.FileDescriptorProto) *Set {
 }
 
 func TestDescriptorSetsLinkInAnyOrderWithRepeatsAndWithoutBuiltIns(t *testing.T) {
-	all, r := filesOf(mustCompile(t, shop).Main()), rand.New(rand.NewPCG(1, 1))
+	all := filesOf(mustCompile(t, shop).Main())
+	r := rand.New(rand.NewPCG(1, 1))
 	for round := range 40 {
 		files := slices.DeleteFunc(slices.Clone(all), func(f *descriptorpb.FileDescriptorProto) bool { return round%2 == 0 && IsBuiltIn(f.GetName()) })
 		r.Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })

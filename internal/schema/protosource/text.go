@@ -39,7 +39,8 @@ func Load(ctx context.Context, path string, importPaths []string) (*Set, error) 
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	main, folders := filepath.Base(path), slices.Clone(importPaths)
+	main := filepath.Base(path)
+	folders := slices.Clone(importPaths)
 	for folder := filepath.Dir(path); ; folder = filepath.Dir(folder) {
 		folders = append(folders, folder)
 		if folder == filepath.Dir(folder) {
@@ -89,7 +90,8 @@ func compile(ctx context.Context, main string, read func(path string) ([]byte, e
 			return served.read(path, text)
 		}),
 		Reporter: reporter.NewReporter(func(err reporter.ErrorWithPos) error {
-			if problems = append(problems, err); len(problems) >= maxErrorsListed {
+			problems = append(problems, err)
+			if len(problems) >= maxErrorsListed {
 				return err
 			}
 			return nil

@@ -76,7 +76,8 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	server.checkURL, server.checkAccess = "check registry.url", "check "+config.credentialKeys()+", and that the account may read schemas"
+	server.checkURL = "check registry.url"
+	server.checkAccess = "check " + config.credentialKeys() + ", and that the account may read schemas"
 	server.checkTLS = "check the scheme of registry.url, and registry.tls"
 	// A client certificate is a credential too, and cannot be left off one request.
 	server.http.CheckRedirect = server.stayOnOrigin

@@ -120,7 +120,8 @@ func TestReferencesComeOnceEachWithDependenciesFirst(t *testing.T) {
 	}
 	var names []string
 	for i, reference := range schema.References {
-		if names = append(names, reference.Name); !strings.Contains(reference.Text, "message "+[]string{"Base", "Left", "Right"}[i]) {
+		names = append(names, reference.Name)
+		if !strings.Contains(reference.Text, "message "+[]string{"Base", "Left", "Right"}[i]) {
 			t.Errorf("%s is %s", reference.Name, reference.Text)
 		}
 	}
@@ -178,7 +179,8 @@ func TestLatest(t *testing.T) {
 	const odd = "a/b c?d#%2F"
 	for _, subject := range []string{odd, "", ".."} {
 		_, err := r.client.Latest(t.Context(), subject)
-		if wantFault(t, err, fault.NeedsPerson, fault.NotFound, "no such subject"); !errors.Is(err, ErrNoSubject) {
+		wantFault(t, err, fault.NeedsPerson, fault.NotFound, "no such subject")
+		if !errors.Is(err, ErrNoSubject) {
 			t.Errorf("%q: %v is not ErrNoSubject", subject, err)
 		}
 	}
@@ -219,7 +221,8 @@ func waitForAskers(t *testing.T, c *Client, id, askers int) {
 func TestAskersShareARequestThatOutlivesTheFirstOfThem(t *testing.T) {
 	r := newRig(t)
 	id := r.register(t, "s", sr.Schema{Schema: `"int"`})
-	release, before := make(chan struct{}), r.Requests()
+	release := make(chan struct{})
+	before := r.Requests()
 	r.FailWhen(func(*http.Request) int { <-release; return 0 })
 	results := make(chan error)
 	ask := func(ctx context.Context) { _, err := r.client.ByID(ctx, id, ""); results <- err }

@@ -38,7 +38,8 @@ func TestAnIDAndItsReferencesAreReadInTheContextOfItsSubject(t *testing.T) {
 		}
 		return schema
 	}
-	home, linked := get("home-value"), get("linked-value")
+	home := get("home-value")
+	linked := get("linked-value")
 	if got := fmt.Sprintf("%s, %s %v", home.Text, linked.Text, linked.References); got != "default, eu [{a eu a} {b shared b}]" {
 		t.Errorf("got %s", got)
 	}

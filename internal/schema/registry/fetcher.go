@@ -38,7 +38,8 @@ func NewFetcher(url string, headers map[string]func() (string, error)) (*Fetcher
 	if err != nil {
 		return nil, err
 	}
-	server.checkURL, server.checkAccess = "check schema.url", "check schema.headers, and any signature in schema.url"
+	server.checkURL = "check schema.url"
+	server.checkAccess = "check schema.headers, and any signature in schema.url"
 	server.checkTLS = "check the scheme of schema.url; SSL_CERT_FILE can name a private authority"
 	server.http.CheckRedirect = server.leaveHeadersBehind
 	return &Fetcher{server: server, headers: maps.Clone(headers), turn: make(chan struct{}, 1)}, nil
@@ -75,7 +76,9 @@ func (f *Fetcher) Fetch(ctx context.Context) (body []byte, changed bool, err err
 		return nil, false, f.server.failure(err)
 	}
 	changed = f.body == nil || !bytes.Equal(body, f.body)
-	f.body, f.etag, f.lastModified = body, response.Header.Get("ETag"), settledLastModified(response.Header)
+	f.body = body
+	f.etag = response.Header.Get("ETag")
+	f.lastModified = settledLastModified(response.Header)
 	return body, changed, nil
 }
 
@@ -95,7 +98,8 @@ func (f *Fetcher) newRequest(ctx context.Context) (*http.Request, error) {
 		if strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
 			return nil, fault.Hold(fault.RequestRefused, fmt.Errorf("header %s holds a line break or control character", name), "check schema.headers")
 		}
-		if request.Header.Set(name, value); strings.EqualFold(name, "Host") {
+		request.Header.Set(name, value)
+		if strings.EqualFold(name, "Host") {
 			request.Host = value
 		}
 	}

@@ -61,7 +61,8 @@ func TestFetchSeesEachChangeAndDownloadsOnlyWhatItMust(t *testing.T) {
 				mu.Lock()
 				defer mu.Unlock()
 				version := requests / 2
-				if requests++; c.etag {
+				requests++
+				if c.etag {
 					w.Header().Set("ETag", fmt.Sprintf(`"%d"`, version))
 				}
 				w.Header().Set("Date", now.Format(http.TimeFormat))
@@ -82,7 +83,8 @@ func TestFetchSeesEachChangeAndDownloadsOnlyWhatItMust(t *testing.T) {
 
 func TestFetchErrorsAreClassedAndShowNoSecret(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		switch status, _ := strconv.Atoi(r.URL.Path[1:]); r.URL.Path {
+		status, _ := strconv.Atoi(r.URL.Path[1:])
+		switch r.URL.Path {
 		case "/hangup":
 			panic(http.ErrAbortHandler)
 		case "/cut":
@@ -146,7 +148,9 @@ func TestFetchDoesNotFollowARedirectOutOfTLS(t *testing.T) {
 }
 
 func TestAFetchThatWaitsForAnotherCanLeave(t *testing.T) {
-	arrived, release, first := make(chan struct{}), make(chan struct{}), make(chan error)
+	arrived := make(chan struct{})
+	release := make(chan struct{})
+	first := make(chan error)
 	fetcher := newFetcher(t, serve(t, func(http.ResponseWriter, *http.Request) { close(arrived); <-release }), fixed(""))
 	go func() { _, _, err := fetcher.Fetch(t.Context()); first <- err }()
 	<-arrived

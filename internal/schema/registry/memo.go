@@ -41,7 +41,8 @@ func (m *memo[K, V]) get(ctx context.Context, key K, load func(context.Context) 
 	case <-ctx.Done():
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if f.askers--; f.askers == 0 {
+		f.askers--
+		if f.askers == 0 {
 			m.end(key, f)
 		}
 		return value, ctx.Err()
@@ -50,7 +51,8 @@ func (m *memo[K, V]) get(ctx context.Context, key K, load func(context.Context) 
 
 func (m *memo[K, V]) start(key K, load func(context.Context) (V, error)) *flight[V] {
 	if m.flights == nil {
-		m.values, m.flights = map[K]V{}, map[K]*flight[V]{}
+		m.values = map[K]V{}
+		m.flights = map[K]*flight[V]{}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	f := &flight[V]{cancel: cancel, done: make(chan struct{})}

@@ -32,7 +32,8 @@ func (c *Client) resolve(ctx context.Context, root *answer) (*Schema, error) {
 	if err := r.visit(ctx, root); err != nil {
 		return nil, err
 	}
-	schema.References, schema.Tags = r.ordered, r.tags
+	schema.References = r.ordered
+	schema.Tags = r.tags
 	return c.distinct.keep(schema), nil
 }
 
@@ -102,7 +103,8 @@ func (r *resolver) visit(ctx context.Context, parent *answer) error {
 		if err != nil {
 			return err
 		}
-		if r.bytes += len(found.Text); len(r.named) > maxReferences || r.bytes > maxReferenceBytes {
+		r.bytes += len(found.Text)
+		if len(r.named) > maxReferences || r.bytes > maxReferenceBytes {
 			return fault.Hold(fault.BadSchema,
 				fmt.Errorf("the schema refers to more than %d schemas or %d MiB", maxReferences, maxReferenceBytes>>20),
 				"register it with only the references that it needs")

@@ -26,7 +26,8 @@ func (a Access) token() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("token_file: %w; mount the file, or remove the key", err)
 	}
-	if token = strings.TrimSpace(token); token == "" {
+	token = strings.TrimSpace(token)
+	if token == "" {
 		return "", errors.New("the token is empty; put a long random one in token or token_file")
 	}
 	return token, nil
@@ -59,7 +60,8 @@ func (a Access) admitToken(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	// Digests are of one length, so the time tells nothing of the token's.
-	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(offeredToken(r)))
+	want := sha256.Sum256([]byte(token))
+	got := sha256.Sum256([]byte(offeredToken(r)))
 	if subtle.ConstantTimeCompare(want[:], got[:]) == 1 {
 		return true
 	}

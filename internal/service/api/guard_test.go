@@ -29,7 +29,8 @@ var (
 
 // ask opens no socket.
 func ask(handler http.Handler, host, path, authorization string) *httptest.ResponseRecorder {
-	request, w := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+	request := httptest.NewRequest(http.MethodGet, path, nil)
+	w := httptest.NewRecorder()
 	request.Host = host
 	request.Header.Set("Authorization", authorization)
 	handler.ServeHTTP(w, request)
@@ -110,7 +111,8 @@ func TestRequestsAreBoundedInSizeAndTime(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			l, s := standardLimits, httptest.NewUnstartedServer(nil)
+			l := standardLimits
+			s := httptest.NewUnstartedServer(nil)
 			l.read = c.read
 			s.Config = newHTTPServer(loopback, Access{}, l, answersOK, zap.NewNop())
 			s.Start()
@@ -131,7 +133,8 @@ func TestRequestsAreBoundedInSizeAndTime(t *testing.T) {
 
 func TestABusyAPIRefusesAndProbesDoNotWait(t *testing.T) {
 	t.Parallel()
-	entered, release := make(chan struct{}), make(chan struct{})
+	entered := make(chan struct{})
+	release := make(chan struct{})
 	defer close(release)
 	handler := newHTTPServer(loopback, Access{}, limits{atOnce: 1, wait: 500 * time.Millisecond}, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/slow" {
@@ -141,7 +144,9 @@ func TestABusyAPIRefusesAndProbesDoNotWait(t *testing.T) {
 	}), zap.NewNop()).Handler
 	go ask(handler, "localhost", "/slow", "")
 	<-entered
-	if api, probe := ask(handler, "localhost", "/", "").Code, ask(handler, "localhost", "/healthz", "").Code; api != 503 || probe != 200 {
+	api := ask(handler, "localhost", "/", "").Code
+	probe := ask(handler, "localhost", "/healthz", "").Code
+	if api != 503 || probe != 200 {
 		t.Errorf("the API answered %d and the probe %d, want 503 and 200", api, probe)
 	}
 }

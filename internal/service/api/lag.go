@@ -45,7 +45,8 @@ func (s *server) routeLag(mux *http.ServeMux) {
 		reply(w, http.StatusOK, map[string]any{"readings": readings})
 	})
 	mux.HandleFunc("GET /api/v1/lag/{name...}", func(w http.ResponseWriter, request *http.Request) {
-		readings, name := s.service.Lag(), request.PathValue("name")
+		readings := s.service.Lag()
+		name := request.PathValue("name")
 		if at := slices.IndexFunc(readings, func(r lag.Reading) bool { return r.Name == name }); at >= 0 {
 			reply(w, http.StatusOK, readings[at])
 		} else {
@@ -110,7 +111,8 @@ func (e emitter) emitOwnLag(status pipeline.Status, r lag.Reading) {
 		}
 	}
 	if len(status.Partitions) > 0 {
-		if e.emitKnown(catchUp, r.CatchUp, status.Name); !r.CatchUp.Known() && len(r.Gaps) > 0 {
+		e.emitKnown(catchUp, r.CatchUp, status.Name)
+		if !r.CatchUp.Known() && len(r.Gaps) > 0 {
 			note(lag.CatchUpFigure, r.Gaps[len(r.Gaps)-1].Reason)
 		}
 	}
@@ -132,7 +134,8 @@ func (e emitter) emitWatch(r lag.Reading) {
 	}
 	if r.Stream != nil {
 		e.emitKnown(watchVersions, r.VersionsBehind, r.Name)
-		if e.emitKnown(watchProducerIdle, r.ProducerIdle, r.Name); r.ConsumerIdleSeconds != nil {
+		e.emitKnown(watchProducerIdle, r.ProducerIdle, r.Name)
+		if r.ConsumerIdleSeconds != nil {
 			e.emit(watchConsumerIdle, *r.ConsumerIdleSeconds, r.Name)
 		}
 	}

@@ -109,7 +109,8 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 	d := describe()
 	var walk func(path string, goType reflect.Type, schema node)
 	walk = func(path string, goType reflect.Type, schema node) {
-		switch schema = d.resolve(schema); {
+		schema = d.resolve(schema)
+		switch {
 		case goType.Kind() == reflect.Pointer:
 			walk(path, goType.Elem(), schema)
 		case goType.Kind() == reflect.Slice && goType.Elem().Kind() == reflect.Struct:
@@ -137,7 +138,8 @@ func demoService(t *testing.T) (*demo.Live, *pipeline.Service) {
 	dir := t.TempDir()
 	box := must(sandbox.Start(sandbox.Options{Dir: dir, FreePorts: true, Fleeting: true}))
 	t.Cleanup(func() { _ = box.Close() })
-	stage, e := must(demo.Set(t.Context(), dir, traffic.Source{})), box.Endpoints()
+	stage := must(demo.Set(t.Context(), dir, traffic.Source{}))
+	e := box.Endpoints()
 	live := must(stage.GoLive(t.Context(), box, dir))
 	c := must(config.Load(stage.ConfigFile, config.Options{Sandbox: &config.Sandbox{Kafka: e.Kafka, Registry: e.Registry, BigQueryHTTP: e.BigQueryHTTP, BigQueryGRPC: e.BigQueryGRPC}}))
 	return live, must(pipeline.New(t.Context(), c, pipeline.Options{Log: zap.NewNop()}))
@@ -146,7 +148,8 @@ func demoService(t *testing.T) (*demo.Live, *pipeline.Service) {
 func TestRealRepliesFitTheDescription(t *testing.T) {
 	t.Parallel()
 	live, service := demoService(t)
-	d, handler := describe(), Handler("test", service)
+	d := describe()
+	handler := Handler("test", service)
 	urlOf := func(route string) string {
 		return strings.Replace(route, "{name}", map[bool]string{true: "checkouts_paid", false: "shop-payments"}[strings.Contains(route, "checks")], 1)
 	}

@@ -71,14 +71,17 @@ func (s *server) routeOverview(mux *http.ServeMux) {
 }
 
 func (s *server) overview() overview {
-	hub, pipelines, readings := s.service.Results(), s.service.Pipelines(), s.service.Lag()
+	hub := s.service.Results()
+	pipelines := s.service.Pipelines()
+	readings := s.service.Lag()
 	host, _ := os.Hostname() // the page does without
 	o := overview{
 		Version: s.version, Host: host, Time: time.Now(), Started: s.started,
 		Pipelines: []pipelineOverview{}, Checks: []checkOverview{}, Watches: []lag.Reading{}, Destinations: append([]results.Status{}, hub.Status()...),
 	}
 	for i, p := range pipelines {
-		c, samples := p.Config(), p.History().Minutes()
+		c := p.Config()
+		samples := p.History().Minutes()
 		each := pipelineOverview{
 			Status: p.Status(), Format: c.Format, Delivery: c.Delivery, Scope: hub.ScopeOf(results.Profile, p.Name()),
 			Unknown: append([]lag.Gap{}, readings[i].Gaps...), History: samples[max(len(samples)-max(overviewSamples/len(pipelines), 5), 0):],

@@ -12,7 +12,8 @@ import (
 
 func TestALagThatIsNotKnownIsNeverZero(t *testing.T) {
 	type partitions = []pipeline.PartitionStatus
-	caughtUp, behind := pipeline.PartitionStatus{Position: 5, End: 5}, pipeline.PartitionStatus{Partition: 1, End: 7, LagRecords: 7, LagSeconds: 3}
+	caughtUp := pipeline.PartitionStatus{Position: 5, End: 5}
+	behind := pipeline.PartitionStatus{Partition: 1, End: 7, LagRecords: 7, LagSeconds: 3}
 	const unknown = `{"lag_records":null,"lag_seconds":null,"headroom_seconds":null}`
 	for name, c := range map[string]struct {
 		status pipeline.Status

@@ -60,7 +60,9 @@ func (s *server) failures(w http.ResponseWriter, r *http.Request, p *pipeline.Pi
 	hub := s.service.Results()
 	about := resultPage{Name: p.Name(), Scope: hub.ScopeOf(results.Failure, p.Name())}
 	page := hub.Page(results.Failure, p.Name(), q)
-	about.Truncated, about.TruncatedThrough, about.NextPageToken = page.CutThrough != nil, page.CutThrough, pageToken(page.Next)
+	about.Truncated = page.CutThrough != nil
+	about.TruncatedThrough = page.CutThrough
+	about.NextPageToken = pageToken(page.Next)
 	reply(w, http.StatusOK, struct {
 		resultPage
 		Failures []results.Document `json:"failures"`

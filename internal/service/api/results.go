@@ -44,7 +44,8 @@ func (s *server) routeResults(mux *http.ServeMux) {
 
 func (s *server) resultsOf(kind results.Kind, owner string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		hub, name := s.service.Results(), r.PathValue("name")
+		hub := s.service.Results()
+		name := r.PathValue("name")
 		if names := hub.Names(kind); len(names) == 0 {
 			replyError(w, http.StatusNotFound, fmt.Errorf("the config has no %s", owner))
 			return
@@ -59,7 +60,9 @@ func (s *server) resultsOf(kind results.Kind, owner string) http.HandlerFunc {
 		// The scope first, so that "caught up" holds for the page.
 		answer := resultPage{Name: name, Scope: hub.ScopeOf(kind, name)}
 		page := hub.Page(kind, name, q)
-		answer.Truncated, answer.TruncatedThrough, answer.NextPageToken = page.CutThrough != nil, page.CutThrough, pageToken(page.Next)
+		answer.Truncated = page.CutThrough != nil
+		answer.TruncatedThrough = page.CutThrough
+		answer.NextPageToken = pageToken(page.Next)
 		if kind == results.Miss {
 			answer.Misses = page.Documents
 		} else {
@@ -76,9 +79,11 @@ func (s *server) emitResults(e emitter) {
 		e.emit(resultsDropped, float64(d.Dropped), d.Destination, "unsent")
 		e.emit(resultsDropped, float64(d.Refused), d.Destination, "refused")
 		e.emit(resultsQueued, float64(d.QueuedBytes), d.Destination)
-		failures, failing := d.Errors, d.Trouble != nil
+		failures := d.Errors
+		failing := d.Trouble != nil
 		if back := d.ReadBack; back != nil {
-			failures, failing = failures+back.Errors, failing || back.Trouble != nil
+			failures = failures + back.Errors
+			failing = failing || back.Trouble != nil
 			e.emit(resultsCaughtUp, one[back.CaughtUp], d.Destination)
 			for reason, count := range back.Skipped {
 				e.emit(resultsSkipped, float64(count), d.Destination, reason)

@@ -63,8 +63,11 @@ func labelOf(letter Letter, at time.Time) label {
 func entryOf(letter Letter) entry {
 	record := letter.Record
 	e := entry{labelOf(letter, letter.Time), part{key: record.Key, value: record.Value, headers: record.Headers}}
-	e.ErrorID, e.Reason = letter.ErrorID, strings.ToValidUTF8(letter.Reason[:min(len(letter.Reason), maxReasonBytes)], "?")
-	e.ID, e.Part, e.Parts = e.identify(), 1, 1
+	e.ErrorID = letter.ErrorID
+	e.Reason = strings.ToValidUTF8(letter.Reason[:min(len(letter.Reason), maxReasonBytes)], "?")
+	e.ID = e.identify()
+	e.Part = 1
+	e.Parts = 1
 	for field := range e.fields {
 		e.Size += int64(len(field))
 	}
@@ -73,7 +76,8 @@ func entryOf(letter Letter) entry {
 
 func markOf(letter Letter, at time.Time) entry {
 	e := entry{label: labelOf(letter, at)}
-	e.ID, e.Replayed = letter.ID, true
+	e.ID = letter.ID
+	e.Replayed = true
 	return e
 }
 
@@ -86,7 +90,9 @@ func (e entry) cutUp(limit int) []entry {
 	entries := make([]entry, len(parts))
 	for i, p := range parts {
 		entries[i] = entry{e.label, p}
-		entries[i].Part, entries[i].Parts, entries[i].Continues = i+1, len(parts), p.continues
+		entries[i].Part = i + 1
+		entries[i].Parts = len(parts)
+		entries[i].Continues = p.continues
 	}
 	return entries
 }
@@ -152,13 +158,17 @@ func (e *entry) pack() []byte {
 func unpack(packed []byte) (e entry, err error) {
 	next := func() (field []byte) {
 		length, n := binary.Uvarint(packed)
-		if packed = packed[n:]; length > 0 {
-			field, packed = packed[:length-1:length-1], packed[length-1:]
+		packed = packed[n:]
+		if length > 0 {
+			field = packed[: length-1 : length-1]
+			packed = packed[length-1:]
 		}
 		return field
 	}
 	err = json.Unmarshal(next(), &e.label)
-	e.key, e.value, e.continues = next(), next(), e.Continues
+	e.key = next()
+	e.value = next()
+	e.continues = e.Continues
 	for len(packed) > 0 {
 		e.headers = append(e.headers, raw.Header{Key: next(), Value: next()})
 	}

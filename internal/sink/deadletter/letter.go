@@ -36,27 +36,36 @@ const headerOverhead, headerKeyWeight = 16, 4
 // split cuts a record into parts of at most limit bytes, which must be more than an empty header takes.
 func split(record *raw.Record, limit int) []part {
 	var parts []part
-	key, value, headers := record.Key, record.Value, record.Headers
+	key := record.Key
+	value := record.Value
+	headers := record.Headers
 	var begun *raw.Header // what is left of a header that is too big for one part
 	for {
-		p, room := part{continues: begun != nil}, limit
+		p := part{continues: begun != nil}
+		room := limit
 		if begun == nil && len(headers) > 0 && headerSize(headers[0]) > limit {
-			begun, headers = new(headers[0]), headers[1:]
+			begun = new(headers[0])
+			headers = headers[1:]
 		}
 		if begun != nil {
 			var piece raw.Header
 			piece.Key, begun.Key = cut(begun.Key, (room-headerOverhead)/headerKeyWeight)
 			piece.Value, begun.Value = cut(begun.Value, room-headerSize(piece))
-			if p.headers, room = append(p.headers, piece), room-headerSize(piece); len(begun.Key)+len(begun.Value) == 0 {
+			p.headers = append(p.headers, piece)
+			room = room - headerSize(piece)
+			if len(begun.Key)+len(begun.Value) == 0 {
 				begun = nil
 			}
 		}
 		for begun == nil && len(headers) > 0 && headerSize(headers[0]) <= room {
-			p.headers, room, headers = append(p.headers, headers[0]), room-headerSize(headers[0]), headers[1:]
+			p.headers = append(p.headers, headers[0])
+			room = room - headerSize(headers[0])
+			headers = headers[1:]
 		}
 		p.key, key = cut(key, room)
 		p.value, value = cut(value, room-len(p.key))
-		if parts = append(parts, p); begun == nil && len(key)+len(value)+len(headers) == 0 {
+		parts = append(parts, p)
+		if begun == nil && len(key)+len(value)+len(headers) == 0 {
 			return parts
 		}
 	}
@@ -68,10 +77,14 @@ func headerSize(h raw.Header) int {
 
 // extend appends the part that follows. The slices of p must have no room to spare that others use.
 func (p *part) extend(next part) {
-	p.key, p.value = append(p.key, next.key...), append(p.value, next.value...)
+	p.key = append(p.key, next.key...)
+	p.value = append(p.value, next.value...)
 	if next.continues && len(p.headers) > 0 && len(next.headers) > 0 {
-		last, more := &p.headers[len(p.headers)-1], next.headers[0]
-		last.Key, last.Value, next.headers = append(last.Key, more.Key...), append(last.Value, more.Value...), next.headers[1:]
+		last := &p.headers[len(p.headers)-1]
+		more := next.headers[0]
+		last.Key = append(last.Key, more.Key...)
+		last.Value = append(last.Value, more.Value...)
+		next.headers = next.headers[1:]
 	}
 	p.headers = append(p.headers, next.headers...)
 }

@@ -85,7 +85,8 @@ func (d *Objects) Write(ctx context.Context, rows [][]byte) error {
 		if err != nil {
 			return err
 		}
-		l, content := line{label: e.label, Key: e.key, Value: e.value}, &letters
+		l := line{label: e.label, Key: e.key, Value: e.value}
+		content := &letters
 		for _, header := range e.headers {
 			l.Headers = append(l.Headers, lineHeader(header))
 		}
@@ -171,7 +172,8 @@ func (d *Objects) readObject(key string, content io.Reader, add func(entry) erro
 		var l line
 		// The decoder's own words may quote the record.
 		malformed := json.Unmarshal(text, &l) != nil
-		if err = l.check(); malformed && l.Format <= format {
+		err = l.check()
+		if malformed && l.Format <= format {
 			err = errors.New("it is not a dead letter's JSON; mend the object, or move it away")
 		}
 		if err != nil {

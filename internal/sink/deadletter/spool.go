@@ -116,7 +116,9 @@ func (s *spool) deliver(ctx context.Context, each func(Letter) error) error {
 			if err := flush(); err != nil {
 				return err
 			}
-			if stored, copies = (Stored{ID: id}), nil; marked.Valid {
+			stored = (Stored{ID: id})
+			copies = nil
+			if marked.Valid {
 				stored.ReplayedAt = time.UnixMicro(marked.Int64).UTC()
 			}
 		}
@@ -152,7 +154,8 @@ func (s *spool) assemble(stored Stored, copies []copyOfLetter) (Letter, error) {
 		}
 	}
 	some, err := s.join(copies[len(copies)-1].rows[:1])
-	some.part, stored.Broken = part{}, true
+	some.part = part{}
+	stored.Broken = true
 	return some.letter(stored), err
 }
 

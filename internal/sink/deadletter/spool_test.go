@@ -116,7 +116,9 @@ func TestACopyThatWasChangedGivesWayToOneThatWasNot(t *testing.T) {
 // The id is stored, so any change to it is a new format. This one was worked out apart from the code.
 func TestTheIDOfFormat1(t *testing.T) {
 	record := raw.Record{Offset: 5, Timestamp: 1500, Value: []byte("v"), Headers: []raw.Header{{Key: []byte("h"), Value: []byte{}}}}
-	if got, want := copyOf(record, noon, 100)[0].ID, "a21d2aea9622d41838c095b64e5323a3"; got != want {
+	got := copyOf(record, noon, 100)[0].ID
+	want := "a21d2aea9622d41838c095b64e5323a3"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

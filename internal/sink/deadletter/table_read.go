@@ -29,10 +29,12 @@ func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) 
 	if err != nil {
 		return err
 	}
-	where, params := " FROM "+name+" WHERE pipeline = @pipeline", map[string]any{"pipeline": filter.Pipeline}
+	where := " FROM " + name + " WHERE pipeline = @pipeline"
+	params := map[string]any{"pipeline": filter.Pipeline}
 	narrow := func(given bool, condition, param string, value any) {
 		if given {
-			where, params[param] = where+" AND "+condition+" @"+param, value
+			where = where + " AND " + condition + " @" + param
+			params[param] = value
 		}
 	}
 	query := func(sql string) error {
@@ -75,15 +77,27 @@ func take[T any](c *cells) (value T) {
 
 func entryInRow(row cells) (e entry) {
 	c := &row
-	e.Format, e.ID, e.Replayed = int(take[int64](c)), take[string](c), take[bool](c)
-	e.Pipeline, e.Output, e.Topic, e.Time = take[string](c), take[string](c), take[string](c), take[time.Time](c)
-	e.Partition, e.Offset, e.Timestamp = int32(take[int64](c)), take[int64](c), -1
+	e.Format = int(take[int64](c))
+	e.ID = take[string](c)
+	e.Replayed = take[bool](c)
+	e.Pipeline = take[string](c)
+	e.Output = take[string](c)
+	e.Topic = take[string](c)
+	e.Time = take[time.Time](c)
+	e.Partition = int32(take[int64](c))
+	e.Offset = take[int64](c)
+	e.Timestamp = -1
 	if at := take[time.Time](c); !at.IsZero() {
 		e.Timestamp = at.UnixMilli()
 	}
-	e.ErrorID, e.Reason, e.Size = fault.ID(take[string](c)), take[string](c), take[int64](c)
-	e.Part, e.Parts, e.Continues = int(take[int64](c)), int(take[int64](c)), take[bool](c)
-	e.key, e.value = take[[]byte](c), take[[]byte](c)
+	e.ErrorID = fault.ID(take[string](c))
+	e.Reason = take[string](c)
+	e.Size = take[int64](c)
+	e.Part = int(take[int64](c))
+	e.Parts = int(take[int64](c))
+	e.Continues = take[bool](c)
+	e.key = take[[]byte](c)
+	e.value = take[[]byte](c)
 	for headers := cells(take[[]any](c)); len(headers) > 0; {
 		fields := cells(take[[]any](&headers))
 		header := raw.Header{Key: []byte(take[string](&fields)), Value: take[[]byte](&fields)}

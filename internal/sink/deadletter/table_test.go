@@ -131,7 +131,8 @@ func TestARecordTooLargeForARequestGoesInNumberedParts(t *testing.T) {
 	for _, part := range w.query("select message_key, message_value from dead order by part") {
 		k, _ := part[0].([]byte)
 		v, _ := part[1].([]byte)
-		key, value = append(key, k...), append(value, v...)
+		key = append(key, k...)
+		value = append(value, v...)
 	}
 	if !bytes.Equal(key, data[:9_000_000]) || !bytes.Equal(value, data[9_000_000:]) {
 		t.Error("the parts do not join into the record")
@@ -145,7 +146,8 @@ func TestALetterThatTheTableWillNotTakeIsAHoldUntilTheTableIsReplaced(t *testing
 		"another type":   `{"name": "message_offset", "type": "NUMERIC"}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, record := newWorld(t), raw.Record{Value: []byte("secret")}
+			w := newWorld(t)
+			record := raw.Record{Value: []byte("secret")}
 			w.create(field)
 			if err := w.write(record, "bad"); err == nil || fault.Of(err).ID != fault.DeadLetterRefused || fault.Of(err).Class != fault.NeedsPerson {
 				t.Fatalf("got %v, want a hold", err)

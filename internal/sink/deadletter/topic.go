@@ -54,7 +54,8 @@ func (d *Topic) Write(ctx context.Context, rows [][]byte) error {
 			if err != nil {
 				return nil, err
 			}
-			if whole.PartLimit = partLimit(whole.label, room); whole.PartLimit < smallestPart {
+			whole.PartLimit = partLimit(whole.label, room)
+			if whole.PartLimit < smallestPart {
 				return nil, cluster.ErrNoRoom
 			}
 			for _, e := range whole.cutUp(whole.PartLimit) {
@@ -66,7 +67,10 @@ func (d *Topic) Write(ctx context.Context, rows [][]byte) error {
 }
 
 func partLimit(l label, room int) int {
-	l.Part, l.Parts, l.PartLimit, l.Continues = math.MaxInt32, math.MaxInt32, math.MaxInt32, true
+	l.Part = math.MaxInt32
+	l.Parts = math.MaxInt32
+	l.PartLimit = math.MaxInt32
+	l.Continues = true
 	return room - framing - len(l.json())
 }
 
@@ -75,7 +79,8 @@ func messageOf(e *entry) *kgo.Record {
 	// No two messages share a key unless they are alike, so compaction loses nothing.
 	message := &kgo.Record{Key: fmt.Appendf(nil, "%s/%d/%d/%d", e.ID, e.Time.UnixMicro(), e.PartLimit, e.Part), Value: e.value}
 	if e.Replayed {
-		message.Key, e.PartLimit = []byte(e.ID+"/replayed"), 0
+		message.Key = []byte(e.ID + "/replayed")
+		e.PartLimit = 0
 	}
 	if e.value == nil {
 		message.Value = []byte{}

@@ -73,10 +73,12 @@ func (d *Topic) bounds(ctx context.Context, admin *kadm.Client) (starts map[int3
 	}
 	first, firstErr := admin.ListStartOffsets(ctx, d.Topic)
 	last, lastErr := admin.ListEndOffsets(ctx, d.Topic)
-	starts, ends = map[int32]kgo.Offset{}, map[int32]int64{}
+	starts = map[int32]kgo.Offset{}
+	ends = map[int32]int64{}
 	for partition, end := range last[d.Topic] {
 		if first[d.Topic][partition].Offset < end.Offset {
-			starts[partition], ends[partition] = kgo.NewOffset().AtStart(), end.Offset
+			starts[partition] = kgo.NewOffset().AtStart()
+			ends[partition] = end.Offset
 		}
 	}
 	return starts, ends, errors.Join(firstErr, lastErr, first.Error(), last.Error())
@@ -90,13 +92,15 @@ func entryIn(message *kgo.Record) (e entry, ours bool) {
 	}
 	var l messageLabel
 	err := json.Unmarshal(headers[0].Value, &l)
-	if e.label = l.label; l.Format > format {
+	e.label = l.label
+	if l.Format > format {
 		return e, true
 	}
 	if err != nil || l.check() != nil || len(headers) < 2 || headers[1].Key != keyHeader {
 		return e, false
 	}
-	if e.key = headers[1].Value; !l.NullValue {
+	e.key = headers[1].Value
+	if !l.NullValue {
 		e.value = message.Value
 	}
 	for _, header := range headers[2:] {

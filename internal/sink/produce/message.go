@@ -18,7 +18,8 @@ const schemaHeader = "__value_schema_id"
 
 // AppendEnvelope starts the row for a record. The caller appends the value, unless the record is a tombstone.
 func AppendEnvelope(dst []byte, partition int32, record *raw.Record, forward *hide.Forward, tombstone bool) []byte {
-	timestamp, key := record.Timestamp, record.Key
+	timestamp := record.Timestamp
+	key := record.Key
 	if !record.HasTimestamp() {
 		timestamp = -1
 	}
@@ -33,7 +34,8 @@ func AppendEnvelope(dst []byte, partition int32, record *raw.Record, forward *hi
 			dst = appendNullable(append(binary.AppendVarint(dst, int64(len(header.Key))), header.Key...), header.Value)
 		}
 	}
-	if dst = appendNullable(dst, nil); tombstone {
+	dst = appendNullable(dst, nil)
+	if tombstone {
 		return append(dst, 0)
 	}
 	return append(dst, 1)
@@ -62,7 +64,8 @@ func unpack(message *kgo.Record, row []byte) {
 	}
 	nullable := func() (value []byte) {
 		if size := number(); size >= 0 {
-			value, row = row[:size:size], row[size:]
+			value = row[:size:size]
+			row = row[size:]
 		}
 		return value
 	}

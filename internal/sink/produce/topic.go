@@ -108,11 +108,13 @@ func (t *Topic) admit(ctx context.Context, rows [][]byte) error {
 		return err
 	}
 	// A broker that compresses again can make a batch a little larger.
-	limit, tooLarge := t.producer.batchBytes-t.producer.batchBytes/64-framing, map[int]error{}
+	limit := t.producer.batchBytes - t.producer.batchBytes/64 - framing
+	tooLarge := map[int]error{}
 	for i, row := range rows {
 		if len(row) > limit {
 			err := fault.Record(fault.OverLimit, "the message has %d bytes, and topic %s has room for %d", len(row), t.outbox.Topic, limit)
-			err.Remedy, tooLarge[i] = "raise its max.message.bytes", err
+			tooLarge[i] = err
+			err.Remedy = "raise its max.message.bytes"
 		}
 	}
 	switch {

@@ -119,7 +119,8 @@ func (e *elasticsearch) write(ctx context.Context, items []*item) ([]error, erro
 			again := *items[i]
 			again.Value = slices.Concat([]byte(`{"unindexed":`), again.Value, []byte("}"))
 			again.encode()
-			nested, places = append(nested, &again), append(places, i)
+			nested = append(nested, &again)
+			places = append(places, i)
 		}
 	}
 	if len(nested) > 0 {

@@ -125,8 +125,10 @@ func TestPagesNeitherRepeatNorSkipWhileResultsArrive(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	wanted := map[string]bool{}
 	for i := range 500 {
-		id, minute := fmt.Sprint("old", i), random.IntN(20)
-		if h.Publish(result(Miss, id, minute, `{}`)); minute >= 5 && minute < 15 {
+		id := fmt.Sprint("old", i)
+		minute := random.IntN(20)
+		h.Publish(result(Miss, id, minute, `{}`))
+		if minute >= 5 && minute < 15 {
 			wanted[id] = true
 		}
 	}
@@ -139,10 +141,12 @@ func TestPagesNeitherRepeatNorSkipWhileResultsArrive(t *testing.T) {
 			if seen[d.ID] || d.Tmst > newest || d.Tmst < q.From.UnixMilli() {
 				t.Fatalf("%s at %s is repeated, out of order or out of range", d.ID, d.Time)
 			}
-			seen[d.ID], newest = true, d.Tmst
+			seen[d.ID] = true
+			newest = d.Tmst
 			delete(wanted, d.ID)
 		}
-		if q.After = page.Next; q.After == nil {
+		q.After = page.Next
+		if q.After == nil {
 			break
 		}
 		h.Publish(result(Miss, fmt.Sprint("new", n), random.IntN(20), `{}`))
@@ -164,7 +168,8 @@ func TestAFloodOfMissesIsCutAndSparesOtherChecks(t *testing.T) {
 	for minute := range 20 {
 		add("noisy", minute)
 	}
-	noisy, quiet := s.page(Miss, "noisy", Query{}, epoch), s.page(Miss, "quiet", Query{}, epoch)
+	noisy := s.page(Miss, "noisy", Query{}, epoch)
+	quiet := s.page(Miss, "quiet", Query{}, epoch)
 	if len(noisy.Documents) != 14 || noisy.CutThrough == nil || !noisy.CutThrough.Equal(epoch.Add(5*time.Minute)) {
 		t.Errorf("the noisy check has %v, cut through %v", ids(noisy), noisy.CutThrough)
 	}
@@ -184,14 +189,16 @@ func TestHistoryCountsFromWhenAResultWasFound(t *testing.T) {
 	if len(s.page(Miss, "c", Query{}, found.Add(time.Hour-1)).Documents) != 1 || len(s.page(Miss, "c", Query{}, found.Add(time.Hour)).Documents) != 0 {
 		t.Error("it does not last for exactly its history")
 	}
-	if s.sweep(found.Add(time.Hour)); s.shelves[Miss].bytes != 0 || len(s.shelves[Miss].byName) != 0 {
+	s.sweep(found.Add(time.Hour))
+	if s.shelves[Miss].bytes != 0 || len(s.shelves[Miss].byName) != 0 {
 		t.Error("its memory is not freed")
 	}
 }
 
 func TestADestinationThatIsDownLosesTheOldestAndStopsNoOther(t *testing.T) {
 	t.Parallel()
-	down, up := &lines{down: true}, &lines{}
+	down := &lines{down: true}
+	up := &lines{}
 	h := New(Config{Destinations: []Destination{NewLog(down), NewLog(up)}})
 	const room = 160 << 10
 	h.queues[0].room = room
@@ -242,7 +249,8 @@ func TestTheLastFlushIsBounded(t *testing.T) {
 
 func TestAChecksOwnDestinationsReplaceTheOthers(t *testing.T) {
 	t.Parallel()
-	common, own := &lines{}, &lines{}
+	common := &lines{}
+	own := &lines{}
 	h := New(Config{Destinations: []Destination{NewLog(common)}, Checks: map[string]Source{"c": {Destinations: []Destination{NewLog(own)}}}})
 	start(t, h)
 	must(t, h.Deliver(t.Context(), result(Check, "check", 0, `{}`), result(Miss, "miss", 0, `{}`), result(Profile, "namesake", 0, `{}`), result(Lag, "bad", 0, `[]`)))

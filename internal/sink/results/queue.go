@@ -85,7 +85,8 @@ func newQueue(destination Destination, log *zap.Logger) *queue {
 func (q *queue) add(it *item, r *receipt) {
 	if q.reader == nil && it.State != nil {
 		bare := *it
-		bare.State, it = nil, &bare
+		it = &bare
+		bare.State = nil
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -102,7 +103,8 @@ func (q *queue) add(it *item, r *receipt) {
 	case r != nil:
 		q.delivered = append(q.delivered, w)
 	default:
-		q.published, q.publishedBytes = append(q.published, w), q.publishedBytes+w.size()
+		q.published = append(q.published, w)
+		q.publishedBytes = q.publishedBytes + w.size()
 		for q.publishedBytes > q.room && len(q.published) > 1 {
 			q.drop(q.pop(&q.published))
 		}
@@ -115,7 +117,9 @@ func (q *queue) add(it *item, r *receipt) {
 
 func (q *queue) pop(from *[]waiting) waiting {
 	w := (*from)[0]
-	if (*from)[0], *from = (waiting{}), (*from)[1:]; w.receipt == nil {
+	*from = (*from)[1:]
+	(*from)[0] = (waiting{})
+	if w.receipt == nil {
 		q.publishedBytes -= w.size()
 	}
 	return w
@@ -158,7 +162,8 @@ func (q *queue) take(ending bool) (batch []waiting, due time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !ending && len(q.delivered) == 0 && len(q.published) > 0 && q.publishedBytes < batchBytes {
-		if due = q.destination.linger() - time.Since(q.published[0].emitted); due > 0 {
+		due = q.destination.linger() - time.Since(q.published[0].emitted)
+		if due > 0 {
 			return nil, due
 		}
 	}
@@ -167,7 +172,8 @@ func (q *queue) take(ending bool) (batch []waiting, due time.Duration) {
 		if len(q.published) == 0 || len(q.delivered) > 0 && q.delivered[0].turn < q.published[0].turn {
 			next = &q.delivered
 		}
-		if size += (*next)[0].size(); size > batchBytes && len(batch) > 0 {
+		size += (*next)[0].size()
+		if size > batchBytes && len(batch) > 0 {
 			break
 		}
 		batch = append(batch, q.pop(next))
@@ -208,12 +214,15 @@ func (q *queue) close() {
 	for _, w := range slices.Concat(q.published, q.delivered) {
 		q.drop(w)
 	}
-	q.published, q.delivered, q.publishedBytes = nil, nil, 0
+	q.published = nil
+	q.delivered = nil
+	q.publishedBytes = 0
 }
 
 func (q *queue) send(ctx context.Context, batch []waiting) {
 	for failures := 1; len(batch) > 0; failures++ {
-		if batch = q.attempt(ctx, batch); len(batch) > 0 && backoff.Sleep(ctx, backoff.Delay(failures)) != nil {
+		batch = q.attempt(ctx, batch)
+		if len(batch) > 0 && backoff.Sleep(ctx, backoff.Delay(failures)) != nil {
 			for _, w := range batch {
 				q.drop(w)
 			}
@@ -247,7 +256,8 @@ func (q *queue) attempt(ctx context.Context, batch []waiting) (again []waiting) 
 		case fault.Of(each[i]).Class == fault.BadRecord:
 			q.health.refuse(each[i])
 		default:
-			again, err = append(again, w), each[i]
+			again = append(again, w)
+			err = each[i]
 			continue
 		}
 		q.finish(w)

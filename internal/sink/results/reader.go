@@ -90,7 +90,8 @@ func (r *reader) follow(ctx context.Context, h *Hub) error {
 	if err != nil {
 		return err
 	}
-	id, from := r.topicID, map[int32]kgo.Offset{}
+	id := r.topicID
+	from := map[int32]kgo.Offset{}
 	for partition := range goal {
 		from[partition] = kgo.NewOffset().At(r.next[partition])
 	}
@@ -126,7 +127,8 @@ func (r *reader) poll(ctx context.Context, client *kgo.Client, h *Hub, goal map[
 		}
 		fetches := client.PollFetches(round)
 		for message := range fetches.RecordsAll() {
-			if r.next[message.Partition] = message.Offset + 1; !message.Attrs.IsControl() {
+			r.next[message.Partition] = message.Offset + 1
+			if !message.Attrs.IsControl() {
 				r.take(h, message)
 			}
 		}
@@ -144,7 +146,8 @@ func (r *reader) poll(ctx context.Context, client *kgo.Client, h *Hub, goal map[
 func (r *reader) look(ctx context.Context, client *kgo.Client) (map[int32]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	admin, name := kadm.NewClient(client), r.topic.Topic
+	admin := kadm.NewClient(client)
+	name := r.topic.Topic
 	topics, err := admin.ListTopics(ctx, name)
 	if err = errors.Join(err, topics[name].Err); err != nil {
 		return nil, r.topic.Explain("look at", "Describe", err)

@@ -46,7 +46,8 @@ func (r *reader) take(h *Hub, message *kgo.Record) {
 		r.show(h, l, source, message, message.Value)
 	default:
 		whole, givenUp := r.parts.add(l, message.Value)
-		if r.skip(broken, givenUp); whole != nil {
+		r.skip(broken, givenUp)
+		if whole != nil {
 			r.show(h, l, source, message, whole)
 		}
 	}
@@ -135,12 +136,14 @@ type unjoined struct {
 func (a *assembler) add(l label, part []byte) (whole []byte, givenUp int) {
 	at := slices.IndexFunc(a.unjoined, func(u *unjoined) bool { return u.copy == l.Copy && u.count == l.Parts })
 	if at < 0 {
-		at, a.unjoined = len(a.unjoined), append(a.unjoined, &unjoined{copy: l.Copy, count: l.Parts, parts: map[int][]byte{}})
+		at = len(a.unjoined)
+		a.unjoined = append(a.unjoined, &unjoined{copy: l.Copy, count: l.Parts, parts: map[int][]byte{}})
 	}
 	u := a.unjoined[at]
 	if _, repeated := u.parts[l.Part]; !repeated {
 		u.parts[l.Part] = slices.Clone(part) // so as not to hold the whole fetch
-		u.bytes, a.bytes = u.bytes+len(part)+partOverhead, a.bytes+len(part)+partOverhead
+		u.bytes = u.bytes + len(part) + partOverhead
+		a.bytes = a.bytes + len(part) + partOverhead
 	}
 	if len(u.parts) == u.count {
 		whole = make([]byte, 0, u.bytes)

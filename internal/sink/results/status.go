@@ -69,7 +69,8 @@ func (h *Hub) Status() []Status {
 	all := []Status{}
 	for _, q := range h.queues {
 		status := q.health.status()
-		if status.Destination = q.destination.Name(); q.reader != nil {
+		status.Destination = q.destination.Name()
+		if q.reader != nil {
 			status.ReadBack = q.reader.status()
 		}
 		all = append(all, status)

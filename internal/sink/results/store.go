@@ -72,9 +72,11 @@ func (s *store) add(it *item, history time.Duration, now time.Time) {
 		own.sorted = slices.Delete(own.sorted, at, at+1)
 		shelf.forget(own, old)
 	}
-	own.sorted, own.byID[it.ID] = slices.Insert(own.sorted, own.find(k.Position), k), k
+	own.sorted = slices.Insert(own.sorted, own.find(k.Position), k)
+	own.byID[it.ID] = k
 	own.bytes += k.size()
-	if shelf.bytes += k.size(); shelf.bytes > room[it.Kind] {
+	shelf.bytes += k.size()
+	if shelf.bytes > room[it.Kind] {
 		shelf.makeRoom(room[it.Kind])
 	}
 }
@@ -100,7 +102,8 @@ func (s *shelf) makeRoom(limit int) {
 			}
 		}
 		oldest := largest.sorted[0]
-		largest.sorted[0], largest.sorted = nil, largest.sorted[1:]
+		largest.sorted[0] = nil
+		largest.sorted = largest.sorted[1:]
 		s.forget(largest, oldest)
 		if largest.cutExpires.IsZero() || oldest.Time.After(largest.cutThrough) {
 			largest.cutThrough = oldest.Time
@@ -156,7 +159,9 @@ func (s *store) page(kind Kind, name string, q Query, now time.Time) Page {
 			break
 		}
 		result := Result{ID: k.ID, Kind: kind, Name: name, Time: k.Time, Value: k.value}
-		page.Documents, last, size = append(page.Documents, result.Document(k.group, k.emitted)), k.Position, size+k.size()
+		page.Documents = append(page.Documents, result.Document(k.group, k.emitted))
+		last = k.Position
+		size = size + k.size()
 	}
 	return page
 }

@@ -84,11 +84,15 @@ func appendMessages(messages []*kgo.Record, it *item, room int) ([]*kgo.Record, 
 		add(it.key, text)
 		return messages, nil
 	}
-	l.Part, l.Parts, l.Copy = math.MaxInt32, math.MaxInt32, rand.Text()
-	if room -= framing + len(l.json()); room < smallestPart {
+	l.Part = math.MaxInt32
+	l.Parts = math.MaxInt32
+	l.Copy = rand.Text()
+	room -= framing + len(l.json())
+	if room < smallestPart {
 		return nil, cluster.ErrNoRoom
 	}
-	l.Part, l.Parts = 0, (len(text)+room-1)/room
+	l.Part = 0
+	l.Parts = (len(text) + room - 1) / room
 	for part := range slices.Chunk(text, room) {
 		// Compaction keeps each part, until a repeat replaces it.
 		l.Part++

@@ -60,7 +60,8 @@ func values(h *Hub) (all []string) {
 
 func TestPodsShareATopicAndHistoryOutlivesThem(t *testing.T) {
 	b := newBroker(t)
-	one, two := b.pod(t, "g"), b.pod(t, "g")
+	one := b.pod(t, "g")
+	two := b.pod(t, "g")
 	must(t, one.Deliver(t.Context(), result(Check, "a", 0, `{"n":1}`), result(Check, "b", 1, `{"n":1}`)))
 	must(t, two.Deliver(t.Context(), result(Check, "a", 0, `{"n":2}`)))
 	want := []string{`b{"n":1}`, `a{"n":2}`}
@@ -92,7 +93,8 @@ func TestHistoryNeverOverwritesANewerResultOfThePodsOwn(t *testing.T) {
 	h.Publish(result(Check, "a", 0, `{"n":2}`))
 	stop := start(t, h)
 	await(t, "both to be read", func() bool { return h.Status()[0].ReadBack.Read >= 2 })
-	if stop(); slices.Contains(heard, `{"n":1}`) {
+	stop()
+	if slices.Contains(heard, `{"n":1}`) {
 		t.Errorf("the listener heard %v", heard)
 	}
 }
@@ -150,7 +152,8 @@ func TestPartsThatNeverJoinAreBounded(t *testing.T) {
 
 func TestATopicThatIsDeletedIsMadeAgainAndReadFromItsStart(t *testing.T) {
 	b := newBroker(t)
-	one, two := b.pod(t, "g"), b.pod(t, "g")
+	one := b.pod(t, "g")
+	two := b.pod(t, "g")
 	must(t, one.Deliver(t.Context(), result(Check, "a", 0, `{"n":1}`)))
 	await(t, "the first result", func() bool { return len(values(two)) == 1 })
 	_, err := kadm.NewClient(b.client).DeleteTopic(t.Context(), "results")
@@ -186,7 +189,8 @@ func TestAPodThatIsCutOffSaysSoAndCatchesUpAgain(t *testing.T) {
 	b := newBroker(t)
 	var network cable
 	far := broker{Config: cluster.With(b.Config, kgo.Dialer(network.dial), kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))}
-	one, two := b.pod(t, "g"), far.pod(t, "g")
+	one := b.pod(t, "g")
+	two := far.pod(t, "g")
 	network.cut.Store(true)
 	two.Publish(result(Check, "a", 0, `{}`))
 	await(t, "both troubles", func() bool {

@@ -62,7 +62,8 @@ func (b *Buffered) Table() *Table { return b.table }
 func (b *Buffered) Expect(s *Stream) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.usedAt = time.Now(); s.line != b.carrier.line {
+	b.usedAt = time.Now()
+	if s.line != b.carrier.line {
 		b.broken = true
 	} else if s.layout.Generation > b.carrier.layout.Generation {
 		b.carrier = s
@@ -87,7 +88,8 @@ func (b *Buffered) Token() string {
 func (b *Buffered) Write(ctx context.Context, rows [][]byte) error {
 	b.mu.Lock()
 	b.broken = b.broken || (b.unanswered != nil && !sameRows(b.unanswered, rows))
-	carrier, broken := b.carrier, b.broken
+	carrier := b.carrier
+	broken := b.broken
 	b.mu.Unlock()
 	if broken {
 		return b.giveUp(len(rows))
@@ -100,7 +102,10 @@ func (b *Buffered) Write(ctx context.Context, rows [][]byte) error {
 	answer := status.Convert(err)
 	repeated := answer.Code() == codes.AlreadyExists && b.unanswered != nil && !b.contested
 	if repeated || (err == nil && len(response.GetRowErrors()) == 0) {
-		b.end, b.unanswered, b.contested, b.failingSince = b.end+int64(len(rows)), nil, false, time.Time{}
+		b.end = b.end + int64(len(rows))
+		b.unanswered = nil
+		b.contested = false
+		b.failingSince = time.Time{}
 		carrier.prove()
 		return nil
 	}
@@ -118,7 +123,8 @@ func (b *Buffered) Write(ctx context.Context, rows [][]byte) error {
 		err = carrier.explain(ctx, failure{err: err, response: response, rows: rows, size: sizeOf(rows), since: b.failingSince})
 	}
 	if _, rejected := errors.AsType[*worker.Rejection](err); rejected {
-		b.contested, b.unanswered = b.contested || b.unanswered != nil, nil
+		b.contested = b.contested || b.unanswered != nil
+		b.unanswered = nil
 	} else {
 		b.unanswered = rows
 	}
@@ -140,7 +146,8 @@ func (b *Buffered) append(ctx context.Context, carrier *Stream, rows [][]byte) (
 		b.link.retire()
 	}
 	if b.link == nil || !b.link.join(1) {
-		b.link, b.linked = newLink(b.table.client, false), carrier
+		b.link = newLink(b.table.client, false)
+		b.linked = carrier
 		b.link.created = streamName{b.table.name, b.id}.path()
 	}
 	defer b.link.leave()
@@ -158,7 +165,8 @@ func (b *Buffered) append(ctx context.Context, carrier *Stream, rows [][]byte) (
 func (b *Buffered) giveUp(rows int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.broken, b.unanswered = true, nil
+	b.broken = true
+	b.unanswered = nil
 	return allStale(rows)
 }
 

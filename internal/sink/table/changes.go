@@ -33,7 +33,8 @@ func (t *Table) bind(record *model.Type, policy layout.Policy) (*layout.Binding,
 	if err != nil || len(binding.Key) == 0 || !t.state.exists {
 		return binding, err
 	}
-	has, wanted := t.state.key, strings.Join(binding.Key, ", ")
+	has := t.state.key
+	wanted := strings.Join(binding.Key, ", ")
 	isMissing := func(name string) bool {
 		return !slices.ContainsFunc(has, func(column string) bool { return strings.EqualFold(column, name) })
 	}
@@ -77,7 +78,8 @@ func (t *Table) Claim(ctx context.Context, topic string, id [16]byte) (era uint6
 	}
 	defer t.unlock()
 	name := notInLabel.ReplaceAllString(strings.ToLower(topic), "_")
-	label, own := fmt.Sprintf("weir_%.48s_%08x", name, crc32.ChecksumIEEE([]byte(topic))), fmt.Sprintf("%s%x", claimVersion, id)
+	label := fmt.Sprintf("weir_%.48s_%08x", name, crc32.ChecksumIEEE([]byte(topic)))
+	own := fmt.Sprintf("%s%x", claimVersion, id)
 	isKnown := func() bool {
 		value := t.state.labels[label]
 		return id == [16]byte{} && value == "" || claimValue.MatchString(value) && (id == [16]byte{} || strings.HasPrefix(value, own))

@@ -88,6 +88,7 @@ func (cs *channels) close() (err error) {
 	for _, ch := range cs.all {
 		err = errors.Join(err, ch.ConnPool.Close())
 	}
-	cs.all, cs.closed = nil, true
+	cs.all = nil
+	cs.closed = true
 	return err
 }

@@ -81,8 +81,10 @@ type Client struct {
 // Open makes a client. It finds credentials, but calls no API.
 func Open(config Config) (*Client, error) {
 	c := &Client{location: config.Location, labels: config.DatasetLabels, restSlots: make(chan struct{}, restCalls), tables: map[Name]*Table{}}
-	c.patience, c.typesHoldFor = stallTimeout, typesHoldFor
-	c.streamPace, c.refusedSince = rate.NewLimiter(streamsPerSecond, streamsPerSecond), map[string]time.Time{}
+	c.patience = stallTimeout
+	c.typesHoldFor = typesHoldFor
+	c.streamPace = rate.NewLimiter(streamsPerSecond, streamsPerSecond)
+	c.refusedSince = map[string]time.Time{}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	connect := c.connectToGoogle
 	if config.EmulatorHTTP != "" || config.EmulatorGRPC != "" {

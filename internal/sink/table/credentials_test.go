@@ -23,7 +23,9 @@ func guard(w *world, google *identity.Google, email, addr string, isGRPC bool, p
 	transport.Protocols.SetHTTP1(!isGRPC)
 	transport.Protocols.SetUnencryptedHTTP2(isGRPC)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: addr})
-	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = transport, -1, log.New(io.Discard, "", 0)
+	proxy.Transport = transport
+	proxy.FlushInterval = -1
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if google.Bearer(r.Header.Get("Authorization")) != (identity.Grant{Subject: email, Scope: "https://www.googleapis.com/auth/bigquery"}) {
 			out.WriteHeader(http.StatusUnauthorized)
@@ -32,7 +34,8 @@ func guard(w *world, google *identity.Google, email, addr string, isGRPC bool, p
 		passed.Add(1)
 		proxy.ServeHTTP(out, r)
 	}))
-	server.EnableHTTP2, server.Config.ErrorLog = isGRPC, proxy.ErrorLog
+	server.EnableHTTP2 = isGRPC
+	server.Config.ErrorLog = proxy.ErrorLog
 	w.Cleanup(server.Close)
 	return server
 }
@@ -41,7 +44,9 @@ func TestBothAPIsGetTheTokenOfTheCurrentKey(t *testing.T) {
 	const own, writer = "own@acme.test", "writer@acme.test"
 	for _, impersonate := range []string{"", writer} {
 		t.Run("impersonating "+impersonate, func(t *testing.T) {
-			w, google, authority := newWorld(t, worker.Config{}), identity.StartGoogle(t), identity.NewAuthority()
+			w := newWorld(t, worker.Config{})
+			google := identity.StartGoogle(t)
+			authority := identity.NewAuthority()
 			var restCalls, grpcCalls atomic.Int32
 			rest := guard(w, google, writer, w.server.HTTPAddr(), false, &restCalls)
 			storage := guard(w, google, writer, w.server.GRPCAddr(), true, &grpcCalls)

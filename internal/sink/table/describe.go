@@ -27,8 +27,10 @@ func (t *Table) Describe(ctx context.Context) (*Description, error) {
 	d := &Description{Columns: columnsOf(fieldsOf(resource)), Spec: Spec{RequireFilter: resource.RequirePartitionFilter}}
 	switch byTime := resource.TimePartitioning; {
 	case byTime != nil:
-		d.PartitionColumn, d.PartitionUnit = byTime.Field, strings.ToLower(cmp.Or(byTime.Type, "day"))
-		d.ExpireAfter, d.RequireFilter = time.Duration(byTime.ExpirationMs)*time.Millisecond, d.RequireFilter || byTime.RequirePartitionFilter
+		d.PartitionColumn = byTime.Field
+		d.PartitionUnit = strings.ToLower(cmp.Or(byTime.Type, "day"))
+		d.ExpireAfter = time.Duration(byTime.ExpirationMs) * time.Millisecond
+		d.RequireFilter = d.RequireFilter || byTime.RequirePartitionFilter
 	case resource.RangePartitioning != nil:
 		d.PartitionColumn = resource.RangePartitioning.Field
 	default:
@@ -46,7 +48,8 @@ func (s Spec) PartitionStart(at time.Time) time.Time {
 	case "month":
 		day = 1
 	case "year":
-		month, day = time.January, 1
+		month = time.January
+		day = 1
 	}
 	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 }

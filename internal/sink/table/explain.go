@@ -77,7 +77,9 @@ func overLimit(size int) error {
 // explain classes a failed append. When in doubt it blames no row.
 func (s *Stream) explain(ctx context.Context, f failure) error {
 	answer := status.Convert(f.err)
-	code, message, rowErrors := answer.Code(), strings.TrimSuffix(answer.Message(), "."), f.response.GetRowErrors()
+	code := answer.Code()
+	message := strings.TrimSuffix(answer.Message(), ".")
+	rowErrors := f.response.GetRowErrors()
 	cause := fmt.Errorf("append to %s: %s: %s", s.table.name, code, message)
 	tooLarge := (code == codes.InvalidArgument || code == codes.ResourceExhausted) && f.says(saysTooLarge, message)
 	switch {

@@ -38,8 +38,10 @@ func TestF21AFailureOfTheServiceBlamesNoRowAndEndsUnaided(t *testing.T) {
 	} {
 		for _, inBand := range []bool{false, true} {
 			t.Run(fmt.Sprint(c.failure.Code, c.failure.StorageError, " in band ", inBand), func(t *testing.T) {
-				w, failure := newWorld(t, worker.Config{}), c.failure
-				failure.Call, failure.InBand = fakebq.CallAppend, inBand
+				w := newWorld(t, worker.Config{})
+				failure := c.failure
+				failure.Call = fakebq.CallAppend
+				failure.InBand = inBand
 				to := w.prepare("t")
 				w.server.SetFaults(fakebq.Faults{Failures: []fakebq.Failure{failure}})
 				receipt := w.send(to, rows(8, "x")...)

@@ -183,7 +183,9 @@ func (w *world) expectRows(name string, n int) {
 	if err != nil {
 		w.Fatal(err)
 	}
-	if got, want := fmt.Sprint(result.Rows[0]), fmt.Sprint([]int{n, n}); got != want {
+	got := fmt.Sprint(result.Rows[0])
+	want := fmt.Sprint([]int{n, n})
+	if got != want {
 		w.Errorf("%s has rows and ids %s, want %s", name, got, want)
 	}
 }

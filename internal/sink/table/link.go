@@ -85,7 +85,8 @@ func (l *link) join(limit int) bool {
 	if l.retired || l.users >= limit {
 		return false
 	}
-	if l.users++; l.users == 1 {
+	l.users++
+	if l.users == 1 {
 		l.timer.Reset(l.client.patience)
 	}
 	return true
@@ -94,7 +95,8 @@ func (l *link) join(limit int) bool {
 func (l *link) leave() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch l.users--; {
+	l.users--
+	switch {
 	case l.users > 0:
 		l.timer.Reset(l.client.patience)
 	case l.retired:
@@ -107,7 +109,8 @@ func (l *link) leave() {
 func (l *link) retire() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.retired = true; l.users == 0 {
+	l.retired = true
+	if l.users == 0 {
 		l.cancel(nil)
 	}
 }
@@ -194,7 +197,8 @@ func (l *link) openLibrary(stream *Stream) (err error) {
 	if l.channel, err = l.client.channels.take(); err != nil {
 		return err
 	}
-	ctx, options := l.ctx, []option.ClientOption{gtransport.WithConnPool(l.channel)}
+	ctx := l.ctx
+	options := []option.ClientOption{gtransport.WithConnPool(l.channel)}
 	if l.shared {
 		options = append(options, managedwriter.WithMultiplexing(), managedwriter.WithMultiplexPoolLimit(4))
 	} else {

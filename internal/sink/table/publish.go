@@ -67,7 +67,8 @@ func parseToken(token string) (streamName, error) {
 	valid := len(parts) == 4
 	for i, part := range parts {
 		text, err := url.QueryUnescape(part)
-		parts[i], valid = text, valid && err == nil && text != "" && !strings.Contains(text, "/")
+		parts[i] = text
+		valid = valid && err == nil && text != "" && !strings.Contains(text, "/")
 	}
 	if !valid {
 		return streamName{}, fault.Hold(fault.RequestRefused, fmt.Errorf("the group's commit names %q, which is no stream", token),

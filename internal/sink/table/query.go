@@ -52,7 +52,8 @@ func (c *Client) Query(ctx context.Context, project, sql string, params map[stri
 	if err != nil {
 		return err
 	}
-	job, total := page.JobReference, page.TotalRows
+	job := page.JobReference
+	total := page.TotalRows
 	for read := uint64(0); ; {
 		if err := emitRows(page, each); err != nil {
 			return err

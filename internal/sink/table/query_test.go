@@ -50,7 +50,8 @@ func TestAFailedPageIsFetchedAgainAndNoRowComesTwice(t *testing.T) {
 	w.server.SetFaults(fakebq.Faults{Failures: []fakebq.Failure{{Call: fakebq.CallGetQueryResults, Skip: 1, Times: 1, Code: codes.Unavailable}}})
 	var next int64
 	err := w.client.Query(t.Context(), "p", "SELECT id FROM `p.d.t` ORDER BY id", nil, func(row []any) error {
-		if next++; row[0] != next-1 {
+		next++
+		if row[0] != next-1 {
 			return errors.New("a row is out of place")
 		}
 		return nil

@@ -69,7 +69,8 @@ func parameterValue(v reflect.Value, typ *rest.QueryParameterType) *rest.QueryPa
 			out.ArrayValues = append(out.ArrayValues, parameterValue(v.Index(i), typ.ArrayType))
 		}
 	case "STRUCT":
-		out.ForceSendFields, out.StructValues = nil, map[string]rest.QueryParameterValue{}
+		out.ForceSendFields = nil
+		out.StructValues = map[string]rest.QueryParameterValue{}
 		for i, member := range typ.StructTypes {
 			out.StructValues[member.Name] = *parameterValue(v.Field(i), member.Type)
 		}

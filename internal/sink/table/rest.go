@@ -43,7 +43,8 @@ func (t *Table) create(ctx context.Context, binding *layout.Binding, spec Spec) 
 	if err != nil {
 		return nil, err
 	}
-	if withKey(wanted, binding); t.client.rehearsing {
+	withKey(wanted, binding)
+	if t.client.rehearsing {
 		return t.rehearse(wanted)
 	}
 	insert := func(ctx context.Context) (*rest.Table, error) {
@@ -76,7 +77,8 @@ func (t *Table) createDataset(ctx context.Context) error {
 func (t *Table) patch(ctx context.Context, read *rest.Table, columns []*layout.Column) (*rest.Table, error) {
 	wanted := &rest.Table{Schema: &rest.TableSchema{Fields: grow(fieldsOf(read), columns)}}
 	if t.client.rehearsing {
-		wanted.TableConstraints, wanted.Labels = read.TableConstraints, read.Labels
+		wanted.TableConstraints = read.TableConstraints
+		wanted.Labels = read.Labels
 		return t.rehearse(wanted)
 	}
 	return t.patchWith(ctx, read, wanted, "add columns to table ")

@@ -60,7 +60,8 @@ func misreads(fields []*storagepb.TableFieldSchema, written []*layout.Column) bo
 		if !isWritten {
 			continue
 		}
-		column, read := written[i], layout.Type(field.GetType().String())
+		column := written[i]
+		read := layout.Type(field.GetType().String())
 		if (read != column.Type && lookalikes[read] && lookalikes[column.Type]) || misreads(field.GetFields(), column.Fields) {
 			return true
 		}

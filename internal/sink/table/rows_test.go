@@ -54,7 +54,8 @@ func TestF19ARowOverTheLimitTakesNoLargeNeighbourWithIt(t *testing.T) {
 func TestARowFarOverTheLimitIsRefusedUnsent(t *testing.T) {
 	w := newWorld(t, worker.Config{})
 	receipt := w.send(w.prepare("t"), row(0, "x"), make([]byte, 22<<20), row(2, "x"))()
-	if w.expect(receipt, 2, 1); !t.Failed() && fault.Of(receipt.Refused[0].Reason).ID != fault.OverLimit {
+	w.expect(receipt, 2, 1)
+	if !t.Failed() && fault.Of(receipt.Refused[0].Reason).ID != fault.OverLimit {
 		t.Errorf("refused with %v", receipt.Refused[0].Reason)
 	}
 	if largest := w.server.Stats().LargestRequestBytes; largest > 1_000_000 {

@@ -135,7 +135,8 @@ func TestRowsForADroppedTableOrColumnAreHandedBack(t *testing.T) {
 				w.expect(w.send(old, row(0, "x"))(), 1)
 				w.expect(w.send(old, row(1, "x"))(), 1)
 				// The stand-in runs no DDL, so a column is dropped by making the table again.
-				if w.rest("DELETE", "/d/tables/t", ""); remaining != "" {
+				w.rest("DELETE", "/d/tables/t", "")
+				if remaining != "" {
 					w.create(remaining)
 				}
 				w.expectStale(w.send(old, rows(3, "x")...)(), 3)

@@ -133,7 +133,8 @@ func (c *Client) sharedLink(changes bool) *link {
 
 func (s *Stream) succeeded() {
 	s.mu.Lock()
-	s.trusted, s.failingSince = true, time.Time{}
+	s.trusted = true
+	s.failingSince = time.Time{}
 	if time.Since(s.busyAt) > busyFor {
 		for _, l := range s.own {
 			l.retire()
@@ -158,7 +159,8 @@ func (s *Stream) prove() {
 func (s *Stream) failed() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.trusted = false; s.failingSince.IsZero() {
+	s.trusted = false
+	if s.failingSince.IsZero() {
 		s.failingSince = time.Now()
 	}
 	return s.failingSince

@@ -117,8 +117,11 @@ func (t *Table) Prepare(ctx context.Context, record *model.Type, policy layout.P
 			return nil, err
 		}
 	}
-	prepared.Replaced, t.replaced = t.replaced, false
-	prepared.Binding, prepared.Stream, prepared.version = binding, t.streamFor(binding), t.version.Load()
+	prepared.Replaced = t.replaced
+	t.replaced = false
+	prepared.Binding = binding
+	prepared.Stream = t.streamFor(binding)
+	prepared.version = t.version.Load()
 	return prepared, nil
 }
 
@@ -158,7 +161,8 @@ func (t *Table) read(ctx context.Context) (*rest.Table, error) {
 
 func (t *Table) remember(ctx context.Context, err error) error {
 	if ctx.Err() == nil && !errors.Is(err, errRace) {
-		t.failure, t.failedAt = err, time.Now()
+		t.failure = err
+		t.failedAt = time.Now()
 	}
 	return err
 }
@@ -166,7 +170,8 @@ func (t *Table) remember(ctx context.Context, err error) error {
 func (t *Table) adopt(resource *rest.Table, readAt time.Time) {
 	found := state{readAt: readAt, exists: resource != nil, columns: columnsOf(fieldsOf(resource))}
 	if found.exists {
-		found.createdAt, found.labels = time.UnixMilli(resource.CreationTime), resource.Labels
+		found.createdAt = time.UnixMilli(resource.CreationTime)
+		found.labels = resource.Labels
 		if constraints := resource.TableConstraints; constraints != nil && constraints.PrimaryKey != nil {
 			found.key = constraints.PrimaryKey.Columns
 		}
@@ -185,7 +190,8 @@ func (t *Table) adopt(resource *rest.Table, readAt time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.newest != nil && !fits(t.newest.layout.Columns, found.columns) {
-		t.newest, t.proven = nil, nil
+		t.newest = nil
+		t.proven = nil
 	}
 }
 
@@ -202,7 +208,8 @@ func (t *Table) streamFor(binding *layout.Binding) *Stream {
 	}
 	if extended := last.Extend(binding); extended != last {
 		if extended.Generation == 0 {
-			t.lines, t.proven = t.lines+1, nil
+			t.lines = t.lines + 1
+			t.proven = nil
 		}
 		t.newest = &Stream{table: t, layout: extended, line: t.lines, changes: extended.HasChanges()}
 	}

@@ -14,10 +14,12 @@ import (
 // New returns a logger. An empty format is text on a terminal, and JSON elsewhere.
 func New(w io.Writer, level, format string) *zap.Logger {
 	settings := zap.NewProductionEncoderConfig()
-	settings.EncodeTime, settings.EncodeDuration = zapcore.RFC3339NanoTimeEncoder, zapcore.StringDurationEncoder
+	settings.EncodeTime = zapcore.RFC3339NanoTimeEncoder
+	settings.EncodeDuration = zapcore.StringDurationEncoder
 	encoder := zapcore.NewJSONEncoder(settings)
 	if format == "text" || (format == "" && isTerminal(w)) {
-		settings.EncodeTime, settings.EncodeLevel = zapcore.TimeEncoderOfLayout("15:04:05.000"), zapcore.CapitalLevelEncoder
+		settings.EncodeTime = zapcore.TimeEncoderOfLayout("15:04:05.000")
+		settings.EncodeLevel = zapcore.CapitalLevelEncoder
 		encoder = zapcore.NewConsoleEncoder(settings)
 	}
 	least, _ := zapcore.ParseLevel(level) // info, unless it is valid
@@ -73,7 +75,8 @@ func (r *Repeats[Key]) Due(key Key) (heldBack int, due bool) {
 		last.since++
 		return 0, false
 	}
-	if r.seen[key] = (&repeat{loggedAt: time.Now()}); last != nil {
+	r.seen[key] = (&repeat{loggedAt: time.Now()})
+	if last != nil {
 		heldBack = last.since
 	}
 	return heldBack, true

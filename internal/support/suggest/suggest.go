@@ -15,7 +15,8 @@ func Nearest(word string, choices []string) string {
 	if len(typed) == 0 {
 		return ""
 	}
-	best, limit := "", max(1, len(typed)/3)
+	best := ""
+	limit := max(1, len(typed)/3)
 	for _, choice := range choices {
 		meant := fold(choice)
 		if len(typed)-len(meant) > limit || len(meant)-len(typed) > limit {
@@ -23,7 +24,8 @@ func Nearest(word string, choices []string) string {
 		}
 		// A word that shares no letter with the choice is not a slip of it.
 		if d := distance(typed, meant); d <= limit && d < max(len(typed), len(meant)) {
-			best, limit = choice, d-1
+			best = choice
+			limit = d - 1
 		}
 	}
 	return best
@@ -41,12 +43,15 @@ func fold(word string) []rune { return []rune(separators.Replace(strings.ToLower
 
 // distance counts insertions, deletions, replacements and swaps of neighbours.
 func distance(a, b []rune) int {
-	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	older := make([]int, len(b)+1)
+	previous := make([]int, len(b)+1)
+	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}
 	for i := range a {
-		older, previous, row = previous, row, older
+		older, previous = previous, older
+		previous, row = row, previous
 		row[0] = i + 1
 		for j := range b {
 			replace := previous[j]

@@ -20,14 +20,16 @@ func (p *Pair) reader(w *node) *node {
 	case w.kind != "union" && !p.oneIn(6):
 		return p.promote(p.derive(w))
 	}
-	union, branches := &node{kind: "union"}, []*node{w}
+	union := &node{kind: "union"}
+	branches := []*node{w}
 	if w.kind == "union" {
 		branches = w.inner
 	}
 	// A branch with a logical type must be the only one that its values can go to.
 	isPlain := !slices.ContainsFunc(branches, func(b *node) bool { return b.more != nil })
 	for _, branch := range branches {
-		switch derived := p.derive(branch); {
+		derived := p.derive(branch)
+		switch {
 		case isPlain && p.breaks():
 		case isPlain && !p.Portable:
 			union.add(p, p.promote(derived))
@@ -71,20 +73,24 @@ func (p *Pair) derive(w *node) *node {
 	}
 	r := &node{kind: w.kind, name: w.name, size: w.size, more: maps.Clone(w.more)}
 	if w.name != "" {
-		if p.derived[w] = r; w.more == nil {
+		p.derived[w] = r
+		if w.more == nil {
 			r.more = map[string]any{}
 		}
 		if w != p.root && p.oneIn(5) {
-			r.name, r.more["aliases"] = p.name("n.Renamed"), []string{w.name}
+			r.name = p.name("n.Renamed")
+			r.more["aliases"] = []string{w.name}
 		}
 	}
 	switch w.kind {
 	case "array", "map":
 		r.inner = []*node{p.reader(w.inner[0])}
 	case "enum":
-		if r.symbols = append(slices.Clone(w.symbols), "Z"); p.oneIn(2) {
+		r.symbols = append(slices.Clone(w.symbols), "Z")
+		if p.oneIn(2) {
 			p.Shuffle(len(r.symbols), func(i, j int) { r.symbols[i], r.symbols[j] = r.symbols[j], r.symbols[i] })
-			if r.symbols = r.symbols[:3]; !p.Breaking || !p.oneIn(5) {
+			r.symbols = r.symbols[:3]
+			if !p.Breaking || !p.oneIn(5) {
 				r.more["default"] = r.symbols[1]
 			}
 		}
@@ -102,7 +108,8 @@ func (p *Pair) deriveFields(w, r *node) {
 		}
 		own := field{name: f.name, typ: p.reader(f.typ), more: map[string]any{}}
 		if p.oneIn(5) {
-			own.name, own.more["aliases"] = p.name("renamed"), []string{f.name}
+			own.name = p.name("renamed")
+			own.more["aliases"] = []string{f.name}
 		}
 		if value, ok := p.defaultOf(own.typ); ok && !p.oneIn(8) {
 			own.more["default"] = value
@@ -116,7 +123,8 @@ func (p *Pair) deriveFields(w, r *node) {
 		p.defined = nil
 		own := field{name: p.name("added"), typ: p.any(2), more: map[string]any{}}
 		if value, ok := p.defaultOf(own.typ); ok {
-			if r.fields = append(r.fields, own); !p.breaks() {
+			r.fields = append(r.fields, own)
+			if !p.breaks() {
 				own.more["default"] = value
 			}
 		}

@@ -57,7 +57,8 @@ type field struct {
 func New(seed uint64, options Options) *Pair {
 	p := &Pair{Rand: rand.New(rand.NewPCG(seed, 5)), Options: options, derived: map[*node]*node{}}
 	p.root = p.record(3, 2+p.IntN(8))
-	p.Writer, p.Reader = text(p.root), text(p.derive(p.root))
+	p.Writer = text(p.root)
+	p.Reader = text(p.derive(p.root))
 	return p
 }
 

@@ -55,7 +55,8 @@ func (o Object) Pod(tb testing.TB) Pod {
 // a container: the volumes are under a temporary folder, and weir listens on a free port of loopback.
 func (p Pod) Start(tb testing.TB, r *rig.Rig, objects Objects, args ...string) *rig.Weir {
 	tb.Helper()
-	c, root := p.Containers[0], tb.TempDir()
+	c := p.Containers[0]
+	root := tb.TempDir()
 	moves := []string{fmt.Sprint("0.0.0.0:", c.Ports[0].ContainerPort), "127.0.0.1:0"}
 	for _, mount := range c.VolumeMounts {
 		moves = append(moves, mount.MountPath+"/", root+mount.MountPath+"/")

@@ -67,7 +67,8 @@ func NewRelease(tb testing.TB, r *rig.Rig) *Release {
 // Its API must answer with these codes, without the token and with it.
 func (rel *Release) ExpectWorks(tb testing.TB, pod Pod, objects Objects, withoutToken, withToken int) {
 	tb.Helper()
-	w, c := pod.Start(tb, rel.rig, append(objects, rel.Secrets...)), pod.Containers[0]
+	w := pod.Start(tb, rel.rig, append(objects, rel.Secrets...))
+	c := pod.Containers[0]
 	for _, path := range []string{c.StartupProbe.HTTPGet.Path, c.LivenessProbe.HTTPGet.Path, c.ReadinessProbe.HTTPGet.Path, "/metrics"} {
 		w.AwaitCode(path, http.StatusOK)
 	}
@@ -86,7 +87,8 @@ func (rel *Release) ExpectWorks(tb testing.TB, pod Pod, objects Objects, without
 		request.Header.Set("Authorization", "Bearer "+Token)
 		response, err := http.DefaultClient.Do(request)
 		Must(tb, err)
-		if response.Body.Close(); response.StatusCode != withToken {
+		response.Body.Close()
+		if response.StatusCode != withToken {
 			tb.Errorf("%s answers %d with the token, want %d", path, response.StatusCode, withToken)
 		}
 	}

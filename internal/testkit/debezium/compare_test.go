@@ -15,7 +15,8 @@ func TestDifferencesMissNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	type raw = json.RawMessage
-	first, second := []any{1, raw(`null`), raw(`[]`), "more"}, []any{9007199254740993, raw(`{"a":2,"b":1}`), raw(`["x"]`), "more"}
+	first := []any{1, raw(`null`), raw(`[]`), "more"}
+	second := []any{9007199254740993, raw(`{"a":2,"b":1}`), raw(`["x"]`), "more"}
 	for name, c := range map[string]struct {
 		rows [][]any
 		want []string

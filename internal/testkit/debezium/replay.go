@@ -23,7 +23,8 @@ func (t Table) Replay(events [][]any) (columns []string, rows [][]any, err error
 			if err := json.Unmarshal(text, &fields); err != nil {
 				return nil, nil, err
 			}
-			row, spelled := make([]any, len(columns)), map[string]string{}
+			row := make([]any, len(columns))
+			spelled := map[string]string{}
 			for j, name := range columns {
 				// Within a RECORD the stand-in leaves out a JSON column that is NULL, so null there is JSON's.
 				if value := fields[name]; value != nil && (string(value) != "null" || t.Columns[name] == "jsonb") {

@@ -30,7 +30,8 @@ func NewAuthority() *Authority {
 	a := &Authority{key: newKey()}
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	der := sign(template, template, a.key, a.key)
-	a.cert, a.PEM = must(x509.ParseCertificate(der)), encodePEM("CERTIFICATE", der)
+	a.cert = must(x509.ParseCertificate(der))
+	a.PEM = encodePEM("CERTIFICATE", der)
 	return a
 }
 
@@ -41,7 +42,8 @@ func (a *Authority) Issue(name string) (certPEM, keyPEM string) {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	if ip := net.ParseIP(name); ip != nil {
-		template.DNSNames, template.IPAddresses = nil, []net.IP{ip}
+		template.DNSNames = nil
+		template.IPAddresses = []net.IP{ip}
 	}
 	key := newKey()
 	return encodePEM("CERTIFICATE", sign(template, a.cert, key, a.key)), encodePEM("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))
@@ -62,7 +64,8 @@ func (a *Authority) Server(clients *Authority) *tls.Config {
 	cert, key := a.Issue("127.0.0.1")
 	settings := &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair([]byte(cert), []byte(key)))}}
 	if clients != nil {
-		settings.ClientAuth, settings.ClientCAs = tls.RequireAndVerifyClientCert, clients.Pool()
+		settings.ClientAuth = tls.RequireAndVerifyClientCert
+		settings.ClientCAs = clients.Pool()
 	}
 	return settings
 }
@@ -70,7 +73,8 @@ func (a *Authority) Server(clients *Authority) *tls.Config {
 func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
 
 func sign(template, parent *x509.Certificate, key, signer *ecdsa.PrivateKey) []byte {
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().Add(24 * time.Hour)
 	return must(x509.CreateCertificate(rand.Reader, template, parent, &key.PublicKey, signer))
 }
 

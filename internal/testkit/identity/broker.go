@@ -30,7 +30,8 @@ func StartBroker(tb testing.TB, mechanism string, accept func(message string) bo
 		broker.KeepControl()
 		response := request.ResponseKind().(*kmsg.SASLAuthenticateResponse)
 		if message := string(request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes); !accept(message) {
-			response.ErrorCode, response.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new("no entry for "+message)
+			response.ErrorCode = kerr.SaslAuthenticationFailed.Code
+			response.ErrorMessage = new("no entry for " + message)
 		} else if mechanism == "AWS_MSK_IAM" {
 			response.SASLAuthBytes = []byte(`{"version":"2020_10_22"}`)
 		}

@@ -27,7 +27,8 @@ type Google struct {
 
 // StartGoogle starts one that knows no account.
 func StartGoogle(tb testing.TB) *Google {
-	g, routes := &Google{}, http.NewServeMux()
+	g := &Google{}
+	routes := http.NewServeMux()
 	routes.HandleFunc("POST /token", g.serveToken)
 	routes.HandleFunc("POST /exchange", g.serveExchange)
 	routes.HandleFunc("POST /v1/projects/-/serviceAccounts/{call}", g.serveImpersonation)
@@ -86,7 +87,8 @@ func splitJWT(token string) (header struct{ Typ, Alg string }, body claims, last
 	var parts [][]byte
 	for part := range strings.SplitSeq(token, ".") {
 		decoded, err := base64.RawURLEncoding.DecodeString(part)
-		if parts = append(parts, decoded); err != nil {
+		parts = append(parts, decoded)
+		if err != nil {
 			return header, body, nil, false
 		}
 	}

@@ -104,10 +104,12 @@ func (b *Broker) launch() error {
 	}
 	defer log.Close()
 	cmd := java("kafka.Kafka", b.properties())
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	dieWithParent(cmd)
 
-	started, exited := make(chan error), make(chan struct{})
+	started := make(chan error)
+	exited := make(chan struct{})
 	go func() {
 		// The parent, to Linux, is the thread that forked. Keep it until the broker exits.
 		runtime.LockOSThread()
@@ -121,7 +123,8 @@ func (b *Broker) launch() error {
 	if err := <-started; err != nil {
 		return fmt.Errorf("start Kafka: %w", err)
 	}
-	b.process, b.exited = cmd.Process, exited
+	b.process = cmd.Process
+	b.exited = exited
 
 	if err := b.awaitReady(); err != nil {
 		b.Kill()

@@ -52,7 +52,8 @@ func writeProperties(path string, overrides map[string]string, more []Listener) 
 	var listeners, protocols []string
 	for i, l := range all {
 		addrs[l.Name] = free[i]
-		listeners, protocols = append(listeners, l.Name+"://"+free[i]), append(protocols, l.Name+":"+l.Protocol)
+		listeners = append(listeners, l.Name+"://"+free[i])
+		protocols = append(protocols, l.Name+":"+l.Protocol)
 	}
 	fixed := map[string]string{
 		"process.roles":                  "broker,controller",
@@ -99,7 +100,8 @@ func freeAddrs(n int) ([]string, error) {
 			continue
 		}
 		held = append(held, listener)
-		if addrs = append(addrs, listener.Addr().String()); len(addrs) == n {
+		addrs = append(addrs, listener.Addr().String())
+		if len(addrs) == n {
 			return addrs, nil
 		}
 	}

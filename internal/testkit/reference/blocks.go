@@ -51,10 +51,13 @@ func readBlocks(repository string) ([]*block, error) {
 			}
 			k := &key{Key: declared, id: t.Name() + "." + declared.Field.Name}
 			parts := commentParts.FindStringSubmatch(comments[k.id])
-			k.meaning, k.fallback, k.required = parts[1], parts[2], parts[3]
+			k.meaning = parts[1]
+			k.fallback = parts[2]
+			k.required = parts[3]
 			b.keys = append(b.keys, k)
 
-			inner, path := structIn(k.Field.Type), strings.TrimPrefix(name+"."+k.Name, topLevel+".")
+			inner := structIn(k.Field.Type)
+			path := strings.TrimPrefix(name+"."+k.Name, topLevel+".")
 			switch known := slices.IndexFunc(blocks, func(b *block) bool { return b.typ == inner }); {
 			case inner == nil:
 				continue

@@ -75,7 +75,8 @@ func (p *page) command(cmd *cobra.Command) {
 	}
 	for _, f := range flags {
 		value, usage := pflag.UnquoteUsage(f)
-		spelling, fallback := strings.TrimSpace("--"+f.Name+" "+strings.ToUpper(value)), f.DefValue
+		spelling := strings.TrimSpace("--" + f.Name + " " + strings.ToUpper(value))
+		fallback := f.DefValue
 		if f.Shorthand != "" {
 			spelling = "-" + f.Shorthand + ", " + spelling
 		}

@@ -13,7 +13,8 @@ func configPage(blocks []*block) (string, error) {
 	p := newPage("Config keys", "the structs of internal/config",
 		"[Configuration](../configuration.md) says how sizes, durations, paths, secrets and variables are written.")
 	for _, b := range blocks {
-		if p.paragraph("## " + b.name); len(b.under) > 1 || len(b.under) == 1 && b.under[0] != b.name {
+		p.paragraph("## " + b.name)
+		if len(b.under) > 1 || len(b.under) == 1 && b.under[0] != b.name {
 			p.paragraph("At " + code(b.under...) + ".")
 		}
 		p.table("Key", "Type", "Default", "Meaning")

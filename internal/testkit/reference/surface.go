@@ -80,7 +80,8 @@ func (s *surface) commands(root *cobra.Command, printed map[string][]any) {
 			if f.Hidden {
 				continue
 			}
-			if s.add("flag %s --%s %s", cmd.CommandPath(), f.Name, f.Value.Type()); f.Shorthand != "" {
+			s.add("flag %s --%s %s", cmd.CommandPath(), f.Name, f.Value.Type())
+			if f.Shorthand != "" {
 				s.add("flag %s --%s is also -%s", cmd.CommandPath(), f.Name, f.Shorthand)
 			}
 		}
@@ -89,8 +90,10 @@ func (s *surface) commands(root *cobra.Command, printed map[string][]any) {
 
 func (s *surface) keys(b *block, prefix string) {
 	for _, k := range b.keys {
-		f, path := k.form(), prefix+k.Name
-		if s.add("key %s %s", path, f.name); k.twin != "" {
+		f := k.form()
+		path := prefix + k.Name
+		s.add("key %s %s", path, f.name)
+		if k.twin != "" {
 			s.add("key %s %s", prefix+k.twin, strings.Replace(f.name, "secret", "path", 1))
 		}
 		for _, choice := range f.choices {

@@ -51,7 +51,8 @@ func (s *surface) api(document object) {
 // schema lists what a JSON Schema names. A reference is followed if inline has it, and else only named.
 func (s *surface) schema(prefix, at string, schema, inline object) {
 	if target, isRef := schema["$ref"].(string); isRef {
-		if schema = child(inline, path.Base(target)); schema == nil {
+		schema = child(inline, path.Base(target))
+		if schema == nil {
 			s.add("%s%s %s", prefix, at, path.Base(target))
 		}
 	}
@@ -62,7 +63,8 @@ func (s *surface) schema(prefix, at string, schema, inline object) {
 		s.add("%s%s = %v", prefix, at, choice)
 	}
 	for name, property := range child(schema, "properties") {
-		if s.schema(prefix, strings.TrimPrefix(at+"."+name, "."), property.(object), inline); at != "" && isAnything(property.(object)) {
+		s.schema(prefix, strings.TrimPrefix(at+"."+name, "."), property.(object), inline)
+		if at != "" && isAnything(property.(object)) {
 			s.add("%s%s.%s any", prefix, at, name)
 		}
 	}

@@ -51,11 +51,13 @@ func (m Metrics) expectBalance() {
 	m.tb.Helper()
 	for _, output := range m.series[fates[0]] {
 		source := slices.DeleteFunc(slices.Clone(output.labels), func(label string) bool { return strings.HasPrefix(label, "output=") })
-		consumed, accounted := m.Sum("weir_records_consumed_total", source...), 0.0
+		consumed := m.Sum("weir_records_consumed_total", source...)
+		accounted := 0.0
 		var terms []float64
 		for _, fate := range fates {
 			term := m.Sum(fate, output.labels...)
-			terms, accounted = append(terms, term), accounted+term
+			terms = append(terms, term)
+			accounted = accounted + term
 		}
 		if consumed != accounted || slices.Min(terms) < 0 {
 			m.tb.Fatalf("%v consumed %v records, but %v are %v", output.labels, consumed, fates, terms)
@@ -72,7 +74,8 @@ func (m Metrics) Sum(name string, labels ...string) float64 {
 func (m Metrics) lookup(name string, labels []string) (sum float64, found bool) {
 	for _, s := range m.series[name] {
 		if !slices.ContainsFunc(labels, func(label string) bool { return !slices.Contains(s.labels, label) }) {
-			sum, found = sum+s.value, true
+			sum = sum + s.value
+			found = true
 		}
 	}
 	return sum, found

@@ -39,8 +39,10 @@ func (r *Rig) StartIn(dir string, env []string, args ...string) *Weir {
 	r.tb.Helper()
 	// The test's one process has the broker and every stand-in, and would be starved by dozens of equals.
 	w := &Weir{rig: r, cmd: exec.Command("nice", slices.Concat([]string{"-n", "5", obtain(r.tb, shared.binary)}, args)...), exited: make(chan struct{})}
-	w.cmd.Dir, w.cmd.Env = dir, append(append(offline.Env(), "HOME="+r.dir), env...)
-	w.cmd.Stdout, w.cmd.Stderr = &w.stdout, &w.stderr
+	w.cmd.Dir = dir
+	w.cmd.Env = append(append(offline.Env(), "HOME="+r.dir), env...)
+	w.cmd.Stdout = &w.stdout
+	w.cmd.Stderr = &w.stderr
 	dieWithParent(w.cmd)
 
 	started := make(chan error)
@@ -49,14 +51,16 @@ func (r *Rig) StartIn(dir string, env []string, args ...string) *Weir {
 		runtime.LockOSThread()
 		defer close(w.exited)
 		err := w.cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = w.cmd.Wait() // ProcessState says how it went
 		}
 	}()
 	r.must(<-started)
 	r.tb.Cleanup(func() {
 		w.Kill()
-		if log := w.Stderr(); r.tb.Failed() {
+		log := w.Stderr()
+		if r.tb.Failed() {
 			r.tb.Logf("%s (%s) logged:\n%s", w, w.cmd.ProcessState, log[max(len(log)-logTailBytes, 0):])
 		}
 	})
@@ -162,7 +166,8 @@ func (w *Weir) Logged(text string) []LogLine {
 func (w *Weir) AwaitLog(text string) LogLine {
 	w.rig.tb.Helper()
 	w.rig.Await(func() error {
-		running, found := w.Running(), len(w.Logged(text)) > 0
+		running := w.Running()
+		found := len(w.Logged(text)) > 0
 		if !running && !found {
 			w.rig.tb.Fatalf("%s exited without logging %q", w, text)
 		}

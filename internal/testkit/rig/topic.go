@@ -51,7 +51,8 @@ func (r *Rig) Topic(partitions int) *Topic {
 // Topics creates topics in one request. Their names are the rig's, an underscore and a number.
 func (r *Rig) Topics(count, partitions int) []*Topic {
 	r.tb.Helper()
-	topics, names := make([]*Topic, count), make([]string, count)
+	topics := make([]*Topic, count)
+	names := make([]string, count)
 	for i := range topics {
 		names[i] = fmt.Sprintf("%s_%d", r.Name, r.serial.Add(1))
 		topics[i] = &Topic{Name: names[i], Partitions: partitions, rig: r, producer: r.producer}
@@ -121,7 +122,8 @@ func (t *Topic) Ends() []int64 {
 		listed, err := t.rig.Admin.ListEndOffsets(t.rig.tb.Context(), t.Name)
 		for i := range ends {
 			end, found := listed.Lookup(t.Name, int32(i))
-			ends[i], err = end.Offset, errors.Join(err, end.Err, Want(found, "%s/%d has no end offset", t.Name, i))
+			ends[i] = end.Offset
+			err = errors.Join(err, end.Err, Want(found, "%s/%d has no end offset", t.Name, i))
 		}
 		return err
 	})
@@ -149,7 +151,8 @@ func (t *Topic) Committed() []int64 {
 func (t *Topic) AwaitCommitted() {
 	t.rig.tb.Helper()
 	t.rig.Await(func() error {
-		committed, ends := t.Committed(), t.Ends()
+		committed := t.Committed()
+		ends := t.Ends()
 		return Want(slices.Equal(committed, ends), "%s is committed to %v, and ends at %v", t.Name, committed, ends)
 	})
 }

@@ -91,7 +91,9 @@ func (im *importer) add(env Env) {
 	const maxName = 100
 	p := &process{Env: env, importer: im, used: map[string]bool{}}
 	p.prefix = cmp.Or(p.text(prefixVariable), defaultPrefix) + "_"
-	p.project, p.dataset, p.table = p.required("BQ_PROJECT_NAME"), p.required("BQ_DATASET_NAME"), p.required("BQ_TABLE_NAME")
+	p.project = p.required("BQ_PROJECT_NAME")
+	p.dataset = p.required("BQ_DATASET_NAME")
+	p.table = p.required("BQ_TABLE_NAME")
 	if strings.ContainsAny(p.table, ".{}") {
 		p.refuse("BQ_TABLE_NAME", "must be a table's own name, without dots or braces")
 	}
@@ -107,7 +109,8 @@ func (im *importer) add(env Env) {
 // shared settles a setting of which a config has only one. The first to have it wins.
 func (im *importer) shared(setting func(*process) block) (chosen block) {
 	for _, p := range im.processes {
-		if own := setting(p); chosen == nil {
+		own := setting(p)
+		if chosen == nil {
 			chosen = own
 		} else if own != nil && !own.sameAs(chosen) {
 			p.note(Differs, own[len(own)-1].variable, "a config has one for all pipelines, and this has that of %s; "+
@@ -134,7 +137,8 @@ func (im *importer) check(document block) {
 var startsByReset = map[string]string{"earliest": "earliest", "latest": "latest", "none": "committed"}
 
 func (p *process) pipeline(kafka block) block {
-	group, reset := p.prefix+"GROUP_ID", p.prefix+"AUTO_OFFSET_RESET"
+	group := p.prefix + "GROUP_ID"
+	reset := p.prefix + "AUTO_OFFSET_RESET"
 	start, known := startsByReset[strings.ToLower(cmp.Or(p.text(reset), "latest"))]
 	if !known {
 		p.refuse(reset, "must be earliest, latest or none")

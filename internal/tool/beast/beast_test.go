@@ -45,7 +45,8 @@ func run(t *testing.T, options Options, files ...string) (r result) {
 		envs = append(envs, env)
 	}
 	yaml, notes, err := Import(envs, options)
-	r.yaml, r.err = string(yaml), err
+	r.yaml = string(yaml)
+	r.err = err
 	for _, note := range notes {
 		r.notes += note.Variables + ": " + note.Text + "\n"
 	}

@@ -43,9 +43,11 @@ func (p *process) qualified(table string) string {
 
 func (p *process) output() (_ block, hides bool) {
 	// Neither choice is rescue, whose column would fail Beast's next update of the table.
-	evolves, unmapped := p.flag("ENABLE_AUTO_SCHEMA_UPDATE", false), "dead-letter"
+	evolves := p.flag("ENABLE_AUTO_SCHEMA_UPDATE", false)
+	unmapped := "dead-letter"
 	if !p.flag("FAIL_ON_UNKNOWN_FIELDS", true) {
-		if unmapped = "drop"; !evolves {
+		unmapped = "drop"
+		if !evolves {
 			p.note(Differs, "FAIL_ON_UNKNOWN_FIELDS", "with evolve: false, weir also drops a field that the table has no column for, "+
 				"and counts the row in weir_rows_unmapped_total; Beast stopped")
 		}

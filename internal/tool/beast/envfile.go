@@ -98,7 +98,8 @@ type parser struct {
 func (p *parser) take(form *regexp.Regexp) []string {
 	match := form.FindStringSubmatch(p.rest)
 	if match != nil {
-		p.rest, p.line = p.rest[len(match[0]):], p.line+strings.Count(match[0], "\n")
+		p.rest = p.rest[len(match[0]):]
+		p.line = p.line + strings.Count(match[0], "\n")
 	}
 	return match
 }
@@ -120,7 +121,8 @@ func (p *parser) statement() (problem string) {
 			return "the value's quotes do not close at the end of a line; put single quotes around a value that holds double ones"
 		}
 		v.value = quotedPart.ReplaceAllStringFunc(parts[0], func(part string) string {
-			switch inner := part[1 : len(part)-1]; part[0] {
+			inner := part[1 : len(part)-1]
+			switch part[0] {
 			case '"':
 				return p.substitute(inner, inQuotes, &v)
 			case '\'':
@@ -157,7 +159,8 @@ func (p *parser) substitute(text string, special *regexp.Regexp, v *variable) st
 			return strings.TrimSuffix(match[1:], "\n")
 		}
 		earlier, set := p.variables[strings.Trim(match, "${}")]
-		if v.dangling = v.dangling || !set || earlier.dangling; !set || added > maxValueBytes {
+		v.dangling = v.dangling || !set || earlier.dangling
+		if !set || added > maxValueBytes {
 			return match
 		}
 		added += len(earlier.value)

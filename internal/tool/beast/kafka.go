@@ -12,10 +12,13 @@ import (
 var listenerName = regexp.MustCompile(`^\w+://`)
 
 func (p *process) kafka() block {
-	servers, protocol, timeout := p.prefix+"BOOTSTRAP_SERVERS", p.prefix+"SECURITY_PROTOCOL", p.prefix+"SESSION_TIMEOUT_MS"
+	servers := p.prefix + "BOOTSTRAP_SERVERS"
+	protocol := p.prefix + "SECURITY_PROTOCOL"
+	timeout := p.prefix + "SESSION_TIMEOUT_MS"
 	var brokers []string
 	for broker := range strings.SplitSeq(p.required(servers), ",") {
-		if broker = listenerName.ReplaceAllString(strings.TrimSpace(broker), ""); strings.Contains(broker, "@") {
+		broker = listenerName.ReplaceAllString(strings.TrimSpace(broker), "")
+		if strings.Contains(broker, "@") {
 			p.refuse(servers, "holds credentials; leave only host:port")
 		} else if broker != "" {
 			brokers = append(brokers, broker)
@@ -29,7 +32,8 @@ func (p *process) kafka() block {
 	case "SASL_PLAINTEXT":
 		sasl = p.sasl(brokers)
 	case "SASL_SSL":
-		tls, sasl = p.tls(), p.sasl(brokers)
+		tls = p.tls()
+		sasl = p.sasl(brokers)
 	default:
 		p.refuse(protocol, "must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
 	}
@@ -41,7 +45,8 @@ func (p *process) tls() block {
 	if check := p.prefix + "SSL_ENDPOINT_IDENTIFICATION_ALGORITHM"; p.secret(check) == "" && p.isSet(check) {
 		p.note(Differs, check, "weir always checks a broker's name; if its certificate has another, set kafka.tls.server_name")
 	}
-	trusted, own := p.prefix+"SSL_TRUSTSTORE_LOCATION", p.prefix+"SSL_KEYSTORE_LOCATION"
+	trusted := p.prefix + "SSL_TRUSTSTORE_LOCATION"
+	own := p.prefix + "SSL_KEYSTORE_LOCATION"
 	ca := p.pemFile("SSL_TRUSTSTORE", "SSL_TRUSTSTORE_CERTIFICATES", "keytool -list -rfc -keystore %[1]s > %[2]s")
 	pair := p.pemFile("SSL_KEYSTORE", "SSL_KEYSTORE_KEY",
 		"keytool -importkeystore -srckeystore %[1]s -destkeystore client.p12 -deststoretype PKCS12 && openssl pkcs12 -in client.p12 -nodes -out %[2]s")
@@ -59,10 +64,12 @@ func (p *process) isSet(name string) bool {
 // pemFile names the PEM file that stands for a Java store, and says how to make it.
 func (p *process) pemFile(store, inline, conversion string) string {
 	variable := p.prefix + store + "_LOCATION"
-	location, isPEM := p.path(variable), strings.EqualFold(p.text(p.prefix+store+"_TYPE"), "PEM")
+	location := p.path(variable)
+	isPEM := strings.EqualFold(p.text(p.prefix+store+"_TYPE"), "PEM")
 	switch {
 	case p.secret(p.prefix+inline) != "":
-		file, sources := p.name+"."+strings.ToLower(strings.TrimPrefix(store, "SSL_"))+".pem", p.prefix+inline
+		file := p.name + "." + strings.ToLower(strings.TrimPrefix(store, "SSL_")) + ".pem"
+		sources := p.prefix + inline
 		if chain := p.prefix + store + "_CERTIFICATE_CHAIN"; p.secret(chain) != "" {
 			sources += ", " + chain
 		}
@@ -105,7 +112,8 @@ var (
 )
 
 func (p *process) sasl(brokers []string) block {
-	variable, jaas := p.prefix+"SASL_MECHANISM", p.prefix+"SASL_JAAS_CONFIG"
+	variable := p.prefix + "SASL_MECHANISM"
+	jaas := p.prefix + "SASL_JAAS_CONFIG"
 	mechanism := strings.ToUpper(p.text(variable))
 	if !slices.Contains([]string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}, mechanism) {
 		p.refuse(variable, "must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512; weir has neither OAUTHBEARER nor GSSAPI, which is Java's default")

@@ -36,7 +36,8 @@ func (p *process) stencil() block {
 	var headers block
 	if address.User != nil {
 		file := p.name + ".stencil-authorization"
-		headers, address.User = mapping("headers_file", p.key("Authorization", scalar(file), variable)), nil
+		headers = mapping("headers_file", p.key("Authorization", scalar(file), variable))
+		address.User = nil
 		p.note(ToDo, variable, "its credentials go in a header; save `Basic <user:password in base64>` as %s, beside the config", file)
 	}
 	// An @ further on is what remains of credentials with a / or # in them.
@@ -78,7 +79,8 @@ func (p *process) columns() (_ block, hides bool) {
 		return nil, false
 	}
 	m := columnMapping{process: p}
-	if m.add(message, numbered, ""); len(m.keep) == 0 {
+	m.add(message, numbered, "")
+	if len(m.keep) == 0 {
 		p.refuse(mappingVariable, "names no field of %s", message.FullName())
 	}
 	if !m.selects {
@@ -91,9 +93,11 @@ func (m *columnMapping) add(message protoreflect.MessageDescriptor, numbered map
 	const recordName = "record_name"
 	for i := range message.Fields().Len() {
 		field := message.Fields().Get(i)
-		number, path := strconv.Itoa(int(field.Number())), model.Path(parent, string(field.Name()))
+		number := strconv.Itoa(int(field.Number()))
+		path := model.Path(parent, string(field.Name()))
 		target, mapped := numbered[number]
-		if delete(numbered, number); !mapped {
+		delete(numbered, number)
+		if !mapped {
 			m.selects = true
 			continue
 		}

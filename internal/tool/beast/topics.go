@@ -39,13 +39,15 @@ func splitLookaheads(pattern string) (rest string, excluded []string) {
 		if !strings.HasPrefix(group, "(?!") {
 			return rest, excluded
 		}
-		depth, end := 0, 0
+		depth := 0
+		end := 0
 		for _, at := range token.FindAllStringIndex(group, -1) {
 			switch group[at[0]:at[1]] {
 			case "(":
 				depth++
 			case ")":
-				if depth--; depth == 0 && end == 0 {
+				depth--
+				if depth == 0 && end == 0 {
 					end = at[1]
 				}
 			case "|":
@@ -57,7 +59,8 @@ func splitLookaheads(pattern string) (rest string, excluded []string) {
 		if end == 0 || end == len(group) {
 			return pattern, nil
 		}
-		rest, excluded = group[end:], append(excluded, "(?:"+group[len("(?!"):end]+".*")
+		rest = group[end:]
+		excluded = append(excluded, "(?:"+group[len("(?!"):end]+".*")
 	}
 }
 

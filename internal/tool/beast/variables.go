@@ -85,9 +85,11 @@ func (p *process) reportUnused() {
 		case p.file == "":
 			continue // an environment is full of other programs' variables
 		case !variableName.MatchString(name):
-			name, reason = p.lineOf(name), "not a variable of Beast's"
+			name = p.lineOf(name)
+			reason = "not a variable of Beast's"
 		default:
-			if reason = "not a variable of Beast's"; suggest.Nearest(name, known) != "" {
+			reason = "not a variable of Beast's"
+			if suggest.Nearest(name, known) != "" {
 				reason += ", unlike " + suggest.Nearest(name, known)
 			}
 		}

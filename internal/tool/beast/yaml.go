@@ -36,7 +36,8 @@ func item(keys ...block) block { return slices.Concat(keys...).indent("- ") }
 
 func (b block) indent(first string) block {
 	for i := range b {
-		b[i].text, first = first+b[i].text, "  "
+		b[i].text = first + b[i].text
+		first = "  "
 	}
 	return b
 }

@@ -35,7 +35,8 @@ type Stage struct {
 // Set writes a config into dir, for the given schema or else for the built-in one.
 func Set(ctx context.Context, dir string, source traffic.Source) (s *Stage, err error) {
 	s = &Stage{Name: "orders", ConfigFile: filepath.Join(dir, "weir.yaml")}
-	if s.builtIn = source.SchemaFile == ""; s.builtIn {
+	s.builtIn = source.SchemaFile == ""
+	if s.builtIn {
 		source.SchemaFile = filepath.Join(dir, "shop.proto")
 		if err := os.WriteFile(source.SchemaFile, shopProto, 0o600); err != nil {
 			return nil, err
@@ -50,7 +51,8 @@ func Set(ctx context.Context, dir string, source traffic.Source) (s *Stage, err 
 	case traffic.Protobuf:
 		source.Message = string(schema.Message.FullName())
 		// A tag that promises 100 bytes, and one of them.
-		s.generator, s.broken = traffic.NewProtobuf(schema.Message, seed, time.Now()), []byte{0x0a, 100, 'x'}
+		s.generator = traffic.NewProtobuf(schema.Message, seed, time.Now())
+		s.broken = []byte{0x0a, 100, 'x'}
 		if !s.builtIn {
 			s.Name = strings.ToLower(strings.TrimLeft(layout.MendName(string(schema.Message.Name())), "_"))
 		}
@@ -58,7 +60,8 @@ func Set(ctx context.Context, dir string, source traffic.Source) (s *Stage, err 
 		if s.generator, err = traffic.NewAvro(schema.Text, seed, time.Now()); err != nil {
 			return nil, err
 		}
-		s.Name, s.broken = "records", append(s.generator.Next(), "left over"...)
+		s.Name = "records"
+		s.broken = append(s.generator.Next(), "left over"...)
 	default:
 		return nil, fmt.Errorf("%s is a JSON Schema; the demo makes records for Protobuf and Avro, and `weir preview` takes your own JSON", source.SchemaFile)
 	}
@@ -73,7 +76,8 @@ func (s *Stage) writeConfig(format traffic.Format, source traffic.Source) error 
 		for _, folder := range source.ImportPaths {
 			folders = append(folders, quotePath(folder))
 		}
-		if schema += ", message: " + source.Message; len(folders) > 0 {
+		schema += ", message: " + source.Message
+		if len(folders) > 0 {
 			schema += ", import_paths: [" + strings.Join(folders, ", ") + "]"
 		}
 	}

@@ -82,11 +82,13 @@ func (l *Live) Run(ctx context.Context, calm time.Duration, onError func(error))
 		return
 	}
 	defer billing.Close()
-	began, inIncident := time.Now(), false
+	began := time.Now()
+	inIncident := false
 	for second := 0; backoff.Sleep(ctx, time.Until(began.Add(time.Duration(second)*time.Second))) == nil; second = int(time.Since(began)/time.Second) + 1 {
 		var err error
 		if due := time.Since(began)%(calm+Incident) >= calm; due != inIncident {
-			inIncident, err = due, l.SetTrouble(ctx, due)
+			inIncident = due
+			err = l.SetTrouble(ctx, due)
 		}
 		records := append(l.stage.records(8+l.shop.random.IntN(5), second%120 == 20), l.shop.second(time.Now().Add(-time.Second), inIncident, true)...)
 		err = errors.Join(err, l.kafka.ProduceSync(ctx, records...).FirstErr())

@@ -21,9 +21,11 @@ type shop struct {
 // second returns the records of the second that begins at start. In trouble many payments
 // go missing, or lack a country. Upgraded payments have one more field.
 func (s *shop) second(start time.Time, troubled, upgraded bool) (records []*kgo.Record) {
-	unpaid, stateless := 0.01, 0.02
+	unpaid := 0.01
+	stateless := 0.02
 	if troubled {
-		unpaid, stateless = 0.3, 0.6
+		unpaid = 0.3
+		stateless = 0.6
 	}
 	n := 36 + s.random.IntN(5) + int(6*math.Sin(float64(start.Unix())/9))
 	for i := range n {

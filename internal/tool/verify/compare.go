@@ -89,7 +89,8 @@ func (c *comparison) run(ctx context.Context) error {
 	}
 	c.router = c.audit.NewRouter(c.part.topic, c.part.number)
 	defer c.router.Close()
-	at, high := c.part.firstKept(), c.part.high
+	at := c.part.firstKept()
+	high := c.part.high
 	c.compareGone(c.part.low, at, Deleted)
 	for fetched := new(page); at < high; {
 		if err := c.audit.logs.read(ctx, c.part, at, fetched); err != nil {
@@ -117,7 +118,8 @@ func (c *comparison) open(ctx context.Context) error {
 		l.letters = newCursor(c.audit.letters.sections[letterKey{l.Name, c.part.topic, c.part.number}])
 		c.started = c.started || l.letters.next.first < c.part.low
 		names := c.audit.tables.learned(l.feed)
-		if l.inherited = len(names); l.Table != nil {
+		l.inherited = len(names)
+		if l.Table != nil {
 			names = []table.Name{l.Table(c.part.topic)}
 		}
 		for _, name := range names {
@@ -133,12 +135,14 @@ func (c *comparison) open(ctx context.Context) error {
 func (c *comparison) attach(ctx context.Context, l *lane, name table.Name) (isNew bool, err error) {
 	at := l.place(name)
 	i := slices.IndexFunc(c.sources, func(s *source) bool { return s.place == at })
-	if isNew = i < 0; isNew {
+	isNew = i < 0
+	if isNew {
 		found, err := c.audit.tables.rows(ctx, at, c.part)
 		if err != nil {
 			return false, err
 		}
-		i, c.sources = len(c.sources), append(c.sources, &source{place: at, answer: found, cursor: newCursor(found.section)})
+		i = len(c.sources)
+		c.sources = append(c.sources, &source{place: at, answer: found, cursor: newCursor(found.section)})
 		c.started = c.started || c.sources[i].next.first < c.part.low
 	}
 	l.sources = append(l.sources, c.sources[i])
@@ -171,19 +175,25 @@ func (c *comparison) compareGone(from, to int64, reason Reason) {
 		offsets := Range{First: from, Last: to - 1, Reason: reason}
 		for _, s := range c.sources {
 			rows, last := s.rowsAt(from)
-			s.rows, offsets.Last = rows, min(offsets.Last, last)
+			s.rows = rows
+			offsets.Last = min(offsets.Last, last)
 		}
 		for _, l := range c.lanes {
 			letters, last := l.letters.rowsAt(from)
-			l.wants, l.skipped, l.lettered, offsets.Last = l.sources, false, letters > 0, min(offsets.Last, last)
+			l.wants = l.sources
+			l.skipped = false
+			l.lettered = letters > 0
+			offsets.Last = min(offsets.Last, last)
 		}
 		c.settle(offsets, noStamp)
-		from, c.needsAllTypes = offsets.Last+1, true
+		from = offsets.Last + 1
+		c.needsAllTypes = true
 	}
 }
 
 func (c *comparison) compareRecord(ctx context.Context, record *raw.Record, kind recordKind, sample []raw.Record) error {
-	offsets, stamp := Range{First: record.Offset, Last: record.Offset}, stampOf(record)
+	offsets := Range{First: record.Offset, Last: record.Offset}
+	stamp := stampOf(record)
 	for _, s := range c.sources {
 		s.rows = s.rowsOf(record.Offset, stamp)
 	}
@@ -192,7 +202,9 @@ func (c *comparison) compareRecord(ctx context.Context, record *raw.Record, kind
 		return nil
 	}
 	for _, l := range c.lanes {
-		l.wants, l.skipped, l.lettered = l.sources, record.Value == nil, l.letters.rowsOf(record.Offset, stamp) > 0
+		l.wants = l.sources
+		l.skipped = record.Value == nil
+		l.lettered = l.letters.rowsOf(record.Offset, stamp) > 0
 	}
 	// A record without a row is decoded too: Avro and Connect have tombstones that are not empty.
 	if record.Value != nil && (c.mustDecode || c.isShort()) {
@@ -219,7 +231,8 @@ func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw
 	}
 	for _, l := range c.lanes {
 		route := routes[l.feed.output]
-		if l.skipped = route.Skipped; l.skipped || l.Table != nil {
+		l.skipped = route.Skipped
+		if l.skipped || l.Table != nil {
 			continue
 		}
 		if route.Table == (table.Name{}) {
@@ -243,7 +256,8 @@ func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw
 
 // conclude keeps the results, unless the partition must be compared again. It then says how.
 func (c *comparison) conclude() (final bool) {
-	part, next := c.part, c.part.question
+	part := c.part
+	next := c.part.question
 	var doubted *Range
 	for _, s := range c.sources {
 		doubted = hull(doubted, s.doubted)

@@ -59,7 +59,8 @@ func newCursor(s section) *cursor {
 func (c *cursor) readNext() {
 	var err error
 	if c.next, err = readRun(c.runs); err != nil {
-		if c.next = (run{first: math.MaxInt64}); !errors.Is(err, io.EOF) {
+		c.next = (run{first: math.MaxInt64})
+		if !errors.Is(err, io.EOF) {
 			c.err = err
 		}
 	}
@@ -114,7 +115,8 @@ func (c *cursor) rowsOf(offset, stamp int64) (rows int64) {
 	c.oldest = min(c.oldest, stamp)
 	for i := range c.open {
 		r := &c.open[i]
-		r.seen, r.seenSum = r.seen+1, r.seenSum+stamp
+		r.seen = r.seen + 1
+		r.seenSum = r.seenSum + stamp
 		if !r.exact() && (stamp < r.earliest || stamp > r.latest) {
 			c.doubt(r.run)
 		}
@@ -130,7 +132,8 @@ func (c *cursor) rowsAt(offset int64) (rows, last int64) {
 	c.seek(offset)
 	last = c.next.first - 1
 	for _, r := range c.open {
-		rows, last = max(rows, r.copies), min(last, r.last)
+		rows = max(rows, r.copies)
+		last = min(last, r.last)
 	}
 	return rows, last
 }

@@ -23,7 +23,9 @@ func (l *letters) load(ctx context.Context, read func(context.Context, func(dead
 		if letter.Broken {
 			return nil // the record cannot come back from it
 		}
-		key, offset, stamp := letterKey{letter.Output, letter.Topic, letter.Partition}, letter.Record.Offset, stampOf(letter.Record)
+		key := letterKey{letter.Output, letter.Topic, letter.Partition}
+		offset := letter.Record.Offset
+		stamp := stampOf(letter.Record)
 		l.sections[key], err = l.spool.add(l.sections[key], run{first: offset, last: offset, copies: 1, earliest: stamp, latest: stamp, sum: stamp})
 		return err
 	})

@@ -70,9 +70,12 @@ func (l *logs) fetch(ctx context.Context, p *partition, from int64, into *page) 
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = p.number, from, fetchBytes
+	wanted.Partition = p.number
+	wanted.FetchOffset = from
+	wanted.PartitionMaxBytes = fetchBytes
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes, request.IsolationLevel = fetchBytes, 1
+	request.MaxBytes = fetchBytes
+	request.IsolationLevel = 1
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.topic, TopicID: p.topicID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
 	response, err := request.RequestWith(ctx, l.client.Broker(int(p.leader)))
 	if err != nil {
@@ -85,7 +88,8 @@ func (l *logs) fetch(ctx context.Context, p *partition, from int64, into *page) 
 	if errors.Is(err, kerr.OffsetOutOfRange) {
 		starts, _ := kadm.NewClient(l.client).ListStartOffsets(ctx, p.topic) // without them the first error stands
 		if start, found := starts.Lookup(p.topic, p.number); found && start.Err == nil && start.Offset > from {
-			into.next, into.deleted = start.Offset, true
+			into.next = start.Offset
+			into.deleted = true
 			return nil
 		}
 	}
@@ -112,7 +116,8 @@ func (g *page) fill(p *partition, from int64, answer *kmsg.FetchResponseTopicPar
 	for _, r := range all.Records {
 		kind := abortedRecord
 		if len(committed.Records) > 0 && committed.Records[0].Offset == r.Offset {
-			kind, committed.Records = committedRecord, committed.Records[1:]
+			kind = committedRecord
+			committed.Records = committed.Records[1:]
 		}
 		if r.Attrs.IsControl() {
 			kind = marker
@@ -121,7 +126,8 @@ func (g *page) fill(p *partition, from int64, answer *kmsg.FetchResponseTopicPar
 		for _, header := range r.Headers {
 			record.Headers = append(record.Headers, raw.Header{Key: []byte(header.Key), Value: header.Value})
 		}
-		g.records, g.kinds = append(g.records, record), append(g.kinds, kind)
+		g.records = append(g.records, record)
+		g.kinds = append(g.kinds, kind)
 	}
 	return nil
 }

@@ -49,7 +49,8 @@ type span struct {
 // spans cuts a partition's offsets where the log starts, so that a run's records are all gone or all there.
 // With sinceZero they include the offsets before the range.
 func (p *partition) spans(sinceZero bool) (spans []span) {
-	cuts, exact := []int64{p.low, p.firstKept(), p.high}, p.question.exact
+	cuts := []int64{p.low, p.firstKept(), p.high}
+	exact := p.question.exact
 	if exact != nil {
 		cuts = append(cuts, exact.First, exact.Last+1)
 	}
@@ -73,14 +74,16 @@ type shape struct {
 
 // column returns the SQL for a metadata column, or nothing if the table has none of that type.
 func (s shape) column(name string, typ layout.Type) string {
-	columns, path := s.Columns, "weir_row."
+	columns := s.Columns
+	path := "weir_row."
 	if s.namespace != "" {
 		record := layout.Find(columns, s.namespace)
 		quoted, err := table.Quote(s.namespace)
 		if record == nil || record.Repeated || err != nil {
 			return ""
 		}
-		columns, path = record.Fields, path+quoted+"."
+		columns = record.Fields
+		path = path + quoted + "."
 	}
 	if column := layout.Find(columns, name); column == nil || column.Repeated || column.Type != typ {
 		return ""
@@ -135,13 +138,15 @@ func (s shape) partitions(prune bool) (string, error) {
 		return "TRUE", nil
 	}
 	// _PARTITIONTIME is NULL in rows that were just streamed.
-	column, least := "weir_row._PARTITIONTIME", leastValues[layout.Timestamp]
+	column := "weir_row._PARTITIONTIME"
+	least := leastValues[layout.Timestamp]
 	if found := layout.Find(s.Columns, s.PartitionColumn); found != nil {
 		quoted, err := table.Quote(found.Name)
 		if err != nil {
 			return "", err
 		}
-		column, least = "weir_row."+quoted, leastValues[found.Type]
+		column = "weir_row." + quoted
+		least = leastValues[found.Type]
 	}
 	if prune {
 		least = "@since"
@@ -156,7 +161,8 @@ func (s shape) query(spans []span, from time.Time) (sql string, params map[strin
 		return "", nil, err
 	}
 	partitions, err := s.partitions(!from.IsZero())
-	if params = map[string]any{"spans": spans}; !from.IsZero() {
+	params = map[string]any{"spans": spans}
+	if !from.IsZero() {
 		params["since"] = s.PartitionStart(from.Add(-pruneMargin))
 	}
 	stamp := fmt.Sprint(noStamp)

@@ -5,7 +5,9 @@ import "slices"
 // settle gives a verdict on offsets at every lane. They are one record, or have the reason why theirs are gone.
 func (c *comparison) settle(offsets Range, stamp int64) {
 	for _, s := range c.sources {
-		s.spare, s.owner, c.started = s.rows, nil, c.started || s.rows > 0
+		s.spare = s.rows
+		s.owner = nil
+		c.started = c.started || s.rows > 0
 	}
 	for _, l := range c.lanes {
 		c.started = c.started || l.lettered
@@ -42,7 +44,8 @@ func (c *comparison) settle(offsets Range, stamp int64) {
 func (l *lane) claim() bool {
 	for _, s := range l.wants {
 		if s.spare > 0 {
-			s.spare, s.owner = s.spare-1, l
+			s.spare = s.spare - 1
+			s.owner = l
 			return true
 		}
 	}
@@ -57,7 +60,9 @@ func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64) {
 		offsets.Reason = NoMetadata
 	case offsets.Reason != "":
 	case !c.started:
-		offsets.Reason, c.lookFurther, c.needsAllTypes = BeforeStart, true, true
+		offsets.Reason = BeforeStart
+		c.lookFurther = true
+		c.needsAllTypes = true
 	case slices.ContainsFunc(l.wants, func(s *source) bool { return stamp < s.expiredBelow }):
 		offsets.Reason = Expired
 	default:
@@ -101,7 +106,9 @@ func (c *comparison) settleNoRecord(offsets Range, kind recordKind) {
 	}
 	for _, s := range c.sources {
 		// A row at a marker's offset is of an earlier topic.
-		if s.spare, s.owner = s.rows, nil; s.rows > 0 && kind == abortedRecord {
+		s.spare = s.rows
+		s.owner = nil
+		if s.rows > 0 && kind == abortedRecord {
 			c.settleSpare(s, offsets, Aborted)
 		}
 	}

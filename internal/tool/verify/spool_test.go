@@ -14,7 +14,8 @@ func TestSectionsComeBackWhereverTheSpoolKeepsThem(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	s := new(spool)
 	defer s.close()
-	want, sections := make([][]run, 40), make([]section, 40)
+	want := make([][]run, 40)
+	sections := make([]section, 40)
 	for i := range want {
 		for range random.IntN(1500) * min(i%5, 1) {
 			r := run{random.Int64(), random.Int64(), random.Int64N(3), random.Int64N(1e12) - 1, random.Int64N(1e12), random.Int64(), random.Int64N(2)}

@@ -108,8 +108,12 @@ func (a *audit) readMarks(ctx context.Context, admin *kadm.Client, topics []stri
 			return admin.ListOffsetsAfterMilli(ctx, max(at.UnixMilli(), 0), topics...)
 		})
 	}
-	m.start, m.stable, m.end = list(admin.ListStartOffsets), list(admin.ListCommittedOffsets), list(admin.ListEndOffsets)
-	m.from, m.to, m.startTime = listAt(a.options.From), listAt(a.options.To), listAt(a.Start)
+	m.start = list(admin.ListStartOffsets)
+	m.stable = list(admin.ListCommittedOffsets)
+	m.end = list(admin.ListEndOffsets)
+	m.from = listAt(a.options.From)
+	m.to = listAt(a.options.To)
+	m.startTime = listAt(a.Start)
 	return m, err
 }
 
@@ -127,7 +131,8 @@ func (p *partition) bound(m marks) {
 		p.low = started
 	}
 	if from := at(m.from, 0); from > p.low {
-		if p.low = from; from <= p.logStart {
+		p.low = from
+		if from <= p.logStart {
 			p.note("Kafka has deleted the offsets below %d, and some may be in the time range; verify without --from to include them", from)
 		}
 	}

@@ -150,7 +150,8 @@ func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
 		answers[part] = blank
 		for _, span := range part.spans(a.StartUnknown) {
 			span.ID = len(spans)
-			spans, owners = append(spans, span), append(owners, part)
+			spans = append(spans, span)
+			owners = append(owners, part)
 		}
 	}
 	sql, params, err := s.query(spans, from)

@@ -141,7 +141,8 @@ func (a *audit) compareAll(ctx context.Context, round []*partition) (again []*pa
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	a.tables.round = round
-	comparisons, next := make([]*comparison, len(round)), make(chan int, len(round))
+	comparisons := make([]*comparison, len(round))
+	next := make(chan int, len(round))
 	for i, part := range round {
 		a.report("comparing", 0, part.high-part.firstKept())
 		next <- i

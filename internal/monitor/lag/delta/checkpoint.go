@@ -68,7 +68,8 @@ func (t *table) readPart(ctx context.Context, key string, state *summary) error 
 		return values
 	}
 	ids := column("metaData/id")
-	keys, values := column("metaData/configuration/*/key"), column("metaData/configuration/*/value")
+	keys := column("metaData/configuration/*/key")
+	values := column("metaData/configuration/*/value")
 	features := column("protocol/readerFeatures/*/*")
 	if err != nil {
 		return err

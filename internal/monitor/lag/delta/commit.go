@@ -65,7 +65,8 @@ func (t *table) timedCommit(ctx context.Context, version int64, enough func(*com
 	}
 	attributes, err := t.Stat(ctx, commitFile(version).key())
 	if err == nil {
-		c.time, c.timeFrom = attributes.Modified, fromFile
+		c.time = attributes.Modified
+		c.timeFrom = fromFile
 	}
 	return c, err
 }
@@ -87,7 +88,8 @@ func (t *table) readActions(ctx context.Context, key string, enough func(*commit
 				// The decoder's error could quote a file's statistics, which are the table's values.
 				return t.malformed(key, fmt.Errorf("line %d is not a Delta action", n))
 			}
-			if c.count(a); enough(c) {
+			c.count(a)
+			if enough(c) {
 				return nil
 			}
 		}
@@ -115,9 +117,11 @@ func (c *commit) count(a action) {
 		var info struct{ InCommitTimestamp, Timestamp int64 }
 		_ = json.Unmarshal(a.CommitInfo, &info) // a field of another type is left at 0
 		if info.InCommitTimestamp > 0 {
-			c.time, c.timeFrom = time.UnixMilli(info.InCommitTimestamp), fromInCommit
+			c.time = time.UnixMilli(info.InCommitTimestamp)
+			c.timeFrom = fromInCommit
 		} else if info.Timestamp > 0 {
-			c.time, c.timeFrom = time.UnixMilli(info.Timestamp), fromWriter
+			c.time = time.UnixMilli(info.Timestamp)
+			c.timeFrom = fromWriter
 		}
 	}
 }

@@ -15,7 +15,9 @@ const maxEmptyCommits = 100
 
 // measure fills in a source that stands at p in this table.
 func (t *table) measure(ctx context.Context, s *Source, p position, now time.Time) {
-	s.Table, s.HeadVersion, s.Notes = t.name, new(t.head), slices.Clone(t.settings.notes)
+	s.Table = t.name
+	s.HeadVersion = new(t.head)
+	s.Notes = slices.Clone(t.settings.notes)
 	head, err := t.timedCommit(ctx, t.head, itsTime)
 	if err != nil {
 		s.fail(Unreadable, err)
@@ -81,24 +83,31 @@ func (t *table) skipFinished(ctx context.Context, s *Source, p position) error {
 
 func (t *table) measureBacklog(ctx context.Context, s *Source, inSnapshot bool, now time.Time) error {
 	next := *s.NextVersion
-	s.State, s.VersionsBehind, s.LagSeconds = CaughtUp, new(t.head-next+1), new(0.0)
+	s.State = CaughtUp
+	s.VersionsBehind = new(t.head - next + 1)
+	s.LagSeconds = new(0.0)
 	// The stream needs every unread commit's file, but the data files only of those that add some.
-	logSince, dataSince := now, now
+	logSince := now
+	dataSince := now
 	for version := next; version <= t.head; version++ {
 		c, err := t.timedCommit(ctx, version, itsTimeAndData)
 		if err != nil {
 			return err
 		}
-		if s.State = Behind; version == next {
+		s.State = Behind
+		if version == next {
 			logSince = c.time
 		}
 		if c.adds > 0 {
 			dataSince = c.time
-			s.LagSeconds, s.OldestUnread, s.TimeFrom = secondsSince(c.time, now), c.time.UTC(), c.timeFrom
+			s.LagSeconds = secondsSince(c.time, now)
+			s.OldestUnread = c.time.UTC()
+			s.TimeFrom = c.timeFrom
 			break
 		}
 		if version-next+1 == maxEmptyCommits && version < t.head {
-			dataSince, s.LagSeconds = c.time, nil
+			dataSince = c.time
+			s.LagSeconds = nil
 			s.note(fmt.Sprintf("the first %d unread commits add no data, and weir looks no further", maxEmptyCommits))
 			break
 		}
@@ -111,9 +120,12 @@ func (t *table) measureBacklog(ctx context.Context, s *Source, inSnapshot bool, 
 	}
 	if (inSnapshot || t.settings.catalogManaged) && s.OldestUnread.IsZero() {
 		// There may be unread data that the log does not show.
-		s.LagSeconds, s.HeadroomSeconds, s.LimitedBy = nil, nil, ""
+		s.LagSeconds = nil
+		s.HeadroomSeconds = nil
+		s.LimitedBy = ""
 		if s.State == CaughtUp {
-			s.State, s.VersionsBehind = Unknown, nil
+			s.State = Unknown
+			s.VersionsBehind = nil
 		}
 	}
 	return nil

@@ -43,7 +43,9 @@ func readProgress(ctx context.Context, checkpoint place) (p progress, err error)
 		p.pending = planned.Size > 0
 	} else if number, err = lastBatch(ctx, checkpoint, "offsets"); err != nil {
 		return p, err
-	} else if p.pending = number >= 0; !p.pending {
+	} else if number >= 0 {
+		p.pending = true
+	} else {
 		if _, err = checkpoint.Stat(ctx, "metadata"); bucket.IsMissing(err) {
 			err = fault.Hold(fault.NotFound, fmt.Errorf("%s is not a Spark checkpoint: it has no metadata, offsets or commits", checkpoint.name),
 				"give the stream's checkpointLocation")
@@ -74,8 +76,10 @@ func lastBatch(ctx context.Context, checkpoint place, folder string) (int64, err
 		since := 0
 		for _, name := range names {
 			if n, err := strconv.ParseInt(name, 10, 60); err == nil && n >= 0 && name == strconv.FormatInt(n, 10) {
-				if since++; n > highest {
-					highest, since = n, 0
+				since++
+				if n > highest {
+					highest = n
+					since = 0
 				}
 			}
 		}
@@ -94,7 +98,8 @@ func lastBatch(ctx context.Context, checkpoint place, folder string) (int64, err
 
 func (p place) readAll(ctx context.Context, key string) (content []byte, err error) {
 	err = p.Get(ctx, key, func(r io.Reader) (err error) {
-		if content, err = io.ReadAll(io.LimitReader(r, maxDocumentBytes+1)); len(content) > maxDocumentBytes {
+		content, err = io.ReadAll(io.LimitReader(r, maxDocumentBytes+1))
+		if len(content) > maxDocumentBytes {
 			return p.malformed(key, errTooLarge)
 		}
 		return err

@@ -61,7 +61,8 @@ func TestPublicLogs(t *testing.T) {
 }
 
 func TestPublicCheckpointIsAheadOfItsTable(t *testing.T) {
-	checkpoint, table := public(t, "coffeeco/checkpoint"), public(t, "coffeeco/table")
+	checkpoint := public(t, "coffeeco/checkpoint")
+	table := public(t, "coffeeco/table")
 	now := time.UnixMilli(1718125058223).Add(time.Hour)
 	r, err := readAt(t, now, checkpoint, table)
 	wantError(t, err, fault.WrongTable, "checkpoint is ahead of the table")
@@ -74,7 +75,8 @@ func TestPublicCheckpointIsAheadOfItsTable(t *testing.T) {
 	for version, want := range map[string]string{"3": "caught-up versions=0 lag=0s left=168h", "2": "behind versions=1 lag=1h left=167h"} {
 		edited := files{"commits/0": "v1", "offsets/0": strings.Replace(string(text), `"reservoirVersion":4`, `"reservoirVersion":`+version, 1)}
 		r, err := readAt(t, now, edited.write(t), table)
-		if must(t, err); figures(r) != want {
+		must(t, err)
+		if figures(r) != want {
 			t.Errorf("at version %s: got %s, want %s", version, figures(r), want)
 		}
 	}

@@ -87,8 +87,11 @@ type Source struct {
 func (s *Source) note(text string) { s.Notes = append(s.Notes, text) }
 
 func (s *Source) fail(state State, err error) {
-	s.State, s.Err = state, err
-	s.VersionsBehind, s.LagSeconds, s.HeadroomSeconds = nil, nil, nil
+	s.State = state
+	s.Err = err
+	s.VersionsBehind = nil
+	s.LagSeconds = nil
+	s.HeadroomSeconds = nil
 }
 
 // secondsSince counts a time in the future, which another machine's clock can give, as now.

@@ -65,7 +65,8 @@ func (s settings) headroom(logAge, dataAge time.Duration) (seconds *float64, pro
 			age = max(age, logAge)
 		}
 		if left := r.seconds - age.Round(time.Millisecond).Seconds(); seconds == nil || left < *seconds {
-			seconds, property = &left, r.property
+			seconds = &left
+			property = r.property
 		}
 	}
 	if seconds != nil {

@@ -142,7 +142,8 @@ func TestCommitWithoutATimeIsAsOldAsItsFile(t *testing.T) {
 func TestCheckpoints(t *testing.T) {
 	const unknown = " versions=? lag=? left=?"
 	const behind, caughtUp = "behind versions=1 lag=1h left=167h", "caught-up versions=0 lag=0s left=168h"
-	a, b := logOf(meta("a", ""), ago(time.Hour)+add).write(t), logOf(meta("b", ""), ago(time.Hour)+add).write(t)
+	a := logOf(meta("a", ""), ago(time.Hour)+add).write(t)
+	b := logOf(meta("b", ""), ago(time.Hour)+add).write(t)
 	nameless := logOf("", ago(time.Hour)+add).write(t)
 	raw := func(text string) files { return files{"commits/0": "v1", "offsets/0": text} }
 

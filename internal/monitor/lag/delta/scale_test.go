@@ -85,7 +85,8 @@ func syntheticCheckpoint(first, last, stride, next int64) *synthetic {
 func TestRequestsHardlyGrowWithTheLog(t *testing.T) {
 	t.Parallel()
 	const head = 99_999
-	short, long := syntheticTable(0, 99, 90), syntheticTable(0, head, head-9)
+	short := syntheticTable(0, 99, 90)
+	long := syntheticTable(0, head, head-9)
 	for _, c := range []struct {
 		name         string
 		table        *synthetic
@@ -109,7 +110,8 @@ func TestRequestsHardlyGrowWithTheLog(t *testing.T) {
 			t.Errorf("%s: got batch %d, %s", c.name, *r.Batch, figures(r))
 		}
 		requests := checkpoint.requests + c.table.requests
-		if t.Logf("%s: %d requests", c.name, requests); requests > c.mostRequests {
+		t.Logf("%s: %d requests", c.name, requests)
+		if requests > c.mostRequests {
 			t.Errorf("%s: want at most %d", c.name, c.mostRequests)
 		}
 	}
@@ -128,13 +130,15 @@ func TestSearchesFindTheHighest(t *testing.T) {
 		first := random.Int64N(last+1) * int64(i%2)
 
 		table := table{place: place{Bucket: syntheticTable(first, last, -1)}}
-		if must(t, table.findHead(t.Context(), 0)); table.head != last || highestCommit(table.newest, -1) != last {
+		must(t, table.findHead(t.Context(), 0))
+		if table.head != last || highestCommit(table.newest, -1) != last {
 			t.Errorf("versions %d to %d: got the head %d", first, last, table.head)
 		}
 		// Spark's asynchronous progress tracking writes only some batches.
 		stride := []int64{1, 1, 7, 130}[random.IntN(4)]
 		got, err := lastBatch(t.Context(), place{Bucket: syntheticCheckpoint(first*stride, last*stride, stride, 0)}, "commits")
-		if must(t, err); got != last*stride {
+		must(t, err)
+		if got != last*stride {
 			t.Errorf("every %d batches from %d to %d: got %d", stride, first*stride, last*stride, got)
 		}
 	}

@@ -25,7 +25,8 @@ func searchHighest(low, high int64, list probe) (int64, error) {
 			return found, nil
 		default:
 			// The files may have grown past high since it was set.
-			low, high = found, max(high, found)
+			low = found
+			high = max(high, found)
 		}
 	}
 	return low, nil

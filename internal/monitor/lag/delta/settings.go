@@ -53,7 +53,8 @@ func (t *table) readSettings(ctx context.Context) error {
 			return err
 		}
 		if c.metadata != nil {
-			state.Metadata, stale = c.metadata, false
+			state.Metadata = c.metadata
+			stale = false
 		}
 		if c.protocol != nil {
 			state.Protocol = c.protocol
@@ -72,7 +73,8 @@ func (t *table) readSettings(ctx context.Context) error {
 	if stale {
 		s.notes = append(s.notes, fmt.Sprintf("retention is as of version %d", version))
 	}
-	s.id, s.changeFeed = state.Metadata.ID, strings.EqualFold(state.Metadata.Configuration["delta.enableChangeDataFeed"], "true")
+	s.id = state.Metadata.ID
+	s.changeFeed = strings.EqualFold(state.Metadata.Configuration["delta.enableChangeDataFeed"], "true")
 	if s.retentions, err = retentionsOf(state.Metadata.Configuration); err != nil {
 		s.notes = append(s.notes, err.Error())
 	}
@@ -81,7 +83,8 @@ func (t *table) readSettings(ctx context.Context) error {
 
 // newestSummary reads the latest .crc file or checkpoint, and else the first commit. Its version is -1 if there is none.
 func (t *table) newestSummary(ctx context.Context) (summary, int64, error) {
-	triedChecksum, checkpoints := false, 0
+	triedChecksum := false
+	checkpoints := 0
 	// At one version the .crc file sorts after the checkpoint, so the cheaper is tried first.
 	for i, f := range slices.Backward(t.newest) {
 		var state summary

@@ -49,7 +49,8 @@ func TestRealSparkStreams(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(recorded, "scenes.json"))
 	must(t, err)
 	var scenes []scene
-	if must(t, json.Unmarshal(text, &scenes)); len(scenes) == 0 {
+	must(t, json.Unmarshal(text, &scenes))
+	if len(scenes) == 0 {
 		t.Fatal("no scene is recorded")
 	}
 	for _, s := range scenes {
@@ -87,7 +88,8 @@ func (s scene) check(t *testing.T, drop func(name string) bool) {
 			w.HeadroomSeconds = new(source.RetentionSeconds - *w.LagSeconds)
 		}
 		want.Sources = append(want.Sources, w)
-		if got, want := span(r.Sources[i].ProducerIdleSeconds), span(new(now.Sub(time.UnixMilli(source.HeadMs)).Seconds())); got != want {
+		got := span(r.Sources[i].ProducerIdleSeconds)
+		if want := span(new(now.Sub(time.UnixMilli(source.HeadMs)).Seconds())); got != want {
 			t.Errorf("%s: the producer is idle for %s, want %s", source.Table, got, want)
 		}
 	}

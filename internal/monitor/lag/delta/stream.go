@@ -35,7 +35,8 @@ func Open(checkpoint bucket.Location, tables ...bucket.Location) *Stream {
 	s := &Stream{checkpoint: open(checkpoint), now: time.Now}
 	for _, table := range tables {
 		if path.Base(table.Prefix) == logFolder {
-			if table.Prefix = path.Dir(table.Prefix); table.Prefix == "." {
+			table.Prefix = path.Dir(table.Prefix)
+			if table.Prefix == "." {
 				table.Prefix = ""
 			}
 		}
@@ -73,7 +74,8 @@ func (s *Stream) Read(ctx context.Context) (Reading, error) {
 	if err != nil {
 		return reading, err
 	}
-	reading.Batch, reading.BatchPending = progress.committed, progress.pending
+	reading.Batch = progress.committed
+	reading.BatchPending = progress.pending
 	started := progress.committed != nil
 	if started && !progress.planned.IsZero() {
 		reading.ConsumerIdleSeconds = secondsSince(progress.planned, s.now())
@@ -150,7 +152,8 @@ func match(offsets []offset, tables []*table) (byID map[string]*table, spare []*
 	}
 	// A table whose id is lost is paired only where there is no choice.
 	if len(unpaired) == 1 && len(spare) == 1 && spare[0].settings.id == "" {
-		byID[unpaired[0]], spare = spare[0], nil
+		byID[unpaired[0]] = spare[0]
+		spare = nil
 	}
 	return byID, spare
 }

@@ -81,7 +81,8 @@ func (t *table) lastCheckpoint(ctx context.Context) (int64, error) {
 // findHead sets head, to -1 if there is no commit from that version on, and newest.
 func (t *table) findHead(ctx context.Context, from int64) error {
 	files, more, err := t.list(ctx, from)
-	t.newest, t.head = files, highestCommit(files, -1)
+	t.newest = files
+	t.head = highestCommit(files, -1)
 	if err != nil || !more {
 		return err
 	}
@@ -140,7 +141,8 @@ func (t *table) list(ctx context.Context, from int64) (files []logFile, more boo
 		if !more || names[len(names)-1] > ":" { // which sorts just after the digits
 			return files, false, nil
 		}
-		if after = names[len(names)-1]; highestCommit(files, -1) >= 0 {
+		after = names[len(names)-1]
+		if highestCommit(files, -1) >= 0 {
 			return files, true, nil
 		}
 	}

@@ -65,12 +65,15 @@ func protobufDecoder(schema string) (decoder, error) {
 
 // copyMessage relies on the table having the message's fields in their order.
 func copyMessage(from, row protoreflect.Message) {
-	fields, columns := from.Descriptor().Fields(), row.Descriptor().Fields()
+	fields := from.Descriptor().Fields()
+	columns := row.Descriptor().Fields()
 	for i := range fields.Len() {
-		field, column := fields.Get(i), columns.Get(i)
+		field := fields.Get(i)
+		column := columns.Get(i)
 		switch {
 		case field.IsList():
-			values, list := from.Get(field).List(), row.Mutable(column).List()
+			values := from.Get(field).List()
+			list := row.Mutable(column).List()
 			for j := range values.Len() {
 				list.Append(fromProtobuf(field, values.Get(j), column))
 			}
@@ -89,7 +92,8 @@ func fromProtobuf(field protoreflect.FieldDescriptor, value protoreflect.Value, 
 	case protoreflect.FloatKind:
 		return protoreflect.ValueOfFloat64(value.Float())
 	case protoreflect.MessageKind:
-		message, fields := value.Message(), field.Message().Fields()
+		message := value.Message()
+		fields := field.Message().Fields()
 		if field.Message().FullName() == "google.protobuf.Timestamp" {
 			return protoreflect.ValueOfInt64(message.Get(fields.Get(0)).Int()*1e6 + message.Get(fields.Get(1)).Int()/1e3)
 		}

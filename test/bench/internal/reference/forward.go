@@ -87,7 +87,8 @@ func Run(ctx context.Context, c Config) error {
 	tasks, working := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return f.poll(working) })
 	tasks.Go(func() error { return f.settle(working) })
-	if err := tasks.Wait(); ctx.Err() == nil {
+	err = tasks.Wait()
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -115,14 +116,16 @@ func openTable(ctx context.Context, writer *managedwriter.Client, path string) (
 func (f *forwarder) poll(ctx context.Context) error {
 	waiting := false
 	for {
-		limited, cancel := ctx, func() {}
+		limited := ctx
+		cancel := func() {}
 		if waiting {
 			limited, cancel = context.WithTimeout(ctx, linger)
 		}
 		fetches := f.kafka.PollFetches(limited)
 		cancel()
 		err := fetches.Err()
-		if waiting = !errors.Is(err, context.DeadlineExceeded); !waiting {
+		waiting = !errors.Is(err, context.DeadlineExceeded)
+		if !waiting {
 			err = f.flush(ctx)
 		}
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
@@ -138,13 +141,16 @@ func (f *forwarder) poll(ctx context.Context) error {
 
 func (f *forwarder) add(ctx context.Context, t *table, records []*kgo.Record) (err error) {
 	for _, record := range records {
-		row, r := record.Value, t.filling
+		row := record.Value
+		r := t.filling
 		if f.convert != nil {
 			if row, err = f.convert(record, t.row); err != nil {
 				return err
 			}
 		}
-		r.rows, r.records, r.bytes = append(r.rows, row), append(r.records, record), r.bytes+len(row)
+		r.rows = append(r.rows, row)
+		r.records = append(r.records, record)
+		r.bytes = r.bytes + len(row)
 		if r.bytes >= requestBytes {
 			if err := f.send(ctx, t); err != nil {
 				return err

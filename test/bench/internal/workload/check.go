@@ -51,7 +51,8 @@ func (w *Workload) Check(d Delivery) (delays []time.Duration, err error) {
 	if d.Untouched {
 		return nil, w.checkUntouched(d.Samples)
 	}
-	types, seen := map[*descriptorpb.DescriptorProto]protoreflect.MessageDescriptor{}, map[string]bool{}
+	types := map[*descriptorpb.DescriptorProto]protoreflect.MessageDescriptor{}
+	seen := map[string]bool{}
 	for _, s := range d.Samples {
 		if types[s.Descriptor] == nil {
 			file := &descriptorpb.FileDescriptorProto{Name: new("row.proto"), MessageType: []*descriptorpb.DescriptorProto{s.Descriptor}}
@@ -99,7 +100,8 @@ func (w *Workload) checkRow(s Sample, row Object) (produced time.Time, err error
 		numbers[c.Name] = number
 		delete(row, c.Name)
 	}
-	produced, loaded := time.UnixMicro(numbers["message_timestamp"]), time.UnixMicro(numbers["load_time"])
+	produced = time.UnixMicro(numbers["message_timestamp"])
+	loaded := time.UnixMicro(numbers["load_time"])
 	if s.Arrived.Sub(produced) > time.Hour || loaded.Before(produced) || loaded.After(s.Arrived) {
 		return produced, fmt.Errorf("it arrived at %v, with message_timestamp %v and load_time %v", s.Arrived, produced, loaded)
 	}

@@ -35,7 +35,8 @@ func TestAWrongDeliveryFailsTheRun(t *testing.T) {
 		}
 		return Sample{Table: "t", Descriptor: descriptor, Row: row, Arrived: produced.Add(time.Second)}
 	}
-	right, four := sample(unknown, -1), map[string]int64{"t": 4}
+	right := sample(unknown, -1)
+	four := map[string]int64{"t": 4}
 	of := func(samples ...Sample) Delivery { return Delivery{Sent: four, Rows: four, Samples: samples} }
 	counted := func(rows map[string]int64) Delivery {
 		return Delivery{Sent: four, Rows: rows, Samples: []Sample{right}}

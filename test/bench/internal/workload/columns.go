@@ -66,7 +66,8 @@ func oneOf(name string, values ...string) Column {
 
 func enum(name string, symbols ...string) Column {
 	c := oneOf(name, symbols...)
-	c.Kind, c.Symbols = Enum, symbols
+	c.Kind = Enum
+	c.Symbols = symbols
 	return c
 }
 

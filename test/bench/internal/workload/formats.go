@@ -35,7 +35,8 @@ func protoMessage(name string, columns []Column) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "message %s {\n", name)
 	for i, c := range columns {
-		typ, own := protoTypes[c.Kind], strings.ToUpper(c.Name[:1])+c.Name[1:]
+		typ := protoTypes[c.Kind]
+		own := strings.ToUpper(c.Name[:1]) + c.Name[1:]
 		switch c.Kind {
 		case Record:
 			typ = own

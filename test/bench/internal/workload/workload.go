@@ -57,9 +57,11 @@ func New(name string, width int) (*Workload, error) {
 		if err != nil {
 			return nil, fmt.Errorf("encode a record of %s: %w", name, err)
 		}
-		w.records, size = append(w.records, record), size+len(record)
+		w.records = append(w.records, record)
+		size = size + len(record)
 	}
-	w.PerBatch, w.RecordBytes = len(w.records)/Batches, size/len(w.records)
+	w.PerBatch = len(w.records) / Batches
+	w.RecordBytes = size / len(w.records)
 	return w, nil
 }
 

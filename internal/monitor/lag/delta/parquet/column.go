@@ -33,7 +33,8 @@ func (c *column) readPages(pages []byte) (err error) {
 		if !ok || (header.CRC != 0 && crc32.ChecksumIEEE(page) != uint32(header.CRC)) {
 			return errPage
 		}
-		switch pages = rest; header.Type {
+		pages = rest
+		switch header.Type {
 		case format.DictionaryPage:
 			if page, err = decompress(c.codec, page, header.UncompressedPageSize); err == nil {
 				c.dictionary, err = plainStrings(page, int(header.DictionaryPageHeader.V.NumValues))
@@ -104,7 +105,8 @@ func (c *column) readValues(levels, data []byte, entries int32, encoding format.
 		return err
 	}
 	for i, place := range places {
-		if c.bytes += len(values[i]); c.bytes > maxBytes {
+		c.bytes += len(values[i])
+		if c.bytes > maxBytes {
 			return unreadable("a column's values are over the limit of %d MiB", maxBytes>>20)
 		}
 		c.values[place] = values[i]

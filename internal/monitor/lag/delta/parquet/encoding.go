@@ -62,13 +62,17 @@ func runs(data []byte, width int, count int64, each func(number uint32, times in
 			return errPage
 		}
 		data = data[n:]
-		numbers, times, size := int64(1), int64(header>>1), int64(width+7)/8
+		numbers := int64(1)
+		times := int64(header >> 1)
+		size := int64(width+7) / 8
 		if packed := header&1 == 1; packed {
-			numbers, times = min(8*times, count), 1
+			numbers = min(8*times, count)
+			times = 1
 			size = (numbers*int64(width) + 7) / 8
 		}
 		run, rest, ok := cut(data, size)
-		if data = rest; !ok {
+		data = rest
+		if !ok {
 			return errPage
 		}
 		for i := range numbers {
@@ -114,7 +118,8 @@ func (c *column) decodeStrings(data []byte, count int, how format.Encoding) (val
 func plainStrings(data []byte, count int) (values []string, err error) {
 	for range count {
 		value, rest, ok := cutPrefixed(data)
-		if data = rest; !ok || count > maxValues {
+		data = rest
+		if !ok || count > maxValues {
 			return nil, errPage
 		}
 		values = append(values, string(value))
@@ -132,7 +137,8 @@ func deltaStrings(e encoding.Encoding, data []byte, count int) (values []string,
 	}
 	defer func() {
 		if recover() != nil { // as it does on some damaged lengths
-			values, err = nil, errPage
+			values = nil
+			err = errPage
 		}
 	}()
 	text, ends, err := e.DecodeByteArray(nil, data, nil)

@@ -73,7 +73,8 @@ func (f *File) read(offset, length int64) ([]byte, error) {
 		if err := f.fetch(block, offset); err != nil {
 			return nil, err
 		}
-		f.block, f.blockAt = block, offset
+		f.block = block
+		f.blockAt = offset
 	}
 	return f.block[offset-f.blockAt:][:length], nil
 }
@@ -130,12 +131,17 @@ func (f *File) levels(leaf int) (definedAt uint32, repeated bool) {
 			open[len(open)-1].childrenLeft--
 			g = open[len(open)-1]
 			if repetition := element.RepetitionType.V; repetition != format.Required {
-				g.definedAt, g.repeated = g.definedAt+1, g.repeated || repetition == format.Repeated
+				g.definedAt = g.definedAt + 1
+				g.repeated = g.repeated || repetition == format.Repeated
 			}
 		}
-		if g.childrenLeft = element.NumChildren.V; !element.Type.Valid || g.childrenLeft > 0 {
+		g.childrenLeft = element.NumChildren.V
+		if !element.Type.Valid || g.childrenLeft > 0 {
 			open = append(open, g)
-		} else if leaf--; leaf < 0 {
+			continue
+		}
+		leaf--
+		if leaf < 0 {
 			return g.definedAt, g.repeated
 		}
 	}

@@ -75,9 +75,12 @@ func TestCodecsPagesAndEncodings(t *testing.T) {
 func TestHugeFileTakesTwoSmallRequests(t *testing.T) {
 	// The same file at both ends of a terabyte: its columns are read from one copy, and its footer from the other.
 	const size = 1 << 40
-	content, requests, fetched := load(t, "snappy-row-groups"), 0, 0
+	content := load(t, "snappy-row-groups")
+	requests := 0
+	fetched := 0
 	wantMetadata(t, func(buffer []byte, offset int64) error {
-		requests, fetched = requests+1, fetched+len(buffer)
+		requests = requests + 1
+		fetched = fetched + len(buffer)
 		if offset < int64(len(content)) {
 			copy(buffer, content[offset:])
 		} else {
@@ -100,7 +103,8 @@ func TestFailedFetchIsNotTheFilesFault(t *testing.T) {
 func TestDamageIsAnErrorAndNeverAPanic(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
 	for _, variant := range variants {
-		content, refused := load(t, variant), 0
+		content := load(t, variant)
+		refused := 0
 		for range 600 {
 			damaged := slices.Clone(content)
 			for range 1 + random.IntN(3) {

@@ -55,7 +55,8 @@ func (s *scope) from(sources []source, common map[string]relation) (clause strin
 	for _, src := range sources {
 		r := s.relation(src, common)
 		s.aliases++
-		r.label, r.alias = fmt.Sprintf("r%d", s.aliases), cmp.Or(src.alias, r.alias)
+		r.label = fmt.Sprintf("r%d", s.aliases)
+		r.alias = cmp.Or(src.alias, r.alias)
 		if r.alias != "" && slices.ContainsFunc(s.relations, func(other relation) bool { return strings.EqualFold(other.alias, r.alias) }) {
 			fail("Duplicate table alias %s in the same FROM clause", r.alias)
 		}

@@ -116,11 +116,14 @@ func (s *scope) call(n *node) term {
 	}
 	if n.over != nil {
 		clause, keys := s.window(n.over)
-		result.sql, args = result.sql+clause, append(args, keys...)
+		result.sql = result.sql + clause
+		args = append(args, keys...)
 	}
 	for _, arg := range args {
-		result.aggregate, result.analytic = result.aggregate || arg.aggregate, result.analytic || arg.analytic
-		result.ungrouped, result.reads = cmp.Or(result.ungrouped, arg.ungrouped), append(result.reads, arg.reads...)
+		result.aggregate = result.aggregate || arg.aggregate
+		result.analytic = result.analytic || arg.analytic
+		result.ungrouped = cmp.Or(result.ungrouped, arg.ungrouped)
+		result.reads = append(result.reads, arg.reads...)
 	}
 	switch {
 	case n.over != nil && result.analytic:
@@ -129,7 +132,8 @@ func (s *scope) call(n *node) term {
 		result.analytic = true
 	case f.role == aggregate:
 		result.mustBeOfRow("an aggregate's argument")
-		result.aggregate, result.ungrouped = true, ""
+		result.aggregate = true
+		result.ungrouped = ""
 	}
 	return result
 }
@@ -139,7 +143,9 @@ func (s *scope) window(w *window) (clause string, keys []term) {
 	for _, n := range w.partitionBy {
 		key := s.term(n)
 		key.mustCompare("PARTITION BY")
-		clause, keys, separator = clause+separator+key.sql, append(keys, key), ","
+		clause = clause + separator + key.sql
+		keys = append(keys, key)
+		separator = ","
 	}
 	order, orderKeys := s.orderBy(w.orderBy, s.term)
 	return " OVER (" + clause + order + ")", append(keys, orderKeys...)
@@ -151,7 +157,8 @@ func (f function) check(name string, args []term) *schema.Field {
 	var types []string
 	fits := len(args) == len(f.args) || f.variadic && len(args) > len(f.args)
 	for i, arg := range args {
-		if types = append(types, arg.typeName()); !fits || arg.null {
+		types = append(types, arg.typeName())
+		if !fits || arg.null {
 			continue
 		}
 		switch wanted := f.args[min(i, len(f.args)-1)]; wanted {

@@ -84,7 +84,8 @@ func (p *parser) next(kind tokenKind) string {
 }
 
 func (p *parser) nest() (leave func()) {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		fail("The query is nested too deeply")
 	}
 	return func() { p.depth-- }

@@ -114,7 +114,8 @@ func (p *parser) primary() *node {
 		return p.call("IF")
 	}
 	path := p.path()
-	switch name := strings.ToUpper(strings.Join(path, ".")); {
+	name := strings.ToUpper(strings.Join(path, "."))
+	switch {
 	case p.sees("("):
 		return p.call(name)
 	case p.at(text):

@@ -43,7 +43,8 @@ func (t *translator) query(q *query, outer map[string]relation) relation {
 	checked := slices.Clone(s.outputs)
 	if q.having != nil {
 		having := s.condition(q.having, "HAVING")
-		clauses, checked = clauses+" HAVING "+having.sql, append(checked, having)
+		clauses = clauses + " HAVING " + having.sql
+		checked = append(checked, having)
 	}
 	order, keys := s.orderBy(q.orderBy, s.key)
 	s.checkGrouping(q, append(checked, keys...))
@@ -54,7 +55,8 @@ func (t *translator) query(q *query, outer map[string]relation) relation {
 func (s *scope) selectList(distinct bool, orderKeys []term) (sql string, columns []*schema.Field) {
 	var parts []string
 	for i, output := range s.outputs {
-		parts, columns = append(parts, fmt.Sprintf("%s AS c%d", output.sql, i)), append(columns, output.typ)
+		parts = append(parts, fmt.Sprintf("%s AS c%d", output.sql, i))
+		columns = append(columns, output.typ)
 	}
 	if !distinct {
 		return "SELECT " + strings.Join(parts, ","), columns
@@ -76,7 +78,8 @@ func (s *scope) items(items []item) (outputs []term) {
 			outputs = append(outputs, s.star()...)
 			continue
 		}
-		output, name := s.term(it.value), it.alias
+		output := s.term(it.value)
+		name := it.alias
 		if it.value.kind == pathNode {
 			name = cmp.Or(name, it.value.path[len(it.value.path)-1])
 		}
@@ -112,7 +115,8 @@ func (s *scope) groupBy(q *query) string {
 		key.mustCompare("GROUP BY")
 		groups = append(groups, key.sql)
 	}
-	s.outputs, s.groups = nil, groups
+	s.outputs = nil
+	s.groups = groups
 	return " GROUP BY " + strings.Join(groups, ",")
 }
 
@@ -133,7 +137,9 @@ func (s *scope) orderBy(orderings []ordering, read func(*node) term) (clause str
 	for _, o := range orderings {
 		key := read(o.value)
 		key.mustCompare("ORDER BY")
-		clause, keys, separator = clause+separator+key.sql, append(keys, key), ","
+		clause = clause + separator + key.sql
+		keys = append(keys, key)
+		separator = ","
 		if o.descending {
 			clause += " DESC"
 		}

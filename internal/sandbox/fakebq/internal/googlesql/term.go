@@ -26,7 +26,9 @@ func scalar(typ string) *schema.Field { return &schema.Field{Type: typ, Mode: sc
 // named returns f as a column of a result.
 func named(f *schema.Field, name string) *schema.Field {
 	column := scalar(f.Type)
-	column.Name, column.Fields, column.RangeElement = name, f.Fields, f.RangeElement
+	column.Name = name
+	column.Fields = f.Fields
+	column.RangeElement = f.RangeElement
 	if f.Mode == schema.Repeated {
 		column.Mode = f.Mode
 	}
@@ -102,7 +104,8 @@ func (s *scope) grouped(t term) term {
 // resolve prefers a name in the SELECT list, then a table's alias, then a column.
 func (s *scope) resolve(path []string) term {
 	var found []term
-	name, members := path[0], path[1:]
+	name := path[0]
+	members := path[1:]
 	for _, output := range s.outputs {
 		if strings.EqualFold(output.typ.Name, name) {
 			found = append(found, output)
@@ -114,7 +117,9 @@ func (s *scope) resolve(path []string) term {
 			if len(members) == 0 {
 				fail("%s is a table's alias, and so a STRUCT of its whole row", name)
 			}
-			relations, name, members = relations[i:i+1], members[0], members[1:]
+			relations = relations[i : i+1]
+			name = members[0]
+			members = members[1:]
 		}
 		for _, r := range relations {
 			found = append(found, r.find(name)...)
@@ -132,7 +137,8 @@ func (s *scope) resolve(path []string) term {
 		if i < 0 || !t.is(schema.Record) {
 			fail("Cannot access field %s on a value with type %s", member, t.typeName())
 		}
-		t.sql, t.typ = extract(t.sql, t.typ.Fields[i]), t.typ.Fields[i]
+		t.sql = extract(t.sql, t.typ.Fields[i])
+		t.typ = t.typ.Fields[i]
 	}
 	return t
 }

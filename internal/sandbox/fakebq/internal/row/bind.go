@@ -202,7 +202,10 @@ func (b *binder) attach(c *column, source protoreflect.FieldDescriptor) error {
 	if (source.Cardinality() == protoreflect.Repeated) != (c.Mode == schema.Repeated) {
 		return schema.Refusal("The proto field mismatched with BigQuery field at %s: one is repeated and the other is not", c.path)
 	}
-	c.source, c.kind, c.wireType, c.packed = source, source.Kind(), wireTypeOf(source.Kind()), source.IsPacked()
+	c.source = source
+	c.kind = source.Kind()
+	c.wireType = wireTypeOf(source.Kind())
+	c.packed = source.IsPacked()
 	if (c.Type == schema.Record || c.Type == schema.Range) && c.kind == protoreflect.MessageKind {
 		inner, err := b.bind(source.Message(), c.Members(), c.path+".")
 		if err != nil {
@@ -211,7 +214,8 @@ func (b *binder) attach(c *column, source protoreflect.FieldDescriptor) error {
 		c.convert = func(r *Request, v wireValue) (any, error) { return inner.record(r, v.bytes, c.Type == schema.Range) }
 		return nil
 	}
-	if c.convert = scalarConverter(c.Field, source); c.convert == nil {
+	c.convert = scalarConverter(c.Field, source)
+	if c.convert == nil {
 		return schema.Refusal("The proto field mismatched with BigQuery field at %s, the proto field type %s, BigQuery field type %s", c.path, c.kind, c.Type)
 	}
 	return nil

@@ -78,7 +78,8 @@ func parseChange(values []any) (Change, error) {
 	case change.Type == Insert:
 		return Change{}, &Error{Path: sequenceColumn, Cause: errUnordered}
 	}
-	if change.Sequence = parseSequence(text); change.Sequence == nil {
+	change.Sequence = parseSequence(text)
+	if change.Sequence == nil {
 		return Change{}, &Error{Path: sequenceColumn, Cause: errSequence}
 	}
 	return change, nil

@@ -91,7 +91,9 @@ func (m *message) record(r *Request, data []byte, isRange bool) (any, error) {
 func (m *message) scan(r *Request, data []byte) error {
 	for i := range m.columns {
 		c := &m.columns[i]
-		c.seen, c.last, c.array = false, wireValue{}, c.array[:0]
+		c.seen = false
+		c.last = wireValue{}
+		c.array = c.array[:0]
 	}
 	for len(data) > 0 {
 		number, wireType, n := protowire.ConsumeTag(data)
@@ -229,7 +231,8 @@ func wireTypeOf(kind protoreflect.Kind) protowire.Type {
 
 // wireDefault returns the field's default_value as if a row had carried it.
 func wireDefault(f protoreflect.FieldDescriptor) wireValue {
-	switch d := f.Default(); f.Kind() {
+	d := f.Default()
+	switch f.Kind() {
 	case protoreflect.StringKind:
 		return wireValue{bytes: []byte(d.String())}
 	case protoreflect.BytesKind:

@@ -36,9 +36,11 @@ func NewPartitioner(t *schema.Table, now time.Time, narrow bool) *Partitioner {
 		return nil
 	}
 	now = now.UTC()
-	first, last := now.AddDate(-10, 0, 0), now.AddDate(1, 0, 0)
+	first := now.AddDate(-10, 0, 0)
+	last := now.AddDate(1, 0, 0)
 	if narrow {
-		first, last = now.AddDate(0, 0, -1825), now.AddDate(0, 0, 366)
+		first = now.AddDate(0, 0, -1825)
+		last = now.AddDate(0, 0, 366)
 	}
 	p := &Partitioner{
 		column: schema.Find(t.Schema.Fields, spec.Field), name: spec.Field, nameLength: partitionNameLength[spec.Type],

@@ -70,7 +70,8 @@ func (r Rules) checkFields(fields []*Field, prefix string, depth int) error {
 		if err := r.checkColumnName(f.Name); err != nil {
 			return err
 		}
-		path, folded := prefix+f.Name, strings.ToLower(f.Name)
+		path := prefix + f.Name
+		folded := strings.ToLower(f.Name)
 		if seen[folded] {
 			return Refusal("Field %s already exists in schema", path)
 		}
@@ -87,7 +88,8 @@ func (r Rules) checkFields(fields []*Field, prefix string, depth int) error {
 }
 
 func respell(f *Field) {
-	f.Type, f.Mode = strings.ToUpper(f.Type), strings.ToUpper(f.Mode)
+	f.Type = strings.ToUpper(f.Type)
+	f.Mode = strings.ToUpper(f.Mode)
 	if legacy, ok := standardTypeNames[f.Type]; ok {
 		f.Type = legacy
 	}
@@ -134,9 +136,11 @@ func precisionProblem(f *Field) string {
 	var maxScale, maxWhole Int64
 	switch f.Type {
 	case Numeric:
-		maxScale, maxWhole = 9, 29
+		maxScale = 9
+		maxWhole = 29
 	case BigNumeric:
-		maxScale, maxWhole = 38, 38
+		maxScale = 38
+		maxWhole = 38
 	default:
 		return "has a precision or scale, which suit only NUMERIC and BIGNUMERIC"
 	}

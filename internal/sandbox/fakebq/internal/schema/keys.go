@@ -7,7 +7,8 @@ import (
 )
 
 func checkPartitioning(t *Table) error {
-	byTime, byRange := t.TimePartitioning, t.RangePartitioning
+	byTime := t.TimePartitioning
+	byRange := t.RangePartitioning
 	switch {
 	case byTime != nil && byRange != nil:
 		return Refusal("Cannot specify both time partitioning and range partitioning")

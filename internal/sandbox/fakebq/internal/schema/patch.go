@@ -25,7 +25,11 @@ func (r Rules) Patch(old *Table, body []byte) (*Table, Growth, error) {
 	if next.Ref != old.Ref {
 		return nil, Growth{}, Refusal("Cannot change the table reference")
 	}
-	next.Kind, next.ID, next.Type, next.Location, next.Created = old.Kind, old.ID, old.Type, old.Location, old.Created
+	next.Kind = old.Kind
+	next.ID = old.ID
+	next.Type = old.Type
+	next.Location = old.Location
+	next.Created = old.Created
 	if err := r.CheckTable(next); err != nil {
 		return nil, Growth{}, err
 	}
@@ -66,7 +70,8 @@ func (r Rules) merged(old *Table, body []byte) (next *Table, sentSchema bool, er
 // keepOmitted completes the fields of a patch's schema or RECORD from those in place.
 // It works on the JSON, where a key that is null or empty differs from one left out.
 func keepOmitted(current, patch any) {
-	was, is := fieldsOf(current), fieldsOf(patch)
+	was := fieldsOf(current)
+	is := fieldsOf(patch)
 	for i := range min(len(was), len(is)) {
 		from, _ := was[i].(map[string]any)
 		to, ok := is[i].(map[string]any)
@@ -132,10 +137,14 @@ func grow(old, next []*Field, prefix string, growth *Growth) error {
 			return Refusal("Field %s has changed position or case; new fields go at the end", path)
 		}
 		is := next[i]
-		if from, to := typeSpec(was), typeSpec(is); from != to {
+		from := typeSpec(was)
+		to := typeSpec(is)
+		if from != to {
 			return Refusal("Field %s has changed type from %s to %s", path, from, to)
 		}
-		switch from, to := cmp.Or(was.Mode, Nullable), cmp.Or(is.Mode, Nullable); {
+		from = cmp.Or(was.Mode, Nullable)
+		to = cmp.Or(is.Mode, Nullable)
+		switch {
 		case from == Required && to == Nullable:
 			growth.Relaxed = append(growth.Relaxed, path)
 		case from != to:

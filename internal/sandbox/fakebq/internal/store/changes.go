@@ -58,7 +58,9 @@ func (s *Store) Apply(t *Table, changes []Change, newPartitions []string, retent
 	if err != nil {
 		return 0, err
 	}
-	t.Changed, t.Rows, t.lastRowID = true, t.Rows+growth, lastRowID
+	t.Changed = true
+	t.Rows = t.Rows + growth
+	t.lastRowID = lastRowID
 	for _, name := range newPartitions {
 		t.Partitions[name] = true
 	}
@@ -72,7 +74,8 @@ func (s *Store) order(t *Table, changes []Change, retention time.Duration) (winn
 		return nil, 0, err
 	}
 	defer record.Close()
-	now, places := time.Now(), map[string]int{}
+	now := time.Now()
+	places := map[string]int{}
 	for _, change := range changes {
 		var sequence, deleted any
 		if change.Sequence != nil {
@@ -95,7 +98,8 @@ func (s *Store) order(t *Table, changes []Change, retention time.Duration) (winn
 		case seen:
 			winners[place] = change
 		default:
-			places[string(key)], winners = len(winners), append(winners, change)
+			places[string(key)] = len(winners)
+			winners = append(winners, change)
 		}
 	}
 	return winners, stale, nil
@@ -158,7 +162,8 @@ func keyOf(t *Table) (key primaryKey) {
 		for i, position := range positions {
 			if sh.from <= position && position < sh.to {
 				column := fmt.Sprintf("c%d COLLATE BINARY", position)
-				part.columns, part.conditions = append(part.columns, column), append(part.conditions, fmt.Sprintf("%s = ?%d", column, i+1))
+				part.columns = append(part.columns, column)
+				part.conditions = append(part.conditions, fmt.Sprintf("%s = ?%d", column, i+1))
 			}
 		}
 		key = append(key, part)

@@ -65,9 +65,11 @@ func (s *Store) insertStatement(t *Table, shape insertShape) (*sql.Stmt, error) 
 	if statement := t.inserts[shape]; statement != nil {
 		return statement, nil
 	}
-	columns, values := "rowid", ",(NULL)"
+	columns := "rowid"
+	values := ",(NULL)"
 	if width := shape.to - shape.from; width > 0 {
-		columns, values = shape.columnList(), ",(?"+strings.Repeat(",?", width-1)+")"
+		columns = shape.columnList()
+		values = ",(?" + strings.Repeat(",?", width-1) + ")"
 	}
 	text := fmt.Sprintf("INSERT INTO %s (%s) VALUES %s", shape.name, columns, strings.Repeat(values, shape.rows)[1:])
 	statement, err := s.db.PrepareContext(context.Background(), text)

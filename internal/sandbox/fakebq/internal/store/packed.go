@@ -69,14 +69,17 @@ func unpackRows(data []byte) (rows [][]any, err error) {
 		case packedFloat:
 			values = append(values, math.Float64frombits(n))
 		case packedText:
-			values, data = append(values, string(data[:n])), data[n:]
+			values = append(values, string(data[:n]))
+			data = data[n:]
 		case packedBytes:
-			values, data = append(values, data[:n]), data[n:]
+			values = append(values, data[:n])
+			data = data[n:]
 		case packedRowEnd:
 			if len(values) == 0 {
 				rows = append(rows, nil)
 			} else {
-				rows, values = append(rows, values), make([]any, 0, len(values))
+				rows = append(rows, values)
+				values = make([]any, 0, len(values))
 			}
 		default:
 			return nil, errPacked

@@ -112,7 +112,8 @@ func findTable(ctx context.Context, tx *sql.Tx, name string) (id int64, resource
 		err := rows.Scan(&candidate, &ref.Project, &ref.Dataset, &ref.Table)
 		all = append(all, ref.Dataset+"."+ref.Table)
 		if ref.Is(name) {
-			id, matches = candidate, append(matches, ref.Dotted())
+			id = candidate
+			matches = append(matches, ref.Dotted())
 		}
 		return err
 	}, "SELECT id, project, dataset, name FROM tables ORDER BY project, dataset, name")

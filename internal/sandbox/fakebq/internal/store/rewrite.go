@@ -91,26 +91,32 @@ func rewrite(tokens []string, resolve func(name string) (source, alias string, e
 	var out strings.Builder
 	common := commonTables(tokens)
 	inFrom := []bool{false} // for each open parenthesis
-	wantTable, previous := false, ""
+	wantTable := false
+	previous := ""
 	for len(tokens) > 0 {
-		token, top := tokens[0], len(inFrom)-1
-		word, taken := strings.ToUpper(token), 1
+		token := tokens[0]
+		top := len(inFrom) - 1
+		word := strings.ToUpper(token)
+		taken := 1
 		atTable := wantTable
 		wantTable = false
 		switch {
 		case isBlank(token):
-			wantTable, word = atTable, previous
+			wantTable = atTable
+			word = previous
 		case word == ";":
 			if slices.ContainsFunc(words(tokens), func(w string) bool { return w != ";" }) {
 				return "", errNotSelect
 			}
 			return out.String(), nil
 		case word == "(":
-			inFrom, wantTable = append(inFrom, atTable), atTable
+			inFrom = append(inFrom, atTable)
+			wantTable = atTable
 		case word == ")":
 			inFrom = inFrom[:max(1, top)]
 		case word == "FROM" && previous != "DISTINCT", word == "JOIN":
-			inFrom[top], wantTable = true, true
+			inFrom[top] = true
+			wantTable = true
 		case word == ",":
 			wantTable = inFrom[top]
 		case word == "SELECT", word == "WITH", word == "VALUES", slices.Contains(clausesAfterFrom, word):
@@ -125,20 +131,23 @@ func rewrite(tokens []string, resolve func(name string) (source, alias string, e
 			if err != nil {
 				return "", err
 			}
-			token, taken = source, length
+			token = source
+			taken = length
 			if !namePattern.MatchString(next) || slices.Contains(clausesAfterFrom, next) || slices.Contains(joinWords, next) {
 				token += " AS " + quote(alias)
 			}
 		}
 		out.WriteString(token)
-		tokens, previous = tokens[taken:], word
+		tokens = tokens[taken:]
+		previous = word
 	}
 	return out.String(), nil
 }
 
 // tableName reads a name such as my-project.events.`order lines`, and says how many tokens it takes.
 func tableName(tokens []string) (name string, length int) {
-	name, length = unquote(tokens[0]), 1
+	name = unquote(tokens[0])
+	length = 1
 	for length+1 < len(tokens) && (tokens[length] == "." || tokens[length] == "-") && namePattern.MatchString(tokens[length+1]) {
 		name += tokens[length] + unquote(tokens[length+1])
 		length += 2

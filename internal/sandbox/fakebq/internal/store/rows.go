@@ -91,7 +91,9 @@ func (s *Store) Read(t *Table, after, skip int64, limit, maxBytes int) (page Pag
 			return page, err
 		}
 		if sh.from == 0 {
-			page.Rows, limit, maxBytes = part, len(part), math.MaxInt
+			page.Rows = part
+			limit = len(part)
+			maxBytes = math.MaxInt
 			continue
 		}
 		for i := range part {

@@ -168,7 +168,8 @@ func each(ctx context.Context, db querier, visit func(*sql.Rows) error, text str
 }
 
 func scanValues(rows *sql.Rows, width int) ([]any, error) {
-	values, targets := make([]any, width), make([]any, width)
+	values := make([]any, width)
+	targets := make([]any, width)
 	for i := range values {
 		targets[i] = &values[i]
 	}

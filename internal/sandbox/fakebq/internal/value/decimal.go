@@ -34,7 +34,8 @@ func NewDecimal(f *schema.Field) *Decimal {
 	d := &Decimal{wireScale: 9, wireBytes: 16, halfEven: f.RoundingMode == "ROUND_HALF_EVEN"}
 	bound := powerOfTen(38)
 	if f.Type == schema.BigNumeric {
-		d.wireScale, d.wireBytes = 38, 32
+		d.wireScale = 38
+		d.wireBytes = 32
 		bound = new(big.Int).Lsh(big.NewInt(1), 255)
 	}
 	d.scale = d.wireScale
@@ -42,7 +43,8 @@ func NewDecimal(f *schema.Field) *Decimal {
 		d.scale = int(f.Scale)
 		bound = powerOfTen(int(f.Precision) - d.scale + d.wireScale)
 	}
-	d.wireUnit, d.step = powerOfTen(d.wireScale), powerOfTen(d.wireScale-d.scale)
+	d.wireUnit = powerOfTen(d.wireScale)
+	d.step = powerOfTen(d.wireScale - d.scale)
 	d.highest = new(big.Int).Sub(bound, big.NewInt(1))
 	d.lowest = new(big.Int).Neg(d.highest)
 	if f.Type == schema.BigNumeric && f.Precision == 0 {

@@ -65,7 +65,8 @@ func coordinatesWKT(coordinates any) string {
 	case float64:
 		return strconv.FormatFloat(c, 'f', -1, 64)
 	case []any:
-		parts, position := make([]string, len(c)), false
+		parts := make([]string, len(c))
+		position := false
 		for i, inner := range c {
 			_, position = inner.(float64)
 			parts[i] = coordinatesWKT(inner)

@@ -61,7 +61,8 @@ func Timestamp(micros int64) (string, error) {
 		return "", errTimestamp
 	}
 	// The library has a fast path for RFC 3339 only, which gives no fixed fraction.
-	t, room := time.UnixMicro(micros).UTC(), make([]byte, 0, 32)
+	t := time.UnixMicro(micros).UTC()
+	room := make([]byte, 0, 32)
 	text := t.AppendFormat(room, time.RFC3339)
 	point := len(text) - len("Z")
 	text = strconv.AppendInt(text[:point], int64(1e6+t.Nanosecond()/1e3), 10)
@@ -125,7 +126,9 @@ func clock(hour, minute, second, micros int64) (string, error) {
 
 // DateTime converts the packed form: year, month and day above a packed time.
 func DateTime(packed int64) (string, error) {
-	year, month, day := int(packed>>46), time.Month(packed>>42&15), int(packed>>37&31)
+	year := int(packed >> 46)
+	month := time.Month(packed >> 42 & 15)
+	day := int(packed >> 37 & 31)
 	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 	timeOfDay, err := Time(packed & (1<<37 - 1))
 	if err != nil || year < 1 || year > 9999 || date.Month() != month || date.Day() != day {
@@ -136,9 +139,11 @@ func DateTime(packed int64) (string, error) {
 
 // ParseDateTime converts a DATETIME literal.
 func ParseDateTime(text string) (string, error) {
-	dateText, timeText := text, "0:0:0"
+	dateText := text
+	timeText := "0:0:0"
 	if i := strings.IndexAny(text, " Tt"); i >= 0 {
-		dateText, timeText = text[:i], text[i+1:]
+		dateText = text[:i]
+		timeText = text[i+1:]
 	}
 	date, dateErr := ParseDate(dateText)
 	timeOfDay, timeErr := ParseTime(timeText)
@@ -161,7 +166,9 @@ func ParseInterval(text string) (string, error) {
 func IntervalOf(seconds, nanos int64) (string, error) {
 	sign := ""
 	if seconds < 0 || nanos < 0 {
-		sign, seconds, nanos = "-", -seconds, -nanos
+		sign = "-"
+		seconds = -seconds
+		nanos = -nanos
 	}
 	if seconds < 0 || nanos < 0 || nanos >= 1e9 {
 		return "", errInterval

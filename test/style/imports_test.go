@@ -1,11 +1,10 @@
-package compat
+package style
 
 import (
 	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -132,19 +131,11 @@ type tree map[string]source
 
 func readTree(t *testing.T) tree {
 	found := tree{}
-	check(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && (entry.Name() == "testdata" || name != "." && entry.Name()[0] == '.'):
-			return fs.SkipDir
-		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go"):
-			text, err := os.ReadFile(filepath.Join(root, name))
+	eachGoFile(t, func(name string, text []byte) {
+		if !strings.HasSuffix(name, "_test.go") {
 			found[name] = parseSource(t, text)
-			return err
 		}
-		return nil
-	}))
+	})
 	return found
 }
 
@@ -206,7 +197,8 @@ func TestImportsFollowTheDesign(t *testing.T) {
 		for _, chain := range all.breaches(r) {
 			t.Errorf("%s, but: %s", r.says, chain)
 		}
-		file, imported := r.breach[0], r.breach[1]
+		file := r.breach[0]
+		imported := r.breach[1]
 		planted := maps.Clone(all)
 		planted[file] = source{imports: append(slices.Clone(all[file].imports), imported)}
 		if _, exists := all[file]; !exists || len(planted.breaches(r)) <= len(all.breaches(r)) {
