@@ -89,8 +89,8 @@ type group struct {
 }
 
 func (g *group) join() (id int) {
-	g.lastID = g.lastID + 1
-	g.generation = g.generation + 1
+	g.lastID++
+	g.generation++
 	g.members = append(g.members, g.lastID)
 	return g.lastID
 }
@@ -100,7 +100,7 @@ func (g *group) has(id int) bool { return slices.Contains(g.members, id) }
 func (g *group) remove(id int) {
 	if i := slices.Index(g.members, id); i >= 0 {
 		g.members = slices.Delete(g.members, i, i+1)
-		g.generation = g.generation + 1
+		g.generation++
 	}
 }
 

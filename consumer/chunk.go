@@ -55,8 +55,8 @@ func cutChunk(fetched []*kgo.Record, limit int, received time.Time) (*chunk, []*
 		if count > 0 && sizeOf(count+1, data+size, headers+len(r.Headers)) > limit {
 			break
 		}
-		data = data + size
-		headers = headers + len(r.Headers)
+		data += size
+		headers += len(r.Headers)
 	}
 	last := fetched[count-1]
 	c := newChunk(committer.Position{Offset: last.Offset + 1, LeaderEpoch: last.LeaderEpoch}, received)

@@ -134,8 +134,8 @@ func (m *memory) stuckFor(c *claim) time.Duration {
 
 func (m *memory) change(topic string, bytes int64) {
 	a := m.accounts[topic]
-	a.used = a.used + bytes
-	m.inFlight = m.inFlight + bytes
+	a.used += bytes
+	m.inFlight += bytes
 	m.grant()
 	if a.used == 0 && len(a.claims) == 0 {
 		delete(m.accounts, topic)
@@ -156,8 +156,8 @@ func (m *memory) grant() {
 				c.bytes = min(c.bytes, max(share, c.least))
 			}
 			a.claims = slices.Delete(a.claims, 0, 1)
-			a.used = a.used + c.bytes
-			m.inFlight = m.inFlight + c.bytes
+			a.used += c.bytes
+			m.inFlight += c.bytes
 			close(c.granted)
 		}
 		return true

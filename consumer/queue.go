@@ -20,7 +20,7 @@ func (p *partition) enqueue(fetched kgo.FetchPartition, now time.Time) (bytes in
 		var c *chunk
 		c, rest = cutChunk(rest, limit, now)
 		chunks = append(chunks, c)
-		bytes = bytes + c.bytes
+		bytes += c.bytes
 	}
 
 	p.mu.Lock()
@@ -157,7 +157,7 @@ func (p *partition) appendQueued(sample []Record, n int) []Record {
 	for _, c := range p.queue {
 		some := c.records[:min(n, len(c.records))]
 		sample = append(sample, some...)
-		n = n - len(some)
+		n -= len(some)
 		c.lent = c.lent || len(some) > 0
 	}
 	return sample

@@ -40,7 +40,7 @@ func copyFirst(records []Record, limit int64, received time.Time) *chunk {
 			original.Headers = append(original.Headers, kgo.RecordHeader{Key: string(header.Key), Value: header.Value})
 		}
 		originals = append(originals, original)
-		size = size + recordBytes(r)
+		size += recordBytes(r)
 	}
 	c, _ := cutChunk(originals, int(limit), received)
 	return c

@@ -32,8 +32,8 @@ func TestAPollOfBatchesThatGrowUnevenlyStaysNearItsTarget(t *testing.T) {
 		if err != nil || !bytes.Equal(got, want) {
 			t.Fatalf("batch %d came out as %d bytes, %v", i, len(got), err)
 		}
-		held = held + cap(got)
-		useful = useful + len(got)
+		held += cap(got)
+		useful += len(got)
 	}
 	if held > target*9/8 || useful < target/2 {
 		t.Errorf("a poll with a target of %d bytes holds %d, of which %d are records", target, held, useful)

@@ -234,7 +234,7 @@ func readIndexes(indexes []int, b []byte) (_ []int, size int) {
 			return nil, 0
 		}
 		indexes = append(indexes, int(index))
-		size = size + n
+		size += n
 	}
 	return indexes, size
 }

@@ -46,7 +46,7 @@ type ruleCount struct {
 // add returns those of the failures that it had room for.
 func (r *ruleCount) add(failed int64, sample ...Failure) []Failure {
 	sample = sample[:min(len(sample), maxSample-len(r.sample))]
-	r.failed = r.failed + failed
+	r.failed += failed
 	r.sample = append(r.sample, sample...)
 	return sample
 }

@@ -121,7 +121,7 @@ func (j *judgement) volume(now *table, history []*table, gaps int) {
 	records := float64(now.records)
 	for _, t := range history {
 		j.values = append(j.values, float64(t.records))
-		before = before + float64(t.records)
+		before += float64(t.records)
 	}
 	each := (before + records) / float64(len(j.values)+1)
 	if surprise(records, each)+surprise(before, each*float64(len(j.values))) > minSurprise {
@@ -135,8 +135,8 @@ func (j *judgement) rate(measure, column string, now observation, of func(observ
 	for _, o := range j.past {
 		if o.places > 0 {
 			j.values = append(j.values, float64(of(o))/float64(o.places))
-			pastHits = pastHits + float64(of(o))
-			pastPlaces = pastPlaces + float64(o.places)
+			pastHits += float64(of(o))
+			pastPlaces += float64(o.places)
 		}
 	}
 	hits := float64(of(now))
@@ -158,7 +158,7 @@ func (j *judgement) mean(column string, now moments) {
 		if o.moments.count >= minValues {
 			j.values = append(j.values, o.moments.mean())
 			variances = variances + o.moments.variance()
-			counts = counts + float64(o.moments.count)
+			counts += float64(o.moments.count)
 		}
 	}
 	// The window's own variance keeps one huge value, as a heavy tail brings, from passing for a shift.

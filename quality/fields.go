@@ -36,7 +36,7 @@ func (s *sheet) addFields(t *tape.Tape, f *frame, at int) {
 		a := &s.slots[field.column]
 		next := 0
 		if field.repeated && cell.Kind == model.List && cell.First() != 0 {
-			a.elements = a.elements + int64(cell.Len())
+			a.elements += int64(cell.Len())
 			cell = &t.Cells[cell.First()]
 			next = cell.Next()
 		} else if field.repeated && (cell.Kind == model.List || cell.Kind == model.Null) {

@@ -90,7 +90,7 @@ func (p *pod) readAt(at time.Time, values ...string) {
 	messages := make([]message, len(values))
 	for i, value := range values {
 		messages[i] = message{topic: "events", offset: p.offset, at: at, value: value}
-		p.offset = p.offset + 1
+		p.offset++
 	}
 	p.read(messages...)
 }

@@ -28,8 +28,8 @@ func TestSketchesOfThreePodsAreWithinTheirErrors(t *testing.T) {
 			kind := fmt.Sprint("k", zipf.Uint64())
 			shop := fmt.Sprintf("%02d", r.IntN(60))
 			size := math.Round(r.NormFloat64()*1e4) / 4
-			kinds[kind] = kinds[kind] + 1
-			shops[shop] = shops[shop] + 1
+			kinds[kind]++
+			shops[shop]++
 			sizes = append(sizes, size)
 			value := fmt.Sprintf(`{"id":%d,"kind":%q,"shop":%q,"size":%v}`, len(sizes), kind, shop, size)
 			messages = append(messages, message{partition: partition, offset: offset, at: epoch, value: value})

@@ -52,7 +52,7 @@ func (t *Tally) pick(into *picked, named *namedColumn, record *tape.Tape, cell t
 	if named.quantiles {
 		if value, ok := numberOf(readNumber(&record.Buffers, cell)); ok {
 			into.numbers = append(into.numbers, value)
-			t.pickedBytes = t.pickedBytes + 8
+			t.pickedBytes += 8
 		}
 	}
 	if !named.distinct && !named.top {
@@ -61,7 +61,7 @@ func (t *Tally) pick(into *picked, named *namedColumn, record *tape.Tape, cell t
 	t.text = record.AppendText(t.text[:0], cell)
 	if named.distinct {
 		into.hashes = append(into.hashes, xxhash.Sum64(t.text))
-		t.pickedBytes = t.pickedBytes + 8
+		t.pickedBytes += 8
 	}
 	if named.top {
 		text := shorten(t.text)

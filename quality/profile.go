@@ -145,7 +145,7 @@ func (d *digest) describe(topic string, start, end, newest int64) Profile {
 	for i := range d.groups {
 		g := &d.groups[i]
 		p.Groups = append(p.Groups, Group{json.RawMessage(g.key), g.records, g.describe()})
-		grouped = grouped + g.records
+		grouped += g.records
 	}
 	if d.rest.records > 0 {
 		p.Groups = append(p.Groups, Group{nil, d.rest.records, d.rest.describe()})

@@ -93,7 +93,7 @@ func (s *scene) profile(views []*view) Profile {
 			d.merge(s.profiler.reveal(&parts[i], s.hidden, true))
 			newest = max(newest, parts[i].newest)
 		}
-		overlap = overlap + shared
+		overlap += shared
 		partial = partial || v.partial
 		settled = settled && v.settled
 	}

@@ -32,10 +32,10 @@ func (a *slot) addInteger(value int64) {
 		a.max = value
 	}
 	distance := float64(value - a.first)
-	a.count = a.count + 1
+	a.count++
 	a.min = min(a.min, value)
 	a.max = max(a.max, value)
-	a.sum = a.sum + distance
+	a.sum += distance
 	a.squares = a.squares + distance*distance
 }
 
@@ -66,24 +66,24 @@ func (a *slot) addText(size int64) {
 	if a.count == 0 || size < a.min {
 		a.min = size
 	}
-	a.count = a.count + 1
+	a.count++
 	a.empties = a.empties + int64(one(size == 0))
 	a.max = max(a.max, size)
-	a.sum = a.sum + float64(size)
+	a.sum += float64(size)
 }
 
 func (a *slot) drain(into *summary) {
-	into.count = into.count + a.count
-	into.elements = into.elements + a.elements
+	into.count += a.count
+	into.elements += a.elements
 	if a.count == 0 {
 		return
 	}
 	switch a.kind {
 	case model.Record, model.JSON:
 	case model.String, model.Bytes:
-		into.texts = into.texts + a.count
-		into.textBytes = into.textBytes + int64(a.sum)
-		into.empties = into.empties + a.empties
+		into.texts += a.count
+		into.textBytes += int64(a.sum)
+		into.empties += a.empties
 		into.lengths.include(a.min, a.max)
 	case model.Float, model.Decimal, model.Number:
 		into.moments.merge(momentsAbout(a.firstFloat, a.count, a.sum, a.squares))

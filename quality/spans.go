@@ -99,7 +99,7 @@ func distinctParts(parts []packed) (kept []packed, overlap int64) {
 			continue
 		}
 		kept = append(kept, candidate)
-		overlap = overlap + shared
+		overlap += shared
 		for _, s := range candidate.spans {
 			at, _ := slices.BinarySearchFunc(covered[s.partition], s, func(a, b span) int { return cmp.Compare(a.first, b.first) })
 			covered[s.partition] = slices.Insert(covered[s.partition], at, s)

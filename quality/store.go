@@ -110,7 +110,7 @@ func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 	// An event from the future must not keep a topic fresh until then.
 	own.newest = max(own.newest, min(s.newest, arrival))
 	t.newest = max(t.newest, own.newest)
-	own.records = own.records + s.records
+	own.records += s.records
 	own.state = nil
 	own.touchedAt = now
 	p.open[own] = struct{}{}

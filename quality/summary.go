@@ -73,7 +73,7 @@ func (m *moments) merge(other moments) {
 		gap := (other.base - m.base) + (other.offset - m.offset)
 		share := float64(other.count) / float64(m.count+other.count)
 		m.spread += other.spread + gap*gap*float64(m.count)*share
-		m.count = m.count + other.count
+		m.count += other.count
 		m.offset = m.offset + gap*share
 	}
 }
@@ -100,8 +100,8 @@ func (s *summary) addFloat(value float64) {
 }
 
 func (s *summary) addText(size int64) {
-	s.texts = s.texts + 1
-	s.textBytes = s.textBytes + size
+	s.texts++
+	s.textBytes += size
 	s.empties = s.empties + int64(one(size == 0))
 	s.lengths.include(size, size)
 }
@@ -139,12 +139,12 @@ func (c *column) merge(other *column) {
 		c.list = other.list
 		c.repeated = other.repeated
 	}
-	c.count = c.count + other.count
-	c.elements = c.elements + other.elements
-	c.empties = c.empties + other.empties
-	c.nonFinite = c.nonFinite + other.nonFinite
-	c.texts = c.texts + other.texts
-	c.textBytes = c.textBytes + other.textBytes
+	c.count += other.count
+	c.elements += other.elements
+	c.empties += other.empties
+	c.nonFinite += other.nonFinite
+	c.texts += other.texts
+	c.textBytes += other.textBytes
 	c.moments.merge(other.moments)
 	c.integers.include(other.integers.min, other.integers.max)
 	c.floats.include(other.floats.min, other.floats.max)

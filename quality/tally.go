@@ -99,7 +99,7 @@ func (t *Tally) Add(plan *Plan, values *tape.Tape, partition int32, record *Reco
 		s.delays[last].count++
 	} else {
 		s.delays = append(s.delays, delayRun{bucket, 1})
-		t.pickedBytes = t.pickedBytes + 8
+		t.pickedBytes += 8
 	}
 	values.Cells = slices.Grow(values.Cells, quadLanes) // a record's last quad may reach past its cells
 	s.addFields(values, plan.root, 0)
@@ -151,8 +151,8 @@ func (t *Tally) sheetFor(plan *Plan, partition int32, offset, at int64, group []
 	s := t.sheets[t.used]
 	p := plan.profiler
 	t.last = s
-	t.used = t.used + 1
-	t.columns = t.columns + len(plan.columns)
+	t.used++
+	t.columns += len(plan.columns)
 
 	s.quads = append(s.quads[:0], plan.blank...)
 	s.slots = s.slots[:0]

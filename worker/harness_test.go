@@ -43,9 +43,9 @@ func (s *sink) Write(ctx context.Context, rows [][]byte) error {
 	s.mu.Lock()
 	request := s.requests
 	latency := time.Millisecond
-	s.requests = s.requests + 1
+	s.requests++
 	s.mostInFlight = max(s.mostInFlight, s.inFlight+1)
-	s.inFlight = s.inFlight + 1
+	s.inFlight++
 	s.mu.Unlock()
 	if s.latency != nil {
 		latency = s.latency(request)

@@ -74,7 +74,7 @@ func (l *lane) next(now time.Time) (*request, time.Time) {
 	r := &request{}
 	count, bytes := l.fresh.fitting(l.config.RequestBytes)
 	r.parts, l.fresh = l.fresh.split(count)
-	l.freshBytes = l.freshBytes - bytes
+	l.freshBytes -= bytes
 	l.freshSince = now
 	l.inFlight++
 	return r, time.Time{}
@@ -86,14 +86,14 @@ func (l *lane) repeat(queue *[]*request) *request {
 		return nil
 	}
 	*queue = slices.Delete(*queue, 0, 1)
-	l.inFlight = l.inFlight + 1
+	l.inFlight++
 	l.exclusive = r.searching
 	return r
 }
 
 // answer takes in how a request went, and reports whether that is a failure of the destination.
 func (l *lane) answer(r *request, err error, now time.Time) (failed bool) {
-	l.inFlight = l.inFlight - 1
+	l.inFlight--
 	l.exclusive = false
 	rejection, rejected := errors.AsType[*Rejection](err)
 	count := r.parts.count()

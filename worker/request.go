@@ -65,7 +65,7 @@ func (ps parts) fitting(limit int) (count, bytes int) {
 			if count > 0 && bytes+len(row)+rowOverhead > limit {
 				return count, bytes
 			}
-			count = count + 1
+			count++
 			bytes = bytes + len(row) + rowOverhead
 		}
 	}

@@ -117,7 +117,7 @@ func (v *previewer) previewTopics(p *pipeline.Pipeline) error {
 		if len(sample) == 0 {
 			fmt.Fprintf(v.cmd.ErrOrStderr(), "Topic %s has no records.\n", topic)
 		}
-		err = p.Preview(ctx, v.bigQuery, topic, sample[max(len(sample)-v.limit, 0):], sample, v.show(p, func(r *cluster.Located) string {
+		err = p.Preview(ctx, v.bigQuery, topic, sample[max(len(sample)-v.limit, 0):], sample, v.show(p, func(r *cluster.PartitionRecord) string {
 			return fmt.Sprintf("%s/%d offset %d", topic, r.Partition, r.Offset)
 		}))
 		if err != nil {
@@ -127,7 +127,7 @@ func (v *previewer) previewTopics(p *pipeline.Pipeline) error {
 	return nil
 }
 
-func (v *previewer) show(p *pipeline.Pipeline, place func(*cluster.Located) string) func(pipeline.Previewed) error {
+func (v *previewer) show(p *pipeline.Pipeline, place func(*cluster.PartitionRecord) string) func(pipeline.Previewed) error {
 	return func(previewed pipeline.Previewed) (err error) {
 		switch row := previewed.Row; {
 		case previewed.Output == "":

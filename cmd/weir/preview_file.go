@@ -48,16 +48,16 @@ func (v *previewer) previewFile(p *pipeline.Pipeline, path string) error {
 	} else if values, err = v.encodeFile(p, path, content); err != nil {
 		return err
 	}
-	var records []cluster.Located
+	var records []cluster.PartitionRecord
 	for i, value := range values {
 		if unit == "record" || len(bytes.TrimSpace(value)) > 0 {
-			records = append(records, cluster.Located{Record: raw.Record{Offset: int64(i), Timestamp: time.Now().UnixMilli(), Value: value}})
+			records = append(records, cluster.PartitionRecord{Record: raw.Record{Offset: int64(i), Timestamp: time.Now().UnixMilli(), Value: value}})
 		}
 	}
 	if len(records) == 0 {
 		fmt.Fprintf(v.cmd.ErrOrStderr(), "%s has no records.\n", path)
 	}
-	return p.Preview(v.cmd.Context(), v.bigQuery, topic, records, records, v.show(p, func(r *cluster.Located) string {
+	return p.Preview(v.cmd.Context(), v.bigQuery, topic, records, records, v.show(p, func(r *cluster.PartitionRecord) string {
 		return fmt.Sprintf("%s %d", unit, r.Offset+1)
 	}))
 }

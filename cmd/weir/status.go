@@ -65,11 +65,11 @@ func printStatus(w io.Writer, pipelines []pipeline.Status) {
 	for _, p := range pipelines {
 		var consumed, written, dead, lost int64
 		for _, t := range p.Topics {
-			consumed = consumed + t.Consumed
-			lost = lost + t.Lost
+			consumed += t.Consumed
+			lost += t.Lost
 			for _, o := range t.Outputs {
-				written = written + o.Written
-				dead = dead + o.DeadLetters
+				written += o.Written
+				dead += o.DeadLetters
 			}
 		}
 		row := []string{p.Name, string(p.State)}

@@ -51,12 +51,12 @@ func printVerified(w io.Writer, results []*verify.Result) {
 		) {
 			lines = append(lines, fmt.Sprintf("%s at %s: %s\n", where, r.Output, finding))
 		}
-		total.Stored = total.Stored + r.Stored
-		total.Pending = total.Pending + r.Pending
-		total.Missing = total.Missing + r.Missing
+		total.Stored += r.Stored
+		total.Pending += r.Pending
+		total.Missing += r.Missing
 		total.DeadLettered += r.DeadLettered
-		total.Duplicated = total.Duplicated + r.Duplicated
-		total.Unverifiable = total.Unverifiable + r.Unverifiable
+		total.Duplicated += r.Duplicated
+		total.Unverifiable += r.Unverifiable
 	}
 	printTable(w, strings.Fields("PIPELINE OUTPUT PARTITION OFFSETS STORED DEAD-LETTERED SKIPPED PENDING MISSING DUPLICATED UNVERIFIABLE"), rows)
 	fmt.Fprintf(w, "\n%s%d missing, %d duplicated, %d unverifiable; %d stored, %d dead-lettered, %d pending.\n",

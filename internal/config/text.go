@@ -52,7 +52,7 @@ func cleanText(name string, raw []byte, findings *Findings) (string, bool) {
 			findings.add(at, "this is a no-break space, as text copied from a page can have; YAML needs a plain one")
 			return "", false
 		case r == '\n':
-			at.line = at.line + 1
+			at.line++
 			at.column = 1
 			lineStart = i + 1
 		default:

@@ -305,7 +305,7 @@ func (c *converter) reconsider(ctx context.Context, s *shape, r *route, rows []b
 	}
 	unmapped = true
 	if time.Since(r.madeAt) > recheckAfter {
-		r.Stream.Table().Doubt()
+		r.Stream.Table().Invalidate()
 		again(false)
 	}
 	if errors.Is(err, descriptor.ErrNeedsRescue) {

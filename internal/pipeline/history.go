@@ -32,8 +32,8 @@ func (s Status) totals() (totals history.Totals) {
 	for _, t := range s.Topics {
 		totals.Consumed += t.Consumed
 		for _, o := range t.Outputs {
-			totals.Written = totals.Written + o.Written
-			totals.DeadLetters = totals.DeadLetters + o.DeadLetters
+			totals.Written += o.Written
+			totals.DeadLetters += o.DeadLetters
 		}
 	}
 	return totals
@@ -70,7 +70,7 @@ func (s Status) Figures(r lag.Reading) (total lag.Figures, each []lag.Figures) {
 		} else if f.Headroom < total.Headroom {
 			total.Limit = f.Limit
 		}
-		total.LagRecords = total.LagRecords + f.LagRecords
+		total.LagRecords += f.LagRecords
 		total.LagSeconds = max(total.LagSeconds, f.LagSeconds)
 		total.Headroom = min(total.Headroom, f.Headroom)
 		each[i] = f

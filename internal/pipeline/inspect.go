@@ -63,7 +63,7 @@ func (p *Pipeline) Unmatched(ctx context.Context) string {
 }
 
 // Latest returns up to n of a topic's newest records.
-func (p *Pipeline) Latest(ctx context.Context, topic string, n int) ([]cluster.Located, error) {
+func (p *Pipeline) Latest(ctx context.Context, topic string, n int) ([]cluster.PartitionRecord, error) {
 	return cluster.Latest(ctx, p.cluster, topic, n)
 }
 
@@ -77,7 +77,7 @@ func (p *Pipeline) UseSchema(ctx context.Context, location descriptor.Location) 
 }
 
 // convertEach converts records one by one, and shows each one's outcomes to see, which may stop it.
-func (p *Pipeline) convertEach(ctx context.Context, topic string, records, sample []cluster.Located, see func(*converter, *cluster.Located, error) error) error {
+func (p *Pipeline) convertEach(ctx context.Context, topic string, records, sample []cluster.PartitionRecord, see func(*converter, *cluster.PartitionRecord, error) error) error {
 	known := &evidence{pipeline: p, topic: topic}
 	for _, record := range sample {
 		known.records = append(known.records, record.Record)

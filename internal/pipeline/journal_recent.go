@@ -57,7 +57,7 @@ func (j *journal) noteBad(output string, id fault.ID, example BadRecord) {
 		j.bad = append(j.bad, BadRecords{Output: output, ID: id})
 	}
 	b := &j.bad[at]
-	b.Count = b.Count + 1
+	b.Count++
 	b.Last = time.Now()
 	b.Example = cmp.Or(example, b.Example)
 }

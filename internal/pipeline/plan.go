@@ -92,7 +92,7 @@ func (pl *planner) planTopic(ctx context.Context, topic string) error {
 		return err
 	}
 	// Oldest first, as a running pipeline would meet them.
-	err = p.convertEach(ctx, topic, records, records, func(c *converter, _ *cluster.Located, err error) error {
+	err = p.convertEach(ctx, topic, records, records, func(c *converter, _ *cluster.PartitionRecord, err error) error {
 		if stopped, ok := errors.AsType[outputError](err); ok && c.shape != nil {
 			return pl.conflict(stopped.output, topic, c.shape.schema, err)
 		}

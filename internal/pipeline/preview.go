@@ -11,7 +11,7 @@ import (
 // Previewed is what one record would become at one output. In a pipeline
 // with rules, each record first gets one without an Output, which has Failed or Bad.
 type Previewed struct {
-	Record *cluster.Located
+	Record *cluster.PartitionRecord
 	Output string
 	Failed []FailedRule
 	// Table or Topic, and Row, a JSON object, are set for a row; Skipped or Bad otherwise.
@@ -30,12 +30,12 @@ type FailedRule struct {
 
 // Preview shows what records would become. New keys in schemaless JSON are typed
 // from sample. It reads tables through bigQuery, if that is not nil, and changes none.
-func (p *Pipeline) Preview(ctx context.Context, bigQuery *table.Client, topic string, records, sample []cluster.Located, show func(Previewed) error) error {
+func (p *Pipeline) Preview(ctx context.Context, bigQuery *table.Client, topic string, records, sample []cluster.PartitionRecord, show func(Previewed) error) error {
 	if len(p.outputs) == 0 && len(p.measures.rules) == 0 {
 		return errors.New("the pipeline has no output and no rule, so there is nothing to show")
 	}
 	p.useBigQuery(table.Rehearse(bigQuery))
-	return p.convertEach(ctx, topic, records, sample, func(c *converter, record *cluster.Located, err error) error {
+	return p.convertEach(ctx, topic, records, sample, func(c *converter, record *cluster.PartitionRecord, err error) error {
 		if err == nil && len(p.measures.rules) > 0 {
 			if err := show(c.judged(ctx, record)); err != nil {
 				return err
@@ -62,7 +62,7 @@ func (p *Pipeline) Preview(ctx context.Context, bigQuery *table.Client, topic st
 }
 
 // judged says how the one record that was converted fared with the rules.
-func (c *converter) judged(ctx context.Context, record *cluster.Located) Previewed {
+func (c *converter) judged(ctx context.Context, record *cluster.PartitionRecord) Previewed {
 	previewed := Previewed{Record: record, Failed: []FailedRule{}}
 	if c.shape == nil && len(c.outcomes) == 0 {
 		// Without outputs, no outcome has kept why it could not be read.

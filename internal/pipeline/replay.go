@@ -103,7 +103,7 @@ func (r *replayer) take(ctx context.Context, letter deadletter.Letter) error {
 	}
 	l := &Replayed{Letter: letter}
 	r.round = append(r.round, l)
-	r.bytes = r.bytes + letter.Size
+	r.bytes += letter.Size
 	at := slices.IndexFunc(r.outputs, func(o *output) bool { return o.name == letter.Output })
 	switch {
 	case at < 0:
@@ -164,15 +164,15 @@ func (r *replayer) finishRound(ctx context.Context) error {
 
 // convert gives each letter a result, or else a row.
 func (r *replayer) convert(ctx context.Context, letters []*Replayed) error {
-	records := make([]cluster.Located, len(letters))
+	records := make([]cluster.PartitionRecord, len(letters))
 	for i, l := range letters {
-		records[i] = cluster.Located{Partition: l.Letter.Partition, Record: *l.Letter.Record}
+		records[i] = cluster.PartitionRecord{Partition: l.Letter.Partition, Record: *l.Letter.Record}
 		l.Result = ""
 		l.Reason = nil
 		l.row = worker.Delivery{}
 	}
 	next := 0
-	return r.pipeline.convertEach(ctx, letters[0].Letter.Topic, records, records, func(c *converter, _ *cluster.Located, err error) error {
+	return r.pipeline.convertEach(ctx, letters[0].Letter.Topic, records, records, func(c *converter, _ *cluster.PartitionRecord, err error) error {
 		l := letters[next]
 		next++
 		switch {

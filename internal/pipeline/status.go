@@ -98,7 +98,7 @@ func (p *Pipeline) Status() Status {
 			described.LagSeconds = max(time.Since(partition.Oldest).Seconds(), 0)
 		}
 		status.Partitions = append(status.Partitions, described)
-		status.LagRecords = status.LagRecords + described.LagRecords
+		status.LagRecords += described.LagRecords
 		status.LagSeconds = max(status.LagSeconds, described.LagSeconds)
 	}
 	for _, trouble := range consuming.Troubles {

@@ -121,7 +121,7 @@ func (b *bigQuery) count(table string, descriptor *descriptorpb.DescriptorProto,
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.rows[table] += int64(len(rows))
-	b.requests = b.requests + 1
+	b.requests++
 	b.last = time.Now()
 	for _, row := range rows {
 		b.bytes += int64(len(row))

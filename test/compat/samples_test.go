@@ -89,7 +89,7 @@ func (f files) packed(t *testing.T) files {
 			writer := gzip.NewWriter(&buffer)
 			_, _ = writer.Write(content) // Close repeats its error
 			check(t, writer.Close())
-			path = path + packedSuffix
+			path += packedSuffix
 			content = buffer.Bytes()
 		}
 		packed[path] = content

@@ -25,7 +25,7 @@ func (tr *traffic) during(change func(), done func() error) {
 	left := tr.wave
 	send := func(count int) {
 		tr.sent = append(tr.sent, tr.topic.Send(count)...)
-		left = left - count
+		left -= count
 	}
 	send(tr.wave / 2)
 	change()

@@ -109,7 +109,7 @@ func fill(t *tape.Tape, first int, steps []step, src []byte, pos, depth int) (en
 		if s.choices != 0 {
 			if pos < len(src) && src[pos]&^2 == 0 {
 				n = int64(src[pos] >> 1)
-				pos = pos + 1
+				pos++
 			} else if n, pos, err = readVarint32(src, pos); err != nil {
 				return 0, s.blame(err)
 			}
@@ -124,7 +124,7 @@ func fill(t *tape.Tape, first int, steps []step, src []byte, pos, depth int) (en
 		case s.op > readBytes:
 		case pos < len(src) && src[pos] < 0x80:
 			n = unzigzag(uint64(src[pos]))
-			pos = pos + 1
+			pos++
 		case s.op < readLong:
 			n, pos, err = readVarint32(src, pos)
 		default:
@@ -146,13 +146,13 @@ func fill(t *tape.Tape, first int, steps []step, src []byte, pos, depth int) (en
 				return 0, s.blame(errNotUTF8)
 			}
 			cell = tape.Span(model.String, tape.InRecord, pos, pos+int(n))
-			pos = pos + int(n)
+			pos += int(n)
 		case readBytes:
 			if uint64(n) > uint64(len(src)-pos) {
 				return 0, s.blame(errBadLength)
 			}
 			cell = tape.Span(model.Bytes, tape.InRecord, pos, pos+int(n))
-			pos = pos + int(n)
+			pos += int(n)
 		case readEnum:
 			if uint64(n) >= uint64(len(s.symbols)) {
 				return 0, s.blame(errBadSymbol)
@@ -166,25 +166,25 @@ func fill(t *tape.Tape, first int, steps []step, src []byte, pos, depth int) (en
 				return 0, s.blame(errBadBool)
 			}
 			cell = tape.Cell{Kind: model.Bool, Word: uint64(src[pos])}
-			pos = pos + 1
+			pos++
 		case readDouble:
 			if len(src)-pos < 8 {
 				return 0, s.blame(errCutShort)
 			}
 			cell = tape.Cell{Kind: model.Float, Word: binary.LittleEndian.Uint64(src[pos:])}
-			pos = pos + 8
+			pos += 8
 		case readFloat, readUint32:
 			if len(src)-pos < 4 {
 				return 0, s.blame(errCutShort)
 			}
 			cell = fourBytes(s.op, binary.LittleEndian.Uint32(src[pos:]))
-			pos = pos + 4
+			pos += 4
 		case readFixed:
 			if len(src)-pos < s.size {
 				return 0, s.blame(errCutShort)
 			}
 			cell = tape.Span(model.Bytes, tape.InRecord, pos, pos+s.size)
-			pos = pos + s.size
+			pos += s.size
 		case readRest:
 			cell = tape.Span(model.Bytes, tape.InRecord, pos, len(src))
 			pos = len(src)

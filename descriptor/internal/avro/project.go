@@ -169,7 +169,7 @@ func (w *mover) value(dst []byte, m *move, at, pos int) ([]byte, error) {
 	if m.op == moveBranch {
 		index, size := binary.Varint(w.src[pos:])
 		m = &m.branches[index]
-		pos = pos + size
+		pos += size
 		if m.cell != noCell {
 			at = t.Cells[at].Frame() + m.cell
 		}

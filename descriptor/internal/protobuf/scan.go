@@ -75,7 +75,7 @@ func (m *message) scan(t *tape.Tape, src []byte, pos, frame, depth int, group ui
 		if wireType == protowire.VarintType || wireType == protowire.BytesType {
 			if pos < len(src) && src[pos] < 0x80 {
 				word = uint64(src[pos])
-				pos = pos + 1
+				pos++
 			} else {
 				word, pos = readVarint(src, pos)
 			}

@@ -34,7 +34,7 @@ func ProfileCost(b *testing.B, records [][]byte, planned Planned, record *model.
 			}
 			size += len(value)
 			if profiled {
-				at.Offset = at.Offset + 1
+				at.Offset++
 				at.Timestamp = began + int64(perBatch/10)
 				at.Value = value
 				tally.Add(plan, decoded, Partition, &at, nil)

@@ -60,14 +60,14 @@ func CheckGroup(ctx context.Context, c Config, group string) error {
 	}
 }
 
-// Located is a record and its partition.
-type Located struct {
+// PartitionRecord is a record and its partition.
+type PartitionRecord struct {
 	Partition int32
 	raw.Record
 }
 
 // Latest returns up to n of a topic's newest records, oldest first. It joins no group.
-func Latest(ctx context.Context, c Config, topic string, n int) ([]Located, error) {
+func Latest(ctx context.Context, c Config, topic string, n int) ([]PartitionRecord, error) {
 	from := map[int32]kgo.Offset{}
 	ends := map[int32]int64{}
 	_, err := ask(ctx, c, func(ctx context.Context, admin *kadm.Client) (any, error) {
@@ -96,7 +96,7 @@ func Latest(ctx context.Context, c Config, topic string, n int) ([]Located, erro
 	}
 	defer client.Close()
 
-	var newest []Located
+	var newest []PartitionRecord
 	// A slow broker must not pass for an empty topic.
 	for patience := lookTimeout; len(ends) > 0; patience = quietFor {
 		wait, cancel := context.WithTimeout(ctx, patience)
@@ -109,13 +109,13 @@ func Latest(ctx context.Context, c Config, topic string, n int) ([]Located, erro
 		}
 		for record := range fetches.RecordsAll() {
 			if end, wanted := ends[record.Partition]; wanted && record.Offset < end && !record.Attrs.IsControl() {
-				newest = append(newest, Located{record.Partition, recordOf(record)})
+				newest = append(newest, PartitionRecord{record.Partition, recordOf(record)})
 			}
 			if record.Offset+1 >= ends[record.Partition] {
 				delete(ends, record.Partition)
 			}
 		}
-		slices.SortStableFunc(newest, func(a, b Located) int { return int(a.Timestamp - b.Timestamp) })
+		slices.SortStableFunc(newest, func(a, b PartitionRecord) int { return int(a.Timestamp - b.Timestamp) })
 		newest = slices.Delete(newest, 0, max(len(newest)-n, 0))
 	}
 	return newest, nil

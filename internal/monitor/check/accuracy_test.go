@@ -39,15 +39,15 @@ func plainly(events []event, window, within int64) (tallies map[int64]Accuracy, 
 		tally := tallies[e.time/window*window]
 		switch {
 		case e.side == source && count(target, e.key, e.time-within, e.time+within) > 0:
-			tally.Total = tally.Total + 1
-			tally.Matched = tally.Matched + 1
+			tally.Total++
+			tally.Matched++
 		case e.side == source:
-			tally.Total = tally.Total + 1
-			tally.Miss = tally.Miss + 1
+			tally.Total++
+			tally.Miss++
 			missed = append(missed, e.seq)
 		case isExtra(e):
-			tally.TargetTotal = tally.TargetTotal + 1
-			tally.Extras = tally.Extras + 1
+			tally.TargetTotal++
+			tally.Extras++
 		default:
 			var answers int64
 			for _, o := range events {

@@ -240,7 +240,7 @@ func collect(found *sql.Rows) ([]object, error) {
 		}
 		text, err := row.MarshalJSON()
 		rows = append(rows, row)
-		size = size + len(text)
+		size += len(text)
 		if err != nil {
 			return nil, err
 		} else if len(rows) > maxRows || size > maxResultBytes {

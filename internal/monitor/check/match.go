@@ -95,7 +95,7 @@ func (m *moments) dropBefore(time int64) {
 		m.total = 0 // which keeps its memory for the next key
 	}
 	for len(m.list) > 0 && m.list[0].time < time {
-		m.total = m.total - m.list[0].count
+		m.total -= m.list[0].count
 		m.list = m.list[1:]
 	}
 }

@@ -239,10 +239,10 @@ func (r *run) emit(ctx context.Context, kind results.Kind, start int64, suffix s
 	if err := encoder.Encode(value); err != nil {
 		return result, err
 	}
-	result.ID = result.ID + suffix
+	result.ID += suffix
 	result.Value = bytes.TrimSpace(text.Bytes())
 	r.outbox = append(r.outbox, result)
-	r.outboxBytes = r.outboxBytes + len(result.Value)
+	r.outboxBytes += len(result.Value)
 	if len(r.outbox) < deliveryResults && r.outboxBytes < deliveryBytes {
 		return result, nil
 	}

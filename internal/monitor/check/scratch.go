@@ -47,8 +47,8 @@ func (f *scratchFile) Write(p []byte) (int, error) {
 		return 0, f.scratch.full()
 	}
 	n, err := f.file.Write(p)
-	f.size = f.size + int64(n)
-	f.scratch.used = f.scratch.used + int64(n)
+	f.size += int64(n)
+	f.scratch.used += int64(n)
 	return n, f.scratch.explain(err)
 }
 

@@ -84,10 +84,10 @@ func condense(samples []Sample) Sample {
 	var rated lag.Figure
 	for _, s := range samples {
 		if s.Consumed.Known() {
-			all.Consumed = all.Consumed + s.Consumed
-			all.Written = all.Written + s.Written
-			all.DeadLetters = all.DeadLetters + s.DeadLetters
-			rated = rated + 1
+			all.Consumed += s.Consumed
+			all.Written += s.Written
+			all.DeadLetters += s.DeadLetters
+			rated++
 		}
 		all.LagRecords = max(all.LagRecords.Or(s.LagRecords), s.LagRecords.Or(all.LagRecords))
 		all.LagSeconds = max(all.LagSeconds.Or(s.LagSeconds), s.LagSeconds.Or(all.LagSeconds))

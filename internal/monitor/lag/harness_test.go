@@ -172,7 +172,7 @@ func (c *requestCounter) take() (most map[string]int, busiest int) {
 		for kind, count := range kinds {
 			if kind != "ApiVersions" { // one for each new connection
 				most[kind] = max(most[kind], count)
-				all = all + count
+				all += count
 			}
 		}
 		busiest = max(busiest, all)

@@ -12,11 +12,11 @@ func sum(partitions []Partition, at time.Time) Reading {
 	lost := false
 	for _, p := range partitions {
 		figures = append(figures, p.Figures)
-		r.LagOffsets = r.LagOffsets + p.LagOffsets
-		r.LostRecords = r.LostRecords + p.LostRecords
-		r.OpenRecords = r.OpenRecords + p.OpenRecords
-		r.ProduceRate = r.ProduceRate + p.produceRate
-		r.ConsumeRate = r.ConsumeRate + p.consumeRate
+		r.LagOffsets += p.LagOffsets
+		r.LostRecords += p.LostRecords
+		r.OpenRecords += p.OpenRecords
+		r.ProduceRate += p.produceRate
+		r.ConsumeRate += p.consumeRate
 		lost = lost || p.LostRecords > 0
 		for _, gap := range p.Gaps {
 			gap.Partitions = 1

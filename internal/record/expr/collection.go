@@ -53,10 +53,10 @@ func (c *cursor) next() bool {
 		}
 		if c.over.kind == mapKind {
 			c.key = items[c.at]
-			c.at = c.at + 1
+			c.at++
 		}
 		c.value = items[c.at]
-		c.at = c.at + 1
+		c.at++
 		return true
 	default:
 		return false

@@ -29,8 +29,8 @@ func CivilDay(year, month, day int64) (int64, bool) {
 	}
 	// Counting years from March puts the leap day last.
 	if month <= 2 {
-		year = year - 1
-		month = month + 12
+		year--
+		month += 12
 	}
 	const daysToEpoch = 719_468
 	return 365*year + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 1 - daysToEpoch, true

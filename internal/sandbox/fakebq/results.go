@@ -101,7 +101,7 @@ func (j *job) page(kind string, next, limit int64, format rowFormat) (any, error
 			return nil, err
 		}
 		rows = append(rows, row)
-		size = size + rowBytes(j.rows[next])
+		size += rowBytes(j.rows[next])
 	}
 	if rows != nil {
 		response["rows"] = rows

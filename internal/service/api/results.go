@@ -82,7 +82,7 @@ func (s *server) emitResults(e emitter) {
 		failures := d.Errors
 		failing := d.Trouble != nil
 		if back := d.ReadBack; back != nil {
-			failures = failures + back.Errors
+			failures += back.Errors
 			failing = failing || back.Trouble != nil
 			e.emit(resultsCaughtUp, one[back.CaughtUp], d.Destination)
 			for reason, count := range back.Skipped {

@@ -52,14 +52,14 @@ func split(record *raw.Record, limit int) []part {
 			piece.Key, begun.Key = cut(begun.Key, (room-headerOverhead)/headerKeyWeight)
 			piece.Value, begun.Value = cut(begun.Value, room-headerSize(piece))
 			p.headers = append(p.headers, piece)
-			room = room - headerSize(piece)
+			room -= headerSize(piece)
 			if len(begun.Key)+len(begun.Value) == 0 {
 				begun = nil
 			}
 		}
 		for begun == nil && len(headers) > 0 && headerSize(headers[0]) <= room {
 			p.headers = append(p.headers, headers[0])
-			room = room - headerSize(headers[0])
+			room -= headerSize(headers[0])
 			headers = headers[1:]
 		}
 		p.key, key = cut(key, room)

@@ -85,8 +85,8 @@ func newQueue(destination Destination, log *zap.Logger) *queue {
 func (q *queue) add(it *item, r *receipt) {
 	if q.reader == nil && it.State != nil {
 		bare := *it
-		it = &bare
 		bare.State = nil
+		it = &bare
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -117,8 +117,8 @@ func (q *queue) add(it *item, r *receipt) {
 
 func (q *queue) pop(from *[]waiting) waiting {
 	w := (*from)[0]
+	(*from)[0] = waiting{}
 	*from = (*from)[1:]
-	(*from)[0] = (waiting{})
 	if w.receipt == nil {
 		q.publishedBytes -= w.size()
 	}

@@ -102,7 +102,7 @@ func (b *Buffered) Write(ctx context.Context, rows [][]byte) error {
 	answer := status.Convert(err)
 	repeated := answer.Code() == codes.AlreadyExists && b.unanswered != nil && !b.contested
 	if repeated || (err == nil && len(response.GetRowErrors()) == 0) {
-		b.end = b.end + int64(len(rows))
+		b.end += int64(len(rows))
 		b.unanswered = nil
 		b.contested = false
 		b.failingSince = time.Time{}
@@ -153,7 +153,7 @@ func (b *Buffered) append(ctx context.Context, carrier *Stream, rows [][]byte) (
 	defer b.link.leave()
 	response, err := b.link.append(ctx, carrier, rows, managedwriter.WithOffset(b.end))
 	if response.GetUpdatedSchema() != nil {
-		b.table.Doubt()
+		b.table.Invalidate()
 	}
 	if err != nil && len(response.GetRowErrors()) == 0 {
 		b.link.retire()

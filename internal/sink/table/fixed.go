@@ -65,7 +65,7 @@ func (f *Fixed) prepare(ctx context.Context) (*Prepared, error) {
 		return nil, err
 	}
 	if err := f.checkLayout(prepared.Stream.Layout()); err != nil {
-		f.Table.Doubt()
+		f.Table.Invalidate()
 		return nil, err
 	}
 	f.prepared.Store(prepared)

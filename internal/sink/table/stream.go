@@ -54,7 +54,7 @@ func (s *Stream) Write(ctx context.Context, rows [][]byte) error {
 	l := s.pickLink(size)
 	response, err := l.append(ctx, s, rows)
 	if response.GetUpdatedSchema() != nil {
-		s.table.Doubt()
+		s.table.Invalidate()
 	}
 	f := failure{err: err, response: response, shared: l.shared, rows: rows, size: size}
 	listsRows := len(response.GetRowErrors()) > 0

@@ -73,8 +73,8 @@ func (p *Prepared) Current() bool {
 // Name returns the table's name.
 func (t *Table) Name() Name { return t.name }
 
-// Doubt asks for the table to be read again before the next rows are made.
-func (t *Table) Doubt() { t.outdated.Store(true) }
+// Invalidate asks for the table to be read again before the next rows are made.
+func (t *Table) Invalidate() { t.outdated.Store(true) }
 
 // Columns reads the table's columns, unless that was only just done. The caller must not change them.
 func (t *Table) Columns(ctx context.Context) (columns []*layout.Column, exists bool, err error) {
@@ -208,7 +208,7 @@ func (t *Table) streamFor(binding *layout.Binding) *Stream {
 	}
 	if extended := last.Extend(binding); extended != last {
 		if extended.Generation == 0 {
-			t.lines = t.lines + 1
+			t.lines++
 			t.proven = nil
 		}
 		t.newest = &Stream{table: t, layout: extended, line: t.lines, changes: extended.HasChanges()}

@@ -57,7 +57,7 @@ func (m Metrics) expectBalance() {
 		for _, fate := range fates {
 			term := m.Sum(fate, output.labels...)
 			terms = append(terms, term)
-			accounted = accounted + term
+			accounted += term
 		}
 		if consumed != accounted || slices.Min(terms) < 0 {
 			m.tb.Fatalf("%v consumed %v records, but %v are %v", output.labels, consumed, fates, terms)
@@ -74,7 +74,7 @@ func (m Metrics) Sum(name string, labels ...string) float64 {
 func (m Metrics) lookup(name string, labels []string) (sum float64, found bool) {
 	for _, s := range m.series[name] {
 		if !slices.ContainsFunc(labels, func(label string) bool { return !slices.Contains(s.labels, label) }) {
-			sum = sum + s.value
+			sum += s.value
 			found = true
 		}
 	}

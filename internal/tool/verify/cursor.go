@@ -115,8 +115,8 @@ func (c *cursor) rowsOf(offset, stamp int64) (rows int64) {
 	c.oldest = min(c.oldest, stamp)
 	for i := range c.open {
 		r := &c.open[i]
-		r.seen = r.seen + 1
-		r.seenSum = r.seenSum + stamp
+		r.seen++
+		r.seenSum += stamp
 		if !r.exact() && (stamp < r.earliest || stamp > r.latest) {
 			c.doubt(r.run)
 		}

@@ -44,7 +44,7 @@ func (c *comparison) settle(offsets Range, stamp int64) {
 func (l *lane) claim() bool {
 	for _, s := range l.wants {
 		if s.spare > 0 {
-			s.spare = s.spare - 1
+			s.spare--
 			s.owner = l
 			return true
 		}

@@ -54,7 +54,7 @@ func (s *spool) spill() (err error) {
 		_ = os.Remove(s.file.Name())
 	}
 	_, err = s.file.Write(s.tail)
-	s.spilled = s.spilled + int64(len(s.tail))
+	s.spilled += int64(len(s.tail))
 	s.tail = s.tail[:0]
 	return err
 }
@@ -87,8 +87,8 @@ func readRun(from io.ByteReader) (r run, err error) {
 			return r, err
 		}
 	}
-	r.last = r.last + r.first
-	r.latest = r.latest + r.earliest
-	r.sum = r.sum + r.earliest
+	r.last += r.first
+	r.latest += r.earliest
+	r.sum += r.earliest
 	return r, nil
 }

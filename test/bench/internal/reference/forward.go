@@ -150,7 +150,7 @@ func (f *forwarder) add(ctx context.Context, t *table, records []*kgo.Record) (e
 		}
 		r.rows = append(r.rows, row)
 		r.records = append(r.records, record)
-		r.bytes = r.bytes + len(row)
+		r.bytes += len(row)
 		if r.bytes >= requestBytes {
 			if err := f.send(ctx, t); err != nil {
 				return err

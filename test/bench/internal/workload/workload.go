@@ -58,7 +58,7 @@ func New(name string, width int) (*Workload, error) {
 			return nil, fmt.Errorf("encode a record of %s: %w", name, err)
 		}
 		w.records = append(w.records, record)
-		size = size + len(record)
+		size += len(record)
 	}
 	w.PerBatch = len(w.records) / Batches
 	w.RecordBytes = size / len(w.records)

@@ -131,7 +131,7 @@ func (f *File) levels(leaf int) (definedAt uint32, repeated bool) {
 			open[len(open)-1].childrenLeft--
 			g = open[len(open)-1]
 			if repetition := element.RepetitionType.V; repetition != format.Required {
-				g.definedAt = g.definedAt + 1
+				g.definedAt++
 				g.repeated = g.repeated || repetition == format.Repeated
 			}
 		}

@@ -79,8 +79,8 @@ func TestHugeFileTakesTwoSmallRequests(t *testing.T) {
 	requests := 0
 	fetched := 0
 	wantMetadata(t, func(buffer []byte, offset int64) error {
-		requests = requests + 1
-		fetched = fetched + len(buffer)
+		requests++
+		fetched += len(buffer)
 		if offset < int64(len(content)) {
 			copy(buffer, content[offset:])
 		} else {

@@ -116,7 +116,7 @@ func (s *scope) call(n *node) term {
 	}
 	if n.over != nil {
 		clause, keys := s.window(n.over)
-		result.sql = result.sql + clause
+		result.sql += clause
 		args = append(args, keys...)
 	}
 	for _, arg := range args {

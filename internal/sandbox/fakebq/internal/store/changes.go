@@ -59,7 +59,7 @@ func (s *Store) Apply(t *Table, changes []Change, newPartitions []string, retent
 		return 0, err
 	}
 	t.Changed = true
-	t.Rows = t.Rows + growth
+	t.Rows += growth
 	t.lastRowID = lastRowID
 	for _, name := range newPartitions {
 		t.Partitions[name] = true
