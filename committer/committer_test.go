@@ -127,7 +127,7 @@ func TestARefusedPartitionIsCommittedAgainAndHoldsNoOther(t *testing.T) {
 	}
 }
 
-func TestF25SlowCommitsCollapseAndDelayNoWriter(t *testing.T) {
+func TestSlowCommitsCollapseAndDelayNoWriter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		kafka := &store{delay: 500 * time.Millisecond}
 		c := committer.New(committer.Config{Store: kafka, Interval: 100 * time.Millisecond})

@@ -173,7 +173,7 @@ func TestAnyNumberOfStalledTopicsLeaveAShareThatGivesEveryRecordWhole(t *testing
 }
 
 // It measures the whole heap, so it runs alone.
-func TestF26MemoryLevelsOffOnAHighlyCompressibleBacklog(t *testing.T) {
+func TestMemoryLevelsOffOnAHighlyCompressibleBacklog(t *testing.T) {
 	const budget, partitions, count = 16 << 20, 4, 600
 	w := newLoneWorld(t, partitions)
 	for partition := range int32(partitions) {

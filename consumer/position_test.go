@@ -148,7 +148,7 @@ func TestTicketsFromBeyondACutCommitNothing(t *testing.T) {
 	m.expectTaken(0, run(0, 10), run(6, 10))
 }
 
-func TestF27ARecreatedTopicIsReadFromItsStart(t *testing.T) {
+func TestARecreatedTopicIsReadFromItsStart(t *testing.T) {
 	t.Parallel()
 	for name, config := range map[string]consumer.Config{"named": {}, "by pattern": {Pattern: topic}, "under latest": {Start: consumer.Latest}} {
 		t.Run(name, func(t *testing.T) {
@@ -207,7 +207,7 @@ func TestWhatIsHandedBackIsNoGap(t *testing.T) {
 	}
 }
 
-func TestF27ACommitThatOutlivedItsTopicIsNotAppliedAfterARestart(t *testing.T) {
+func TestACommitThatOutlivedItsTopicIsNotAppliedAfterARestart(t *testing.T) {
 	t.Parallel()
 	for name, offset := range map[string]int64{"within the new log": 5, "past its end": 50} {
 		t.Run(name, func(t *testing.T) {

@@ -63,7 +63,7 @@ func TestAShutdownWaitsForOpenTickets(t *testing.T) {
 	}
 }
 
-func TestF23ALostPartitionCommitsNothingAndIsReadAgain(t *testing.T) {
+func TestALostPartitionCommitsNothingAndIsReadAgain(t *testing.T) {
 	w := newWorld(t, 1)
 	w.produce(0, 3)
 	m := w.join(consumer.Config{DrainTimeout: deadline}, keeping(1))

@@ -94,7 +94,7 @@ func playAtRandom(t *testing.T, random *rand.Rand) {
 	}
 }
 
-func TestF16OneListedRowOfAHundredCostsOneMoreRequest(t *testing.T) {
+func TestOneListedRowOfAHundredCostsOneMoreRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(worker.Config{})
 		to := &sink{}

@@ -41,7 +41,7 @@ func deadLetters(t *testing.T, r *rig.Rig) (letters []letter) {
 	return letters
 }
 
-func TestF16BadRecordsAreDeadLetteredByteForByteAndTheirNeighboursLand(t *testing.T) {
+func TestBadRecordsAreDeadLetteredByteForByteAndTheirNeighboursLand(t *testing.T) {
 	t.Parallel()
 	const secret = "4111-1111-1111-1111"
 	for name, faults := range map[string]fakebq.Faults{

@@ -185,7 +185,7 @@ func TestAPassingRefusalIsNotTakenForALostStream(t *testing.T) {
 	}
 }
 
-func TestF22AStoredAppendWhoseReplyWasLostLeavesOneRow(t *testing.T) {
+func TestAStoredAppendWhoseReplyWasLostLeavesOneRow(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	topic := r.Topic(2)

@@ -51,7 +51,7 @@ func (tr *traffic) leave(leaving, staying *rig.Weir) {
 	leaving.ExpectExit(0)
 }
 
-func TestF23NoOffsetIsMissingAfterMembersJoinLeaveAndAreKilled(t *testing.T) {
+func TestNoOffsetIsMissingAfterMembersJoinLeaveAndAreKilled(t *testing.T) {
 	r := begin(t)
 	total := 100_000
 	if rig.RealKafka {

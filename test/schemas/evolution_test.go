@@ -27,7 +27,7 @@ func (w *world) waitOutRefusals(committed int) {
 	w.expectLetters()
 }
 
-func TestF10ANewColumnIsWaitedFor(t *testing.T) {
+func TestANewColumnIsWaitedFor(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		before := numbered(`{"id":%d}`, 0, 30)
 		after := numbered(`{"id":%[1]d,"note":"n%[1]d"}`, 30, 60)
@@ -43,7 +43,7 @@ func TestF10ANewColumnIsWaitedFor(t *testing.T) {
 	})
 }
 
-func TestF11AFieldIsAddedInsideAList(t *testing.T) {
+func TestAFieldIsAddedInsideAList(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		version := func(fields ...field) field { return event(record("order", list(record("items", fields...)))) }
 		sku := text.called("sku")
@@ -59,7 +59,7 @@ func TestF11AFieldIsAddedInsideAList(t *testing.T) {
 	})
 }
 
-func TestF12ADroppedFieldsColumnStaysAndIsRelaxed(t *testing.T) {
+func TestADroppedFieldsColumnStaysAndIsRelaxed(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.createTable("events", "id INTEGER", "legacy STRING REQUIRED", "in RECORD", "in.x INTEGER", "in.legacy STRING REQUIRED")
 		w.box.BigQuery().SetFaults(fakebq.Faults{RelaxedColumnDelay: forGood})
@@ -78,7 +78,7 @@ func TestF12ADroppedFieldsColumnStaysAndIsRelaxed(t *testing.T) {
 	})
 }
 
-func TestF13AnUpdateLeavesAnOperatorsColumnsAlone(t *testing.T) {
+func TestAnUpdateLeavesAnOperatorsColumnsAlone(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.createTable("events", "updated DATETIME", "ID NUMERIC", "by_hand GEOGRAPHY")
 		table := w.table("events")
@@ -121,7 +121,7 @@ func (w *world) startGroup(n int, pipeline string) (pods []*pod) {
 	return pods
 }
 
-func TestF14PodsRaceIntoTheUpdateRateLimit(t *testing.T) {
+func TestPodsRaceIntoTheUpdateRateLimit(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.createTable("events", "id INTEGER") // unpartitioned, so it takes five updates in ten seconds
 		pods := w.startGroup(partitions, events(f, "", ""))
@@ -156,7 +156,7 @@ func TestF14PodsRaceIntoTheUpdateRateLimit(t *testing.T) {
 	})
 }
 
-func TestF14TheStandInsOwnRateLimitIsWaitedOut(t *testing.T) {
+func TestTheStandInsOwnRateLimitIsWaitedOut(t *testing.T) {
 	w := newWorld(t)
 	w.createTable("events", "id INTEGER")
 	w.startGroup(partitions, events(avro, "", ""))

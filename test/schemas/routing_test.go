@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/internal/sandbox/fakebq"
 )
 
-func TestF28EachTypeGoesToItsTableAndTheCommitWaitsForAll(t *testing.T) {
+func TestEachTypeGoesToItsTableAndTheCommitWaitsForAll(t *testing.T) {
 	in(t, declared, func(w *world, f format) {
 		created := numbered(`{"id":%d,"total":1.5}`, 0, 6)
 		cancelled := numbered(`{"id":%d,"why":"late"}`, 0, partitions)
@@ -37,7 +37,7 @@ func TestF28EachTypeGoesToItsTableAndTheCommitWaitsForAll(t *testing.T) {
 	})
 }
 
-func TestF28TypesOfSeveralFormatsShareATopic(t *testing.T) {
+func TestTypesOfSeveralFormatsShareATopic(t *testing.T) {
 	w := newWorld(t)
 	w.produce(avro, record("Created", id, double.called("total")), `{"id":1,"total":1.5}`)
 	w.produce(jsonSchema, record("Cancelled", id, text.called("why")), `{"id":1,"why":"late"}`)

@@ -17,7 +17,7 @@ func chain(n int) string {
 	return line
 }
 
-func TestF07ARecursiveTypeLandsWhole(t *testing.T) {
+func TestARecursiveTypeLandsWhole(t *testing.T) {
 	in(t, registrable, func(w *world, f format) {
 		itself := kind{protobuf: "Event", avro: `"shop.Event"`, jsonSchema: `"$ref":"#"`}
 		w.produce(f, event(text.called("label"), itself.called("next")), chain(1), chain(3), chain(100), chain(250))
@@ -28,7 +28,7 @@ func TestF07ARecursiveTypeLandsWhole(t *testing.T) {
 	})
 }
 
-func TestF07WhatIsBelowBigQuerysDepthIsJSON(t *testing.T) {
+func TestWhatIsBelowBigQuerysDepthIsJSON(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		fields := []field{text.called("label")}
 		for range 19 {
@@ -41,7 +41,7 @@ func TestF07WhatIsBelowBigQuerysDepthIsJSON(t *testing.T) {
 	})
 }
 
-func TestF08ARecordWithoutFieldsIsAFlag(t *testing.T) {
+func TestARecordWithoutFieldsIsAFlag(t *testing.T) {
 	in(t, declared, func(w *world, f format) {
 		w.produce(f, event(id, record("ping"), record("outer", record("ping")), list(record("pings"))),
 			`{"id":1,"ping":{},"outer":{"ping":{}},"pings":[{},{}]}`, `{"id":2}`)
@@ -51,7 +51,7 @@ func TestF08ARecordWithoutFieldsIsAFlag(t *testing.T) {
 	})
 }
 
-func TestF08AUnionBranchWithoutFields(t *testing.T) {
+func TestAUnionBranchWithoutFieldsIsAFlag(t *testing.T) {
 	w := newWorld(t)
 	union := kind{avro: `["string",{"type":"record","name":"Nothing","fields":[]}]`}
 	w.produce(avro, event(id, required(union.called("v"))), `{"id":1,"v":"a"}`, `{"id":2,"v":{}}`)
@@ -60,7 +60,7 @@ func TestF08AUnionBranchWithoutFields(t *testing.T) {
 	w.expectRows("events", `{"id":1,"v":{"string":"a"}}`, `{"id":2,"v":{"shop_Nothing":true}}`)
 }
 
-func TestF08AWholeRecordWithoutFieldsIsARow(t *testing.T) {
+func TestAWholeRecordWithoutFieldsIsARow(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.produce(f, event(), `{}`, `{}`)
 		w.drain(events(f, "", ""))
@@ -68,7 +68,7 @@ func TestF08AWholeRecordWithoutFieldsIsARow(t *testing.T) {
 	})
 }
 
-func TestF08AnEmptyRecordThatGainsAFieldDoesNotHold(t *testing.T) {
+func TestAnEmptyRecordThatGainsAFieldDoesNotHold(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.produce(f, event(id, record("ping")), `{"id":1,"ping":{}}`)
 		w.start(events(f, "", ""))
@@ -93,7 +93,7 @@ func suffixed(mended, original string) string {
 	return fmt.Sprintf("%s_%08x", mended, crc32.ChecksumIEEE([]byte(original)))
 }
 
-func TestF09OneRuleNamesColumnsForCreatingEvolvingAndWriting(t *testing.T) {
+func TestOneRuleNamesColumnsForCreatingEvolvingAndWriting(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		first := "unit-price"
 		second := "2nd choice"
@@ -116,7 +116,7 @@ func TestF09OneRuleNamesColumnsForCreatingEvolvingAndWriting(t *testing.T) {
 	})
 }
 
-func TestF09CollidingNamesEachKeepTheirColumn(t *testing.T) {
+func TestCollidingNamesEachKeepTheirColumn(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		// The newcomer takes no column over, even from a pod that never saw the first version.
 		old := "unit_price"
@@ -138,7 +138,7 @@ func TestF09CollidingNamesEachKeepTheirColumn(t *testing.T) {
 	})
 }
 
-func TestF15PlainJSONNeedsNoRegistryAndNoTable(t *testing.T) {
+func TestPlainJSONNeedsNoRegistryAndNoTable(t *testing.T) {
 	const line = `{"id":1,"name":"a"}`
 	root := event(id, text.called("name"))
 	in(t, []format{jsonSchema, connect, schemaless}, func(w *world, f format) {
@@ -156,7 +156,7 @@ func TestF15PlainJSONNeedsNoRegistryAndNoTable(t *testing.T) {
 	})
 }
 
-func TestF15ARecordWithNoSchemaNamesTheMissingSetting(t *testing.T) {
+func TestARecordWithNoSchemaNamesTheMissingSetting(t *testing.T) {
 	in(t, []format{protobuf, avro}, func(w *world, f format) {
 		w.send("events", w.bare(f, event(id), `{"id":1}`)...)
 		w.drain(events(f, "", ""))

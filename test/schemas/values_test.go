@@ -48,7 +48,7 @@ var instant = kind{
 	`"type":"string","format":"date-time"`, `"type":"string","name":"io.debezium.time.ZonedTimestamp"`,
 }
 
-func TestF01TimesBeforeTheEpochKeepTheirFraction(t *testing.T) {
+func TestTimesBeforeTheEpochKeepTheirFraction(t *testing.T) {
 	const spelled, stored = `"1969-12-31T23:59:58.750Z"`, `"1969-12-31T23:59:58.750000Z"`
 	landings := []landing{
 		{name: "micros", format: avro, kind: instant, sent: "-1250000"},
@@ -74,7 +74,7 @@ func TestF01TimesBeforeTheEpochKeepTheirFraction(t *testing.T) {
 	))
 }
 
-func TestF02ANumericTimeHasTheUnitThatIsSet(t *testing.T) {
+func TestANumericTimeHasTheUnitThatIsSet(t *testing.T) {
 	const stored = `"2023-11-14T22:13:20.123000Z"`
 	var landings []landing
 	for _, f := range everyFormat {
@@ -87,7 +87,7 @@ func TestF02ANumericTimeHasTheUnitThatIsSet(t *testing.T) {
 	))
 }
 
-func TestF02ANumberThatFitsNoDateIsKeptAndNamed(t *testing.T) {
+func TestANumberThatFitsNoDateIsKeptAndNamed(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.createTable("events", "id INTEGER", "at TIMESTAMP")
 		w.produce(f, event(id, integer.called("at")), `{"id":1,"at":1700000000}`, `{"id":2,"at":1700000000123}`)
@@ -103,7 +103,7 @@ func TestF02ANumberThatFitsNoDateIsKeptAndNamed(t *testing.T) {
 	})
 }
 
-func TestF02TheUnitIsNeverGuessed(t *testing.T) {
+func TestTheUnitIsNeverGuessed(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.createTable("events", "at TIMESTAMP")
 		w.produce(f, event(integer.called("at")), `{"at":1700000000123}`)
@@ -118,7 +118,7 @@ func TestF02TheUnitIsNeverGuessed(t *testing.T) {
 	})
 }
 
-func TestF03DecimalsKeepEveryDigit(t *testing.T) {
+func TestDecimalsKeepEveryDigit(t *testing.T) {
 	const digits, unscaled = "1234567890123456.7891", `"AKtUqYzrHwrT"`
 	avroDecimal := func(precision, scale int) kind {
 		return kind{avro: fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, precision, scale)}
@@ -145,7 +145,7 @@ func TestF03DecimalsKeepEveryDigit(t *testing.T) {
 	})
 }
 
-func TestF04InfinitiesAndNaNAreStoredAsThemselves(t *testing.T) {
+func TestInfinitiesAndNaNAreStoredAsThemselves(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		if f == schemaless {
 			w.createTable("events", "v FLOAT") // JSON can only spell them as text, which says nothing of their type
@@ -159,7 +159,7 @@ func TestF04InfinitiesAndNaNAreStoredAsThemselves(t *testing.T) {
 	})
 }
 
-func TestF05ZeroIsNotNull(t *testing.T) {
+func TestZeroIsNotNull(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		plain := []field{required(integer.called("age")), required(boolean.called("active")), required(text.called("name")), required(double.called("score"))}
 		const zeros = `"age":0,"active":false,"name":"","score":0`
@@ -174,7 +174,7 @@ func TestF05ZeroIsNotNull(t *testing.T) {
 	})
 }
 
-func TestF05AnEmptyProtobufValueIsARowAndNoTombstone(t *testing.T) {
+func TestAnEmptyProtobufValueIsARowAndNoTombstone(t *testing.T) {
 	w := newWorld(t)
 	w.write("event.proto", `syntax = "proto3"; enum Tier { FREE = 0; PAID = 1; } message Event { int32 age = 1; Tier tier = 2; optional bool vip = 3; }`)
 	w.send("events", []byte{})
@@ -182,7 +182,7 @@ func TestF05AnEmptyProtobufValueIsARowAndNoTombstone(t *testing.T) {
 	w.expectRows("events", `{"age":0,"tier":"FREE"}`)
 }
 
-func TestF06TombstonesAreSkippedCountedAndCommitted(t *testing.T) {
+func TestTombstonesAreSkippedCountedAndCommitted(t *testing.T) {
 	in(t, everyFormat, func(w *world, f format) {
 		w.send("events", nil, nil, nil, nil)
 		if f == connect {

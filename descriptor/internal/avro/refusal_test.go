@@ -55,7 +55,7 @@ func TestABadRecordNamesItsFieldAndFault(t *testing.T) {
 	}
 }
 
-func TestF02AValueThatNoColumnHoldsIsInvalid(t *testing.T) {
+func TestAValueThatNoColumnHoldsIsInvalid(t *testing.T) {
 	for typ, record := range map[string][]byte{
 		logical("long", "timestamp-millis"):       wire(1_700_000_000_123_456),
 		logical("long", "local-timestamp-micros"): wire(math.MinInt64),

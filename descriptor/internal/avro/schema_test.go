@@ -12,7 +12,7 @@ import (
 
 var nodeType = namedSchemaOf("Node", "label", `"string"`, "next", `["null", "Node"]`)
 
-func TestF07ARecursiveTypeIsJSONFromWhereItRecurs(t *testing.T) {
+func TestARecursiveTypeIsJSONFromWhereItRecurs(t *testing.T) {
 	compile(t, nodeType).expect(t, "label STRING, next JSON",
 		wire("a", 1, "b", 1, "c", 0), `[label:a next:{"label":"b","next":{"label":"c"}}]`)
 	compile(t, namedSchemaOf("Tree", "v", `["int", `+mapOf(`"Tree"`)+`]`)).expect(t,
@@ -20,19 +20,19 @@ func TestF07ARecursiveTypeIsJSONFromWhereItRecurs(t *testing.T) {
 		wire(1, 1, "k", 0, 5, 0), `[v:[map:[[key:k value:{"v":{"int":5}}]]]]`)
 }
 
-func TestF09AnyNameIsAllowed(t *testing.T) {
+func TestAnyNameIsAllowed(t *testing.T) {
 	compile(t, namedSchemaOf("my-app.1st order", "unit-price", `"int"`, "größe", `{"type": "enum", "name": "é", "symbols": ["x-l"]}`)).
 		expect(t, "unit_price INT64, größe STRING", wire(3, 0), "[größe:x-l unit_price:3]")
 }
 
-func TestF10F11F12ATableGrowsWithItsSchema(t *testing.T) {
+func TestATableGrowsWithItsSchema(t *testing.T) {
 	first := compile(t, schemaOf("legacy", `"int"`, "items", arrayOf(namedSchemaOf("Item", "sku", `"string"`))))
 	first.evolve(t, schemaOf("note", `["null", "string"]`, "items", arrayOf(namedSchemaOf("Item", "state", `"int"`, "sku", `"string"`)))).
 		expect(t, "legacy INT64, items ARRAY<RECORD>(sku STRING, state INT64), note STRING",
 			wire(1, "n", 1, 2, "s", 0), "[items:[[sku:s state:2]] note:n]")
 }
 
-func TestF13AnExistingColumnKeepsItsType(t *testing.T) {
+func TestAnExistingColumnKeepsItsType(t *testing.T) {
 	decoder := compile(t, schemaOf("updated", logical("long", "timestamp-micros"))).decoder
 	bind(t, decoder, []*layout.Column{{Name: "updated", Type: layout.DateTime}}).
 		expect(t, "updated DATETIME", wire(1), "[updated:1970-01-01T00:00:00.000001]")

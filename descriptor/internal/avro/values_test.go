@@ -66,7 +66,7 @@ func TestPlainTypes(t *testing.T) {
 	})
 }
 
-func TestF01TimesBefore1970AndEveryOtherTime(t *testing.T) {
+func TestEachKindOfTimeKeepsItsValueEvenBefore1970(t *testing.T) {
 	checkValues(t, []valueCase{
 		{logical("long", "timestamp-micros"), "TIMESTAMP", wire(-1_250_000), "1969-12-31T23:59:58.75Z"},
 		{connectNamed("long", "io.debezium.time.MicroTimestamp"), "TIMESTAMP", wire(-1_250_000), "1969-12-31T23:59:58.75Z"},
@@ -85,7 +85,7 @@ func TestF01TimesBefore1970AndEveryOtherTime(t *testing.T) {
 	})
 }
 
-func TestF03DecimalsAreExact(t *testing.T) {
+func TestDecimalsAreExact(t *testing.T) {
 	const connectDecimal = `{"type": "bytes", "connect.name": "org.apache.kafka.connect.data.Decimal", %s}`
 	checkValues(t, []valueCase{
 		{decimalOf(20, 4), "NUMERIC", wire(unscaled("12345678901234567891")), "1234567890123456.7891"},
@@ -105,7 +105,7 @@ func TestF03DecimalsAreExact(t *testing.T) {
 	})
 }
 
-func TestF04InfinitiesAndNaNAreThemselves(t *testing.T) {
+func TestInfinitiesAndNaNAreThemselves(t *testing.T) {
 	checkValues(t, []valueCase{
 		{`"double"`, "FLOAT64", wire(math.Inf(1)), "+Inf"},
 		{`"double"`, "FLOAT64", wire(math.NaN()), "NaN"},
@@ -113,7 +113,7 @@ func TestF04InfinitiesAndNaNAreThemselves(t *testing.T) {
 	})
 }
 
-func TestF05ZeroIsNotNull(t *testing.T) {
+func TestZeroIsNotNull(t *testing.T) {
 	checkValues(t, []valueCase{
 		{`["null", "int"]`, "INT64", wire(1, 0), "0"},
 		{`["null", "int"]`, "INT64", wire(0), absent},
@@ -191,7 +191,7 @@ func TestAUnionOfSeveralTypesHasAFieldPerBranch(t *testing.T) {
 	})
 }
 
-func TestF08ARecordWithoutFieldsIsAFlag(t *testing.T) {
+func TestARecordWithoutFieldsIsAFlag(t *testing.T) {
 	checkValues(t, []valueCase{
 		{emptyType, "BOOL", nil, "true"},
 		{`["null", ` + emptyType + `]`, "BOOL", wire(0), absent},

@@ -15,7 +15,7 @@ func withConnect(t testing.TB, schema string) *subject {
 	return bind(t, d, nil, layout.Policy{})
 }
 
-func TestF01F03F04EachConnectTypeGivesItsColumn(t *testing.T) {
+func TestEachConnectTypeGivesItsColumn(t *testing.T) {
 	const (
 		money   = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"4","connect.decimal.precision":"20"}`
 		micros  = `"type":"int64","name":"io.debezium.time.MicroTimestamp"`

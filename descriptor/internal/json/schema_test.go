@@ -75,14 +75,14 @@ func TestEachSchemaGivesItsColumn(t *testing.T) {
 	}
 }
 
-func TestF03ANumberReachesAnExactColumnWithEveryDigit(t *testing.T) {
+func TestANumberReachesAnExactColumnWithEveryDigit(t *testing.T) {
 	d := withSchema(t, `{"properties":{"n":{"type":"number"}}}`).decoder
 	s := bind(t, d, nil, layout.Policy{Types: map[string]layout.Type{"n": layout.Numeric}})
 	s.expect(t, `{"n":1234567890123456.7891}`, `n=1234567890123456.7891`)
 	s.expect(t, `{"n":1234567890123456.7}`, `n=1234567890123456.7`)
 }
 
-func TestF07RecursionBecomesJSON(t *testing.T) {
+func TestRecursionBecomesJSON(t *testing.T) {
 	s := withSchema(t, `{"title":"Node","properties":{"label":{"type":"string"},"next":{"description":"d","oneOf":[{"type":"null"},{"$ref":"#"}]}}}`)
 	s.expectSchema(t, "label STRING, next JSON")
 	s.expect(t, `{"label":"a","next":{"label":"b","next":{"label":"c"}}}`, `label="a" next={"label":"b","next":{"label":"c"}}`)
@@ -97,7 +97,7 @@ func TestF07RecursionBecomesJSON(t *testing.T) {
 	}
 }
 
-func TestF08AnObjectThatAllowsNoKeysIsAFlag(t *testing.T) {
+func TestAnObjectThatAllowsNoKeysIsAFlag(t *testing.T) {
 	s := withSchema(t, `{"properties":{"none":{"type":"object","additionalProperties":false}}}`)
 	s.expectSchema(t, "none BOOL")
 	s.expect(t, `{"none":{}}`, `none=true`)

@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/internal/record/layout"
 )
 
-func TestF15ATableIsInferred(t *testing.T) {
+func TestATableIsInferred(t *testing.T) {
 	s := learned(t, `{"id":1,"name":"a"}`)
 	s.expectSchema(t, "id INT64, name STRING")
 	s.expect(t, `{"id":1,"name":"a"}`, `id=1 name="a"`)
@@ -86,7 +86,7 @@ func TestAValueThatDoesNotFitIsRescued(t *testing.T) {
 	}
 }
 
-func TestF02ANumericTimeNeedsItsUnit(t *testing.T) {
+func TestANumericTimeNeedsItsUnit(t *testing.T) {
 	table := []*layout.Column{{Name: "at", Type: layout.Timestamp}}
 	d := Schemaless(Options{}).Learn(asBytes(`{"at":1700000000123}`), table)
 	bind(t, d, table, layout.Policy{TimeUnit: "ms"}).expect(t, `{"at":1700000000123}`, `at=2023-11-14T22:13:20.123Z`)
@@ -95,21 +95,21 @@ func TestF02ANumericTimeNeedsItsUnit(t *testing.T) {
 	bind(t, d, table, layout.Policy{}).expect(t, `{"at":1700000000123}`, `weir_rescued={"at":1700000000123}`)
 }
 
-func TestF04PythonsInfinitiesAreStored(t *testing.T) {
+func TestPythonsInfinitiesAreStored(t *testing.T) {
 	s := learned(t, `{"x":1.5,"j":[1,"a"]}`)
 	s.expect(t, `{"x":Infinity}`, `x=+Inf`)
 	s.expect(t, `{"x":"-Infinity"}`, `x=-Inf`)
 	s.expect(t, `{"x":NaN,"j":[-Infinity,"NaN 1e999",NaN]}`, `x=NaN j=["-Infinity","NaN 1e999","NaN"]`)
 }
 
-func TestF07DeepDataBecomesJSON(t *testing.T) {
+func TestDeepDataBecomesJSON(t *testing.T) {
 	record := strings.Repeat(`{"a":`, 18) + "1" + strings.Repeat("}", 18)
 	s := learned(t, record)
 	s.expectSchema(t, strings.Repeat("a RECORD(", 15)+"a JSON"+strings.Repeat(")", 15))
 	s.expect(t, record, strings.Repeat("a=(", 15)+`a={"a":{"a":1}}`+strings.Repeat(")", 15))
 }
 
-func TestF08WhatGivesNoTypeIsNotAskedAbout(t *testing.T) {
+func TestWhatGivesNoTypeIsNotAskedAbout(t *testing.T) {
 	const record = `{"id":1,"a":null,"b":[ ],"c":{},"d":[null],"e":{"x":null,"y":[[]]}}`
 	s := learned(t, record)
 	s.expectSchema(t, "id INT64")
@@ -122,7 +122,7 @@ func TestF08WhatGivesNoTypeIsNotAskedAbout(t *testing.T) {
 	}
 }
 
-func TestF09KeysThatMendToOneNameStayApart(t *testing.T) {
+func TestKeysThatMendToOneNameStayApart(t *testing.T) {
 	const record = `{"unit-price":1,"ID":2,"id":3,"a b":4,"a_b":5,"":6,"load_time":7}`
 	learned(t, record).expect(t, record, `unit_price=1 ID=2 id_bf396750=3 a_b_806c5cd3=4 a_b=5 _=6 load_time_1fa2c157=7`)
 }
@@ -133,7 +133,7 @@ func TestRescuedPathsDoNotCollide(t *testing.T) {
 		`a=() weir_rescued={"\\#original":3,"a.c":"i","a.x":1,"a\\.c":"o","a\\.x":2}`)
 }
 
-func TestF11KeysAreAddedAtAnyDepthAndKeepTheirTypes(t *testing.T) {
+func TestKeysAreAddedAtAnyDepthAndKeepTheirTypes(t *testing.T) {
 	first := learned(t, `{"order":{"items":[{"sku":1}]}}`)
 	const record = `{"order":{"items":[{"sku":"x"},{"sku":2,"state":"new"}]},"note":"n"}`
 	if !asks(t, first.decoder, record) {
@@ -145,7 +145,7 @@ func TestF11KeysAreAddedAtAnyDepthAndKeepTheirTypes(t *testing.T) {
 	bind(t, first.decoder, nil, layout.Policy{}).expectSchema(t, "order RECORD(items ARRAY<RECORD>(sku INT64))")
 }
 
-func TestF13TheTableRules(t *testing.T) {
+func TestAnExistingTableDecidesTheColumnTypes(t *testing.T) {
 	table := []*layout.Column{
 		{Name: "Unit_Price", Type: layout.Numeric},
 		{Name: "when", Type: layout.String},

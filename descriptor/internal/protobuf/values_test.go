@@ -134,12 +134,12 @@ func TestEachTypeHasItsColumnAndValue(t *testing.T) {
 	}
 }
 
-func TestF01TimesBefore1970AreFloored(t *testing.T) {
+func TestTimesBefore1970AreFloored(t *testing.T) {
 	s := withFields(t, "google.protobuf.Timestamp ended = 1;")
 	s.wantRow(t, s.encode(t, "ended {seconds: -2 nanos: 750000999}"), cells{"ended": "1969-12-31T23:59:58.75Z"})
 }
 
-func TestF03DeclaredDecimalsAreExact(t *testing.T) {
+func TestDeclaredDecimalsAreExact(t *testing.T) {
 	declared := func(precision, scale int) *subject {
 		return withFields(t, fmt.Sprintf(
 			`confluent.type.Decimal d = 1 [(confluent.field_meta) = {params: [{key: "precision", value: "%d"}, {key: "scale", value: "%d"}]}];`, precision, scale))
@@ -154,14 +154,14 @@ func TestF03DeclaredDecimalsAreExact(t *testing.T) {
 	s.wantRefusal(t, s.encode(t, `d {value: "\x01" scale: 10}`), fault.InvalidValue, "field d: this decimal cannot be stored exactly")
 }
 
-func TestF04InfinitiesAndNaNAreStoredAsThemselves(t *testing.T) {
+func TestInfinitiesAndNaNAreStoredAsThemselves(t *testing.T) {
 	s := withFields(t, "double d = 1; float f = 2;")
 	for text, want := range map[string]float64{"1.5": 1.5, "inf": math.Inf(1), "-inf": math.Inf(-1), "nan": math.NaN()} {
 		s.wantRow(t, s.encode(t, "d: "+text+" f: "+text), cells{"d": want, "f": want})
 	}
 }
 
-func TestF05ZeroIsNullOnlyWhereThereIsPresence(t *testing.T) {
+func TestZeroIsNullOnlyWhereThereIsPresence(t *testing.T) {
 	s := withFields(t, `message In { int32 n = 1; }
 		int32 age = 1; bool active = 2; string s = 3; Color c = 4; uint64 u = 5; optional int32 unset = 6; In present = 7; In absent = 8;`)
 	s.wantRow(t, s.encode(t, "present {}"), cells{"age": int64(0), "active": false, "s": "", "c": "RED", "u": "0", "present": cells{"n": int64(0)}})
@@ -173,7 +173,7 @@ func TestF05ZeroIsNullOnlyWhereThereIsPresence(t *testing.T) {
 	s.wantRow(t, nil, cells{"zero": int64(0)})
 }
 
-func TestF07ARecursiveMessageIsJSONFromWhereItRecurs(t *testing.T) {
+func TestARecursiveMessageIsJSONFromWhereItRecurs(t *testing.T) {
 	s := withFields(t, "string label = 1; M next = 2; map<int32, M> kids = 3; google.protobuf.Timestamp at = 4;")
 	if got := s.table.Schema(); got != "label STRING, next JSON, kids ARRAY<RECORD>(key INT64, value JSON), at TIMESTAMP" {
 		t.Error(got)
@@ -182,7 +182,7 @@ func TestF07ARecursiveMessageIsJSONFromWhereItRecurs(t *testing.T) {
 		cells{"label": "a", "next": `{"at":"1970-01-01T00:00:00Z","label":"b","next":{"kids":{"1":{"label":""}},"label":"c"}}`})
 }
 
-func TestF07WhatIsBelowBigQuerysDepthIsJSON(t *testing.T) {
+func TestWhatIsBelowBigQuerysDepthIsJSON(t *testing.T) {
 	var schema strings.Builder
 	schema.WriteString(`syntax = "proto3"; message L17 { int32 n = 1; }`)
 	for level := range 17 {
@@ -196,7 +196,7 @@ func TestF07WhatIsBelowBigQuerysDepthIsJSON(t *testing.T) {
 	s.wantRow(t, s.encode(t, strings.Repeat("r {", 17)+"n: 7"+strings.Repeat("}", 17)), want)
 }
 
-func TestF08AMessageWithoutFieldsIsAFlag(t *testing.T) {
+func TestAMessageWithoutFieldsIsAFlag(t *testing.T) {
 	s := withFields(t, "message None {} int32 id = 1; None set = 2; None unset = 3; repeated google.protobuf.Empty many = 4;")
 	if got := s.table.Schema(); got != "id INT64, set BOOL, unset BOOL, many ARRAY<BOOL>" {
 		t.Error(got)
@@ -204,7 +204,7 @@ func TestF08AMessageWithoutFieldsIsAFlag(t *testing.T) {
 	s.wantRow(t, s.encode(t, "id: 1 set {} many {} many {}"), cells{"id": int64(1), "set": true, "many": []any{true, true}})
 }
 
-func TestF09MendedNamesHoldTheirValues(t *testing.T) {
+func TestMendedNamesHoldTheirValues(t *testing.T) {
 	s := compileText(t, `syntax = "proto2";
 		message M { optional int32 _partition = 1; optional int32 id = 2; optional int32 ID = 3; optional int32 load_time = 4; optional int32 select = 5; }`, "M")
 	s.wantRow(t, s.encode(t, "_partition: 1 id: 2 ID: 3 load_time: 4 select: 5"),

@@ -148,7 +148,7 @@ func TestAnEnumGoesIntoAnIntegerColumnAsItsNumber(t *testing.T) {
 	}
 }
 
-func TestF02NumbersAreTimesInTheUnitGiven(t *testing.T) {
+func TestNumbersAreTimesInTheUnitGiven(t *testing.T) {
 	for _, c := range []struct {
 		value scalar
 		unit  string

@@ -9,8 +9,8 @@ import (
 )
 
 func TestANewTable(t *testing.T) {
-	binding := mustBind(t, record(field("id", model.Int), field("big", model.Uint), list(nested("items", field("at", model.Timestamp))), nested("F08")), nil, Policy{})
-	same(t, show(binding.Columns), "id INT64, big NUMERIC, items ARRAY<RECORD>(at TIMESTAMP), F08 BOOL")
+	binding := mustBind(t, record(field("id", model.Int), field("big", model.Uint), list(nested("items", field("at", model.Timestamp))), nested("empty")), nil, Policy{})
+	same(t, show(binding.Columns), "id INT64, big NUMERIC, items ARRAY<RECORD>(at TIMESTAMP), empty BOOL")
 	same(t, targets(binding.Metadata), "message_topic message_partition message_offset message_timestamp load_time")
 	same(t, binding.Rescued.Describe(), "JSON")
 
@@ -21,7 +21,7 @@ func TestANewTable(t *testing.T) {
 	}
 }
 
-func TestF03DecimalsGetTheSmallestColumnThatHoldsThem(t *testing.T) {
+func TestDecimalsGetTheSmallestColumnThatHoldsThem(t *testing.T) {
 	for digits, want := range map[[2]int]Type{{20, 4}: Numeric, {38, 9}: Numeric, {30, 0}: BigNumeric, {12, 10}: BigNumeric, {0, 0}: BigNumeric} {
 		typ := record(&model.Field{Name: "d", Type: &model.Type{Kind: model.Decimal, Precision: digits[0], Scale: digits[1]}})
 		if got := mustBind(t, typ, nil, Policy{}).Columns[0].Type; got != want {
@@ -37,7 +37,7 @@ func TestDocsBecomeDescriptions(t *testing.T) {
 	same(t, columns[1].Description, strings.Repeat("é", 1024))
 }
 
-func TestF07RecursionAndDepthEndInJSON(t *testing.T) {
+func TestRecursionAndDepthEndInJSON(t *testing.T) {
 	node := record(field("label", model.String))
 	node.Fields = append(node.Fields, &model.Field{Name: "next", Type: node, Nullable: true})
 	same(t, show(mustBind(t, node, nil, Policy{}).Columns), "label STRING, next JSON")
@@ -52,7 +52,7 @@ func TestF07RecursionAndDepthEndInJSON(t *testing.T) {
 	same(t, show(mustBind(t, record(deep), nil, Policy{}).Columns), strings.Repeat("r RECORD(", 15)+"r JSON"+strings.Repeat(")", 15))
 }
 
-func TestF11ColumnsAreAddedAtAnyDepth(t *testing.T) {
+func TestColumnsAreAddedAtAnyDepth(t *testing.T) {
 	version := func(more ...*model.Field) *model.Type {
 		return record(nested("order", list(nested("items", append(more, field("sku", model.String))...))))
 	}
@@ -66,7 +66,7 @@ func TestF11ColumnsAreAddedAtAnyDepth(t *testing.T) {
 	}
 }
 
-func TestF12ColumnsAreRelaxedOnlyWhenARowCouldLackThem(t *testing.T) {
+func TestColumnsAreRelaxedOnlyWhenARowCouldLackThem(t *testing.T) {
 	withDefault := required(column("made", Timestamp))
 	withDefault.HasDefault = true
 	table := []*Column{
@@ -78,7 +78,7 @@ func TestF12ColumnsAreRelaxedOnlyWhenARowCouldLackThem(t *testing.T) {
 	same(t, changes(binding), "relax note to NULLABLE; add tier INT64; relax legacy to NULLABLE; relax r.gone to NULLABLE")
 	same(t, show(binding.Columns), "id INT64!, note STRING, legacy STRING, made TIMESTAMP!, r RECORD(kept INT64!, gone INT64), unfed RECORD(x INT64!), tier INT64")
 
-	t.Run("F18 without evolve", func(t *testing.T) {
+	t.Run("without evolve", func(t *testing.T) {
 		wantHold(t, typ, table, Policy{}, "column legacy is REQUIRED", "column r.gone is REQUIRED", "set evolve: true")
 	})
 }
@@ -101,7 +101,7 @@ func TestAnExistingTableGetsTheRescueColumnOnlyOnceItIsNeeded(t *testing.T) {
 	}
 }
 
-func TestF13ColumnsOfAnotherTypeStayAsTheyAre(t *testing.T) {
+func TestColumnsOfAnotherTypeStayAsTheyAre(t *testing.T) {
 	binding := mustBind(t, record(field("updated", model.Timestamp), field("n", model.Int), field("s", model.String), list(field("l", model.Int)), field("new", model.Bool)),
 		[]*Column{column("updated", DateTime), column("n", Numeric), column("s", Int64), column("l", JSON)}, evolve)
 	same(t, changes(binding), "add new BOOL")

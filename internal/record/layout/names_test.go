@@ -23,7 +23,7 @@ func named(names ...string) *model.Type {
 	return typ
 }
 
-func TestF09MendName(t *testing.T) {
+func TestMendName(t *testing.T) {
 	long := strings.Repeat("é", 301)
 	for name, want := range map[string]string{
 		"unit-price": "unit_price", "a.b c$": "a_b_c_", "select": "select", "CamelCase": "CamelCase", "_id": "_id",
