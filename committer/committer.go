@@ -52,32 +52,31 @@ type Store interface {
 // Config configures a Committer. Its functions may be nil, and must not block.
 type Config struct {
 	Store Store
-	// Publisher is needed to finish spans with marks, and to take over from an owner that did.
+	// Publisher is needed to finish batches with marks, and to take over from an owner that did so.
 	Publisher Publisher
 	// ExactlyOnce stops the committer at any unanswered commit, not only at one with an intent.
 	ExactlyOnce bool
 	// Interval is the pause between commits. The default is a second.
 	Interval time.Duration
 
-	// OnResult hears how each of Run's rounds went, and OnPublish how each attempt to publish did.
+	// OnResult is called after each of Run's commits, and OnPublish after each attempt to publish.
 	OnResult  func(error)
 	OnPublish func(Partition, error)
-	// OnStop hears why the member must give up its partitions and join anew. After
-	// ErrUnanswered and ErrFenced nothing more is committed; after ErrStreamLost,
-	// nothing more for that partition.
+	// OnStop is called when the member must give up its partitions and rejoin its group. After ErrUnanswered
+	// or ErrFenced nothing more is committed. After ErrStreamLost that holds only for the stream's partition.
 	OnStop func(error)
 }
 
 // Committer commits the safe offsets of the partitions that it owns.
 type Committer struct {
 	config Config
-	// turn is held for the whole of a commit. Giving up a partition waits for it, so
-	// that no commit for that partition can be stamped with a later generation.
-	turn chan struct{}
-	// halted is why nothing more may be committed. It is guarded by turn.
+	// commitLock is held for the whole of a commit. Giving up a partition waits for it, so that no commit
+	// for that partition can be stamped with a later generation.
+	commitLock chan struct{}
+	// halted is the reason that nothing more may be committed. It is guarded by commitLock.
 	halted error
 
-	// life ends the calls to the Publisher, which calls counts and slots bounds.
+	// Calls to the Publisher run under the context life. calls waits for them, and slots limits how many run at once.
 	life  context.Context
 	end   context.CancelFunc
 	calls sync.WaitGroup
@@ -101,7 +100,7 @@ func New(config Config) *Committer {
 	if config.OnStop == nil {
 		config.OnStop = func(error) {}
 	}
-	c := &Committer{config: config, turn: make(chan struct{}, 1), slots: make(chan struct{}, publishers), ledgers: map[*Ledger]struct{}{}}
+	c := &Committer{config: config, commitLock: make(chan struct{}, 1), slots: make(chan struct{}, publishers), ledgers: map[*Ledger]struct{}{}}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c
 }
@@ -132,7 +131,7 @@ func (c *Committer) owns(l *Ledger) bool {
 	return owned
 }
 
-// Run commits at every interval until ctx ends. It then ends what it had begun to publish.
+// Run commits at every interval until ctx ends. It then cancels any publishing in progress, and waits for it to stop.
 func (c *Committer) Run(ctx context.Context) {
 	defer c.calls.Wait()
 	defer c.end()
@@ -151,11 +150,11 @@ func (c *Committer) Run(ctx context.Context) {
 	}
 }
 
-// Flush commits, once, whatever is safe and not yet stored, and starts to publish what that allows.
+// Flush sends one commit of the safe offsets that Kafka lacks, and starts to publish the rows that this commit allows.
 func (c *Committer) Flush(ctx context.Context) error {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.commitLock <- struct{}{}:
+		defer func() { <-c.commitLock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -202,7 +201,7 @@ func (c *Committer) commit(ctx context.Context, ledgers []*Ledger) error {
 			owners[i].confirm(proposals[i], now)
 			continue
 		}
-		owners[i].doubt()
+		owners[i].commitFailed()
 		if proposals[i].halts(err, c.config.ExactlyOnce) {
 			c.halted = fmt.Errorf("%w: %w", errHalted, err)
 		}
@@ -213,8 +212,8 @@ func (c *Committer) commit(ctx context.Context, ledgers []*Ledger) error {
 	return errors.Join(failures...)
 }
 
-// Settle goes round until Kafka holds a plain commit of all that the ledgers have
-// finished, as far as this owner can bring that about.
+// Settle commits and publishes until Kafka holds a plain commit of all that the ledgers have finished,
+// or this owner can do no more. Call it before giving up their partitions.
 func (c *Committer) Settle(ctx context.Context, ledgers ...*Ledger) error {
 	const rounds = 8
 	var err error
@@ -237,15 +236,15 @@ func (c *Committer) Settle(ctx context.Context, ledgers ...*Ledger) error {
 	return err
 }
 
-// Disown forgets ledgers. Once it returns, no commit for them is or will be on its way.
+// Disown forgets ledgers. Once it returns, no commit for them is in flight, and none will be sent.
 func (c *Committer) Disown(ledgers ...*Ledger) {
 	c.mu.Lock()
 	for _, l := range ledgers {
 		delete(c.ledgers, l)
 	}
 	c.mu.Unlock()
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	c.commitLock <- struct{}{}
+	defer func() { <-c.commitLock }()
 	for _, l := range ledgers {
 		c.retire(l, c.halted == nil)
 	}

@@ -53,7 +53,7 @@ func (s *store) accepted() []committer.Commit {
 }
 
 func TestTheCommitIsAlwaysTheEndOfTheFinishedPrefix(t *testing.T) {
-	type span struct {
+	type batch struct {
 		end      committer.Position
 		ack      committer.Ack
 		finished bool
@@ -62,21 +62,21 @@ func TestTheCommitIsAlwaysTheEndOfTheFinishedPrefix(t *testing.T) {
 		kafka := &store{}
 		c := committer.New(committer.Config{Store: kafka})
 		ledger := c.Own(orders(0), at(100), false)
-		spans := []*span{{end: at(100), finished: true}}
-		open := []*span{}
-		last := func() int64 { return spans[len(spans)-1].end.Offset }
+		batches := []*batch{{end: at(100), finished: true}}
+		open := []*batch{}
+		last := func() int64 { return batches[len(batches)-1].end.Offset }
 		t.Repeat(map[string]func(*rapid.T){
 			"track": func(t *rapid.T) {
-				s := &span{end: at(last() + rapid.Int64Range(0, 20).Draw(t, "length"))}
+				s := &batch{end: at(last() + rapid.Int64Range(0, 20).Draw(t, "length"))}
 				s.ack = ledger.Track(s.end, time.Now())
-				spans = append(spans, s)
+				batches = append(batches, s)
 				open = append(open, s)
 			},
 			"finish": func(t *rapid.T) {
 				if len(open) == 0 {
 					t.Skip()
 				}
-				i := rapid.IntRange(0, len(open)-1).Draw(t, "span")
+				i := rapid.IntRange(0, len(open)-1).Draw(t, "batch")
 				open[i].ack.Finish()
 				open[i].finished = true
 				open = slices.Delete(open, i, i+1)
@@ -84,17 +84,17 @@ func TestTheCommitIsAlwaysTheEndOfTheFinishedPrefix(t *testing.T) {
 			"rewind": func(t *rapid.T) {
 				to := at(max(last()-rapid.Int64Range(0, 30).Draw(t, "cut"), 0))
 				ledger.Rewind(to)
-				for _, s := range spans {
+				for _, s := range batches {
 					s.end = at(min(s.end.Offset, to.Offset))
 				}
 			},
 			"": func(t *rapid.T) {
-				prefix := slices.IndexFunc(append(spans, &span{}), func(s *span) bool { return !s.finished })
+				prefix := slices.IndexFunc(append(batches, &batch{}), func(s *batch) bool { return !s.finished })
 				if err := c.Flush(t.Context()); err != nil {
 					t.Fatal(err)
 				}
 				got := kafka.commits[len(kafka.commits)-1].Position
-				want := spans[prefix-1].end
+				want := batches[prefix-1].end
 				if got != want {
 					t.Fatalf("Kafka holds %v, want %v", got, want)
 				}

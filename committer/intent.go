@@ -49,7 +49,7 @@ type Intent struct {
 type Publisher interface {
 	// Publish returns nil only if a stream's first rows are visible. It may be repeated.
 	Publish(ctx context.Context, stream string, rows int64) error
-	// Retire ends a stream, as far as it can. Nothing can be published from it afterwards.
+	// Retire tries to end a stream, and reports no failure. Nothing can be published from the stream afterwards.
 	Retire(ctx context.Context, stream string)
 }
 
@@ -58,13 +58,13 @@ var ErrStreamLost = errors.New("the stream is lost")
 
 // Errors of a Store after which this member must commit nothing more.
 var (
-	// ErrUnanswered marks a commit that may yet land, and then after later ones.
+	// ErrUnanswered marks a commit that got no answer. It may still land, and overwrite a later commit.
 	ErrUnanswered = errors.New("the commit got no answer")
 	// ErrFenced marks a member that is not the one to which the partition was assigned.
 	ErrFenced = errors.New("this member is no longer the partition's owner")
 )
 
-// Replay asks for the records below Until to be delivered again, but only to where the lost streams led.
+// Replay asks for the records below Until to be delivered again, but only to the destinations of the Lost streams.
 type Replay struct {
 	Until int64
 	Lost  []string

@@ -17,44 +17,43 @@ type Ledger struct {
 	publishing chan struct{}
 }
 
-// Ack stands for a span of records that is on its way.
+// Ack stands for one batch that is being delivered. Call Finish on it once.
 type Ack struct {
 	ledger *Ledger
-	span   *span
+	entry  *entry
 }
 
-// Resume returns where to read from. It is not known while an inherited intent is being kept.
+// Resume returns where to read from. That is unknown until the previous owner's intent has been carried out.
 func (l *Ledger) Resume() (_ Position, known bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.owner.resume()
 }
 
-// Replay says whether the record at offset, which must be the next to be tracked, is
-// part of a replay. A span must not reach from inside a replay to a record beyond it.
+// Replay returns the replay that the record at offset belongs to, or nil. That record must be the next
+// to be tracked. A batch that starts inside a replay must also end inside it.
 func (l *Ledger) Replay(offset int64) *Replay {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.owner.replayAt(offset)
 }
 
-// Track opens a span from the end of the last one up to end. Its first record
-// dates from oldest.
+// Track adds a batch that runs from the end of the previous one up to end. oldest is the time of its first record.
 func (l *Ledger) Track(end Position, oldest time.Time) Ack {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return Ack{l, l.owner.track(end, oldest.UnixMilli())}
 }
 
-// Finish says that every record of the span is stored, dead-lettered or skipped on
-// purpose, and counts those of its rows that wait in streams.
+// Finish says that every record of the batch is stored, dead-lettered or skipped on purpose. Under
+// exactly-once, pass a mark for each stream in which the batch's rows wait to be published.
 func (a Ack) Finish(appended ...Mark) {
 	a.ledger.mu.Lock()
 	defer a.ledger.mu.Unlock()
-	a.ledger.owner.tracker.finish(a.span, appended)
+	a.ledger.owner.tracker.finish(a.entry, appended)
 }
 
-// Rewind says that the log was cut back, and that reading goes on from there.
+// Rewind tells the ledger that the log was truncated, and that reading goes on from the given position.
 func (l *Ledger) Rewind(to Position) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -67,7 +66,7 @@ type Progress struct {
 	Finished int64
 	// Committed is the offset that Kafka holds, or -1.
 	Committed int64
-	// Oldest is the time of the first record that is tracked and not so, or zero when there is none.
+	// Oldest is the time of the first tracked record from Finished on, or zero when there is none.
 	Oldest time.Time
 }
 
@@ -115,8 +114,8 @@ func (l *Ledger) canSettle() bool {
 	return l.owner.canSettle()
 }
 
-func (l *Ledger) doubt() {
+func (l *Ledger) commitFailed() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.owner.doubt()
+	l.owner.commitFailed()
 }

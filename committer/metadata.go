@@ -22,7 +22,7 @@ type Metadata struct {
 	TopicID [16]byte
 	// Intent is nil in a plain commit.
 	Intent *Intent
-	// Newer says that a later format is stored, of which nothing was read. It may hold an intent.
+	// Newer says that a later version of weir wrote the metadata. It was not parsed, and may hold an intent.
 	Newer bool
 }
 
@@ -40,8 +40,8 @@ func (m Metadata) String() string {
 	return string(text)
 }
 
-// ParseMetadata reads the metadata that was committed with an offset. Another program's
-// says nothing, and neither does an intent that somebody carried over to another offset.
+// ParseMetadata reads the metadata that was committed with an offset. It ignores another program's
+// metadata, and an intent that somebody copied to a different offset.
 func ParseMetadata(text string, offset int64) Metadata {
 	var m Metadata
 	fields := strings.Fields(text)

@@ -29,16 +29,16 @@ type owner struct {
 	// intent is nil between cycles. unpublished is nil until its commit has succeeded.
 	intent      *Intent
 	unpublished marks
-	// since dates the intent's first record, in Unix milliseconds.
+	// since is the time of the intent's first record, in Unix milliseconds.
 	since int64
 	lost  []string
 	// takingOver lasts until an inherited intent's streams are each published or lost.
 	takingOver bool
 
-	// replay is set from then until the lost records are finished. barrier keeps later
-	// records out of the finished prefix meanwhile.
+	// replay is set from the end of a take-over until the lost records are finished. Meanwhile barrier, an
+	// entry that is left open, keeps later records out of the finished prefix.
 	replay  *Position
-	barrier *span
+	barrier *entry
 
 	// appended counts the rows of this owner's streams that have been named in an intent.
 	appended marks
@@ -46,12 +46,12 @@ type owner struct {
 	spent     []string
 	retirable []string
 
-	// stored is what Kafka holds, or has the offset -1, and storedPlain says that no intent goes
-	// with it. Its epoch counts: after a cut, the same offset stands for other records.
-	stored      Position
-	storedPlain bool
-	doubted     bool
-	// cut is the lowest position that the log was cut back to during this cycle.
+	// stored is the position that Kafka holds, with the offset -1 if there is none. storedPlain says that it has no
+	// intent. The leader epoch is compared too, because after a truncation the same offset names another record.
+	stored           Position
+	storedPlain      bool
+	lastCommitFailed bool
+	// cut is the lowest position that the log was truncated to during this cycle.
 	cut *Position
 }
 
@@ -87,7 +87,7 @@ func (o *owner) commitDue(refresh bool) (proposal, bool) {
 	if o.intent != nil {
 		return proposal{o.visible, o.intent}, o.unpublished == nil
 	}
-	return proposal{at: o.visible}, refresh || o.doubted || !o.storedPlain || o.stored != o.visible
+	return proposal{at: o.visible}, refresh || o.lastCommitFailed || !o.storedPlain || o.stored != o.visible
 }
 
 func (o *owner) beginCycle() {
@@ -112,11 +112,11 @@ func (o *owner) beginCycle() {
 	}
 }
 
-// committed takes in the success of the commit that was last due.
+// committed records that the commit which commitDue last returned has succeeded.
 func (o *owner) committed(p proposal) {
 	o.stored = p.at
 	o.storedPlain = p.intent == nil
-	o.doubted = false
+	o.lastCommitFailed = false
 	if p.intent != nil {
 		o.unpublished = slices.Clone(p.intent.Streams)
 	}
@@ -125,13 +125,13 @@ func (o *owner) committed(p proposal) {
 	o.spent = nil
 }
 
-// doubt follows a failed commit, which may have landed all the same. The next round commits whatever is safe.
-func (o *owner) doubt() { o.doubted = true }
+// commitFailed records a failed commit. It may have landed all the same, so the next round commits even if nothing moved.
+func (o *owner) commitFailed() { o.lastCommitFailed = true }
 
 // publishDue returns the streams to publish now.
 func (o *owner) publishDue() []Mark { return slices.Clone(o.unpublished) }
 
-// published takes in that a stream is published, or else lost for good.
+// published records that a stream is published, or else lost for good.
 func (o *owner) published(stream string, lost bool) {
 	o.unpublished = slices.DeleteFunc(o.unpublished, func(m Mark) bool { return m.Stream == stream })
 	if lost {
@@ -165,17 +165,17 @@ func (o *owner) published(stream string, lost bool) {
 	o.closeReplayIfTracked()
 }
 
-// stranded reports that a stream of this owner's own is lost. It has read on since, so
-// it can do no more: the stored intent stays, for the next owner to replay.
+// stranded reports that one of this owner's own streams is lost. The owner has read past those
+// records, so it cannot replay them. It leaves the stored intent for the next owner, who can.
 func (o *owner) stranded() bool { return len(o.lost) > 0 && o.intent != nil && !o.takingOver }
 
 // resume returns where to read from, which is not known during a take-over.
 func (o *owner) resume() (_ Position, known bool) { return o.tracker.end(), !o.takingOver }
 
-func (o *owner) track(end Position, oldest int64) *span {
-	s := o.tracker.add(end, oldest)
+func (o *owner) track(end Position, oldest int64) *entry {
+	e := o.tracker.add(end, oldest)
 	o.closeReplayIfTracked()
-	return s
+	return e
 }
 
 // replaying reports that some records of a replay are not finished.
@@ -183,7 +183,7 @@ func (o *owner) replaying() bool {
 	return o.replay != nil && (o.barrier == nil || o.tracker.head != o.barrier)
 }
 
-// replayAt returns the replay that the next record to be tracked is part of. A record beyond it closes it.
+// replayAt returns the replay that the next record to be tracked belongs to. An offset past the replay's end closes it.
 func (o *owner) replayAt(offset int64) *Replay {
 	if o.replay == nil || o.barrier != nil {
 		return nil
@@ -228,8 +228,8 @@ func (o *owner) settled() bool {
 // canSettle reports whether more rounds would bring Kafka's commit closer to what is finished.
 func (o *owner) canSettle() bool { return !o.settled() && !o.stranded() && !o.replaying() }
 
-// retireDue hands over the streams that no stored intent can name. An owner that is
-// leaving, and will commit nothing more, adds its own if it is settled.
+// retireDue returns, once, the streams that no stored intent can name. If the owner is leaving and all
+// its work is committed, that includes the streams that it wrote to.
 func (o *owner) retireDue(leaving bool) (streams []string) {
 	streams = o.retirable
 	o.retirable = nil

@@ -15,8 +15,8 @@ const (
 
 var errNoPublisher = errors.New("the stored commit names rows to publish, and nothing is configured that could")
 
-// publish starts one attempt at a ledger's due streams, apart from the commits, so
-// that a slow stream delays its own partition alone.
+// publish starts one attempt to publish a ledger's due streams. It runs on its own goroutine, so that
+// a slow stream delays only its own partition.
 func (c *Committer) publish(l *Ledger) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -141,7 +141,7 @@ func (a *assignment) answered(p proposal, err error) {
 	a.w.note("%v: its commit ends with %v", a, err)
 	a.committing = false
 	if err != nil {
-		a.core.doubt()
+		a.core.commitFailed()
 	}
 	switch {
 	case err == nil:

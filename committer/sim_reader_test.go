@@ -17,7 +17,7 @@ type reader struct {
 }
 
 type batch struct {
-	span    *span
+	entry   *entry
 	waiting int
 	marks   []Mark
 	failed  bool
@@ -59,7 +59,7 @@ func (a *assignment) read() {
 	a.next = records[len(records)-1].after()
 	w.note("%v: reads %d to %v, replay: %v", a, records[0].offset, a.next, replay)
 
-	b := &batch{span: a.core.track(a.next, 1), waiting: 1}
+	b := &batch{entry: a.core.track(a.next, 1), waiting: 1}
 	a.open++
 	for table := range simTables {
 		if replay != nil && !slices.ContainsFunc(replay.Lost, func(name string) bool { return w.stream(name).table == table }) {
@@ -198,8 +198,8 @@ func (a *assignment) settle(b *batch) {
 		a.leave(true)
 		return
 	}
-	if b.span.prev != nil {
+	if b.entry.prev != nil {
 		a.w.paths[finishedOutOfOrder]++
 	}
-	a.core.tracker.finish(b.span, b.marks)
+	a.core.tracker.finish(b.entry, b.marks)
 }

@@ -18,13 +18,13 @@ import (
 // A story is blocks of commands, each followed by "----" and the state that they must leave:
 //
 //	own N [fresh]     start a ledger at N, which Kafka holds unless it is fresh
-//	track a=N ...     open spans that end at N
+//	track a=N ...     open batches that end at N
 //	finish a ...
 //	rewind N
 //	flush [unanswered]  commit; an unanswered one lands, and reports an error
 //	disown
 //
-// The state is the finished offset, the offset in Kafka, and the oldest open span.
+// The state is the finished offset, the offset in Kafka, and the oldest open batch.
 func TestStories(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(files) == 0 {
@@ -55,7 +55,7 @@ type story struct {
 	committer *committer.Committer
 	ledger    *committer.Ledger
 	acks      map[string]committer.Ack
-	// names finds a span by its time.
+	// names finds a batch by its time.
 	names  map[int64]string
 	kafka  int64
 	answer error

@@ -9,33 +9,33 @@ type Position struct {
 	LeaderEpoch int32
 }
 
-// tracker is one partition's ack set. Spans are added in order and finish in any
-// order; only the unbroken prefix counts. It does no I/O and reads no clock.
+// tracker finds the safe offset of one partition. Batches are added in order and finish in any order,
+// and only the unbroken prefix counts. It does no I/O and reads no clock.
 //
-// A finished span folds into the open one before it, so the list is as long as
+// A finished entry folds into the open one before it, so the list is as long as
 // the work in flight, however long its head is stuck.
 type tracker struct {
 	// safe has every record before it finished.
 	safe Position
-	// marks counts the rows of the records below safe, and oldest dates the first of
-	// them. Both start again when they are collected.
+	// marks counts the rows of the records below safe, and oldest is the time of the first. collect resets the count.
 	marks      marks
 	oldest     int64
-	head, tail *span
+	head, tail *entry
 }
 
-type span struct {
-	// end becomes safe once this span and all before it are finished.
+// entry is the ledger's record of one batch.
+type entry struct {
+	// end becomes safe once this batch and all before it are finished.
 	end        Position
-	prev, next *span
+	prev, next *entry
 	finished   bool
-	// oldest is the time of the span's first record, in Unix milliseconds.
+	// oldest is the time of the batch's first record, in Unix milliseconds.
 	oldest int64
-	// marks are those of the finished spans that were folded into this one.
+	// marks are those of the finished batches that were folded into this one.
 	marks marks
 }
 
-// end is where the next span starts.
+// end returns where the next batch starts.
 func (t *tracker) end() Position {
 	if t.tail == nil {
 		return t.safe
@@ -43,62 +43,62 @@ func (t *tracker) end() Position {
 	return t.tail.end
 }
 
-func (t *tracker) add(end Position, oldest int64) *span {
+func (t *tracker) add(end Position, oldest int64) *entry {
 	if start := t.end(); end.Offset < start.Offset {
-		panic(fmt.Sprintf("committer: a span ends at %d, before its start at %d", end.Offset, start.Offset))
+		panic(fmt.Sprintf("committer: a batch ends at %d, before its start at %d", end.Offset, start.Offset))
 	}
-	s := &span{end: end, oldest: oldest, prev: t.tail}
+	e := &entry{end: end, oldest: oldest, prev: t.tail}
 	if t.tail == nil {
-		t.head = s
+		t.head = e
 	} else {
-		t.tail.next = s
+		t.tail.next = e
 	}
-	t.tail = s
-	return s
+	t.tail = e
+	return e
 }
 
-func (t *tracker) finish(s *span, appended []Mark) {
-	if s.finished {
-		panic(fmt.Sprintf("committer: the span that ends at %d finished twice", s.end.Offset))
+func (t *tracker) finish(e *entry, appended []Mark) {
+	if e.finished {
+		panic(fmt.Sprintf("committer: the batch that ends at %d finished twice", e.end.Offset))
 	}
-	if s.prev == nil {
+	if e.prev == nil {
 		if len(t.marks) == 0 {
-			t.oldest = s.oldest
+			t.oldest = e.oldest
 		}
-		t.safe = s.end
-		t.head = s.next
-		t.marks = t.marks.plus(s.marks).plus(appended)
+		t.safe = e.end
+		t.head = e.next
+		t.marks = t.marks.plus(e.marks).plus(appended)
 	} else {
-		s.prev.end = s.end
-		s.prev.next = s.next
-		s.prev.marks = s.prev.marks.plus(s.marks).plus(appended)
+		e.prev.end = e.end
+		e.prev.next = e.next
+		e.prev.marks = e.prev.marks.plus(e.marks).plus(appended)
 	}
-	if s.next == nil {
-		t.tail = s.prev
+	if e.next == nil {
+		t.tail = e.prev
 	} else {
-		s.next.prev = s.prev
+		e.next.prev = e.prev
 	}
-	s.finished = true
-	s.prev = nil
-	s.next = nil
+	e.finished = true
+	e.prev = nil
+	e.next = nil
 }
 
-// collect hands over the marks of the finished prefix.
+// collect returns the marks of the finished prefix, and forgets them.
 func (t *tracker) collect() (collected marks, oldest int64) {
 	collected = t.marks
 	t.marks = nil
 	return collected, t.oldest
 }
 
-// rewind follows a log that was cut back: offsets from there on will name other
-// records, so nothing that is tracked may vouch for them.
+// rewind follows a truncation of the log. Kafka will give the offsets from there on to other records,
+// so no tracked batch may make them safe.
 func (t *tracker) rewind(to Position) {
 	if t.safe.Offset > to.Offset {
 		t.safe = to
 	}
-	for s := t.head; s != nil; s = s.next {
-		if s.end.Offset > to.Offset {
-			s.end = to
+	for e := t.head; e != nil; e = e.next {
+		if e.end.Offset > to.Offset {
+			e.end = to
 		}
 	}
 }

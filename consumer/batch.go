@@ -13,59 +13,55 @@ import (
 // Record is a Kafka record. Its bytes must not be changed.
 type Record = raw.Record
 
-// Header is one of a record's headers.
-type Header = raw.Header
-
-// Batch is some consecutive records of one partition, on offer to a Handler.
+// Batch is some consecutive records of one partition. A Handler is offered it, and calls Take for those that it will deliver.
 type Batch struct {
 	Topic     string
 	Partition int32
 	// TopicID tells the topic from an earlier one of its name. It is zero where the broker has no ids.
 	TopicID [16]byte
 	Records []Record
-	// Received is when they were fetched.
+	// Received is when the records were fetched.
 	Received time.Time
-	// Allowance is the memory reserved for their rows. The handler should take no
-	// further record once its rows have reached that many bytes.
+	// Allowance is the memory reserved for the records' rows. A handler should take no more records once it is used up.
 	Allowance int
 	// Replay, if set, restricts where these records are to be delivered.
 	Replay *committer.Replay
 	// Assignment is the same for all batches of one assignment of the partition, and ends with it.
 	Assignment context.Context
 
-	partition *partition
-	chunk     *chunk
-	claim     *claim
-	taken     bool
+	partition   *partition
+	queued      *queuedBatch
+	reservation *reservation
+	taken       bool
 }
 
-// Take takes the first n records, whose rows have rowBytes in all. No offset from
-// there on is committed until the ticket is finished.
+// Take takes the first n records, whose rows have rowBytes in all. Call it at most once. The other records
+// are offered again. No offset from the first record on is committed until the ticket is finished.
 func (b *Batch) Take(n, rowBytes int) *Ticket {
 	if b.taken || n < 1 || n > len(b.Records) {
 		panic(fmt.Sprintf("consumer: Take(%d) of %d records, taken before: %t", n, len(b.Records), b.taken))
 	}
 	b.taken = true
 	p := b.partition
-	c := b.chunk
-	ticket := &Ticket{partition: p, chunk: c, bytes: int64(rowBytes) + 1} // never zero, so that the account stays open
+	q := b.queued
+	ticket := &Ticket{partition: p, queued: q, bytes: int64(rowBytes) + 1} // never zero, so that the account stays open
 	used := ticket.bytes
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	ticket.ack = p.ledger.Track(c.after(n), c.oldest())
+	ticket.ack = p.ledger.Track(q.after(n), q.oldest())
 	p.open++
-	c.tickets++
+	q.tickets++
 	p.parked = false
 	p.restUntil = time.Time{}
 	p.movedAt = time.Now()
-	c.records = c.records[n:]
-	if len(c.records) == 0 {
+	q.records = q.records[n:]
+	if len(q.records) == 0 {
 		p.pop()
-		c.inFlight = true
-		used += c.bytes
+		q.inFlight = true
+		used += q.bytes
 	}
-	p.memory.settle(b.claim, used)
+	p.memory.settle(b.reservation, used)
 	return ticket
 }
 
@@ -98,7 +94,7 @@ func (b *Batch) Sample(ctx context.Context, n int) []Record {
 // Ticket stands for records that are being delivered. End it once, with Finish or Abandon.
 type Ticket struct {
 	partition *partition
-	chunk     *chunk
+	queued    *queuedBatch
 	ack       committer.Ack
 	bytes     int64
 }
@@ -125,15 +121,15 @@ func (t *Ticket) Abandon() {
 
 func (t *Ticket) close() {
 	p := t.partition
-	c := t.chunk
+	q := t.queued
 	bytes := t.bytes
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c.tickets--
-	if c.tickets == 0 && c.inFlight {
-		bytes += c.bytes
+	q.tickets--
+	if q.tickets == 0 && q.inFlight {
+		bytes += q.bytes
 		if p.session.config.ReuseRecords {
-			c.recycle()
+			q.recycle()
 		}
 	}
 	p.memory.release(p.topic, bytes)

@@ -9,25 +9,25 @@ func TestManyStalledTopicsLeaveMemoryForAnother(t *testing.T) {
 	m := newMemory(128 << 20)
 	const topics = 2000
 	m.shareAmong(topics)
-	// admit takes a chunk whose rows are as large as its records.
+	// admit takes a batch whose rows are as large as its records.
 	admit := func(topic string) bool {
-		c := m.claim(topic, 5*maxChunkBytes, 2000)
+		c := m.reserve(topic, 5*maxBatchBytes, 2000)
 		select {
 		case <-c.granted:
-			m.settle(c, min(c.bytes, 2*maxChunkBytes))
+			m.settle(c, min(c.bytes, 2*maxBatchBytes))
 			return true
 		default:
-			m.withdraw(c)
+			m.cancel(c)
 			return false
 		}
 	}
 	for i := range topics {
-		chunks := 0
+		batches := 0
 		for admit(fmt.Sprint(i)) {
-			chunks++
+			batches++
 		}
-		if chunks == 0 || (i == 0 && m.used() < m.flightLimit*6/10) {
-			t.Fatalf("behind %d stalled topics, one got %d chunks", i, chunks)
+		if batches == 0 || (i == 0 && m.used() < m.flightLimit*6/10) {
+			t.Fatalf("behind %d stalled topics, one got %d batches", i, batches)
 		}
 	}
 	if m.used() > m.flightLimit {

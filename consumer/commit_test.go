@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/raw"
 )
 
 func TestNothingIsCommittedBeforeItsTicketIsFinished(t *testing.T) {
@@ -79,7 +80,7 @@ func TestRecordsArriveAsTheyWereSent(t *testing.T) {
 	}).wait())
 	want := []consumer.Record{
 		{Timestamp: at.UnixMilli(), Key: []byte{}},
-		{Offset: 1, Timestamp: at.UnixMilli(), Value: []byte{}, Headers: []consumer.Header{{Key: []byte("a")}, {Key: []byte("a"), Value: []byte("1")}}},
+		{Offset: 1, Timestamp: at.UnixMilli(), Value: []byte{}, Headers: []raw.Header{{Key: []byte("a")}, {Key: []byte("a"), Value: []byte("1")}}},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %#v, want %#v", got, want)

@@ -9,8 +9,8 @@ import (
 	"github.com/weir/weir/internal/client/cluster"
 )
 
-// remainder is what was not finished of a partition when it was given up. Somebody
-// will read it, unless the reason was that its topic is gone.
+// remainder is the offsets that were unfinished when a partition was given up. The next owner reads
+// them, unless the topic was deleted. In that case they are lost, and reportDeleted says so.
 type remainder struct {
 	topicID  [16]byte
 	from, to int64
@@ -55,5 +55,5 @@ func (s *session) reportDeleted() error {
 	return nil
 }
 
-// isAnother reports that two ids are those of different topics. A broker without ids gives zero.
+// isAnother reports whether two ids belong to different topics. A zero id, from a broker without ids, matches any.
 func isAnother(was, is [16]byte) bool { return was != is && was != [16]byte{} && is != [16]byte{} }

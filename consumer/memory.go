@@ -11,11 +11,11 @@ import (
 // what is in flight, and the rest for the fetches that the Kafka client holds.
 //
 // In flight, each topic has an account, which may grow to twice what is still
-// free, so a lone topic gets two thirds. The last quarter goes out one claim to a
+// free, so a lone topic gets two thirds. The last quarter goes out one reservation to a
 // topic, cut down to an equal share, so that those that are stuck cannot stop the others.
 type memory struct {
 	queueLimit, flightLimit int64
-	// pollBytes is what one poll should bring in.
+	// pollBytes is how much one poll should fetch.
 	pollBytes int64
 
 	queued atomic.Int64
@@ -24,21 +24,21 @@ type memory struct {
 
 	mu       sync.Mutex
 	inFlight int64
-	// topics is how many share the last quarter.
+	// topics is the number of topics that share the last quarter.
 	topics   int64
 	accounts map[string]*account
-	// waiting holds the accounts that have claims, longest wait first.
+	// waiting holds the accounts with reservations that are not granted yet, longest wait first.
 	waiting []*account
 }
 
 type account struct {
 	used    int64
-	claims  []*claim
+	pending []*reservation
 	movedAt time.Time
 }
 
-// claim is a request for memory. Those of one topic are granted in order.
-type claim struct {
+// reservation asks for the memory of one batch and its rows. A topic's reservations are granted in order.
+type reservation struct {
 	topic string
 	// bytes may be cut down when it is granted, but not below least.
 	bytes, least int64
@@ -74,7 +74,7 @@ func (m *memory) shareAmong(topics int) {
 	m.topics = int64(max(topics, 1))
 }
 
-func (m *memory) claim(topic string, bytes, least int64) *claim {
+func (m *memory) reserve(topic string, bytes, least int64) *reservation {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	a := m.accounts[topic]
@@ -82,33 +82,33 @@ func (m *memory) claim(topic string, bytes, least int64) *claim {
 		a = &account{movedAt: time.Now()}
 		m.accounts[topic] = a
 	}
-	c := &claim{topic: topic, bytes: bytes, least: least, granted: make(chan struct{})}
-	a.claims = append(a.claims, c)
-	if len(a.claims) == 1 {
+	r := &reservation{topic: topic, bytes: bytes, least: least, granted: make(chan struct{})}
+	a.pending = append(a.pending, r)
+	if len(a.pending) == 1 {
 		m.waiting = append(m.waiting, a)
 	}
 	m.grant()
-	return c
+	return r
 }
 
-// withdraw undoes a claim, whether or not it was granted.
-func (m *memory) withdraw(c *claim) {
+// cancel undoes a reservation, whether or not it was granted.
+func (m *memory) cancel(r *reservation) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	a := m.accounts[c.topic]
-	if i := slices.Index(a.claims, c); i >= 0 {
-		a.claims = slices.Delete(a.claims, i, i+1)
-		m.change(c.topic, 0)
+	a := m.accounts[r.topic]
+	if i := slices.Index(a.pending, r); i >= 0 {
+		a.pending = slices.Delete(a.pending, i, i+1)
+		m.change(r.topic, 0)
 	} else {
-		m.change(c.topic, -c.bytes)
+		m.change(r.topic, -r.bytes)
 	}
 }
 
-// settle turns a granted claim into what was really used, which one large row can make more.
-func (m *memory) settle(c *claim, used int64) {
+// settle replaces a granted reservation with the memory that was really used. One large row can make that more.
+func (m *memory) settle(r *reservation, used int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.change(c.topic, used-c.bytes)
+	m.change(r.topic, used-r.bytes)
 }
 
 // charge adds memory that is already in use to an open account.
@@ -125,11 +125,11 @@ func (m *memory) release(topic string, bytes int64) {
 	m.change(topic, -bytes)
 }
 
-// stuckFor says how long it is since any of a topic's records were delivered.
-func (m *memory) stuckFor(c *claim) time.Duration {
+// stuckFor returns the time since any records of the reservation's topic were delivered.
+func (m *memory) stuckFor(r *reservation) time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return time.Since(m.accounts[c.topic].movedAt)
+	return time.Since(m.accounts[r.topic].movedAt)
 }
 
 func (m *memory) change(topic string, bytes int64) {
@@ -137,28 +137,28 @@ func (m *memory) change(topic string, bytes int64) {
 	a.used += bytes
 	m.inFlight += bytes
 	m.grant()
-	if a.used == 0 && len(a.claims) == 0 {
+	if a.used == 0 && len(a.pending) == 0 {
 		delete(m.accounts, topic)
 	}
 }
 
 func (m *memory) grant() {
 	m.waiting = slices.DeleteFunc(m.waiting, func(a *account) bool {
-		for len(a.claims) > 0 {
-			c := a.claims[0]
+		for len(a.pending) > 0 {
+			r := a.pending[0]
 			free := m.flightLimit - m.inFlight
-			if left := free - c.bytes; a.used+c.bytes > 2*left || left < m.flightLimit/4 {
+			if left := free - r.bytes; a.used+r.bytes > 2*left || left < m.flightLimit/4 {
 				if a.used > 0 || free <= 0 {
 					return false
 				}
 				// However large a record is, it is admitted when its topic has nothing else in flight.
 				share := min(m.flightLimit/4/m.topics, free/2)
-				c.bytes = min(c.bytes, max(share, c.least))
+				r.bytes = min(r.bytes, max(share, r.least))
 			}
-			a.claims = slices.Delete(a.claims, 0, 1)
-			a.used += c.bytes
-			m.inFlight += c.bytes
-			close(c.granted)
+			a.pending = slices.Delete(a.pending, 0, 1)
+			a.used += r.bytes
+			m.inFlight += r.bytes
+			close(r.granted)
 		}
 		return true
 	})

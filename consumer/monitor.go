@@ -17,10 +17,10 @@ import (
 	"github.com/weir/weir/internal/support/backoff"
 )
 
-// surveyEvery is how fresh the lag of a partition is when nothing is fetched from it.
+// surveyEvery is how often the logs are surveyed, and so how fresh the lag of an idle partition is.
 const surveyEvery = 3 * time.Second
 
-// survey is what Kafka said, after began, of the assigned partitions' logs.
+// survey holds the state of the assigned partitions' logs, as Kafka reported it at some time after began.
 type survey struct {
 	began time.Time
 	logs  map[*partition]logState
@@ -34,11 +34,11 @@ type logState struct {
 	atStartTime int64
 	// No record has an offset from emptyFrom up to emptyTo.
 	emptyFrom, emptyTo int64
-	// epochEnd is set for a take-over that waits for it.
+	// epochEnd is where an inherited intent's leader epoch ends. It is set only for a take-over that waits for it.
 	epochEnd *committer.Position
 }
 
-// monitor surveys the logs apart from the poll loop, which must never wait for a broker.
+// monitor surveys the logs on its own goroutine, because the poll loop must never wait for a broker.
 func (s *session) monitor() {
 	missing := map[string]bool{}
 	for failures := 0; ; {
@@ -87,7 +87,7 @@ func (s *session) survey(missing map[string]bool) error {
 	starts, startsErr := s.listOffsets(s.ctx, keys, logStart)
 	ends, endsErr := s.listOffsets(s.ctx, keys, stableEnd)
 	highs, highsErr := s.listOffsets(s.ctx, keys, highWatermark)
-	// After the ends, so that no record can come between "none that late" and the end.
+	// Look up the start time after the ends, so that no record can arrive between the answer "none that late" and the end.
 	times, timesErr := s.listOffsets(s.ctx, timed, mark{max(s.config.StartTime.UnixMilli(), 0), stableEnd.isolation})
 
 	probed := false
@@ -158,11 +158,11 @@ func (s *session) describeAssigned(partitions []*partition, missing map[string]b
 	return topics, nil
 }
 
-// idleShortOf reports a partition that is being fetched and gets nothing, though it is not at the end.
+// idleShortOf reports whether a partition is being fetched but gets no records, though it is not at the log's end.
 func (p *partition) idleShortOf(end int64) (next int64, short bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// The last survey saw it short too, so this is no record that has only just arrived.
+	// The previous survey also found it short of the end, so the cause is not a record that has only just arrived.
 	return p.next.Offset, p.ledger != nil && !p.paused && len(p.queue) == 0 &&
 		p.next.Offset < min(p.end, end) && time.Since(p.fetchedAt) > surveyEvery/2
 }

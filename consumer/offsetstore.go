@@ -14,8 +14,8 @@ import (
 	"github.com/weir/weir/committer"
 )
 
-// offsetStore sends each commit once, straight to the coordinator. The client's own
-// commit calls resend unseen, and wait out a rebalance to use the generation after it.
+// offsetStore sends each commit once, straight to the coordinator. The client's own commit calls are unsafe
+// here: they retry silently, and they wait out a rebalance and then commit under the new generation.
 type offsetStore struct {
 	client *kgo.Client
 	group  string
@@ -80,7 +80,7 @@ func (o *offsetStore) prepare(ctx context.Context, commits []committer.Commit) (
 	}
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group = o.group
-	// Without these the broker would take it for an administrator's commit, which nothing fences.
+	// Without a member and a generation, the broker would take this for an administrator's commit, which it never fences.
 	request.MemberID, request.Generation = o.client.GroupMetadata()
 	if request.MemberID == "" || request.Generation < 0 {
 		return nil, kerr.RebalanceInProgress

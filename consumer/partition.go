@@ -24,7 +24,7 @@ type partition struct {
 	session *session
 	memory  *memory
 
-	// taking ends when a revoke begins, and ctx when it has stopped waiting for tickets.
+	// The context taking ends when a revoke begins. ctx ends when the revoke stops waiting for open tickets.
 	taking, ctx         context.Context
 	stopTaking, abandon context.CancelFunc
 	queued, idle, done  chan struct{}
@@ -36,23 +36,23 @@ type partition struct {
 	stored   committer.Position
 	metadata committer.Metadata
 	topicID  [16]byte
-	// member is who the group gave the partition to.
+	// member is the id of the group member that was assigned the partition.
 	member string
-	// takingOver is set while the ledger keeps the stored intent, and nothing may be read.
+	// takingOver is set while the ledger carries out the previous owner's intent. Nothing may be read meanwhile.
 	takingOver bool
-	// inherited is where that intent ends, and keptAt when it was found kept.
+	// inherited is where that intent ends, and keptAt is when the poll loop saw that it was carried out.
 	inherited committer.Position
 	keptAt    time.Time
 
-	queue []*chunk
+	queue []*queuedBatch
 	// next follows the last record that was queued.
 	next committer.Position
-	// open counts tickets.
+	// open counts the tickets that have not ended.
 	open    int
 	movedAt time.Time
 	steering
 
-	// logStart and end are what Kafka last said of the log, or -1.
+	// logStart and end are the log's bounds as Kafka last reported them, or -1.
 	logStart, end int64
 	// unreadSince estimates the time of the record at next.
 	unreadSince time.Time
@@ -81,15 +81,15 @@ func (p *partition) emit(kind EventKind, from, to int64) {
 func (p *partition) run() {
 	defer close(p.done)
 	for failures := 0; p.taking.Err() == nil; {
-		c := p.head()
-		if c == nil {
+		q := p.head()
+		if q == nil {
 			select {
 			case <-p.queued:
 			case <-p.taking.Done():
 			}
 			continue
 		}
-		batch := p.reserve(c)
+		batch := p.reserve(q)
 		if batch == nil {
 			continue
 		}
@@ -117,61 +117,61 @@ func (p *partition) offer(batch *Batch) error {
 	if batch.taken {
 		return err
 	}
-	p.memory.withdraw(batch.claim)
+	p.memory.cancel(batch.reservation)
 	if err == nil {
 		return errors.New("the handler took no record, and gave no reason")
 	}
 	return err
 }
 
-// head returns the first chunk that has records, and finishes the empty ones before it.
-func (p *partition) head() *chunk {
+// head returns the first batch that has records, and finishes the empty ones before it.
+func (p *partition) head() *queuedBatch {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(p.queue) > 0 {
-		c := p.queue[0]
-		if len(c.records) > 0 {
-			return c
+		q := p.queue[0]
+		if len(q.records) > 0 {
+			return q
 		}
-		p.ledger.Track(c.after(0), c.received).Finish()
+		p.ledger.Track(q.after(0), q.received).Finish()
 		p.pop()
 	}
 	return nil
 }
 
-// reserve waits for the memory that a chunk and its rows will need, so that no later
+// reserve waits for the memory that a batch and its rows will need, so that no later
 // stage has to. It returns nil if the partition was revoked or parked meanwhile.
-func (p *partition) reserve(c *chunk) *Batch {
-	// A parked record alone would often fit, and bring back a queue that does not.
-	bytes := max(c.bytes, c.standsFor)
+func (p *partition) reserve(q *queuedBatch) *Batch {
+	// A parked partition asks for its whole batch's size. Its one record would often fit, and refill a queue that does not.
+	bytes := max(q.bytes, q.parkedBytes)
 	allowance := min(4*bytes, p.memory.flightLimit/16)
-	claim := p.memory.claim(p.topic, bytes+allowance, 2*(chunkOverhead+recordBytes(&c.records[0])))
+	reserved := p.memory.reserve(p.topic, bytes+allowance, 2*(batchOverhead+recordBytes(&q.records[0])))
 	for {
 		select {
-		case <-claim.granted:
-			if claim.bytes < bytes+allowance {
-				c = p.splitHead(claim.bytes / 2)
-				allowance = claim.bytes / 2
+		case <-reserved.granted:
+			if reserved.bytes < bytes+allowance {
+				q = p.splitHead(reserved.bytes / 2)
+				allowance = reserved.bytes / 2
 			}
-			return p.newBatch(c, claim, int(allowance))
+			return p.newBatch(q, reserved, int(allowance))
 		case <-p.taking.Done():
 		case <-time.After(stuckAfter / 2):
-			if p.memory.stuckFor(claim) < stuckAfter || !p.shouldPark() || !p.park() {
+			if p.memory.stuckFor(reserved) < stuckAfter || !p.shouldPark() || !p.park() {
 				continue
 			}
 		}
-		p.memory.withdraw(claim)
+		p.memory.cancel(reserved)
 		return nil
 	}
 }
 
-func (p *partition) newBatch(c *chunk, claim *claim, allowance int) *Batch {
+func (p *partition) newBatch(q *queuedBatch, reserved *reservation, allowance int) *Batch {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	replay, count := p.replayOf(c.records)
+	replay, count := p.replayOf(q.records)
 	return &Batch{
-		Topic: p.topic, Partition: p.number, TopicID: p.topicID, Records: c.records[:count], Received: c.received, Allowance: allowance,
-		Replay: replay, Assignment: p.ctx, partition: p, chunk: c, claim: claim,
+		Topic: p.topic, Partition: p.number, TopicID: p.topicID, Records: q.records[:count], Received: q.received, Allowance: allowance,
+		Replay: replay, Assignment: p.ctx, partition: p, queued: q, reservation: reserved,
 	}
 }
 

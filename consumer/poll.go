@@ -17,12 +17,12 @@ import (
 const (
 	// steerEvery is how often the poll loop pauses, resumes and moves partitions.
 	steerEvery = 50 * time.Millisecond
-	// quietAfter is how long every partition must have had nothing to do before the loop dozes, and for how long it then does.
+	// quietAfter is how long all partitions must be idle before the loop slows down, and how long its ticks then last.
 	quietAfter = time.Second
 )
 
-// poll is the poll loop. Between a poll and AllowRebalance no partition can change
-// hands, so that is where it does everything that touches one.
+// poll is the poll loop. No partition can be assigned or revoked between a poll and AllowRebalance, so
+// the loop does all its work on partitions there.
 func (s *session) poll() {
 	for quiet := false; s.ctx.Err() == nil; {
 		tick, cancel := s.nextTick(quiet)
@@ -44,8 +44,8 @@ func (s *session) poll() {
 	}
 }
 
-// nextTick lasts until the next steering. Waking up is most of what an idle process
-// costs, so a quiet tick is long, and a survey ends it.
+// nextTick returns a context that ends when steer is next due. Waking up is most of what an idle
+// process costs, so a quiet tick is long. A new survey ends it early.
 func (s *session) nextTick(quiet bool) (context.Context, context.CancelFunc) {
 	if !quiet {
 		return context.WithTimeout(s.ctx, steerEvery)

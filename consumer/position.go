@@ -16,8 +16,8 @@ func (p *partition) apply(found *survey) {
 	if !known || p.taking.Err() != nil {
 		return
 	}
-	if p.ledger != nil && (log.topicID != p.topicID || between(p.unknownIDAt, found.began)) {
-		// The client will not follow a topic to its new id, and the next session checks the commit's.
+	if p.ledger != nil && (log.topicID != p.topicID || happenedBefore(p.unknownIDAt, found.began)) {
+		// The client does not follow a topic to its new id, so rejoin. The next session compares the id in the commit.
 		p.emit(Recreated, 0, 0)
 		p.session.end(errRejoin)
 		return
@@ -40,14 +40,14 @@ func (p *partition) apply(found *survey) {
 	if p.next.Offset >= log.end && p.unreadSince.Before(found.began) {
 		p.unreadSince = found.began
 	}
-	outOfRange := between(p.outOfRangeAt, found.began)
+	outOfRange := happenedBefore(p.outOfRangeAt, found.began)
 	switch {
 	case p.next.Offset < log.start && (outOfRange || p.paused):
 		if !p.passGap(log.start) {
 			return
 		}
 	case outOfRange && p.next.Offset > log.highWatermark:
-		// With no leader epoch to locate the cut, only the start is sure to miss nothing.
+		// Without a leader epoch the truncation cannot be found, so only the log's start is sure to miss nothing.
 		p.rewind(committer.Position{Offset: log.start, LeaderEpoch: -1})
 		p.mustSeek = true
 	case log.emptyFrom == p.next.Offset && log.emptyTo > log.emptyFrom:
@@ -58,8 +58,10 @@ func (p *partition) apply(found *survey) {
 	}
 }
 
-// between reports that something happened, and before the limit.
-func between(happened, limit time.Time) bool { return !happened.IsZero() && happened.Before(limit) }
+// happenedBefore reports whether a time is set, and is before the limit.
+func happenedBefore(happened, limit time.Time) bool {
+	return !happened.IsZero() && happened.Before(limit)
+}
 
 func (p *partition) passGap(logStart int64) bool {
 	if p.session.config.HoldOnGap {
@@ -108,7 +110,7 @@ func (p *partition) begin(log logState) error {
 	return nil
 }
 
-// firstOffset follows the config's start. It is negative when that is not known yet.
+// firstOffset returns where Config.Start says to begin, or a negative offset if that is not known yet.
 func (p *partition) firstOffset(log logState) (int64, error) {
 	switch p.session.config.Start {
 	case Latest:

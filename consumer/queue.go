@@ -9,31 +9,31 @@ import (
 	"github.com/weir/weir/committer"
 )
 
-// maxChunkBytes lets a few chunks fill a request.
-const maxChunkBytes = 256 << 10
+// maxBatchBytes is small enough that one request to a destination holds a few batches.
+const maxBatchBytes = 256 << 10
 
 // enqueue adds fetched records, and returns the memory that they took.
 func (p *partition) enqueue(fetched kgo.FetchPartition, now time.Time) (bytes int64) {
-	var chunks []*chunk
-	limit := int(min(maxChunkBytes, p.memory.flightLimit/32))
+	var batches []*queuedBatch
+	limit := int(min(maxBatchBytes, p.memory.flightLimit/32))
 	for rest := fetched.Records; len(rest) > 0; {
-		var c *chunk
-		c, rest = cutChunk(rest, limit, now)
-		chunks = append(chunks, c)
-		bytes += c.bytes
+		var q *queuedBatch
+		q, rest = cutBatch(rest, limit, now)
+		batches = append(batches, q)
+		bytes += q.bytes
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// Until the client has been moved back to next, what it fetches does not follow the queue.
+	// Until the client has been moved back to p.next, its records do not continue the queue, so they are dropped.
 	if p.mustSeek || p.ledger == nil || p.takingOver || p.taking.Err() != nil {
 		return bytes
 	}
 	if first := fetched.Records[0].Offset; first < p.next.Offset {
 		p.rewind(committer.Position{Offset: first, LeaderEpoch: -1})
 	}
-	for _, c := range chunks {
-		p.push(c)
+	for _, q := range batches {
+		p.push(q)
 	}
 	p.logStart = fetched.LogStartOffset
 	p.end = max(fetched.LastStableOffset, p.next.Offset)
@@ -47,13 +47,13 @@ func (p *partition) enqueue(fetched kgo.FetchPartition, now time.Time) (bytes in
 
 // The methods from here to park need p.mu held.
 
-func (p *partition) push(c *chunk) {
+func (p *partition) push(q *queuedBatch) {
 	if len(p.queue) == 0 && p.restUntil.IsZero() {
-		p.movedAt = c.received
+		p.movedAt = q.received
 	}
-	p.queue = append(p.queue, c)
-	p.next = c.end
-	p.memory.queued.Add(c.bytes)
+	p.queue = append(p.queue, q)
+	p.next = q.end
+	p.memory.queued.Add(q.bytes)
 	signal(p.queued)
 }
 
@@ -65,16 +65,16 @@ func (p *partition) pop() {
 
 func (p *partition) dropQueue() {
 	for len(p.queue) > 0 {
-		// Tickets for a chunk's first records keep all of it alive.
-		if c := p.queue[0]; c.tickets > 0 {
-			c.inFlight = true
-			p.memory.charge(p.topic, c.bytes)
+		// A ticket for a batch's first records keeps the whole batch in memory.
+		if q := p.queue[0]; q.tickets > 0 {
+			q.inFlight = true
+			p.memory.charge(p.topic, q.bytes)
 		}
 		p.pop()
 	}
 }
 
-// skipTo passes over offsets that hold no record, in their turn.
+// skipTo passes over offsets that hold no record. It queues an empty batch, so that they are committed in order.
 func (p *partition) skipTo(offset int64) {
 	position := committer.Position{Offset: offset, LeaderEpoch: -1}
 	p.mustSeek = true
@@ -83,24 +83,24 @@ func (p *partition) skipTo(offset int64) {
 		p.next = position
 		return
 	}
-	for _, c := range p.queue {
-		c.irreplaceable = true
+	for _, q := range p.queue {
+		q.irreplaceable = true
 	}
-	p.push(newChunk(position, time.Now()))
+	p.push(newQueuedBatch(position, time.Now()))
 }
 
-// rewind follows a log that was cut back. Records that were fetched from beyond the
-// cut are still delivered, but their offsets will be used again, so they commit nothing.
+// rewind follows a truncation of the log. Records that were fetched from beyond it are still
+// delivered, but Kafka will reuse their offsets, so they commit nothing.
 func (p *partition) rewind(to committer.Position) {
 	if to.Offset >= p.next.Offset {
 		return
 	}
 	p.emit(Truncated, p.next.Offset, to.Offset)
 	p.next = to
-	for _, c := range p.queue {
-		c.irreplaceable = true
-		if to.Offset < c.ceiling.Offset {
-			c.ceiling = to
+	for _, q := range p.queue {
+		q.irreplaceable = true
+		if to.Offset < q.ceiling.Offset {
+			q.ceiling = to
 		}
 	}
 	if p.ledger != nil {
@@ -114,15 +114,15 @@ func (p *partition) shouldPark() bool {
 	return !p.parked && time.Since(p.movedAt) >= stuckAfter && p.memory.queuesShort()
 }
 
-// park gives back all of the queue but the one record that is needed to try again.
-// If that is more than its share it gives back all, and fetches again after a rest.
-// Only the partition's goroutine calls it, between offers.
+// park frees a stuck partition's queue for the other partitions, and keeps only the first record, to
+// try again with. If even that exceeds the partition's share, park frees it too, and the partition
+// fetches again after a pause. Only the partition's goroutine calls it, between calls to the handler.
 func (p *partition) park() bool {
 	share := p.memory.queueLimit / 2 / int64(max(len(p.session.assigned()), 1))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.queue) == 0 || len(p.queue[0].records) == 0 || p.queue[0].records[0].Offset < p.logStart ||
-		slices.ContainsFunc(p.queue, func(c *chunk) bool { return c.irreplaceable }) {
+		slices.ContainsFunc(p.queue, func(q *queuedBatch) bool { return q.irreplaceable }) {
 		return false
 	}
 	first := p.queue[0].first()
@@ -154,11 +154,11 @@ func (p *partition) unpark() bool {
 func (p *partition) appendQueued(sample []Record, n int) []Record {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, c := range p.queue {
-		some := c.records[:min(n, len(c.records))]
+	for _, q := range p.queue {
+		some := q.records[:min(n, len(q.records))]
 		sample = append(sample, some...)
 		n -= len(some)
-		c.lent = c.lent || len(some) > 0
+		q.lent = q.lent || len(some) > 0
 	}
 	return sample
 }

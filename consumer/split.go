@@ -7,17 +7,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// splitHead returns the queue's first chunk, after making that one of about limit bytes.
-// Its records are copied, since a ticket for any of a chunk's keeps all of them alive.
-// Only the partition's goroutine calls it, and only when its topic has no ticket open.
-func (p *partition) splitHead(limit int64) *chunk {
+// splitHead cuts the queue's first batch to about limit bytes, and returns it. It copies the records, because a
+// ticket keeps its whole batch in memory. Only the partition's goroutine calls it, when its topic has no open ticket.
+func (p *partition) splitHead(limit int64) *queuedBatch {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	whole := p.queue[0]
 	if whole.bytes <= limit || len(whole.all) == 1 {
 		return whole
 	}
-	head := copyFirst(whole.records, limit-chunkOverhead, whole.received)
+	head := copyFirst(whole.records, limit-batchOverhead, whole.received)
 	head.ceiling = whole.ceiling
 	head.irreplaceable = whole.irreplaceable
 	whole.records = whole.records[len(head.records):]
@@ -30,8 +29,8 @@ func (p *partition) splitHead(limit int64) *chunk {
 	return head
 }
 
-// copyFirst makes a chunk of the first records that fit in limit. The very first always does.
-func copyFirst(records []Record, limit int64, received time.Time) *chunk {
+// copyFirst copies the first records that fit in limit to a new batch. It always copies at least one.
+func copyFirst(records []Record, limit int64, received time.Time) *queuedBatch {
 	var originals []*kgo.Record
 	for i, size := 0, int64(0); i < len(records) && (i == 0 || size < limit); i++ {
 		r := &records[i]
@@ -42,8 +41,8 @@ func copyFirst(records []Record, limit int64, received time.Time) *chunk {
 		originals = append(originals, original)
 		size += recordBytes(r)
 	}
-	c, _ := cutChunk(originals, int(limit), received)
-	return c
+	q, _ := cutBatch(originals, int(limit), received)
+	return q
 }
 
 func recordBytes(r *Record) int64 {

@@ -8,9 +8,9 @@ import (
 
 // Status is a consumer's state at one moment.
 type Status struct {
-	// Ready means that it is in its group, or has no topic to join for, and is not shutting down.
+	// Ready means that the consumer is in its group, or has no topic to join for, and is not shutting down.
 	Ready bool
-	// Wedged means that its poll loop has stopped coming round, which no outage causes.
+	// Wedged means that the poll loop has stopped running. An outage of Kafka or of a destination does not cause that.
 	Wedged     bool
 	Partitions []PartitionStatus
 	Troubles   []Trouble
@@ -46,7 +46,7 @@ type Trouble struct {
 	Since     time.Time
 }
 
-// concern is what can be in trouble: an activity, perhaps for one topic or partition.
+// concern is the key of a Trouble: an activity, perhaps for one topic or partition.
 type concern struct {
 	activity  string
 	topic     string
@@ -69,7 +69,7 @@ func (c *Consumer) report(about concern, err error) {
 	c.config.OnEvent(Event{Kind: Failed, Topic: about.topic, Partition: about.partition, Err: err})
 }
 
-// Status may be called at any time, and does no I/O.
+// Status returns the consumer's state. It may be called at any time, and does no I/O.
 func (c *Consumer) Status() Status {
 	status := Status{BufferedBytes: c.memory.used()}
 	if s := c.session.Load(); s != nil {

@@ -13,21 +13,21 @@ const (
 	restAfterFailure = time.Second
 	// restWhenStuck spaces the fetches of a stuck partition that could keep no record.
 	restWhenStuck = 5 * time.Second
-	// mendedAfter is how long a fetch error must stay away. An idle partition gives no other sign.
-	mendedAfter = 10 * time.Second
+	// recoveredAfter is how long after its last fetch error a partition counts as well. An idle one gives no other sign.
+	recoveredAfter = 10 * time.Second
 )
 
-// steering is what the poll loop needs to know to fetch a partition, or not to.
+// steering is the state from which the poll loop decides whether to fetch a partition.
 type steering struct {
 	// paused is what the client was last told.
 	paused bool
-	// parked is set from when a stuck partition gave back its queue until it moves.
+	// parked is set when a stuck partition frees its queue, and cleared when one of its records is taken.
 	parked bool
-	// restUntil is set instead, and as long, if it kept no record. It may fetch from then on.
+	// restUntil is set in place of parked if the partition kept no record. It may fetch again from that time on.
 	restUntil time.Time
-	// unreadable is set once a batch is met that can never be read.
+	// unreadable is set once Kafka has sent a batch that can never be read.
 	unreadable bool
-	// mustSeek is set while the client's position is not the partition's next.
+	// mustSeek is set while the client's position differs from partition.next.
 	mustSeek bool
 	// Each of these is zero, or when the thing last happened.
 	fetchedAt, failedAt, outOfRangeAt, unknownIDAt time.Time
@@ -53,7 +53,7 @@ func (s *session) steer(now time.Time) (quiet bool) {
 		if p.takingOver {
 			p.noticeKept(now)
 		}
-		if !p.failedAt.IsZero() && (p.fetchedAt.After(p.failedAt) || now.Sub(p.failedAt) > mendedAfter) {
+		if !p.failedAt.IsZero() && (p.fetchedAt.After(p.failedAt) || now.Sub(p.failedAt) > recoveredAfter) {
 			p.failedAt = time.Time{}
 			s.report(p.concern("fetch"), nil)
 		}

@@ -12,9 +12,9 @@ import (
 	"github.com/weir/weir/committer"
 )
 
-// A take-over begins where the stored commit has an intent. The ledger keeps it; a survey
-// after that checks that the log still reaches the intent's end, which the client would
-// not do for an offset that it is moved to; and only then is the partition read.
+// A take-over happens when the stored commit has an intent. First the ledger carries out the intent.
+// Then a survey checks that the log still reaches the intent's end, because the client does not check
+// an offset that it is moved to. Only then is the partition read.
 //
 // The partition's methods here need p.mu held.
 
@@ -31,7 +31,7 @@ func (p *partition) takeOver(name committer.Partition, intent committer.Intent) 
 	}
 }
 
-// noticeKept asks for that survey, once the intent is kept.
+// noticeKept asks for that survey once the ledger has carried out the intent.
 func (p *partition) noticeKept(now time.Time) {
 	if _, kept := p.ledger.Resume(); kept && p.keptAt.IsZero() {
 		p.keptAt = now
@@ -55,8 +55,8 @@ func (p *partition) resume(epochEnd committer.Position) {
 	p.emit(Started, 0, from.Offset)
 }
 
-// replayOf returns the replay that records start in, if any, and how many of them are in it.
-// A record of a later epoch than the intent's is not the one that the intent meant.
+// replayOf returns the replay that the first record belongs to, if any, and how many of the records may share a
+// batch. A record of a later leader epoch than the intent's was written after a truncation, so it is not replayed.
 func (p *partition) replayOf(records []Record) (*committer.Replay, int) {
 	replay := p.ledger.Replay(records[0].Offset)
 	if replay == nil {
@@ -79,7 +79,7 @@ func (p *partition) replayOf(records []Record) (*committer.Replay, int) {
 // that cannot be told. It returns nil for a partition that is not waiting to know.
 func (s *session) epochEnd(p *partition, since time.Time) (*committer.Position, error) {
 	p.mu.Lock()
-	waiting := p.takingOver && between(p.keptAt, since)
+	waiting := p.takingOver && happenedBefore(p.keptAt, since)
 	epoch := p.inherited.LeaderEpoch
 	p.mu.Unlock()
 	if !waiting {
@@ -112,7 +112,7 @@ func (s *session) epochEnd(p *partition, since time.Time) (*committer.Position, 
 	return &committer.Position{Offset: end.EndOffset, LeaderEpoch: end.LeaderEpoch}, nil
 }
 
-// serves is false for the Kafka-compatible services that lack a request.
+// serves reports whether a broker supports a request. Some Kafka-compatible services lack the one for leader epochs.
 func serves(versions *kmsg.ApiVersionsResponse, key int16) bool {
 	return slices.ContainsFunc(versions.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool { return api.ApiKey == key })
 }

@@ -24,7 +24,7 @@ type throttle struct {
 	inner  kgo.Decompressor
 	target int64
 	spent  atomic.Int64
-	// growth is how many sixteenths of its size the last batch had once it was decompressed.
+	// growth is the last batch's decompressed size over its compressed size, in sixteenths.
 	growth atomic.Int64
 	// fetchBytes belongs to the poll loop.
 	fetchBytes int32
@@ -53,7 +53,7 @@ func (t *throttle) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byt
 	}
 	out, err := t.inner.Decompress(src, codec)
 	t.growth.Store(int64(len(out)) * 16 / int64(len(src)+1))
-	// The last batch's growth can be far above this one's.
+	// The buffer was sized from the previous batch. If that made it far too large, move to a smaller one.
 	guessed := out
 	if err == nil && cap(out) > 2*len(out) {
 		out = append(bytePool.Get(len(out)), out...)
@@ -63,7 +63,7 @@ func (t *throttle) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byt
 	return out, err
 }
 
-// polled takes in what a poll cost, and resizes the client's fetches.
+// polled resizes the client's fetches, given the memory that the last poll took.
 func (t *throttle) polled(client *kgo.Client, cost int64) {
 	before := t.fetchBytes
 	switch {

@@ -21,8 +21,8 @@ func (s *Schema) AsBeast() *Schema {
 	return s.beast.Load()
 }
 
-// rereading is a plan that needs the record decoded in another way.
-type rereading struct {
+// beastPlan writes a row with Beast's values, for which it decodes the record a second time.
+type beastPlan struct {
 	decoder compiled
 	plan    *Plan
 }
@@ -31,11 +31,11 @@ func (s *Schema) rereadIfBeast(plan *Plan) *Plan {
 	if _, isBeast := s.compiled.(*protobuf.BeastDecoder); !isBeast {
 		return plan
 	}
-	return &Plan{layout: plan.layout, rereading: &rereading{s.compiled, plan}}
+	return &Plan{layout: plan.layout, beast: &beastPlan{s.compiled, plan}}
 }
 
-// appendAsBeast uses the spare tape, and leaves the exact one for the other outputs.
-func (d *Decoder) appendAsBeast(dst []byte, r *rereading) (_ []byte, unmapped bool, err error) {
+// appendAsBeast decodes onto the spare tape, so that the other outputs still get the exact values.
+func (d *Decoder) appendAsBeast(dst []byte, r *beastPlan) (_ []byte, unmapped bool, err error) {
 	metadata := d.metadata
 	loadTime := d.common.LoadTime
 	d.tape, d.spare = d.spare, d.tape
@@ -50,8 +50,8 @@ func (d *Decoder) appendAsBeast(dst []byte, r *rereading) (_ []byte, unmapped bo
 	return dst, unmapped, err
 }
 
-// refusal is the last record that a schema could not decode.
-type refusal struct {
+// decodeFailure is the last error in decoding, and the schema that gave it.
+type decodeFailure struct {
 	schema *Schema
 	err    error
 }
@@ -59,11 +59,11 @@ type refusal struct {
 // Inexact returns the schema of the last record if err says only that one of its values has no
 // exact form, such as a date without a year. A plan of that schema's AsBeast may still take it.
 func (d *Decoder) Inexact(err error) *Schema {
-	if err == nil || !errors.Is(err, d.refusal.err) || fault.Of(err).ID != fault.InvalidValue {
+	if err == nil || !errors.Is(err, d.lastFailure.err) || fault.Of(err).ID != fault.InvalidValue {
 		return nil
 	}
-	if _, isProtobuf := d.refusal.schema.compiled.(*protobuf.Decoder); !isProtobuf {
+	if _, isProtobuf := d.lastFailure.schema.compiled.(*protobuf.Decoder); !isProtobuf {
 		return nil
 	}
-	return d.refusal.schema
+	return d.lastFailure.schema
 }

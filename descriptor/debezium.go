@@ -38,16 +38,16 @@ var errNoChange = &fault.Error{
 // Op returns the operation of the record that was last decoded.
 func (d *Decoder) Op() Op { return Op(d.change.Op) }
 
-// Unsent returns the cells of that record's fields which the database did not send. They are null.
+// Unsent returns the cells of the last record's fields that the database did not send. Those cells are null.
 func (d *Decoder) Unsent() []int { return d.unsent }
 
-// changeEvent is where an envelope has its parts. A part that it lacks is at -1.
+// changeEvent holds the positions of a Debezium envelope's fields, with -1 for a field that the envelope lacks.
 type changeEvent struct {
 	op, before, after, source int
 	row                       *Schema
 }
 
-// changeEvent returns nil for a schema that is no envelope.
+// changeEvent returns the positions of the envelope's fields, or nil if the schema is not a Debezium envelope.
 func (s *Schema) changeEvent() *changeEvent {
 	s.unwrapping.Do(func() {
 		fields := s.Type().Fields
@@ -68,20 +68,20 @@ func (s *Schema) changeEvent() *changeEvent {
 	return s.event
 }
 
-// withFields returns a schema of the same format for a record that is put together on the tape, and may lack any value.
+// withFields returns a schema for a record that is assembled on the tape from the given fields, any of which may be null.
 func (s *Schema) withFields(like *model.Type, fields []*model.Field) *Schema {
 	record := *like
 	record.Fields = nil
 	record.Origin = cmp.Or(like.Origin, like)
 	for _, f := range fields {
 		nullable := *f
-		record.Fields = append(record.Fields, &nullable)
 		nullable.Nullable = true
+		record.Fields = append(record.Fields, &nullable)
 	}
 	return &Schema{compiled: s.compiled, learned: s.learned, record: &record}
 }
 
-// Unwrap returns the schema that Decode gives the records of a declared one: under an envelope, its rows'.
+// Unwrap returns the schema that Decode gives for records of a declared schema. For a Debezium envelope that is the row's.
 func (s *Source) Unwrap(declared *Schema) *Schema {
 	if declared != nil && s.debezium && declared.changeEvent() != nil {
 		return declared.changeEvent().row
@@ -89,7 +89,7 @@ func (s *Source) Unwrap(declared *Schema) *Schema {
 	return declared
 }
 
-// unwrap leaves the tape with the event's row alone: as it is after the change, or before a delete.
+// unwrap replaces the event on the tape with its row: as it is after the change, or as it was before a delete.
 func (d *Decoder) unwrap(envelope *Schema) (*Schema, error) {
 	t := &d.tape
 	e := envelope.changeEvent()
@@ -116,7 +116,7 @@ func (d *Decoder) unwrap(envelope *Schema) (*Schema, error) {
 	return e.row, nil
 }
 
-// decodeBareChange unwraps the text, so that the row's keys are learned and typed as a record's are.
+// decodeBareChange cuts the row out of a schemaless event's text, so that its keys are inferred like those of any record.
 func (d *Decoder) decodeBareChange(ctx context.Context, event []byte) (*Schema, error) {
 	op, image, source := splitChange(event)
 	if op == "" || !jsontext.Value(event).IsValid() {
@@ -127,7 +127,7 @@ func (d *Decoder) decodeBareChange(ctx context.Context, event []byte) (*Schema, 
 	return d.decodeSchemaless(ctx, image)
 }
 
-// splitChange returns no operation for what is no change event.
+// splitChange returns an event's operation, row and source. The operation is empty if the text is not a change event.
 func splitChange(event []byte) (op Op, image, source []byte) {
 	var before, after []byte
 	for name, value := range json.Members(event) {
@@ -159,7 +159,7 @@ func splitChange(event []byte) (op Op, image, source []byte) {
 // positionParts are the members of `source` that place a change in its database's log, in order of weight.
 var positionParts = [...]string{"lsn", "commit_lsn", "change_lsn", "event_serial_no", "scn", "file", "pos", "row", "vgtid"}
 
-// describeChange fills in what the event's source says, and takes out the values that were not sent.
+// describeChange fills in the change's metadata from the event's source, and sets the values that were not sent to null.
 func (d *Decoder) describeChange(schema *Schema) {
 	var parts [len(positionParts)][]byte
 	change := &d.change

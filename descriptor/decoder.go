@@ -34,43 +34,41 @@ func (e textError) Error() string { return string(e) }
 // Record is a Kafka record.
 type Record = raw.Record
 
-// Header is one of a record's headers.
-type Header = raw.Header
-
-// Origin is what some records have in common.
+// Origin describes where a batch of records came from. Pass it to Decoder.Begin.
 type Origin struct {
 	Topic     string
 	Partition int32
-	// Received is when they were fetched. A schema that was read since then is fresh enough for them.
+	// Received is when the records were fetched. A schema that was read since then is fresh enough for them.
 	Received time.Time
-	// Key and Headers say whether any plan has columns for those.
+	// Key and Headers say whether any plan has columns for the record's key and for its headers.
 	Key, Headers bool
-	// Evidence serves schemaless JSON. Without it, each record is its own sample.
+	// Evidence helps to infer the types of schemaless JSON. If it is nil, they are inferred from each record alone.
 	Evidence Evidence
 }
 
-// Decoder is the working memory for one record at a time. The zero value is ready for Begin.
+// Decoder decodes one record at a time, and reuses its memory. For each batch call Begin, then Decode and
+// AppendRow for each record, and then End. The zero value is ready to use. It is not safe for concurrent use.
 type Decoder struct {
 	source *Source
 	origin Origin
 	common row.Origin
-	// learner is the topic's, once a record has needed it.
+	// learner holds the topic's inferred schema. It is nil until a schemaless record needs it.
 	learner *learner
 
 	tape   tape.Tape
 	writer row.Writer
 	record *Record
-	// schema is that of the record on the tape, and spare is for a projection or Beast's values to decode it again.
+	// schema is that of the record on the tape. Projections and Beast's plans decode the record again onto spare.
 	schema *Schema
 	spare  tape.Tape
-	// metadata is the frame of the record's coordinates, or 0 before the first row.
+	// metadata is the tape's frame with the record's topic, offset and so on, or 0 before the record's first row.
 	metadata int
 
 	change row.Change
 	unsent []int
 	// keys decodes the record's key, if that is asked for.
-	keys    *Decoder
-	refusal refusal
+	keys        *Decoder
+	lastFailure decodeFailure
 }
 
 // Begin readies the decoder for records of one origin.
@@ -81,14 +79,14 @@ func (d *Decoder) Begin(source *Source, origin Origin) {
 	d.common = row.Origin{Topic: origin.Topic, Partition: origin.Partition, LoadTime: time.Now().UnixMicro(), Key: origin.Key, Headers: origin.Headers}
 }
 
-// End lets go of the last record, and of memory that an unusually large one left behind.
+// End releases the last record, and any memory that an unusually large one left behind.
 func (d *Decoder) End() {
 	d.source = nil
 	d.origin = Origin{}
 	d.learner = nil
 	d.record = nil
 	d.schema = nil
-	d.refusal = refusal{}
+	d.lastFailure = decodeFailure{}
 	d.tape.Release()
 	d.spare.Release()
 	d.writer.Release()
@@ -131,17 +129,17 @@ func (d *Decoder) decodeValue(ctx context.Context, record *Record) (*Schema, err
 	case len(value) > tape.MaxRecordBytes:
 		return nil, tape.ErrTooLong
 	}
-	if header := schemaHeader(record); header != nil && (d.source.registered != nil || d.source.located == nil) {
+	if header := schemaHeader(record); header != nil && (d.source.registered != nil || d.source.configured == nil) {
 		return d.decodeFramed(ctx, header, value, false)
 	}
 	switch {
-	case d.source.format == Avro && d.source.located != nil:
+	case d.source.format == Avro && d.source.configured != nil:
 		return d.decodeAvro(ctx, value)
 	case hasFrame(value): // neither Protobuf nor JSON can start so
 		return d.decodeFramed(ctx, value, nil, true)
 	case d.source.format == JSON:
 		return d.decodeJSON(ctx, value)
-	case d.source.located == nil:
+	case d.source.configured == nil:
 		return nil, errNoSchema
 	default:
 		return d.decodeProtobuf(ctx, value)
@@ -151,13 +149,13 @@ func (d *Decoder) decodeValue(ctx context.Context, record *Record) (*Schema, err
 // AppendRow appends the row for the record that was last decoded, and reports whether
 // some of its data had no column. On error, dst is as it was.
 func (d *Decoder) AppendRow(dst []byte, plan *Plan) (_ []byte, unmapped bool, err error) {
-	if plan.rereading != nil {
-		return d.appendAsBeast(dst, plan.rereading)
+	if plan.beast != nil {
+		return d.appendAsBeast(dst, plan.beast)
 	}
 	return d.writer.Append(dst, plan.plan, &d.tape, 0, d.metadataFor(plan))
 }
 
-// metadataFor returns the frame of the record's coordinates, which most plans share.
+// metadataFor returns the frame that holds the record's metadata columns. Plans that filter no headers share one.
 func (d *Decoder) metadataFor(plan *Plan) int {
 	if d.metadata != 0 && plan.forward == nil {
 		return d.metadata
@@ -178,7 +176,7 @@ func (d *Decoder) metadataFor(plan *Plan) int {
 // Values returns the tape, which always holds the record that was last decoded.
 func (d *Decoder) Values() *tape.Tape { return &d.tape }
 
-// IsBadRecord reports that an error is the record's own fault. Any other may pass, so the record should be tried again.
+// IsBadRecord reports whether an error is the record's own fault. After any other error, try the record again later.
 func IsBadRecord(err error) bool { return err != nil && fault.Of(err).Class == fault.BadRecord }
 
 func (d *Decoder) decodeWith(schema *Schema, body []byte) (*Schema, error) {
@@ -190,12 +188,12 @@ func (d *Decoder) decodeWith(schema *Schema, body []byte) (*Schema, error) {
 	case errors.Is(err, avro.ErrNull):
 		return nil, nil
 	default:
-		d.refusal = refusal{schema, err}
+		d.lastFailure = decodeFailure{schema, err}
 		return nil, err
 	}
 }
 
-// decodeFramed reads a frame, which the body follows if it is a prefix.
+// decodeFramed decodes with the schema that a registry's frame names. If isPrefix is set, the body follows the frame.
 func (d *Decoder) decodeFramed(ctx context.Context, frame, body []byte, isPrefix bool) (*Schema, error) {
 	if d.source.registered == nil {
 		return nil, errNoRegistry
@@ -210,9 +208,9 @@ func (d *Decoder) decodeFramed(ctx context.Context, frame, body []byte, isPrefix
 	return d.decodeWith(schema, body)
 }
 
-// decodeProtobuf gives a field that it does not know one chance: a schema read after the record was fetched.
+// decodeProtobuf decodes with the configured schema. If the record has unknown fields, it refreshes that and tries once more.
 func (d *Decoder) decodeProtobuf(ctx context.Context, value []byte) (*Schema, error) {
-	schema, err := d.source.located.current(ctx)
+	schema, err := d.source.configured.current(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -220,20 +218,20 @@ func (d *Decoder) decodeProtobuf(ctx context.Context, value []byte) (*Schema, er
 	if !d.tape.Unknown || refused != nil && d.Inexact(refused) == nil {
 		return schema, refused
 	}
-	newer, err := d.source.located.lookAgain(ctx, schema, d.record, d.origin.Received)
+	newer, err := d.source.configured.refreshFor(ctx, schema, d.record, d.origin.Received)
 	if err != nil || newer == schema {
 		return newer, cmp.Or(err, refused)
 	}
 	return d.decodeWith(newer, value)
 }
 
-// decodeAvro has to try, because bare Avro can start with any bytes.
+// decodeAvro tries the configured schema first and the registry second, because bare Avro can start like a frame.
 func (d *Decoder) decodeAvro(ctx context.Context, value []byte) (*Schema, error) {
-	schema, err := d.source.located.current(ctx)
+	schema, err := d.source.configured.current(ctx)
 	if err != nil {
 		return nil, err
 	}
-	decoded, err := d.decodeLocatedAvro(schema, value)
+	decoded, err := d.decodeConfiguredAvro(schema, value)
 	if err == nil {
 		return decoded, nil
 	}
@@ -243,36 +241,37 @@ func (d *Decoder) decodeAvro(ctx context.Context, value []byte) (*Schema, error)
 			return framed, frameErr
 		}
 	}
-	// Its producer may be ahead of the schema that was last read.
-	newer, readErr := d.source.located.lookAgain(ctx, schema, d.record, d.origin.Received)
+	// The producer may use a newer schema than the one that was last read.
+	newer, readErr := d.source.configured.refreshFor(ctx, schema, d.record, d.origin.Received)
 	switch {
 	case readErr != nil:
 		return nil, readErr
 	case newer == schema:
 		return nil, err
 	default:
-		return d.decodeLocatedAvro(newer, value)
+		return d.decodeConfiguredAvro(newer, value)
 	}
 }
 
-func (d *Decoder) decodeLocatedAvro(schema *Schema, value []byte) (*Schema, error) {
+func (d *Decoder) decodeConfiguredAvro(schema *Schema, value []byte) (*Schema, error) {
 	const singleObjectHeader = 10
-	l := d.source.located
+	c := d.source.configured
 	if len(value) < singleObjectHeader || value[0] != 0xC3 || value[1] != 0x01 {
 		decoded, err := d.decodeWith(schema, value)
-		if err == nil && !l.metBare.Load() {
-			l.metBare.Store(true)
+		if err == nil && !c.sawBare.Load() {
+			c.sawBare.Store(true)
 		}
 		return decoded, err
 	}
-	if known := l.byFingerprint(binary.LittleEndian.Uint64(value[2:])); known != nil {
-		if !l.metSingleObject.Load() {
-			l.metSingleObject.Store(true)
+	if known := c.byFingerprint(binary.LittleEndian.Uint64(value[2:])); known != nil {
+		if !c.sawSingleObject.Load() {
+			c.sawSingleObject.Store(true)
 		}
 		return d.decodeWith(known, value[singleObjectHeader:])
 	}
-	// Bare Avro can start so too. That it decodes is no proof, since a fingerprint can pass for numbers.
-	if l.metBare.Load() && !l.metSingleObject.Load() {
+	// Bare Avro can start with the same two bytes. A single object can also decode as bare Avro by chance,
+	// so this is tried only if all records so far were bare.
+	if c.sawBare.Load() && !c.sawSingleObject.Load() {
 		if _, err := d.decodeWith(schema, value); err == nil {
 			return schema, nil
 		}
@@ -294,21 +293,21 @@ func (d *Decoder) decodeJSON(ctx context.Context, value []byte) (*Schema, error)
 			return d.decodeWith(schema, payload)
 		}
 	}
-	if d.source.located == nil && d.source.debezium {
+	if d.source.configured == nil && d.source.debezium {
 		return d.decodeBareChange(ctx, value)
 	}
-	if d.source.located == nil {
+	if d.source.configured == nil {
 		return d.decodeSchemaless(ctx, value)
 	}
-	schema, err := d.source.located.current(ctx)
+	schema, err := d.source.configured.current(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := d.decodeWith(schema, value); err != nil || len(d.tape.Unmapped) == 0 || d.source.located.File == "" {
+	if _, err := d.decodeWith(schema, value); err != nil || len(d.tape.Unmapped) == 0 || d.source.configured.File == "" {
 		return schema, err
 	}
-	// Undeclared keys are ordinary in JSON, so they are worth a look at a file, but no hold.
-	if newer, err := d.source.located.lookAgain(ctx, schema, d.record, d.origin.Received); err == nil && newer != schema {
+	// Undeclared keys are ordinary in JSON, so the file is read again, but a failure to read it does not hold the record.
+	if newer, err := d.source.configured.refreshFor(ctx, schema, d.record, d.origin.Received); err == nil && newer != schema {
 		return d.decodeWith(newer, value)
 	}
 	return schema, ctx.Err()

@@ -93,7 +93,7 @@ func TestASingleObjectOfAnotherSchemaDoesNotPassForBareAvro(t *testing.T) {
 		source, err := Open(t.Context(), Config{Format: Avro, Location: &Location{Text: schema}})
 		must(t, err)
 		values := map[string]string{"bare": bare}
-		for fingerprint := range source.located.fingerprints {
+		for fingerprint := range source.configured.fingerprints {
 			values["single"] = string(binary.LittleEndian.AppendUint64([]byte{0xc3, 0x01}, fingerprint)) + bare
 		}
 		var d Decoder

@@ -32,7 +32,7 @@ const (
 // Config says where a Source finds schemas.
 type Config struct {
 	Format Format
-	// Location is the schema of records without a frame. JSON needs none.
+	// Location is the schema of the records that have no registry frame. JSON needs none.
 	Location *Location
 	// Registry has the schemas of framed records.
 	Registry *Registry
@@ -40,13 +40,13 @@ type Config struct {
 	MaxColumns int
 	// AsJSON has the dotted paths of JSON fields to keep whole.
 	AsJSON []string
-	// Debezium says that each record is a change event, whose row stands for it.
+	// Debezium says that each record is a change event. Decode then yields the changed row, and not the envelope.
 	Debezium bool
-	// KeyFormat is how keys are encoded. Without it, one is read as framed, as JSON or as text, by its looks.
+	// KeyFormat is how keys are encoded. If it is empty, each key's first bytes decide: framed, JSON or text.
 	KeyFormat Format
 }
 
-// Location is a schema in a file, at a URL, or at hand. Set one of the three.
+// Location says where a configured schema is. Set one of File, URL and Text.
 type Location struct {
 	File, URL string
 	// Text is an Avro schema, a JSON Schema, or a .proto file with only built-in imports.
@@ -73,12 +73,12 @@ type Registry struct {
 // Source finds and keeps the schemas of one pipeline. It is safe for concurrent use.
 type Source struct {
 	format     Format
-	located    *located    // nil without a Location
-	registered *registered // nil without a Registry
+	configured *configuredSchema // nil without a Location
+	registered *registrySchemas  // nil without a Registry
 	envelopes  envelopes
 	learners   learners
 	debezium   bool
-	// keys is the source of the keys' schemas, and is nil in that source itself.
+	// keys finds the schemas of record keys. Its own keys field is nil.
 	keys *Source
 }
 
@@ -94,14 +94,14 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.registered = &registered{client: client, options: options, entries: map[*registry.Schema]*entry{}, named: map[naming]*entry{}}
+		s.registered = &registrySchemas{client: client, options: options, entries: map[*registry.Schema]*entry{}, named: map[schemaRef]*entry{}}
 	}
 	keyOptions := json.Options{MaxColumns: model.MaxColumns}
 	s.debezium = config.Debezium
 	s.keys = &Source{format: config.KeyFormat, registered: s.registered, learners: learners{options: keyOptions}}
 	if config.Location != nil {
 		var err error
-		if s.located, err = openLocated(ctx, config.Format, *config.Location, options); err != nil {
+		if s.configured, err = openConfigured(ctx, config.Format, *config.Location, options); err != nil {
 			return nil, err
 		}
 	}
@@ -113,25 +113,25 @@ func (s *Source) Close() {
 	if s.registered != nil {
 		s.registered.client.Close()
 	}
-	if s.located != nil && s.located.fetcher != nil {
-		s.located.fetcher.Close()
+	if s.configured != nil && s.configured.fetcher != nil {
+		s.configured.fetcher.Close()
 	}
 }
 
-// Watch looks for changes to the schema at the Location until ctx ends, and tells
-// report how each look went. After a failure the last good schema stays in use.
+// Watch reads the configured schema again at every Location.Refresh until ctx ends, and calls report
+// with each result. After a failure the last good schema stays in use.
 func (s *Source) Watch(ctx context.Context, report func(error)) {
-	if s.located == nil || s.located.Refresh <= 0 {
+	if s.configured == nil || s.configured.Refresh <= 0 {
 		return
 	}
-	ticker := time.NewTicker(s.located.Refresh)
+	ticker := time.NewTicker(s.configured.Refresh)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case now := <-ticker.C:
-			_, err := s.located.since(ctx, now)
+			_, err := s.configured.since(ctx, now)
 			if ctx.Err() == nil {
 				report(err)
 			}
@@ -139,12 +139,13 @@ func (s *Source) Watch(ctx context.Context, report func(error)) {
 	}
 }
 
-// Located returns the schema at the Location, or nil if there is no Location.
+// Located returns the configured schema, which Config.Location names, or nil if there is none. Call it to
+// lay out a table before any record has come. It fetches a schema at a URL if that has not been read yet.
 func (s *Source) Located(ctx context.Context) (*Schema, error) {
-	if s.located == nil {
+	if s.configured == nil {
 		return nil, nil
 	}
-	schema, err := s.located.current(ctx)
+	schema, err := s.configured.current(ctx)
 	return s.Unwrap(schema), err
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 )
 
-// maxEnvelopeBytes bounds the texts of the kept schemas, since any record can bring a new one.
+// maxEnvelopeBytes bounds the total text of the cached schemas, because any record can bring a new one.
 const maxEnvelopeBytes = 4 << 20
 
 // envelopes keeps the schemas that came in Kafka Connect's envelopes, by their text.

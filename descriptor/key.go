@@ -23,7 +23,7 @@ const (
 
 const (
 	keySchemaHeader = "__key_schema_id"
-	// scalarField is the one field of a key that is no record.
+	// scalarField names the one field that a key gets if it is a single value.
 	scalarField = "value"
 )
 
@@ -57,7 +57,7 @@ func (k scalarKey) Decode(t *tape.Tape, key []byte) error {
 	return nil
 }
 
-// DecodeKey parses the key of the record that was last decoded, and returns its schema: nil if it has none that can be used.
+// DecodeKey parses the key of the record that was last decoded. It returns the key's schema, or nil if there is no usable key.
 func (d *Decoder) DecodeKey(ctx context.Context) (*Schema, error) {
 	if d.record.Key == nil {
 		return nil, nil

@@ -9,13 +9,13 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// Keyed puts a change to a table with a primary key together, from a record's value and its key. It is immutable.
+// Keyed builds upserts and deletes from a record's value and its key, for a table with a primary key. It is immutable.
 type Keyed struct {
-	// Schema is that of the changes: the value's fields and the primary key's, or for a delete only the latter.
+	// Schema describes a change: the value's fields and the primary key's, or only the primary key's for a delete.
 	Schema     *Schema
 	PrimaryKey []string
 	Deletes    bool
-	// cells says where each field's value is. It is nil where the value has them all, in place.
+	// cells says where each field's value comes from. It is nil if the record's value can be used as it is.
 	cells []keyedCell
 }
 
@@ -24,7 +24,7 @@ type keyedCell struct {
 	cell  int
 }
 
-// HasFields reports whether the schema has top-level fields of all of some names, and there are any.
+// HasFields reports whether names is not empty, and each name is a top-level field of the schema.
 func (s *Schema) HasFields(names []string) bool {
 	return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return s.cellOf(name) < 0 })
 }
@@ -36,8 +36,8 @@ func (s *Schema) cellOf(name string) int {
 	return slices.IndexFunc(s.Type().Fields, func(f *model.Field) bool { return f.Name == name })
 }
 
-// NewKeyed compiles the changes of records with these schemas, of which either may be nil. Without
-// a primary key the key's fields are that. The error, if they do not have it, is the records' fault.
+// NewKeyed compiles a Keyed for records with these schemas, of which either may be nil. If primaryKey is empty,
+// the fields of the record's key are used. If the schemas lack the primary key, the error marks a bad record.
 func NewKeyed(value, key *Schema, primaryKey []string, deletes bool) (*Keyed, error) {
 	isScalar := key != nil && len(key.Type().Fields) == 1 && key.cellOf(scalarField) == 0
 	if len(primaryKey) == 0 && key != nil && !isScalar {
@@ -93,8 +93,8 @@ func noKey(cause, remedy string) error {
 	return &fault.Error{Class: fault.BadRecord, ID: fault.NoKey, Cause: textError(cause), Remedy: remedy}
 }
 
-// AppendChange is AppendRow for a plan of k's schema. Of two changes to a row, that with the higher
-// sequence wins, compared from the left. If k has a key schema, DecodeKey must have been called.
+// AppendChange is AppendRow for a plan of k.Schema. Of two changes to a row, the one with the higher
+// sequence wins, compared from the left. If k was made with a key schema, call DecodeKey first.
 func (d *Decoder) AppendChange(dst []byte, plan *Plan, k *Keyed, sequence ...uint64) (_ []byte, unmapped bool, err error) {
 	t := &d.tape
 	metadata := d.metadataFor(plan)

@@ -29,37 +29,37 @@ type loaded struct {
 	compile func() (compiled, error)
 }
 
-func (l *located) loadFile(ctx context.Context) (loaded, error) {
-	if l.format == Protobuf {
-		files, err := protosource.Load(ctx, l.File, l.ImportPaths)
+func (c *configuredSchema) loadFile(ctx context.Context) (loaded, error) {
+	if c.format == Protobuf {
+		files, err := protosource.Load(ctx, c.File, c.ImportPaths)
 		if err != nil {
 			return loaded{}, err
 		}
-		message, err := files.Message(l.Message)
+		message, err := files.Message(c.Message)
 		if err != nil {
-			return loaded{}, fmt.Errorf("%s: %w", l.File, err)
+			return loaded{}, fmt.Errorf("%s: %w", c.File, err)
 		}
 		sum := sha256.New()
 		hashFile(sum, message.ParentFile(), map[string]bool{})
 		return loaded{digest(sum.Sum(nil)), func() (compiled, error) { return protobuf.Compile(message), nil }}, nil
 	}
 
-	text, err := textfile.Read(l.File)
+	text, err := textfile.Read(c.File)
 	if err != nil {
 		return loaded{}, err
 	}
 	sum := sha256.New()
 	references := map[string]string{}
 	sum.Write(text)
-	if l.format == JSON {
-		if err := l.readReferences(".", text, references, sum); err != nil {
-			return loaded{}, fmt.Errorf("%s: %w", l.File, err)
+	if c.format == JSON {
+		if err := c.readReferences(".", text, references, sum); err != nil {
+			return loaded{}, fmt.Errorf("%s: %w", c.File, err)
 		}
 	}
 	return loaded{digest(sum.Sum(nil)), func() (compiled, error) {
-		decoder, err := l.compileText(text, references)
+		decoder, err := c.compileText(text, references)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", l.File, err)
+			return nil, fmt.Errorf("%s: %w", c.File, err)
 		}
 		return decoder, nil
 	}}, nil
@@ -78,7 +78,7 @@ func hashFile(sum hash.Hash, file protoreflect.FileDescriptor, seen map[string]b
 }
 
 // readReferences reads the files that a JSON Schema in folder names. It fetches no URL.
-func (l *located) readReferences(folder string, text []byte, references map[string]string, sum hash.Hash) error {
+func (c *configuredSchema) readReferences(folder string, text []byte, references map[string]string, sum hash.Hash) error {
 	targets, err := json.ExternalRefs(string(text))
 	if err != nil {
 		return err
@@ -91,61 +91,61 @@ func (l *located) readReferences(folder string, text []byte, references map[stri
 		if len(references) >= maxReferencedFiles {
 			return fmt.Errorf("its $refs lead to more than %d files", maxReferencedFiles)
 		}
-		referenced, err := textfile.Read(filepath.Join(filepath.Dir(l.File), filepath.FromSlash(name)))
+		referenced, err := textfile.Read(filepath.Join(filepath.Dir(c.File), filepath.FromSlash(name)))
 		if err != nil {
 			return fmt.Errorf("$ref %q: %w", target, err)
 		}
 		references[name] = string(referenced)
 		sum.Write(referenced)
-		if err := l.readReferences(path.Dir(name), referenced, references, sum); err != nil {
+		if err := c.readReferences(path.Dir(name), referenced, references, sum); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (l *located) loadURL(ctx context.Context) (loaded, error) {
-	body, _, err := l.fetcher.Fetch(ctx)
-	address, _, _ := strings.Cut(l.URL, "?")
+func (c *configuredSchema) loadURL(ctx context.Context) (loaded, error) {
+	body, _, err := c.fetcher.Fetch(ctx)
+	address, _, _ := strings.Cut(c.URL, "?")
 	return loaded{sha256.Sum256(body), func() (compiled, error) {
-		if l.format == Protobuf && !strings.HasSuffix(address, ".proto") {
-			return l.compileMessage(protosource.FromDescriptorSet(ctx, body))
+		if c.format == Protobuf && !strings.HasSuffix(address, ".proto") {
+			return c.compileMessage(protosource.FromDescriptorSet(ctx, body))
 		}
-		return l.compileAlone(ctx, body)
+		return c.compileAlone(ctx, body)
 	}}, err
 }
 
-func (l *located) loadText(ctx context.Context) (loaded, error) {
-	return loaded{compile: func() (compiled, error) { return l.compileAlone(ctx, []byte(l.Text)) }}, nil
+func (c *configuredSchema) loadText(ctx context.Context) (loaded, error) {
+	return loaded{compile: func() (compiled, error) { return c.compileAlone(ctx, []byte(c.Text)) }}, nil
 }
 
 // compileAlone compiles a schema's text, with no other file to refer to.
-func (l *located) compileAlone(ctx context.Context, content []byte) (compiled, error) {
+func (c *configuredSchema) compileAlone(ctx context.Context, content []byte) (compiled, error) {
 	text, err := textfile.Decode(content)
 	if err != nil {
 		return nil, err
 	}
-	if l.format != Protobuf {
-		return l.compileText(text, nil)
+	if c.format != Protobuf {
+		return c.compileText(text, nil)
 	}
 	const name = "schema.proto"
-	return l.compileMessage(protosource.Compile(ctx, name, map[string]string{name: string(text)}))
+	return c.compileMessage(protosource.Compile(ctx, name, map[string]string{name: string(text)}))
 }
 
-func (l *located) compileMessage(files *protosource.Set, err error) (compiled, error) {
+func (c *configuredSchema) compileMessage(files *protosource.Set, err error) (compiled, error) {
 	if err != nil {
 		return nil, err
 	}
-	message, err := files.Message(l.Message)
+	message, err := files.Message(c.Message)
 	if err != nil {
 		return nil, err
 	}
 	return protobuf.Compile(message), nil
 }
 
-func (l *located) compileText(text []byte, references map[string]string) (compiled, error) {
-	if l.format == Avro {
+func (c *configuredSchema) compileText(text []byte, references map[string]string) (compiled, error) {
+	if c.format == Avro {
 		return avro.Compile(string(text))
 	}
-	return json.CompileSchema(string(text), references, l.options)
+	return json.CompileSchema(string(text), references, c.options)
 }

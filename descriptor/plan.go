@@ -10,18 +10,14 @@ import (
 	"github.com/weir/weir/internal/record/model"
 )
 
-// Table says which column each field of a schema goes to.
-type Table = layout.Placement
-
 // View says what an output may see of a schema's records. The zero View shows everything.
 type View = hide.Sight
 
-// NewTable lays out a table that does not exist yet: a column for each field,
-// those that say where the row came from, and one for data that has no other.
-func (s *Schema) NewTable() (Table, error) {
+// NewTable lays out a table that does not exist yet, with a column for each field, the metadata columns and the rescue column.
+func (s *Schema) NewTable() (layout.Placement, error) {
 	binding, err := layout.Bind(s.Type(), nil, layout.Policy{Schemaless: s.learned, MaxColumns: model.MaxColumns})
 	if err != nil {
-		return Table{}, err
+		return layout.Placement{}, err
 	}
 	return layout.Placement{Binding: binding, Layout: (*layout.Layout)(nil).Extend(binding)}, nil
 }
@@ -32,12 +28,12 @@ type Plan struct {
 	layout *layout.Layout
 	// forward is nil where the row may have every header.
 	forward *hide.Forward
-	// rereading, if set, stands in for plan and forward.
-	rereading *rereading
+	// beast, if set, is used in place of plan and forward.
+	beast *beastPlan
 }
 
-// Plan compiles the way into a table, which must have been laid out for what the view leaves of this schema.
-func (s *Schema) Plan(place Table, sight View) *Plan {
+// Plan compiles a plan for Decoder.AppendRow. The table must be laid out for the fields that the view shows of this schema.
+func (s *Schema) Plan(place layout.Placement, sight View) *Plan {
 	forward := sight.Forward
 	if forward != nil && (forward.AllHeaders || !place.Binding.Policy.Metadata.Headers) {
 		forward = nil
@@ -52,7 +48,7 @@ func (p *Plan) Columns() string { return layout.Declare(p.layout.Columns) }
 // Descriptor returns the writer schema that the Storage Write API needs for the plan's rows: an encoded DescriptorProto.
 func (p *Plan) Descriptor() ([]byte, error) { return proto.Marshal(p.layout.Descriptor()) }
 
-// AppendJSON appends a row that this plan wrote as a JSON object. It is meant for people, and is slow.
+// AppendJSON renders a row that this plan wrote as a JSON object. It is meant for people, and is slow.
 func (p *Plan) AppendJSON(dst, row []byte) []byte { return p.layout.AppendJSON(dst, row) }
 
 // ErrNeedsRescue says that a row has data for the rescue column, which the plan's table lacks.

@@ -13,14 +13,14 @@ var ErrForbidden = flow.ErrForbidden
 
 var errOtherSchema = fault.Hold(fault.SchemaConflict, textError("the last record decoded is not of the projection's schema"), "project the schema that Decode returned")
 
-// FieldFlow is one value's way from a source to a target, by its dotted path in each.
+// FieldFlow says which field of the source fills which field of the target, by their dotted paths.
 type FieldFlow struct {
 	Source, Target string
 	// Hashed says that the target gets only the value's hash.
 	Hashed bool
 }
 
-// projector is what each format's package makes of a pair of schemas.
+// projector rewrites records from one schema to another. The package of their format provides it.
 type projector interface {
 	// Append may use spare to decode the record again.
 	Append(dst []byte, t, spare *tape.Tape) ([]byte, error)
@@ -34,11 +34,10 @@ type Projection struct {
 	flows     *flow.Record
 }
 
-// Project compiles the way from the schema to a target. The view must be zero, or
-// one of this schema. An error needs a person, and names the field at fault.
+// Project compiles a projection for Decoder.AppendProjected. The view must be zero, or compiled for
+// this schema. An error names the field at fault, and retrying will not cure it.
 func (s *Schema) Project(t *Target, view View) (*Projection, error) {
 	p := &Projection{source: s, frame: t.frame}
-	fields := view.Fields
 	var edges []flow.Edge
 	var err error
 	switch format := formatOf(s.compiled); {
@@ -47,9 +46,9 @@ func (s *Schema) Project(t *Target, view View) (*Projection, error) {
 	case format != t.Format():
 		err = flow.Conflict("", "give the target a schema in the source's format", "the source is %s and the target is %s", format, t.Format())
 	case format == Avro:
-		p.projector, edges, err = s.compiled.(*avro.Decoder).Project(t.compiled.(*avro.Decoder), fields)
+		p.projector, edges, err = s.compiled.(*avro.Decoder).Project(t.compiled.(*avro.Decoder), view.Fields)
 	default:
-		p.projector, edges, err = s.compiled.(*protobuf.Decoder).Project(t.compiled.(*protobuf.Decoder), fields)
+		p.projector, edges, err = s.compiled.(*protobuf.Decoder).Project(t.compiled.(*protobuf.Decoder), view.Fields)
 	}
 	if err == nil {
 		p.flows, err = flow.List(edges)

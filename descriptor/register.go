@@ -13,17 +13,17 @@ import (
 
 var errNoFile = fault.Hold(fault.RequestRefused, textError("the target came from the registry"), "use one from ReadTarget")
 
-// Registration is how a subject stands to a target that was read from a file.
+// Registration is Check's answer: whether a subject has a target's schema already, or would accept it.
 type Registration struct {
 	// Number is the version of the subject that the file already is, or 0.
 	Number int
 	// NewSubject says that the subject does not exist, so the file would be its first version.
 	NewSubject bool
-	// Compatible says that the registry has no objection. Otherwise Messages has them.
+	// Compatible says that the registry would accept the schema. Otherwise Messages has its objections.
 	Compatible bool
 	Messages   []string
-	// PendingImports are the imports of a .proto that Register would register first. While there
-	// are any, the registry can judge only those that need no other, and not the file itself.
+	// PendingImports are the imports of a .proto that Register would register first. While there are any,
+	// the registry cannot check the file itself, but only the imports that need no unregistered one.
 	PendingImports []string
 }
 
@@ -85,10 +85,10 @@ func (s *Source) Register(ctx context.Context, subject string, t *Target) (*Vers
 	return s.Version(ctx, subject, number)
 }
 
-// placer returns the version that an import has in its subject, or 0. A draft is complete if each of its own imports has one.
-type placer func(path string, draft registry.Draft, isComplete bool) (version int, err error)
+// importVersion returns the version of an import in its subject, or 0. isComplete says that all its own imports have one.
+type importVersion func(path string, draft registry.Draft, isComplete bool) (version int, err error)
 
-func (s *Source) draft(t *Target, place placer) (_ registry.Draft, isComplete bool, _ error) {
+func (s *Source) draft(t *Target, place importVersion) (_ registry.Draft, isComplete bool, _ error) {
 	switch {
 	case s.registered == nil:
 		return registry.Draft{}, false, errNeedsRegistry
@@ -100,7 +100,7 @@ func (s *Source) draft(t *Target, place placer) (_ registry.Draft, isComplete bo
 	return registry.Draft{Type: "AVRO", Text: t.text}, true, nil
 }
 
-func draftFile(files *protosource.Set, file protoreflect.FileDescriptor, place placer, placed map[string]int) (_ registry.Draft, isComplete bool, _ error) {
+func draftFile(files *protosource.Set, file protoreflect.FileDescriptor, place importVersion, placed map[string]int) (_ registry.Draft, isComplete bool, _ error) {
 	draft := registry.Draft{Type: "PROTOBUF", Text: files.Text(file.Path())}
 	isComplete = true
 	for i := range file.Imports().Len() {

@@ -47,15 +47,15 @@ func schemaHeader(record *Record) []byte {
 // schemaID is a frame's magic byte and id, padded.
 type schemaID [guidFrameBytes]byte
 
-// naming is an id as a topic's keys or values use it. A registry with contexts may give it another meaning elsewhere.
-type naming struct {
+// schemaRef is a schema id as one topic's keys or values use it. In a registry with contexts, an id can differ by subject.
+type schemaRef struct {
 	id    schemaID
 	topic string
 	isKey bool
 }
 
-// subject is the one that a producer has by default.
-func (n naming) subject() string {
+// subject returns the subject under which a producer registers by default.
+func (n schemaRef) subject() string {
 	switch {
 	case n.topic == "":
 		return ""
@@ -65,31 +65,31 @@ func (n naming) subject() string {
 	return n.topic + "-value"
 }
 
-// registered compiles a registry's schemas, which never change, once each.
-type registered struct {
+// registrySchemas compiles and caches a registry's schemas. They never change, so each is compiled once.
+type registrySchemas struct {
 	client  *registry.Client
 	options json.Options
 
 	mu      sync.RWMutex
 	entries map[*registry.Schema]*entry
-	named   map[naming]*entry
+	named   map[schemaRef]*entry
 }
 
-// entry is a registered schema. One of Protobuf holds a schema for each message.
+// entry is one registered schema. For Protobuf it holds a Schema for each message.
 type entry struct {
 	schema *Schema
-	// unusable is why it does not compile. Nobody can mend that, so it is each record's fault.
+	// unusable is why the schema does not compile. A registered schema cannot be fixed, so its records count as bad.
 	unusable error
 
 	tags  map[string][]string
 	files *protosource.Set
 	mu    sync.RWMutex
-	// A message is compiled once, and found by each spelling of its indexes that has been met.
+	// A message is compiled once, and cached under each encoding of its indexes that a record has used.
 	byName, byIndexes map[string]*Schema
 }
 
 // lookup returns the schema that a frame names, and the bytes after the frame.
-func (r *registered) lookup(ctx context.Context, frame []byte, topic string, isKey bool) (*Schema, []byte, error) {
+func (r *registrySchemas) lookup(ctx context.Context, frame []byte, topic string, isKey bool) (*Schema, []byte, error) {
 	if !hasFrame(frame) {
 		return nil, nil, errBadFrame
 	}
@@ -97,7 +97,7 @@ func (r *registered) lookup(ctx context.Context, frame []byte, topic string, isK
 	if frame[0] == guidMagic {
 		size = guidFrameBytes
 	}
-	n := naming{topic: topic, isKey: isKey}
+	n := schemaRef{topic: topic, isKey: isKey}
 	copy(n.id[:], frame[:size])
 	r.mu.RLock()
 	e := r.named[n]
@@ -114,7 +114,7 @@ func (r *registered) lookup(ctx context.Context, frame []byte, topic string, isK
 	return e.schemaFor(frame[size:])
 }
 
-func (r *registered) fetch(ctx context.Context, n naming) (*entry, error) {
+func (r *registrySchemas) fetch(ctx context.Context, n schemaRef) (*entry, error) {
 	var found *registry.Schema
 	var name string
 	var err error
@@ -129,11 +129,11 @@ func (r *registered) fetch(ctx context.Context, n naming) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.adopt(ctx, found, name)
+	return r.compileOnce(ctx, found, name)
 }
 
-// adopt compiles a schema, unless it has before.
-func (r *registered) adopt(ctx context.Context, found *registry.Schema, name string) (*entry, error) {
+// compileOnce returns the cached entry for a schema, and compiles it if there is none.
+func (r *registrySchemas) compileOnce(ctx context.Context, found *registry.Schema, name string) (*entry, error) {
 	r.mu.RLock()
 	e := r.entries[found]
 	r.mu.RUnlock()
@@ -152,7 +152,7 @@ func (r *registered) adopt(ctx context.Context, found *registry.Schema, name str
 	return r.entries[found], nil
 }
 
-func (r *registered) compile(ctx context.Context, found *registry.Schema, name string) (*entry, error) {
+func (r *registrySchemas) compile(ctx context.Context, found *registry.Schema, name string) (*entry, error) {
 	var texts []string
 	byName := map[string]string{}
 	for _, reference := range found.References {
@@ -185,7 +185,7 @@ func (r *registered) compile(ctx context.Context, found *registry.Schema, name s
 	return e, ctx.Err()
 }
 
-// schemaFor reads Protobuf's message indexes, if they are due, and returns what follows.
+// schemaFor takes the bytes after a schema id, and returns the schema and the body. Protobuf has message indexes between.
 func (e *entry) schemaFor(rest []byte) (*Schema, []byte, error) {
 	if e.unusable != nil || e.files == nil {
 		return e.schema, rest, e.unusable

@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// compiled is what each format's package makes of a schema.
+// compiled is a schema's decoder, which the package of its format provides.
 type compiled interface {
 	Type() *model.Type
 	Decode(t *tape.Tape, body []byte) error
@@ -18,7 +18,7 @@ type compiled interface {
 type Schema struct {
 	compiled compiled
 	learned  bool
-	// record, if set, is a type that is put together from what compiled decodes.
+	// record, if set, replaces compiled's type. It describes a record that is assembled after decoding, such as a change's row.
 	record *model.Type
 
 	unwrapping sync.Once
@@ -29,7 +29,7 @@ type Schema struct {
 // Name is the full name of the records' type, or empty if it has none.
 func (s *Schema) Name() string { return s.Type().Name }
 
-// Learned reports that the schema was inferred from records, so that a table's types outrank it.
+// Learned reports whether the schema was inferred from records. If so, an existing table's column types take precedence.
 func (s *Schema) Learned() bool { return s.learned }
 
 // Type describes the schema's records, whatever their format.

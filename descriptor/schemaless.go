@@ -10,18 +10,18 @@ import (
 	"github.com/weir/weir/internal/record/layout"
 )
 
-// Evidence is what new keys in schemaless JSON take their types from.
+// Evidence supplies the data from which the types of new keys in schemaless JSON are inferred.
 type Evidence interface {
 	// Sample returns other records of the topic.
 	Sample(ctx context.Context) []Record
-	// Columns returns those of the tables that the topic feeds.
+	// Columns returns the columns of the tables that the topic feeds.
 	Columns(ctx context.Context) (Columns, error)
 }
 
 // Columns lists the columns of each of some tables.
 type Columns = [][]*layout.Column
 
-// learners holds what has been learned of each topic's keys.
+// learners holds the inferred schema of each topic.
 type learners struct {
 	options json.Options
 
@@ -32,8 +32,8 @@ type learners struct {
 type learner struct {
 	// schema is nil until the first sample.
 	schema atomic.Pointer[Schema]
-	// turn lets one partition learn for all.
-	turn chan struct{}
+	// lock lets one partition infer the schema while the others wait for the result.
+	lock chan struct{}
 }
 
 func (ls *learners) of(topic string) *learner {
@@ -43,7 +43,7 @@ func (ls *learners) of(topic string) *learner {
 		ls.byTopic = map[string]*learner{}
 	}
 	if ls.byTopic[topic] == nil {
-		ls.byTopic[topic] = &learner{turn: make(chan struct{}, 1)}
+		ls.byTopic[topic] = &learner{lock: make(chan struct{}, 1)}
 	}
 	return ls.byTopic[topic]
 }
@@ -69,11 +69,11 @@ func (d *Decoder) decodeSchemaless(ctx context.Context, body []byte) (*Schema, e
 	}
 }
 
-// learn extends known. It returns nil if another partition has done so meanwhile.
+// learn adds the record's new keys to the known schema. It returns nil if another partition has changed that meanwhile.
 func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schema, error) {
 	select {
-	case d.learner.turn <- struct{}{}:
-		defer func() { <-d.learner.turn }()
+	case d.learner.lock <- struct{}{}:
+		defer func() { <-d.learner.lock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -84,7 +84,7 @@ func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schem
 	samples := [][]byte{body}
 	var tables Columns
 	if evidence := d.origin.Evidence; evidence != nil {
-		// Columns first: if BigQuery is away, the sample is not waited for in vain.
+		// Ask for the columns first, so that no time is spent waiting for a sample while BigQuery is down.
 		var err error
 		if tables, err = evidence.Columns(ctx); err != nil {
 			return nil, err
@@ -117,5 +117,5 @@ func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schem
 
 // Schemaless reports whether err is the last record's fault, and was found with a learned schema.
 func (d *Decoder) Schemaless(err error) bool {
-	return err != nil && errors.Is(err, d.refusal.err) && d.refusal.schema.learned
+	return err != nil && errors.Is(err, d.lastFailure.err) && d.lastFailure.schema.learned
 }

@@ -37,21 +37,21 @@ const (
 
 // subject makes sources whose registry has no client, so that a request would panic.
 type subject struct {
-	entries []*entry
-	located map[Format]*located
+	entries    []*entry
+	configured map[Format]*configuredSchema
 }
 
 func newSubject(tb testing.TB) *subject {
-	s := &subject{located: map[Format]*located{}}
+	s := &subject{configured: map[Format]*configuredSchema{}}
 	for _, schema := range []registry.Schema{{Type: "PROTOBUF", Text: protoText}, {Text: avroText}, {Type: "JSON", Text: jsonText}, {Text: "{"}} {
-		e, err := new(registered).compile(tb.Context(), &schema, "schema")
+		e, err := new(registrySchemas).compile(tb.Context(), &schema, "schema")
 		must(tb, err)
 		s.entries = append(s.entries, e)
 	}
 	for format, location := range map[Format]Location{Protobuf: {Text: protoText, Message: "Order"}, Avro: {Text: avroText}, JSON: {Text: jsonText}} {
 		source, err := Open(tb.Context(), Config{Format: format, Location: &location})
 		must(tb, err)
-		s.located[format] = source.located
+		s.configured[format] = source.configured
 	}
 	return s
 }
@@ -67,18 +67,18 @@ func (s *subject) source(tb testing.TB, config setup, record *Record) *Source {
 	source, err := Open(tb.Context(), Config{Format: config.format, MaxColumns: 500})
 	must(tb, err)
 	if config.schema {
-		source.located = s.located[config.format]
+		source.configured = s.configured[config.format]
 	}
 	if config.noRegistry {
 		return source
 	}
-	source.registered = &registered{named: map[naming]*entry{}}
+	source.registered = &registrySchemas{named: map[schemaRef]*entry{}}
 	for _, frame := range [][]byte{record.Value, schemaHeader(record)} {
 		if size := idSize(frame); size > 0 {
 			var id schemaID
 			copy(id[:], frame[:size])
 			for _, topic := range []string{"", "orders"} {
-				source.registered.named[naming{id: id, topic: topic}] = s.entries[int(frame[size-1])%len(s.entries)]
+				source.registered.named[schemaRef{id: id, topic: topic}] = s.entries[int(frame[size-1])%len(s.entries)]
 			}
 		}
 	}
@@ -99,7 +99,7 @@ func byID(id byte) string   { return string([]byte{0, 0, 0, 0, id}) }
 func byGUID(id byte) string { return "\x01" + "0123456789abcde" + string([]byte{id}) }
 
 func (s *subject) singleObject() string {
-	for fingerprint := range s.located[Avro].fingerprints {
+	for fingerprint := range s.configured[Avro].fingerprints {
 		return string(binary.LittleEndian.AppendUint64([]byte{0xc3, 0x01}, fingerprint)) + avroBody
 	}
 	return ""

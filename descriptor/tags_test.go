@@ -93,7 +93,7 @@ func TestTagsAliasesAndWrappersReachTheType(t *testing.T) {
 		{jsonOf(`"whole":{"$ref":"#/$defs/o"},"a":{"properties":{"x":{"type":"string"}},"then":{"properties":{"x":{` + pii + `}}}}`), "whole=PII a.x=PII"},
 		{with(jsonOf(`"a":{"items":{"properties":{"x":{"type":"string"},"y":{"type":"string"}}}},"b":{},"c":{},"x":{"type":"string"}`), "$.a[*].x", "$.b.deep"), "a.x=M b=M"},
 	} {
-		e, err := (&registered{options: json.Options{AsJSON: []string{"whole"}}}).compile(t.Context(), &c.schema, "schema")
+		e, err := (&registrySchemas{options: json.Options{AsJSON: []string{"whole"}}}).compile(t.Context(), &c.schema, "schema")
 		must(t, err)
 		schema, _, err := e.schemaFor([]byte{0})
 		must(t, err)

@@ -104,7 +104,7 @@ func (t *Target) useMessage(files *protosource.Set, name string) error {
 	return err
 }
 
-// indexesOf returns the path of a message through the main file's declarations, or nil if it is not there.
+// indexesOf returns the message indexes that a frame needs to name a message, or nil if the main file does not declare it.
 func indexesOf(files *protosource.Set, message protoreflect.MessageDescriptor) []int {
 	var outer []int
 	if parent, isNested := message.Parent().(protoreflect.MessageDescriptor); isNested {
@@ -113,7 +113,7 @@ func indexesOf(files *protosource.Set, message protoreflect.MessageDescriptor) [
 			return nil
 		}
 	}
-	// The entries of maps may not count, so the position is at most the descriptor's.
+	// The registry may not count the entry types of maps, so the index is at most the descriptor's.
 	for i := range message.Index() + 1 {
 		indexes := append(slices.Clone(outer), i)
 		if found, ok := files.MessageAt(indexes); ok && found.FullName() == message.FullName() {

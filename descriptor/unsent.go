@@ -10,7 +10,7 @@ import (
 // unsent is what Debezium puts in the place of a value that the database left out of its log.
 const unsent = "__debezium_unavailable_value"
 
-// isUnsent knows the placeholder in each of the forms that a column's type gives it.
+// isUnsent reports whether a cell holds the placeholder, in any of the forms that a column's type can give it.
 func isUnsent(t *tape.Tape, cell tape.Cell) bool {
 	switch cell.Kind {
 	case model.String, model.Bytes, model.JSON:

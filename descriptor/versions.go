@@ -39,7 +39,7 @@ func (s *Source) Version(ctx context.Context, subject string, number int) (*Vers
 		return nil, err
 	}
 	v := &Version{Number: number, ID: found.ID, name: fmt.Sprintf("version %d of subject %q", number, subject), found: found}
-	if v.entry, err = r.adopt(ctx, found, fmt.Sprintf("schema %d", found.ID)); err != nil {
+	if v.entry, err = r.compileOnce(ctx, found, fmt.Sprintf("schema %d", found.ID)); err != nil {
 		return nil, err
 	}
 	return v, nil

@@ -13,11 +13,11 @@ const (
 	maxGroups, minGroups = 50, 3
 	// maxGroupColumns bounds the groups times their columns, so that a part fits in a Kafka record.
 	maxGroupColumns = 2500
-	// maxSample is how many of a rule's failures a window keeps the coordinates of.
+	// maxSample is how many failing records a window remembers for each rule.
 	maxSample = 10
 )
 
-// digest is all that is known of some records. Digests merge in any order.
+// digest holds all the statistics of some records. Digests can be merged in any order.
 type digest struct {
 	table
 	untimed int64
@@ -27,7 +27,7 @@ type digest struct {
 	rules []ruleCount
 
 	groupBy []string
-	// groups are those whose keys sort first, so that each is whole in every process. The others are in rest.
+	// groups holds the groups whose keys sort first, so that every process keeps the same ones. rest sums up the others.
 	groups []group
 	rest   table
 }
@@ -43,7 +43,7 @@ type ruleCount struct {
 	sample []Failure
 }
 
-// add returns those of the failures that it had room for.
+// add counts failures, and returns the ones that it had room for in the sample.
 func (r *ruleCount) add(failed int64, sample ...Failure) []Failure {
 	sample = sample[:min(len(sample), maxSample-len(r.sample))]
 	r.failed += failed
@@ -127,7 +127,7 @@ func (d *digest) merge(other *digest) {
 	d.rest.merge(&other.rest)
 }
 
-// conceal leaves only the counts of hidden columns. Every digest that is shown or published has been through it.
+// conceal strips hidden columns down to their counts. Call it before a digest is shown or published.
 func (d *digest) conceal(hidden func(path string) bool) {
 	if slices.ContainsFunc(d.groupBy, hidden) {
 		d.groupBy = nil
@@ -148,7 +148,7 @@ func (d *digest) conceal(hidden func(path string) bool) {
 	}
 }
 
-// bytes errs on the high side.
+// bytes estimates the digest's memory, on the high side.
 func (d *digest) bytes() int64 {
 	n := quantileBytes + d.table.bytes() + d.rest.bytes() + int64(len(d.rules))*maxSample*int64(unsafe.Sizeof(Failure{}))*2
 	for i := range d.groups {

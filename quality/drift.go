@@ -35,14 +35,14 @@ type Drift struct {
 	High    float64 `json:"high"`
 }
 
-// judge compares a window with those before it, of which gaps more were empty. It returns nil if they are too few.
+// judge returns a window's drift from its history, or nil if that is too short. gaps counts the empty windows in it.
 func judge(now *table, history []*table, gaps int) []Drift {
 	if len(history) < minHistory {
 		return nil
 	}
 	j := judgement{drift: []Drift{}}
 	j.volume(now, history, gaps)
-	// A column that the window's schemas lack has turned null.
+	// A column that the window's schemas lack counts as null throughout.
 	columns := &table{}
 	for _, t := range append([]*table{now}, history...) {
 		if t.records > 0 && now.records > 0 {
@@ -89,8 +89,8 @@ type judgement struct {
 	values []float64
 }
 
-// flag notes a value that is farther from the middle of j.values than both slack and their spread allow.
-// The outer fifths are left out, so a fault stays flagged for some windows, and does not hide the next.
+// flag records drift if a value is farther from the median of j.values than both slack and their spread allow. The
+// spread ignores the highest and lowest fifths, so that a fault stays flagged for a while and does not mask the next.
 func (j *judgement) flag(measure, column string, value float64, slack func(middle float64) float64) {
 	n := len(j.values)
 	if n < minHistory {
@@ -157,7 +157,7 @@ func (j *judgement) mean(column string, now moments) {
 	for _, o := range j.past {
 		if o.moments.count >= minValues {
 			j.values = append(j.values, o.moments.mean())
-			variances = variances + o.moments.variance()
+			variances += o.moments.variance()
 			counts += float64(o.moments.count)
 		}
 	}

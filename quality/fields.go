@@ -101,7 +101,7 @@ func (s *sheet) addValue(t *tape.Tape, column int, cell *tape.Cell) {
 	s.addOdd(t, column, *cell)
 }
 
-// addOdd takes a value that its column's slot cannot: mostly one of another kind, which only JSON brings.
+// addOdd adds a value that its column's slot cannot take. Mostly that is a JSON value of an unexpected kind.
 func (s *sheet) addOdd(t *tape.Tape, column int, cell tape.Cell) {
 	c := &s.unpack()[column]
 	c.count++
@@ -124,7 +124,7 @@ func (s *sheet) addOdd(t *tape.Tape, column int, cell tape.Cell) {
 	}
 }
 
-// drain puts all that the sheet has into its unpacked columns.
+// drain moves the figures in the sheet's quads and slots into its unpacked columns.
 func (s *sheet) drain() {
 	columns := s.unpack()
 	for i := range s.slots {

@@ -17,13 +17,13 @@ type Health struct {
 	// Delay and Drift are those of the newest window that has settled. Drift is nil without enough history.
 	Delay *Quantiles `json:"delay_seconds,omitempty"`
 	Drift []Drift    `json:"drift,omitzero"`
-	// Failures counts this process's, for each of Config.Rules.
+	// Failures counts the records that failed each of Config.Rules in this process.
 	Failures []int64 `json:"-"`
 }
 
-// verdict is kept, because it is asked for much more often than it changes.
-type verdict struct {
-	// start and records say what it was worked out from: the window, and that with its history.
+// assessment is a settled window's delay and drift. It is cached, because it is read far more often than it changes.
+type assessment struct {
+	// start is the window's, and records counts the window and its history. The cache is valid while both stay the same.
 	start, records int64
 	delay          *Quantiles
 	drift          []Drift
@@ -61,10 +61,10 @@ func (p *Profiler) health(t *topic) Health {
 			continue
 		}
 		_, isFollowed := t.search(w.start + p.width)
-		v := p.verdictOn(t, w, now)
+		v := p.assess(t, w, now)
 		h.Delay = v.delay
 		h.Drift = v.drift
-		// An empty window counts once its records would have come, had they been as late as the last ones.
+		// An empty window counts as drift only once its records are overdue, judged by the delay of the last window.
 		if v.delay != nil && !isFollowed && len(v.silence) > 0 {
 			if late := int64(v.delay.P99 * 1000 * (1 + 3*quantileError)); now.UnixMilli() >= w.start+2*p.width+late+p.settleMillis() {
 				h.Drift = slices.Concat(v.silence, slices.DeleteFunc(slices.Clone(v.drift), func(d Drift) bool { return d.Measure == volume }))
@@ -75,18 +75,18 @@ func (p *Profiler) health(t *topic) Health {
 	return h
 }
 
-// verdictOn lets go of the lock while it works.
-func (p *Profiler) verdictOn(t *topic, w *window, now time.Time) verdict {
-	v := verdict{start: w.start}
+// assess needs p.mu held, and releases it while it computes.
+func (p *Profiler) assess(t *topic, w *window, now time.Time) assessment {
+	v := assessment{start: w.start}
 	from, _ := t.search(w.start - maxHistory*p.width)
 	to, _ := t.search(w.start + 1)
 	for _, counted := range t.windows[from:to] {
 		v.records += counted.records
 	}
-	if v.start == t.verdict.start && v.records == t.verdict.records {
-		return t.verdict
+	if v.start == t.assessment.start && v.records == t.assessment.records {
+		return t.assessment
 	}
-	s := p.newScene(t)
+	s := p.newSnapshot(t)
 	judged := s.add(w, now)
 	s.addHistory(t, w.start, now)
 
@@ -96,7 +96,7 @@ func (p *Profiler) verdictOn(t *topic, w *window, now time.Time) verdict {
 	v.silence = s.drift(&view{start: w.start + p.width, settled: true})
 	p.mu.Lock()
 	if len(t.hidden) == len(s.hidden) {
-		t.verdict = v
+		t.assessment = v
 	}
 	return v
 }

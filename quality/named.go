@@ -9,7 +9,7 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// maxValueBytes is where a top value or a group's is cut.
+// maxValueBytes is the length to which a top value, or a value in a group's key, is cut.
 const maxValueBytes = 128
 
 // picked holds a batch's values of a named column, until they go into its sketches.
@@ -66,7 +66,7 @@ func (t *Tally) pick(into *picked, named *namedColumn, record *tape.Tape, cell t
 	if named.top {
 		text := shorten(t.text)
 		into.texts = append(append(into.texts, byte(len(text))), text...)
-		t.pickedBytes = t.pickedBytes + 1 + len(text)
+		t.pickedBytes += 1 + len(text)
 	}
 }
 

@@ -12,7 +12,7 @@ type Plan struct {
 	topic    *topic
 	columns  []label
 	root     *frame
-	// blank is the quads that a sheet starts from, and lanes has the column of each of their lanes.
+	// blank is the quads that a sheet starts from, and lanes maps each of their lanes to its column.
 	blank []quad
 	lanes []int
 
@@ -21,7 +21,7 @@ type Plan struct {
 	named     []namedColumn
 }
 
-// frame is a record's fields. Most are in a range of quads, and the rest are taken one by one.
+// frame plans a record's fields. Most are added four at a time by a range of quads, and the rest one by one.
 type frame struct {
 	firstQuad, quads int
 	decimals, fields []field
@@ -31,7 +31,7 @@ type frame struct {
 type field struct {
 	cell, column int
 	repeated     bool
-	// frame is a record's.
+	// frame is set if the field is a record.
 	frame *frame
 }
 
@@ -44,8 +44,8 @@ type namedColumn struct {
 	distinct, top, quantiles bool
 }
 
-// Plan compiles the profile of a type of records. A path that hidden, which may
-// be nil, picks stays hidden in the topic, whatever other schemas say.
+// Plan compiles a plan for Tally.Add, for one type of records. The function hidden, which may be nil, says which
+// fields to hide. A field that is hidden once stays hidden in the whole topic, whatever other schemas say.
 func (p *Profiler) Plan(topicName string, record *model.Type, hidden func(path string) bool) *Plan {
 	c := compiler{Plan: &Plan{profiler: p}, routes: map[string]route{}}
 	c.root = c.compile(record, model.Ancestry{record}, label{}, nil)

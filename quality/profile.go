@@ -19,7 +19,7 @@ type Profile struct {
 	Start   time.Time `json:"start"`
 	End     time.Time `json:"end"`
 	Records int64     `json:"records"`
-	// Untimed counts the records that had no usable event time, and went by the next best.
+	// Untimed counts the records that had no usable event time, and were placed by their Kafka timestamp or their arrival.
 	Untimed int64 `json:"untimed,omitempty"`
 	// Overlap is the most records that may have been counted twice.
 	Overlap int64 `json:"overlap,omitempty"`
@@ -28,14 +28,14 @@ type Profile struct {
 	// Settled says that the window is over, and has all but stopped growing.
 	Settled bool      `json:"settled,omitempty"`
 	Newest  time.Time `json:"newest_event"`
-	// Delay is from event to arrival.
+	// Delay is the time from a record's event to its arrival.
 	Delay *Quantiles `json:"delay_seconds,omitempty"`
 	// Drift is nil until the window has settled and has enough history.
 	Drift   []Drift  `json:"drift,omitzero"`
 	Rules   []Rule   `json:"rules,omitempty"`
 	Columns []Column `json:"columns"`
 	Groups  []Group  `json:"groups,omitempty"`
-	// Offsets are set in a Part: it has the window's records among them.
+	// Offsets is set only in a Part, which has counted all of the window's records in those ranges.
 	Offsets []Offsets `json:"offsets,omitempty"`
 }
 
@@ -47,8 +47,8 @@ type Column struct {
 	Repeated bool   `json:"repeated,omitempty"`
 	// Hidden says that the column has only Count and Nulls.
 	Hidden bool `json:"hidden,omitempty"`
-	// Count is of the values. Nulls is of the places without one: where the field or
-	// its parent is unset, or where the record's schema lacks it.
+	// Count counts values. Nulls counts the places without one: where the field or its parent is unset, or
+	// where the record's schema lacks it.
 	Count int64 `json:"count"`
 	Nulls int64 `json:"nulls"`
 	// Empties counts the strings and bytes of no length, in a column of any type.
@@ -111,7 +111,7 @@ type Rule struct {
 	Sample []Failure `json:"sample,omitempty"`
 }
 
-// Failure is where a record is that failed a rule. Within a Rule it does not repeat the name.
+// Failure locates a record that failed a rule. Inside a Rule it leaves out the rule's name.
 type Failure struct {
 	Rule      string `json:"rule,omitempty"`
 	Partition int32  `json:"partition"`

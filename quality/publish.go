@@ -12,7 +12,7 @@ type Part struct {
 	// ID stays the same as the part grows, and no other part has it.
 	ID      string
 	Profile Profile
-	// State is for Absorb.
+	// State is the encoded part. Pass it to Absorb in any process.
 	State []byte
 	// Failures have joined the window's sample since the part was last published.
 	Failures []Failure
@@ -81,7 +81,7 @@ func (p *Profiler) sendOutbox() {
 		d := p.reveal(&o.packed, hidden[o.owner], true)
 		o.hidden = slices.Sorted(maps.Keys(hidden[o.owner]))
 		profile := d.describe(o.topic, o.start, o.start+o.width, o.newest)
-		for _, s := range o.spans {
+		for _, s := range o.ranges {
 			profile.Offsets = append(profile.Offsets, Offsets{s.partition, s.first, s.last})
 		}
 		p.config.Publish(Part{ID: o.id, Profile: profile, State: pack(&o.header, d), Failures: o.failures})

@@ -17,9 +17,9 @@ const quadLanes = 4
 type quad struct {
 	// kindMask is 0 in a lane that is not in use, which then sees only nulls.
 	kindMask [quadLanes]uint64
-	// kind is that of the lane's values. It matches none until the first has come.
+	// kind is the kind of the lane's values. It matches no cell until the first value has come.
 	kind [quadLanes]uint64
-	// low masks the end of a text, which its start is taken from. It is all ones for a number.
+	// low picks out a text's end, from which its start is subtracted to give its length. It is all ones for a number.
 	low  [quadLanes]uint64
 	bias [quadLanes]int64
 	// sum and squares are of the distances from first.

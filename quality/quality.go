@@ -28,8 +28,8 @@ type Config struct {
 	Distinct, Top, Quantiles, GroupBy []string
 	// Rules are the names that a Tally's failures refer to by index.
 	Rules []string
-	// Hiding stands for the settings that hide fields, and is empty without any.
-	// Parts that were made under other settings are shown by their counts only.
+	// Hiding identifies the settings that hide fields, and is empty without any. Parts that were made
+	// under other settings show only their counts, since they may hold a field that is now hidden.
 	Hiding string
 	// Memory bounds the windows that are kept, in bytes. The default is 32 MiB.
 	Memory int64
@@ -67,18 +67,18 @@ type topic struct {
 	// hidesTime is set once the event time's field is known to be hidden.
 	hidesTime atomic.Bool
 
-	// windows are in order of time. None was dropped that starts after forgotten.
+	// windows is in order of time. forgotten is the start of the latest window that was dropped.
 	windows   []*window
 	forgotten int64
 	bytes     int64
 	// hidden is replaced as it grows, so it can be read without the lock.
 	hidden map[string]bool
-	// runs counts the times that each partition was taken up.
+	// runs counts how often this process has started to read each partition.
 	runs map[int32]int
 	// newest is the latest event time, in milliseconds, or 0.
-	newest   int64
-	failures []int64
-	verdict  verdict
+	newest     int64
+	failures   []int64
+	assessment assessment
 }
 
 // NewProfiler returns a profiler that has seen nothing.

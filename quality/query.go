@@ -38,30 +38,30 @@ type view struct {
 	start            int64
 	parts            []packed
 	partial, settled bool
-	// table is kept for the windows that are judged against this one.
+	// table caches the window's statistics for the later windows that are compared with it.
 	table *table
 }
 
-// scene is the views of one topic that an answer needs.
-type scene struct {
+// snapshot holds the views of one topic's windows that a query needs.
+type snapshot struct {
 	profiler *Profiler
 	topic    string
 	hidden   map[string]bool
 	views    map[int64]*view
 }
 
-func (p *Profiler) newScene(t *topic) *scene {
-	return &scene{profiler: p, topic: t.name, hidden: t.hidden, views: map[int64]*view{}}
+func (p *Profiler) newSnapshot(t *topic) *snapshot {
+	return &snapshot{profiler: p, topic: t.name, hidden: t.hidden, views: map[int64]*view{}}
 }
 
-// isSettled waits long enough for the other processes to publish their last of a window.
+// isSettled reports whether a window is over, and the other processes have had time to publish their last parts of it.
 func (p *Profiler) isSettled(w *window, now time.Time) bool {
 	return now.UnixMilli() >= max(w.start+p.width, w.busyAt.UnixMilli())+p.settleMillis()
 }
 
 func (p *Profiler) settleMillis() int64 { return (p.publishEvery() + time.Second).Milliseconds() }
 
-func (s *scene) add(w *window, now time.Time) *view {
+func (s *snapshot) add(w *window, now time.Time) *view {
 	if s.views[w.start] == nil {
 		v := &view{start: w.start, partial: w.partial, settled: s.profiler.isSettled(w, now)}
 		for _, part := range w.parts {
@@ -72,8 +72,8 @@ func (s *scene) add(w *window, now time.Time) *view {
 	return s.views[w.start]
 }
 
-// addHistory adds the windows that one is judged against.
-func (s *scene) addHistory(t *topic, start int64, now time.Time) {
+// addHistory adds the earlier windows with which the window at start is compared.
+func (s *snapshot) addHistory(t *topic, start int64, now time.Time) {
 	from, _ := t.search(start - maxHistory*s.profiler.width)
 	to, _ := t.search(start)
 	for _, w := range t.windows[from:to] {
@@ -82,7 +82,7 @@ func (s *scene) addHistory(t *topic, start int64, now time.Time) {
 }
 
 // profile merges some windows, which are in order.
-func (s *scene) profile(views []*view) Profile {
+func (s *snapshot) profile(views []*view) Profile {
 	d := newDigest()
 	var newest, overlap int64
 	partial := false
@@ -104,7 +104,7 @@ func (s *scene) profile(views []*view) Profile {
 	return profile
 }
 
-func (s *scene) table(v *view) *table {
+func (s *snapshot) table(v *view) *table {
 	if v.table == nil {
 		v.table = &table{}
 		parts, _ := distinctParts(v.parts)
@@ -115,7 +115,7 @@ func (s *scene) table(v *view) *table {
 	return v.table
 }
 
-func (s *scene) drift(v *view) []Drift {
+func (s *snapshot) drift(v *view) []Drift {
 	if !v.settled || v.partial {
 		return nil
 	}
@@ -142,10 +142,10 @@ type entry struct {
 
 // Profiles returns a page of profiles, and where the next begins, or nil after the last.
 func (p *Profiler) Profiles(q Query) (profiles []Profile, next *Cursor) {
-	entries, scenes, next := p.page(q)
+	entries, snapshots, next := p.page(q)
 	profiles = make([]Profile, len(entries))
-	// Topic by topic, so that only one's history is unpacked at a time.
-	for t, s := range scenes {
+	// Work through one topic at a time, so that only one history is unpacked at once.
+	for t, s := range snapshots {
 		for i, e := range entries {
 			if e.topic != t {
 				continue
@@ -162,7 +162,7 @@ func (p *Profiler) Profiles(q Query) (profiles []Profile, next *Cursor) {
 	return profiles, next
 }
 
-func (p *Profiler) page(q Query) (entries []entry, scenes map[*topic]*scene, next *Cursor) {
+func (p *Profiler) page(q Query) (entries []entry, snapshots map[*topic]*snapshot, next *Cursor) {
 	now := p.config.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -174,28 +174,28 @@ func (p *Profiler) page(q Query) (entries []entry, scenes map[*topic]*scene, nex
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return q.After != Cursor{} && e.compare(q.After) <= 0 })
 	slices.SortFunc(entries, func(a, b entry) int { return a.compare(b.Cursor) })
 
-	scenes = map[*topic]*scene{}
+	snapshots = map[*topic]*snapshot{}
 	bytes := 0
 	for i := range entries {
 		if q.Limit > 0 && (i == q.Limit || bytes > maxPageBytes) {
-			return slices.Clone(entries[:i]), scenes, new(entries[i-1].Cursor)
+			return slices.Clone(entries[:i]), snapshots, new(entries[i-1].Cursor)
 		}
 		e := &entries[i]
 		largest := 0
-		if scenes[e.topic] == nil {
-			scenes[e.topic] = p.newScene(e.topic)
+		if snapshots[e.topic] == nil {
+			snapshots[e.topic] = p.newSnapshot(e.topic)
 		}
 		for _, w := range e.windows {
-			v := scenes[e.topic].add(w, now)
+			v := snapshots[e.topic].add(w, now)
 			e.views = append(e.views, v)
 			largest = max(largest, len(v.parts[0].state))
 		}
 		bytes += largest
 		if !q.Total {
-			scenes[e.topic].addHistory(e.topic, e.Start, now)
+			snapshots[e.topic].addHistory(e.topic, e.Start, now)
 		}
 	}
-	return entries, scenes, nil
+	return entries, snapshots, nil
 }
 
 func (q *Query) appendEntries(entries []entry, t *topic) []entry {

@@ -63,7 +63,7 @@ func timeOf(cell tape.Cell) (int64, bool) {
 
 var powersOfTen = [16]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
-// eachByte times a byte repeats it through a word.
+// eachByte, multiplied by a byte, gives a word that has that byte in all eight places.
 const eachByte = 0x0101010101010101
 
 // eightDigits reads the first n bytes of a word, from 1 to 8, as a number of 8 digits that ends in zeros.

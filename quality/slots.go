@@ -22,7 +22,7 @@ func one(yes bool) uint32 {
 	return 0
 }
 
-// isModest reports that the distance to any other such integer cannot overflow.
+// isModest reports whether an integer is small enough that the difference of two such cannot overflow.
 func isModest(value int64) bool { return value < 1<<62 && value >= -1<<62 }
 
 func (a *slot) addInteger(value int64) {
@@ -36,10 +36,10 @@ func (a *slot) addInteger(value int64) {
 	a.min = min(a.min, value)
 	a.max = max(a.max, value)
 	a.sum += distance
-	a.squares = a.squares + distance*distance
+	a.squares += distance * distance
 }
 
-// addFloat takes a finite one.
+// addFloat adds a value, which must be finite.
 func (a *slot) addFloat(value float64) {
 	if a.count == 0 {
 		a.firstFloat = value
@@ -67,7 +67,7 @@ func (a *slot) addText(size int64) {
 		a.min = size
 	}
 	a.count++
-	a.empties = a.empties + int64(one(size == 0))
+	a.empties += int64(one(size == 0))
 	a.max = max(a.max, size)
 	a.sum += float64(size)
 }

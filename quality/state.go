@@ -21,7 +21,7 @@ var (
 	errNewerState = errors.New("a later version of weir wrote the state; upgrade this one")
 )
 
-// header is what is needed of a part without unpacking it.
+// header holds what can be read of a part without unpacking it.
 type header struct {
 	id, topic string
 	// start and width are the window's, and newest is its latest event time, in milliseconds.
@@ -31,7 +31,7 @@ type header struct {
 	policy  int64
 	// timeField is the path that gave event times, or empty if none did.
 	timeField string
-	spans     []span
+	ranges    []offsetRange
 	hidden    []string
 }
 
@@ -58,7 +58,7 @@ func readHeader(state []byte) (h header, rest wire, err error) {
 	return h, rest, nil
 }
 
-// unpack reads a digest, or only its table. One that cannot be read is empty.
+// unpack decodes a state's digest, or only its table. A state that cannot be decoded gives an empty digest.
 func unpack(state []byte, whole bool) *digest {
 	d := newDigest()
 	_, w, err := readHeader(state)
@@ -77,7 +77,7 @@ func (w *wire) header(h *header) {
 	w.text(&h.topic)
 	w.text(&h.timeField)
 	w.integers(&h.start, &h.width, &h.newest, &h.records, &h.policy)
-	each(w, &h.spans, math.MaxInt32, func(s *span) {
+	each(w, &h.ranges, math.MaxInt32, func(s *offsetRange) {
 		s.partition = int32(w.number(int(s.partition), math.MaxInt32))
 		w.integers(&s.first, &s.last, &s.earliest, &s.latest)
 	})

@@ -20,7 +20,7 @@ type window struct {
 	own *part
 	// partial is set where parts may have been dropped for lack of memory.
 	partial bool
-	// busyAt is when the window last passed busyRecords by 1%, so that stragglers do not keep it from settling.
+	// busyAt is when records last grew by 1% over busyRecords. A few late records do not keep the window from settling.
 	busyAt               time.Time
 	records, busyRecords int64
 }
@@ -28,7 +28,7 @@ type window struct {
 type part struct {
 	header
 	owner *topic
-	// digest is set while the part is open, and state while that has not changed since it was packed.
+	// digest is set while the part is open. state is its packed form, and is set only while it is up to date.
 	digest *digest
 	state  []byte
 
@@ -104,8 +104,8 @@ func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 	if s.byField {
 		own.timeField = p.config.EventTime
 	}
-	s.span.run = t.runs[s.span.partition]
-	w.cover(s.span)
+	s.offsetRange.run = t.runs[s.offsetRange.partition]
+	w.cover(s.offsetRange)
 	w.grow(s.records, now)
 	// An event from the future must not keep a topic fresh until then.
 	own.newest = max(own.newest, min(s.newest, arrival))
@@ -117,11 +117,11 @@ func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 	if p.config.Publish != nil {
 		p.unpublished[own] = struct{}{}
 	}
-	p.weigh(own)
+	p.updateSize(own)
 }
 
-// Absorb merges the State of a Part, of any process. Repeats and older versions change
-// nothing, and nor does a part of a window of another length.
+// Absorb merges the State of a Part from any process. It ignores a repeat, an older version, and a
+// part of a window of another length.
 func (p *Profiler) Absorb(state []byte) error {
 	h, _, err := readHeader(state)
 	if err != nil || h.width != p.width {
@@ -149,18 +149,18 @@ func (p *Profiler) Absorb(state []byte) error {
 		known.header = h
 		known.state = slices.Clone(state)
 		t.newest = max(t.newest, h.newest)
-		p.weigh(known)
+		p.updateSize(known)
 		p.shrink()
 	}
 	return nil
 }
 
-// mayHideMore reports that a part was made under other settings, and may hold what today's hide.
+// mayHideMore reports whether a part was made under other settings, so that it may hold fields that are now hidden.
 func (p *Profiler) mayHideMore(h *header) bool {
 	return p.config.Hiding != "" && h.policy != int64(p.policy)
 }
 
-// hide adds to a topic's hidden paths, and drops the windows that went by one.
+// hide adds to a topic's hidden paths, and drops the windows whose event times came from one of them.
 func (p *Profiler) hide(t *topic, paths []string) {
 	if !slices.ContainsFunc(paths, func(path string) bool { return !t.hidden[path] }) {
 		return
@@ -171,7 +171,7 @@ func (p *Profiler) hide(t *topic, paths []string) {
 		hidden[path] = true
 	}
 	t.hidden = hidden
-	t.verdict = verdict{}
+	t.assessment = assessment{}
 	t.hidesTime.Store(hidden[p.config.EventTime])
 	t.windows = slices.DeleteFunc(t.windows, func(w *window) bool {
 		tells := slices.ContainsFunc(w.parts, func(part *part) bool { return part.timeField != "" && hidden[part.timeField] })
@@ -184,20 +184,20 @@ func (p *Profiler) hide(t *topic, paths []string) {
 	p.outbox = slices.DeleteFunc(p.outbox, func(o outgoing) bool { return o.topic == t.name && o.timeField != "" && hidden[o.timeField] })
 }
 
-// weigh brings the accounts up to date with a part.
-func (p *Profiler) weigh(part *part) {
+// updateSize brings the memory totals up to date after a part has changed.
+func (p *Profiler) updateSize(part *part) {
 	open := int64(0)
 	if part.digest != nil {
 		open = part.digest.bytes()
 	}
 	p.charge(part, open+partOverhead+int64(cap(part.state))+
-		int64(cap(part.spans))*int64(unsafe.Sizeof(span{}))+int64(cap(part.failures))*int64(unsafe.Sizeof(Failure{})), open)
+		int64(cap(part.ranges))*int64(unsafe.Sizeof(offsetRange{}))+int64(cap(part.failures))*int64(unsafe.Sizeof(Failure{})), open)
 }
 
 func (p *Profiler) charge(part *part, bytes, open int64) {
-	p.bytes = p.bytes + bytes - part.bytes
-	p.openBytes = p.openBytes + open - part.openBytes
-	part.owner.bytes = part.owner.bytes + bytes - part.bytes
+	p.bytes += bytes - part.bytes
+	p.openBytes += open - part.openBytes
+	part.owner.bytes += bytes - part.bytes
 	part.bytes = bytes
 	part.openBytes = open
 }
@@ -228,7 +228,7 @@ func (p *Profiler) shrink() {
 				largest = t
 			}
 		}
-		// One that is being filled would come back at once, as another part.
+		// Spare a window that is being filled, because it would come back at once as a new part.
 		at := max(slices.IndexFunc(largest.windows, func(w *window) bool { return w.own == nil || w.own.digest == nil }), 0)
 		w := largest.windows[at]
 		if _, changed := p.unpublished[w.own]; changed {
@@ -245,7 +245,7 @@ func (p *Profiler) close(part *part) {
 	p.snapshot(part)
 	part.digest = nil
 	delete(p.open, part)
-	p.weigh(part)
+	p.updateSize(part)
 }
 
 // packed is a part at one moment. It is immutable.
@@ -256,16 +256,16 @@ type packed struct {
 
 func (p *Profiler) snapshot(part *part) packed {
 	s := packed{part.header, part.state}
-	s.spans = slices.Clone(s.spans)
+	s.ranges = slices.Clone(s.ranges)
 	if s.state == nil {
 		s.state = pack(&s.header, part.digest)
 		part.state = s.state
-		p.weigh(part)
+		p.updateSize(part)
 	}
 	return s
 }
 
-// reveal unpacks a part, or only its table, without what is hidden.
+// reveal unpacks a part, or only its table, and strips the hidden columns down to their counts.
 func (p *Profiler) reveal(part *packed, hidden map[string]bool, whole bool) *digest {
 	d := unpack(part.state, whole)
 	all := p.mayHideMore(&part.header)

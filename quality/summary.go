@@ -23,7 +23,7 @@ type column struct {
 
 // summary is what is kept of a column's values. Any number of them merge, in any order.
 type summary struct {
-	// elements counts a list's places, null or not.
+	// elements counts a list's elements, null or not.
 	count, elements    int64
 	empties, nonFinite int64
 	moments            moments
@@ -74,7 +74,7 @@ func (m *moments) merge(other moments) {
 		share := float64(other.count) / float64(m.count+other.count)
 		m.spread += other.spread + gap*gap*float64(m.count)*share
 		m.count += other.count
-		m.offset = m.offset + gap*share
+		m.offset += gap * share
 	}
 }
 
@@ -102,7 +102,7 @@ func (s *summary) addFloat(value float64) {
 func (s *summary) addText(size int64) {
 	s.texts++
 	s.textBytes += size
-	s.empties = s.empties + int64(one(size == 0))
+	s.empties += int64(one(size == 0))
 	s.lengths.include(size, size)
 }
 
@@ -166,7 +166,7 @@ func rank(kind model.Kind) int {
 	}
 }
 
-// table is some records, column by column.
+// table holds the statistics of some records, column by column.
 type table struct {
 	records int64
 	columns []column

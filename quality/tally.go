@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// A tally merges what it has before it passes one of these.
+// A tally flushes itself before it passes one of these limits.
 const (
 	maxSheets       = 64
 	maxSheetColumns = 4096
@@ -25,7 +25,7 @@ type Tally struct {
 	sheets []*sheet
 	used   int
 	last   *sheet
-	// arrival stands for that of all records since the last flush, in milliseconds.
+	// arrival is used as the arrival time of all records since the last flush, in milliseconds.
 	arrival                       int64
 	columns, records, pickedBytes int
 	dates                         dateMemo
@@ -43,14 +43,14 @@ type sheet struct {
 	start, end int64
 	group      []byte
 	byField    bool
-	// counted has the offsets ahead that some part has counted already.
-	counted []span
+	// counted holds the ranges of coming offsets that some part has counted already.
+	counted []offsetRange
 
-	span                     span
+	offsetRange              offsetRange
 	records, untimed, newest int64
 	// unpacked is empty until a value fits no slot, or the sheet is merged.
 	unpacked []column
-	// delays are in runs, since neighbours mostly have about the same.
+	// delays is run-length encoded, because neighbouring records mostly have about the same delay.
 	delays []delayRun
 	picked []picked
 	failed []ruleCount
@@ -67,8 +67,8 @@ const delayShift = 52 - 10
 // Record is a Kafka record.
 type Record = raw.Record
 
-// Add counts a record, whose values must be of the plan's type, and the rules
-// that it failed. One that some part has counted is passed over.
+// Add counts a record and the rules that it failed, unless some part has counted it already. Its
+// values must be of the plan's type. Call Flush at the end of each batch.
 func (t *Tally) Add(plan *Plan, values *tape.Tape, partition int32, record *Record, failed []int) {
 	if t.used == 0 {
 		t.arrival = plan.profiler.config.Now().UnixMilli()
@@ -83,16 +83,16 @@ func (t *Tally) Add(plan *Plan, values *tape.Tape, partition int32, record *Reco
 	if s == nil || !s.takes(plan, partition, at, group, byField) {
 		s = t.sheetFor(plan, partition, record.Offset, at, group, byField)
 	}
-	if len(s.counted) > 0 && slices.ContainsFunc(s.counted, func(counted span) bool { return counted.holds(record) }) {
+	if len(s.counted) > 0 && slices.ContainsFunc(s.counted, func(counted offsetRange) bool { return counted.holds(record) }) {
 		if t.records > 0 {
-			t.Flush() // so that no span reaches over this record
+			t.Flush() // so that no offset range reaches over this record
 		}
 		return
 	}
 
 	s.records++
-	s.span.include(span{first: record.Offset, last: record.Offset, earliest: record.Timestamp, latest: record.Timestamp})
-	s.untimed = s.untimed + int64(one(!timed))
+	s.offsetRange.include(offsetRange{first: record.Offset, last: record.Offset, earliest: record.Timestamp, latest: record.Timestamp})
+	s.untimed += int64(one(!timed))
 	s.newest = max(s.newest, at)
 	bucket := uint32(math.Float64bits(float64(max(t.arrival-at, 0))) >> delayShift)
 	if last := len(s.delays) - 1; last >= 0 && s.delays[last].bucket == bucket {
@@ -131,7 +131,7 @@ func (t *Tally) eventTime(plan *Plan, values *tape.Tape, record *raw.Record, byF
 }
 
 func (s *sheet) takes(plan *Plan, partition int32, at int64, group []byte, byField bool) bool {
-	return at >= s.start && at < s.end && s.plan == plan && s.span.partition == partition && s.byField == byField &&
+	return at >= s.start && at < s.end && s.plan == plan && s.offsetRange.partition == partition && s.byField == byField &&
 		(group == nil || bytes.Equal(s.group, group))
 }
 
@@ -164,7 +164,7 @@ func (t *Tally) sheetFor(plan *Plan, partition int32, offset, at int64, group []
 	s.group = append(s.group[:0], group...)
 	s.byField = byField
 	s.end = s.start + p.width
-	s.span = emptySpan(partition)
+	s.offsetRange = emptyRange(partition)
 	s.records = 0
 	s.untimed = 0
 	s.newest = 0
@@ -200,7 +200,7 @@ func (t *Tally) Flush() {
 			s.drain()
 		}
 	}
-	// A span says that its records are all counted, so a profiler takes its sheets in one step.
+	// An offset range says that all its records are counted, so each profiler must take its sheets in one step.
 	for len(sheets) > 0 {
 		p := sheets[0].plan.profiler
 		n := 1

@@ -47,7 +47,7 @@ func (w *wire) floats(values ...*float64) {
 	}
 }
 
-// number writes n, or returns what stands in its place, which must be from 0 to most.
+// number writes n or, when reading, returns the stored number, which must be from 0 to most.
 func (w *wire) number(n, most int) int {
 	value := int64(n)
 	w.integers(&value)

@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/support/backoff"
 )
 
-// searchPause paces the search for a bad row, which may turn out to be all of them.
+// searchPause spaces the requests that search for a bad row, because every row may turn out to be bad.
 const searchPause = 20 * time.Millisecond
 
 // lane decides what to send to one destination, and when. It does no I/O and reads no clock.
@@ -16,12 +16,12 @@ type lane struct {
 	config  *Config
 	ordered bool
 
-	fresh      parts
-	freshBytes int
-	freshSince time.Time
-	// again holds the requests to repeat, which go before fresh rows.
-	again []*request
-	// suspects wait for proof that the destination takes other rows.
+	unsent      rowRanges
+	unsentBytes int
+	unsentSince time.Time
+	// retries holds the requests to repeat, which go before unsent rows.
+	retries []*request
+	// suspects are single rejected rows. They are blamed only once the destination has stored other rows.
 	suspects []*request
 
 	inFlight int
@@ -34,16 +34,16 @@ type lane struct {
 	trouble   Trouble
 }
 
-func (l *lane) add(j *job, now time.Time) {
-	if len(l.fresh) == 0 {
-		l.freshSince = now
+func (l *lane) add(d *pendingDelivery, now time.Time) {
+	if len(l.unsent) == 0 {
+		l.unsentSince = now
 	}
-	added := parts{{j, 0, len(j.Rows)}}
-	l.fresh = append(l.fresh, added...)
-	l.freshBytes = l.freshBytes + added.bytes()
+	added := rowRanges{{d, 0, len(d.Rows)}}
+	l.unsent = append(l.unsent, added...)
+	l.unsentBytes += added.bytes()
 }
 
-func (l *lane) empty() bool { return l.inFlight+len(l.fresh)+len(l.again)+len(l.suspects) == 0 }
+func (l *lane) empty() bool { return l.inFlight+len(l.unsent)+len(l.retries)+len(l.suspects) == 0 }
 
 // next returns the request to send now. Without one it returns when to ask again,
 // or the zero time if only an answer or new rows can change that.
@@ -57,25 +57,25 @@ func (l *lane) next(now time.Time) (*request, time.Time) {
 		return nil, time.Time{}
 	case now.Before(l.notBefore):
 		return nil, l.notBefore
-	case len(l.suspects) > 0 && (len(l.fresh)+len(l.again) == 0 || l.suspects[0].storedBefore < l.successes):
+	case len(l.suspects) > 0 && (len(l.unsent)+len(l.retries) == 0 || l.suspects[0].storedBefore < l.successes):
 		return l.repeat(&l.suspects), time.Time{}
-	case len(l.again) > 0:
-		return l.repeat(&l.again), time.Time{}
-	case len(l.fresh) == 0:
+	case len(l.retries) > 0:
+		return l.repeat(&l.retries), time.Time{}
+	case len(l.unsent) == 0:
 		return nil, time.Time{}
 	}
-	due := l.freshSince.Add(l.config.Linger)
+	due := l.unsentSince.Add(l.config.Linger)
 	if l.inFlight > 0 {
-		due = l.freshSince.Add(longestLinger)
+		due = l.unsentSince.Add(longestLinger)
 	}
-	if l.freshBytes < l.config.RequestBytes && now.Before(due) {
+	if l.unsentBytes < l.config.RequestBytes && now.Before(due) {
 		return nil, due
 	}
 	r := &request{}
-	count, bytes := l.fresh.fitting(l.config.RequestBytes)
-	r.parts, l.fresh = l.fresh.split(count)
-	l.freshBytes -= bytes
-	l.freshSince = now
+	count, bytes := l.unsent.fitting(l.config.RequestBytes)
+	r.ranges, l.unsent = l.unsent.split(count)
+	l.unsentBytes -= bytes
+	l.unsentSince = now
 	l.inFlight++
 	return r, time.Time{}
 }
@@ -91,27 +91,27 @@ func (l *lane) repeat(queue *[]*request) *request {
 	return r
 }
 
-// answer takes in how a request went, and reports whether that is a failure of the destination.
+// answer records the result of a request, and reports whether the destination is to blame for a failure.
 func (l *lane) answer(r *request, err error, now time.Time) (failed bool) {
 	l.inFlight--
 	l.exclusive = false
 	rejection, rejected := errors.AsType[*Rejection](err)
-	count := r.parts.count()
-	for _, p := range r.parts {
-		p.job.receipt.Disturbed = p.job.receipt.Disturbed || err != nil
+	count := r.ranges.count()
+	for _, rr := range r.ranges {
+		rr.delivery.receipt.Disturbed = rr.delivery.receipt.Disturbed || err != nil
 	}
 	switch {
 	case err == nil && l.ordered && r.suspect && r.storedBefore < l.successes:
 		l.successes++
 		l.recover()
-		r.parts.abandon(func(*job) bool { return true })
+		r.ranges.abandon(func(*pendingDelivery) bool { return true })
 		return false
 	case err == nil:
 		l.successes++
 		l.recover()
-		r.parts.markStored()
+		r.ranges.markStored()
 		if r.suspect {
-			l.acquit()
+			l.endSearch()
 		}
 		return false
 	case !rejected:
@@ -119,27 +119,27 @@ func (l *lane) answer(r *request, err error, now time.Time) (failed bool) {
 		l.fail(err, now)
 		return true
 	case len(rejection.Rows) > 0:
-		r.parts = r.parts.refuse(rejection.Rows)
-		if len(r.parts) > 0 {
+		r.ranges = r.ranges.refuse(rejection.Rows)
+		if len(r.ranges) > 0 {
 			l.retry(r)
 		}
-		if r.parts.count() == count { // it named no row that was sent
+		if r.ranges.count() == count { // it named no row that was sent
 			l.fail(err, now)
 			return true
 		}
 		l.recover()
 		return false
 	case count > 1 || !r.searching:
-		head, tail := r.parts.split((count + 1) / 2)
+		head, tail := r.ranges.split((count + 1) / 2)
 		if len(tail) > 0 {
-			l.retry(&request{parts: tail, searching: true})
+			l.retry(&request{ranges: tail, searching: true})
 		}
-		l.retry(&request{parts: head, searching: true})
+		l.retry(&request{ranges: head, searching: true})
 		l.note(err, now)
 		l.notBefore = now.Add(searchPause)
 		return false
 	case r.suspect && r.storedBefore < l.successes:
-		r.parts.refuse(map[int]error{0: rejection.Cause})
+		r.ranges.refuse(map[int]error{0: rejection.Cause})
 		l.recover()
 		return false
 	default:
@@ -159,29 +159,29 @@ func (l *lane) answer(r *request, err error, now time.Time) (failed bool) {
 // to a bad row, the rows after it are still there to prove that the destination works.
 func (l *lane) retry(r *request) {
 	if r.searching {
-		l.again = slices.Insert(l.again, 0, r)
+		l.retries = slices.Insert(l.retries, 0, r)
 	} else {
-		l.again = append(l.again, r)
+		l.retries = append(l.retries, r)
 	}
 }
 
-// acquit ends the search once a suspect is stored: the destination was at fault, so
-// its refusals say nothing about the other rows, which need not travel alone either.
-func (l *lane) acquit() {
+// endSearch is called when a suspect row is stored after all. The destination was at fault, so the
+// other rejected rows are cleared too, and are merged into ordinary requests again.
+func (l *lane) endSearch() {
 	if l.ordered { // it may have passed the other suspects
 		for _, r := range l.suspects {
-			r.parts.abandon(func(*job) bool { return true })
+			r.ranges.abandon(func(*pendingDelivery) bool { return true })
 		}
 		l.suspects = nil
 	}
-	var cleared parts
-	for _, r := range slices.Concat(l.suspects, l.again) {
-		cleared = append(cleared, r.parts...)
+	var cleared rowRanges
+	for _, r := range slices.Concat(l.suspects, l.retries) {
+		cleared = append(cleared, r.ranges...)
 	}
 	l.suspects = nil
-	l.again = nil
-	l.fresh = append(cleared, l.fresh...)
-	l.freshBytes = l.freshBytes + cleared.bytes()
+	l.retries = nil
+	l.unsent = append(cleared, l.unsent...)
+	l.unsentBytes += cleared.bytes()
 }
 
 func (l *lane) fail(err error, now time.Time) {
@@ -206,17 +206,17 @@ func (l *lane) recover() {
 	l.trouble = Trouble{}
 }
 
-// abandon gives up the waiting rows of the jobs that are unwanted.
-func (l *lane) abandon(unwanted func(*job) bool) {
-	before := len(l.fresh)
-	l.fresh = l.fresh.abandon(unwanted)
-	if len(l.fresh) != before {
-		l.freshBytes = l.fresh.bytes()
+// abandon gives up the waiting rows of each delivery for which unwanted returns true.
+func (l *lane) abandon(unwanted func(*pendingDelivery) bool) {
+	before := len(l.unsent)
+	l.unsent = l.unsent.abandon(unwanted)
+	if len(l.unsent) != before {
+		l.unsentBytes = l.unsent.bytes()
 	}
 	emptied := func(r *request) bool {
-		r.parts = r.parts.abandon(unwanted)
-		return len(r.parts) == 0
+		r.ranges = r.ranges.abandon(unwanted)
+		return len(r.ranges) == 0
 	}
-	l.again = slices.DeleteFunc(l.again, emptied)
+	l.retries = slices.DeleteFunc(l.retries, emptied)
 	l.suspects = slices.DeleteFunc(l.suspects, emptied)
 }

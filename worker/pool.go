@@ -6,15 +6,15 @@ import (
 	"time"
 )
 
-// sweepEvery is how soon the rows of an ended delivery are let go.
+// sweepEvery is how often the pool abandons the rows of deliveries whose context has ended.
 const sweepEvery = 100 * time.Millisecond
 
 // Pool delivers the rows of one output.
 type Pool struct {
-	config  Config
-	read    chan *job
-	answers chan answer
-	stopped chan struct{}
+	config    Config
+	submitted chan *pendingDelivery
+	answers   chan answer
+	stopped   chan struct{}
 
 	// Only Run touches these.
 	lanes    map[Destination]*lane
@@ -34,8 +34,8 @@ type answer struct {
 // New returns a pool, which works once Run is called.
 func New(config Config) *Pool {
 	return &Pool{
-		config: config.withDefaults(),
-		read:   make(chan *job), answers: make(chan answer), stopped: make(chan struct{}),
+		config:    config.withDefaults(),
+		submitted: make(chan *pendingDelivery), answers: make(chan answer), stopped: make(chan struct{}),
 		lanes: map[Destination]*lane{}, troubles: map[Destination]Trouble{},
 	}
 }
@@ -48,7 +48,7 @@ func (p *Pool) Submit(ctx context.Context, delivery Delivery) {
 		return
 	}
 	select {
-	case p.read <- &job{Delivery: delivery, ctx: ctx}:
+	case p.submitted <- &pendingDelivery{Delivery: delivery, ctx: ctx}:
 	case <-p.stopped:
 		delivery.Done(Receipt{Abandoned: len(delivery.Rows)})
 	}
@@ -75,12 +75,12 @@ func (p *Pool) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case j := <-p.read:
-			if p.lanes[j.To] == nil {
-				_, ordered := j.To.(Ordered)
-				p.lanes[j.To] = &lane{config: &p.config, ordered: ordered}
+		case d := <-p.submitted:
+			if p.lanes[d.To] == nil {
+				_, ordered := d.To.(Ordered)
+				p.lanes[d.To] = &lane{config: &p.config, ordered: ordered}
 			}
-			p.lanes[j.To].add(j, time.Now())
+			p.lanes[d.To].add(d, time.Now())
 		case a := <-p.answers:
 			if p.take(a) && ctx.Err() == nil {
 				p.config.OnError(a.to, a.err)
@@ -103,14 +103,14 @@ func (p *Pool) dispatch(ctx context.Context, now time.Time) time.Time {
 	wake := p.sweptAt.Add(sweepEvery)
 	for to, l := range p.lanes {
 		if sweep {
-			l.abandon(func(j *job) bool { return j.ctx.Err() != nil })
+			l.abandon(func(d *pendingDelivery) bool { return d.ctx.Err() != nil })
 		}
 		if l.empty() {
 			delete(p.lanes, to)
 			p.publish(to, Trouble{})
 			continue
 		}
-		// Past the pool's bound each lane may still have one, so that none starves behind stalled ones.
+		// Even when the pool is full, a lane may have one request in flight, so that stalled lanes cannot starve it.
 		for p.inFlight < 4*p.config.InFlight || l.inFlight == 0 {
 			r, due := l.next(now)
 			if r == nil {
@@ -120,7 +120,7 @@ func (p *Pool) dispatch(ctx context.Context, now time.Time) time.Time {
 				break
 			}
 			p.inFlight++
-			rows := r.parts.rows()
+			rows := r.ranges.rows()
 			go func() { p.answers <- answer{to, r, to.Write(ctx, rows)} }()
 		}
 	}
@@ -151,7 +151,7 @@ func (p *Pool) stop() {
 		p.take(<-p.answers)
 	}
 	for to, l := range p.lanes {
-		l.abandon(func(*job) bool { return true })
+		l.abandon(func(*pendingDelivery) bool { return true })
 		p.publish(to, Trouble{})
 	}
 }

@@ -8,135 +8,135 @@ import (
 // rowOverhead is what a row costs in a request besides its bytes.
 const rowOverhead = 4
 
-// job is a delivery on its way.
-type job struct {
+// pendingDelivery is a Delivery in progress, with its receipt so far.
+type pendingDelivery struct {
 	Delivery
 	ctx     context.Context
 	receipt Receipt
 }
 
-func (j *job) settle() {
-	if r := j.receipt; r.Stored+len(r.Refused)+r.Abandoned == len(j.Rows) {
+func (d *pendingDelivery) settle() {
+	if r := d.receipt; r.Stored+len(r.Refused)+r.Abandoned == len(d.Rows) {
 		slices.SortFunc(r.Refused, func(a, b Refusal) int { return a.Row - b.Row })
-		j.Done(r)
+		d.Done(r)
 	}
 }
 
-// part is the rows from..to of a job, and is never empty.
-type part struct {
-	job      *job
+// rowRange is delivery.Rows[from:to], and is never empty.
+type rowRange struct {
+	delivery *pendingDelivery
 	from, to int
 }
 
-// parts are rows in the order in which they are sent.
-type parts []part
+// rowRanges holds rows in the order in which they are sent.
+type rowRanges []rowRange
 
-func (ps parts) count() (n int) {
-	for _, p := range ps {
-		n += p.to - p.from
+func (ranges rowRanges) count() (n int) {
+	for _, rr := range ranges {
+		n += rr.to - rr.from
 	}
 	return n
 }
 
-func (ps parts) rows() [][]byte {
-	if len(ps) == 1 {
-		return ps[0].job.Rows[ps[0].from:ps[0].to]
+func (ranges rowRanges) rows() [][]byte {
+	if len(ranges) == 1 {
+		return ranges[0].delivery.Rows[ranges[0].from:ranges[0].to]
 	}
-	rows := make([][]byte, 0, ps.count())
-	for _, p := range ps {
-		rows = append(rows, p.job.Rows[p.from:p.to]...)
+	rows := make([][]byte, 0, ranges.count())
+	for _, rr := range ranges {
+		rows = append(rows, rr.delivery.Rows[rr.from:rr.to]...)
 	}
 	return rows
 }
 
-func (ps parts) bytes() (n int) {
-	for _, p := range ps {
-		for _, row := range p.job.Rows[p.from:p.to] {
+func (ranges rowRanges) bytes() (n int) {
+	for _, rr := range ranges {
+		for _, row := range rr.delivery.Rows[rr.from:rr.to] {
 			n += len(row) + rowOverhead
 		}
 	}
 	return n
 }
 
-// fitting says how many of the first rows fit in limit, and their size. The first always does.
-func (ps parts) fitting(limit int) (count, bytes int) {
-	for _, p := range ps {
-		for _, row := range p.job.Rows[p.from:p.to] {
+// fitting returns how many of the first rows fit in limit, and their size. It counts the first row however large it is.
+func (ranges rowRanges) fitting(limit int) (count, bytes int) {
+	for _, rr := range ranges {
+		for _, row := range rr.delivery.Rows[rr.from:rr.to] {
 			if count > 0 && bytes+len(row)+rowOverhead > limit {
 				return count, bytes
 			}
 			count++
-			bytes = bytes + len(row) + rowOverhead
+			bytes += len(row) + rowOverhead
 		}
 	}
 	return count, bytes
 }
 
-// split cuts after n rows. The halves share no memory, so neither keeps the other's jobs alive.
-func (ps parts) split(n int) (head, tail parts) {
-	for _, p := range ps {
-		cut := p.from + min(n, p.to-p.from)
-		n -= cut - p.from
-		if cut > p.from {
-			head = append(head, part{p.job, p.from, cut})
+// split cuts the ranges after n rows. The halves share no memory, so neither keeps the other's deliveries alive.
+func (ranges rowRanges) split(n int) (head, tail rowRanges) {
+	for _, rr := range ranges {
+		cut := rr.from + min(n, rr.to-rr.from)
+		n -= cut - rr.from
+		if cut > rr.from {
+			head = append(head, rowRange{rr.delivery, rr.from, cut})
 		}
-		if cut < p.to {
-			tail = append(tail, part{p.job, cut, p.to})
+		if cut < rr.to {
+			tail = append(tail, rowRange{rr.delivery, cut, rr.to})
 		}
 	}
 	return head, tail
 }
 
-func (ps parts) markStored() {
-	for _, p := range ps {
-		p.job.receipt.Stored += p.to - p.from
-		p.job.settle()
+func (ranges rowRanges) markStored() {
+	for _, rr := range ranges {
+		rr.delivery.receipt.Stored += rr.to - rr.from
+		rr.delivery.settle()
 	}
 }
 
-// refuse settles the rows that have a reason, and returns the others.
-func (ps parts) refuse(reasons map[int]error) (rest parts) {
+// refuse puts each row that has a reason on its delivery's receipt as refused, and returns the other rows.
+func (ranges rowRanges) refuse(reasons map[int]error) (rest rowRanges) {
 	index := 0
-	for _, p := range ps {
-		from := p.from
-		for row := p.from; row < p.to; row, index = row+1, index+1 {
+	for _, rr := range ranges {
+		from := rr.from
+		for row := rr.from; row < rr.to; row, index = row+1, index+1 {
 			reason, refused := reasons[index]
 			if !refused {
 				continue
 			}
 			if from < row {
-				rest = append(rest, part{p.job, from, row})
+				rest = append(rest, rowRange{rr.delivery, from, row})
 			}
 			from = row + 1
-			p.job.receipt.Refused = append(p.job.receipt.Refused, Refusal{row, reason})
-			p.job.settle()
+			rr.delivery.receipt.Refused = append(rr.delivery.receipt.Refused, Refusal{row, reason})
+			rr.delivery.settle()
 		}
-		if from < p.to {
-			rest = append(rest, part{p.job, from, p.to})
+		if from < rr.to {
+			rest = append(rest, rowRange{rr.delivery, from, rr.to})
 		}
 	}
 	return rest
 }
 
-// abandon settles the rows of the jobs that are unwanted, and returns the others.
-func (ps parts) abandon(unwanted func(*job) bool) parts {
-	return slices.DeleteFunc(ps, func(p part) bool {
-		if !unwanted(p.job) {
+// abandon counts the rows of unwanted deliveries as abandoned, and returns the other rows.
+func (ranges rowRanges) abandon(unwanted func(*pendingDelivery) bool) rowRanges {
+	return slices.DeleteFunc(ranges, func(rr rowRange) bool {
+		if !unwanted(rr.delivery) {
 			return false
 		}
-		p.job.receipt.Abandoned += p.to - p.from
-		p.job.settle()
+		rr.delivery.receipt.Abandoned += rr.to - rr.from
+		rr.delivery.settle()
 		return true
 	})
 }
 
-// request is one write.
+// request is the rows of one call to Destination.Write.
 type request struct {
-	parts parts
+	ranges rowRanges
 	// searching marks a piece of a rejected request. It travels alone, because an
 	// error that ends a connection reaches every request on it.
 	searching bool
-	// suspect marks a lone row that was rejected, when its lane had had storedBefore successes.
+	// suspect marks a single row that was rejected. storedBefore is the lane's count of successes at that time.
 	suspect      bool
 	storedBefore int
 }

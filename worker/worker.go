@@ -64,7 +64,7 @@ type Receipt struct {
 	// Abandoned counts the rows that were given up when the delivery's context or the
 	// pool ended. They may or may not be stored.
 	Abandoned int
-	// Disturbed says that a write of some row failed. Its destination's client may yet read that row.
+	// Disturbed says that a write failed. The destination's client may still read the rows, so do not reuse their memory.
 	Disturbed bool
 }
 
@@ -86,12 +86,12 @@ type Trouble struct {
 type Config struct {
 	// RequestBytes is the size at which requests are cut. The default is 1 MB.
 	RequestBytes int
-	// Linger is how long a small request waits for company when its destination is
-	// idle; the default is 25 ms. Behind a request in flight it waits up to a second.
+	// Linger is how long a small request waits for more rows when its destination is idle. The default is
+	// 25 ms. While another request is in flight, it waits up to a second.
 	Linger time.Duration
 	// InFlight bounds the requests to one destination; the default is 32. The pool allows four times that.
 	InFlight int
-	// OnError, if set, hears of each failed write. It must not block.
+	// OnError, if set, is called for each failed write. It must not block.
 	OnError func(Destination, error)
 }
 

@@ -4,7 +4,7 @@ import "encoding/binary"
 
 // branch is one of the types that a value may have, as its schema declares them.
 type branch struct {
-	// step is no union, whatever its choices say.
+	// step reads the branch's value. It is never a union, even if its field choices is set.
 	step *step
 	// prefix is the encoded index, and empty if there is no union.
 	prefix []byte
@@ -14,7 +14,7 @@ type branch struct {
 
 var bareNull = nullStep()
 
-// branches undoes what the compiler makes of unions. Any other type is its only branch.
+// branches returns a union's branches as the schema declares them. Any other type is its own only branch.
 func (s *step) branches() []branch {
 	if s.op != readUnion && s.choices == 0 {
 		return []branch{{step: s, cell: noCell}}

@@ -64,13 +64,13 @@ type move struct {
 
 // recordMove writes a record's fields.
 type recordMove struct {
-	parts []part
-	same  bool
-	flow  flow.Record
+	segments []segment
+	same     bool
+	flow     flow.Record
 }
 
-// part is defaults, and then the source's bytes from where cell starts to where end does, or else a move.
-type part struct {
+// segment writes constant, which holds defaults. It then runs move, or else copies the source from cell up to end.
+type segment struct {
 	constant  []byte
 	cell, end int
 	move      *move
@@ -79,28 +79,28 @@ type part struct {
 // add copies a field that does not change, unless it is the last of count: only the next one's start says where it ends.
 func (r *recordMove) add(cell int, m *move, count int) {
 	r.same = r.same && m.same
-	next := part{cell: cell, move: m}
+	next := segment{cell: cell, move: m}
 	if m.same && cell+1 < count {
 		next.end = cell + 1
 		next.move = nil
 	}
-	switch last := len(r.parts) - 1; {
-	case last >= 0 && r.parts[last].cell == noCell:
-		next.constant = r.parts[last].constant
-		r.parts[last] = next
-	case last >= 0 && next.move == nil && r.parts[last].move == nil && r.parts[last].end == cell:
-		r.parts[last].end++
+	switch last := len(r.segments) - 1; {
+	case last >= 0 && r.segments[last].cell == noCell:
+		next.constant = r.segments[last].constant
+		r.segments[last] = next
+	case last >= 0 && next.move == nil && r.segments[last].move == nil && r.segments[last].end == cell:
+		r.segments[last].end++
 	default:
-		r.parts = append(r.parts, next)
+		r.segments = append(r.segments, next)
 	}
 }
 
 func (r *recordMove) addConstant(constant []byte) {
 	r.same = false
-	if len(r.parts) == 0 || r.parts[len(r.parts)-1].cell != noCell {
-		r.parts = append(r.parts, part{cell: noCell})
+	if len(r.segments) == 0 || r.segments[len(r.segments)-1].cell != noCell {
+		r.segments = append(r.segments, segment{cell: noCell})
 	}
-	last := &r.parts[len(r.parts)-1]
+	last := &r.segments[len(r.segments)-1]
 	last.constant = append(last.constant, constant...)
 }
 
@@ -141,8 +141,8 @@ type mover struct {
 }
 
 func (w *mover) record(dst []byte, r *recordMove, frame int) (_ []byte, err error) {
-	for i := range r.parts {
-		p := &r.parts[i]
+	for i := range r.segments {
+		p := &r.segments[i]
 		if p.constant != nil {
 			// Defaults are what can make a record far longer than its source.
 			dst = append(dst, p.constant...)

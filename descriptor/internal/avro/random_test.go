@@ -10,9 +10,9 @@ import (
 	"github.com/weir/weir/internal/record/model"
 )
 
-// shape is a random type, and a way to write random values of it. Depth is that
+// randomType is a random type, and a way to write random values of it. Depth is that
 // of the value, so that those of a recursive type come to an end.
-type shape struct {
+type randomType struct {
 	text  string
 	label string // what no two branches of a union may share
 	write func(depth int) []byte
@@ -20,8 +20,8 @@ type shape struct {
 
 type random struct {
 	*rand.Rand
-	defined   []shape // named types that are complete
-	enclosing []shape
+	defined   []randomType // named types that are complete
+	enclosing []randomType
 	names     int
 }
 
@@ -56,12 +56,12 @@ func (r *random) name() string {
 	return fmt.Sprintf("%s.T%d", pick(r, "a", "a.b"), r.names)
 }
 
-func (r *random) scalar() shape {
-	of := func(label, text string, value func() any) shape {
-		return shape{text, label, func(int) []byte { return wire(value()) }}
+func (r *random) scalar() randomType {
+	of := func(label, text string, value func() any) randomType {
+		return randomType{text, label, func(int) []byte { return wire(value()) }}
 	}
-	plain := func(label string, value func() any) shape { return of(label, `"`+label+`"`, value) }
-	count := func(typ, name string, least, most int) shape {
+	plain := func(label string, value func() any) randomType { return of(label, `"`+label+`"`, value) }
+	count := func(typ, name string, least, most int) randomType {
 		return of(typ, logical(typ, name), func() any { return r.between(least, most) })
 	}
 	zone := pick(r, "", "local-")
@@ -86,24 +86,24 @@ func (r *random) scalar() shape {
 	)
 }
 
-func (r *random) namedScalar() shape {
+func (r *random) namedScalar() randomType {
 	name := r.name()
-	fixed := func(size int, attributes string) shape {
-		return shape{fmt.Sprintf(`{"type": "fixed", "name": %q, "size": %d%s}`, name, size, attributes), name, func(int) []byte { return r.bytes(size) }}
+	fixed := func(size int, attributes string) randomType {
+		return randomType{fmt.Sprintf(`{"type": "fixed", "name": %q, "size": %d%s}`, name, size, attributes), name, func(int) []byte { return r.bytes(size) }}
 	}
 	return r.define(pick(r,
 		fixed(r.IntN(4), ""), fixed(16, `, "logicalType": "uuid"`), fixed(12, `, "logicalType": "duration"`),
 		fixed(5, `, "logicalType": "decimal", "precision": 11, "scale": 3`),
-		shape{fmt.Sprintf(`{"type": "enum", "name": %q, "symbols": ["A", "BB", "C"]}`, name), name, func(int) []byte { return wire(r.IntN(3)) }},
+		randomType{fmt.Sprintf(`{"type": "enum", "name": %q, "symbols": ["A", "BB", "C"]}`, name), name, func(int) []byte { return wire(r.IntN(3)) }},
 	))
 }
 
-func (r *random) define(s shape) shape {
-	r.defined = append(r.defined, shape{`"` + s.label + `"`, s.label, s.write})
+func (r *random) define(s randomType) randomType {
+	r.defined = append(r.defined, randomType{`"` + s.label + `"`, s.label, s.write})
 	return s
 }
 
-func (r *random) shape(levels int) shape {
+func (r *random) randomType(levels int) randomType {
 	switch choice := r.IntN(12); {
 	case choice == 0 && len(r.defined) > 0:
 		return pick(r, r.defined...)
@@ -114,25 +114,25 @@ func (r *random) shape(levels int) shape {
 	case levels == 0 || choice < 6:
 		return r.scalar()
 	case choice < 8:
-		return r.list(r.shape(levels - 1))
+		return r.list(r.randomType(levels - 1))
 	case choice < 9:
 		return r.record(levels, r.IntN(5))
 	}
 	return r.union(levels)
 }
 
-func (r *random) record(levels, size int) shape {
-	var fields []shape
-	self := shape{label: r.name(), write: func(depth int) (out []byte) {
+func (r *random) record(levels, size int) randomType {
+	var fields []randomType
+	self := randomType{label: r.name(), write: func(depth int) (out []byte) {
 		for _, field := range fields {
 			out = append(out, field.write(depth+1)...)
 		}
 		return out
 	}}
-	r.enclosing = append(r.enclosing, shape{`"` + self.label + `"`, self.label, self.write})
+	r.enclosing = append(r.enclosing, randomType{`"` + self.label + `"`, self.label, self.write})
 	var namesAndTypes []string
 	for i := range size {
-		fields = append(fields, r.shape(levels-1))
+		fields = append(fields, r.randomType(levels-1))
 		namesAndTypes = append(namesAndTypes, fmt.Sprint("f", i), fields[i].text)
 	}
 	r.enclosing = r.enclosing[:len(r.enclosing)-1]
@@ -142,12 +142,12 @@ func (r *random) record(levels, size int) shape {
 
 const deepestValue = 6
 
-func (r *random) recursion() shape {
+func (r *random) recursion() randomType {
 	target := pick(r, r.enclosing...)
 	if r.IntN(2) == 0 {
 		return r.list(target)
 	}
-	return shape{`["null", ` + target.text + `]`, "union", func(depth int) []byte {
+	return randomType{`["null", ` + target.text + `]`, "union", func(depth int) []byte {
 		if depth > deepestValue || r.IntN(2) == 0 {
 			return wire(0)
 		}
@@ -155,8 +155,8 @@ func (r *random) recursion() shape {
 	}}
 }
 
-func (r *random) list(element shape) shape {
-	s := pick(r, shape{text: arrayOf(element.text), label: "array"}, shape{text: mapOf(element.text), label: "map"})
+func (r *random) list(element randomType) randomType {
+	s := pick(r, randomType{text: arrayOf(element.text), label: "array"}, randomType{text: mapOf(element.text), label: "map"})
 	s.write = func(depth int) (out []byte) {
 		for depth <= deepestValue && r.IntN(2) == 0 {
 			count := 1 + r.IntN(3)
@@ -174,34 +174,34 @@ func (r *random) list(element shape) shape {
 	return s
 }
 
-func (r *random) union(levels int) shape {
-	var branches []shape
+func (r *random) union(levels int) randomType {
+	var branches []randomType
 	for want := pick(r, 1, 1, 2, 4); len(branches) < want; {
 		defined := len(r.defined)
-		branch := r.shape(levels - 1)
-		if branch.label == "union" || branch.label == "null" || slices.ContainsFunc(branches, func(b shape) bool { return b.label == branch.label }) {
+		branch := r.randomType(levels - 1)
+		if branch.label == "union" || branch.label == "null" || slices.ContainsFunc(branches, func(b randomType) bool { return b.label == branch.label }) {
 			r.defined = r.defined[:defined]
 			continue
 		}
 		branches = append(branches, branch)
 	}
 	if r.IntN(4) > 0 {
-		branches = slices.Insert(branches, r.IntN(len(branches)+1), shape{`"null"`, "null", func(int) []byte { return nil }})
+		branches = slices.Insert(branches, r.IntN(len(branches)+1), randomType{`"null"`, "null", func(int) []byte { return nil }})
 	}
 	var texts []string
 	for _, branch := range branches {
 		texts = append(texts, branch.text)
 	}
-	return shape{"[" + strings.Join(texts, ", ") + "]", "union", func(depth int) []byte {
+	return randomType{"[" + strings.Join(texts, ", ") + "]", "union", func(depth int) []byte {
 		index := r.IntN(len(branches))
 		return append(wire(index), branches[index].write(depth)...)
 	}}
 }
 
 // schema is most often a record.
-func (r *random) schema() shape {
+func (r *random) schema() randomType {
 	if r.IntN(5) == 0 {
-		return r.shape(3)
+		return r.randomType(3)
 	}
 	return r.record(4, 1+r.IntN(8))
 }

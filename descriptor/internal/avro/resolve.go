@@ -40,7 +40,7 @@ type recordPair struct {
 	node           *hide.Node
 }
 
-// Project compiles the way from d's records to a reader's. It refuses what it cannot both write and keep hidden.
+// Project compiles a projection from d's records to a reader's. It fails if it cannot write them and keep hidden fields hidden.
 func (d *Decoder) Project(reader *Decoder, view *hide.View) (*Projection, []flow.Edge, error) {
 	c := resolver{writerRoot: d.top.record, readerRoot: reader.top.record, records: map[recordPair]*recordMove{}}
 	writer := *d.top
@@ -325,7 +325,7 @@ func (c *resolver) nested(w, r *step, at sight) (*move, []flow.Edge, error) {
 	pair := recordPair{w.record, r.record, at.node}
 	plan := c.records[pair]
 	if plan == nil {
-		// Its own fields may use the plan before it is complete, and then take it to change something.
+		// A recursive field may use the plan before it is complete, and then assumes that it changes the bytes.
 		plan = &recordMove{}
 		c.records[pair] = plan
 		fields := recordMove{same: len(w.record.steps) == len(r.record.steps)}

@@ -164,7 +164,7 @@ func (r *record) skim(cells []tape.Cell, notes []uint32, unchecked *suspects, i 
 					return i, pos
 				}
 				kind = count.Kind
-				n = n * count.Factor
+				n *= count.Factor
 			}
 			cells[i] = tape.Cell{Kind: kind & model.Kind(present), Word: uint64(n)}
 			pos += skip + size

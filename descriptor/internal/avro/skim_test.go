@@ -14,13 +14,13 @@ func TestSkimmingGivesTheSameTapeAndErrors(t *testing.T) {
 	refused := 0
 	for seed := range uint64(20) {
 		r := newRandom(seed)
-		var fields []shape
+		var fields []randomType
 		var namesAndTypes []string
 		for i := range 120 {
 			field := r.scalar()
 			value := r.IntN(3)
 			if r.IntN(3) == 0 {
-				field = shape{text: `"string"`, write: func(int) []byte { return wire(pick(r, r.text(), "sixteen bytes: é"[1:], "sixteen bytes ..é")) }}
+				field = randomType{text: `"string"`, write: func(int) []byte { return wire(pick(r, r.text(), "sixteen bytes: é"[1:], "sixteen bytes ..é")) }}
 			}
 			write := field.write
 			if value < 2 && field.label != "null" {

@@ -45,11 +45,11 @@ type step struct {
 	// choices is how many branches an index before the value chooses from: 0 when
 	// there is no index, 1 for [T], and 2 for T and null in either order.
 	choices uint8
-	// valueIndex is T's among them.
+	// valueIndex is the index of T among those branches.
 	valueIndex uint8
 	// convert gives the value its logical type, if it has one.
 	convert func(*tape.Tape, tape.Cell) (tape.Cell, error)
-	// count is all that convert does, if that is so little.
+	// count is set if all that convert does is to scale a number.
 	count *connect.Scaling
 
 	size    int         // of a fixed

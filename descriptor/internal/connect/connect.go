@@ -16,7 +16,7 @@ type Logical struct {
 	// Type describes the converted values.
 	Type    *model.Type
 	convert func(t *tape.Tape, cell tape.Cell) (tape.Cell, error)
-	// Scaling is nil unless the conversion is no more than that.
+	// Scaling is set if the conversion only multiplies an integer.
 	Scaling *Scaling
 }
 

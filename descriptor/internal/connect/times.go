@@ -28,8 +28,8 @@ func Count(kind model.Kind, unit time.Duration) *Logical {
 		outOfRange = fault.Record(fault.InvalidValue, "the time of day is outside 00:00:00 to 23:59:59")
 	}
 	// The bounds are in units, so that the check comes before a product could overflow.
-	least = least / factor
-	most = most / factor
+	least /= factor
+	most /= factor
 	var scaling *Scaling
 	if unit != time.Nanosecond {
 		scaling = &Scaling{Kind: kind, Least: least, Most: most, Factor: factor}

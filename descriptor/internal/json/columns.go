@@ -25,7 +25,7 @@ func (ts tables) match(keys []string, isRoot bool) [][]*layout.Column {
 	}
 	matches := make([][]*layout.Column, len(keys))
 	for _, columns := range ts {
-		// Binding to namesakes that take anything applies the naming rule and nothing else.
+		// Binding to JSON columns of the same names applies only the naming rule, since they take any value.
 		var namesakes []*layout.Column
 		byName := map[string]*layout.Column{}
 		for _, column := range columns {
@@ -61,8 +61,8 @@ func inside(columns []*layout.Column) tables {
 	return ts
 }
 
-// ruling picks the column that shapes a key. JSON takes any shape, so another type goes first.
-func ruling(columns []*layout.Column) *layout.Column {
+// decidingColumn picks the column that decides a key's type. JSON takes any value, so any other type goes first.
+func decidingColumn(columns []*layout.Column) *layout.Column {
 	return columns[max(0, slices.IndexFunc(columns, func(c *layout.Column) bool { return c.Type != layout.JSON }))]
 }
 

@@ -42,9 +42,9 @@ func compileConnect(schema *term) (n *node, err error) {
 	case "struct":
 		n, err = compileStruct(schema)
 	case "array":
-		n = &node{shape: array, element: part("items")}
+		n = &node{kind: array, element: part("items")}
 	case "map":
-		n = &node{shape: dictionary, key: part("keys"), element: part("values")}
+		n = &node{kind: dictionary, key: part("keys"), element: part("values")}
 		if schema.get("keys").get("type").str() == "string" {
 			n.key = leafOf(model.String) // an object's keys have no logical type
 		}
@@ -76,7 +76,7 @@ func compileStruct(schema *term) (*node, error) {
 	if !schema.get("fields").is('[') {
 		return nil, schema.errorf(`the struct has no list of "fields"`)
 	}
-	n := &node{shape: object, name: schema.get("name").str(), doc: schema.get("doc").str()}
+	n := &node{kind: object, name: schema.get("name").str(), doc: schema.get("doc").str()}
 	for _, field := range schema.get("fields").all() {
 		name := field.get("field")
 		switch {

@@ -44,7 +44,7 @@ func timeLeaf(kind model.Kind) *node {
 		fits := found != model.Null && (found == model.Time) == (kind == model.Time)
 		if kind == model.Date {
 			fits = fits && count%model.MicrosPerDay == 0
-			count = count / model.MicrosPerDay
+			count /= model.MicrosPerDay
 		}
 		if !fits {
 			return tape.Cell{}, nil

@@ -14,10 +14,10 @@ func SplitEnvelope(body []byte) (schema, payload []byte, ok bool) {
 		s.peek()
 		switch {
 		case schema == nil && s.take(`"schema"`) && s.punctuation(":"):
-			schema = s.span()
+			schema = s.rawValue()
 			ok = string(schema) == "null" || isConnectSchema(schema)
 		case payload == nil && s.take(`"payload"`) && s.punctuation(":"):
-			payload = s.span()
+			payload = s.rawValue()
 			ok = len(payload) > 0
 		default:
 			ok = false
@@ -41,21 +41,21 @@ func isConnectSchema(schema []byte) bool {
 	s := scanner{text: schema}
 	var typ, part []byte
 	for more := s.punctuation("{"); more; more = s.punctuation(",") {
-		key := s.span()
+		key := s.rawValue()
 		if !s.punctuation(":") {
 			return false
 		}
 		switch string(key) {
 		case `"type"`:
-			typ = s.span()
+			typ = s.rawValue()
 		case `"fields"`, `"items"`, `"keys"`:
 			// The part is most of the schema, and usually follows the type.
 			part = key
 			if typ == nil {
-				s.span()
+				s.rawValue()
 			}
 		default:
-			s.span()
+			s.rawValue()
 		}
 		if typ != nil && part != nil {
 			break
@@ -78,8 +78,8 @@ func (s *scanner) punctuation(mark string) bool {
 	return s.take(mark)
 }
 
-// span finds the end of a value by its brackets and quotes alone.
-func (s *scanner) span() []byte {
+// rawValue returns the next value's text. It finds the end by brackets and quotes alone.
+func (s *scanner) rawValue() []byte {
 	s.peek()
 	text := s.text
 	start := s.pos

@@ -48,9 +48,9 @@ type Decoder struct {
 
 // newDecoder makes the decoder for a schema's root.
 func newDecoder(root *node, opts Options) *Decoder {
-	wraps := root.shape != object || root.convert != nil
+	wraps := root.kind != object || root.convert != nil
 	if wraps {
-		wrapper := &node{shape: object, name: root.name}
+		wrapper := &node{kind: object, name: root.name}
 		wrapper.add(valueField, "", root)
 		root = wrapper
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// learner is what a schemaless decoder needs to know more keys.
+// learner holds what a schemaless decoder needs in order to learn more keys.
 type learner struct {
 	asJSON []string
 	// room is how many more columns the cap allows.
@@ -19,7 +19,7 @@ type learner struct {
 
 // Schemaless returns a decoder that knows no keys yet.
 func Schemaless(opts Options) *Decoder {
-	root := &node{shape: object}
+	root := &node{kind: object}
 	room := min(cmp.Or(opts.MaxColumns, model.MaxColumns), model.MaxColumns)
 	return &Decoder{root: root, typ: describe(root), learner: &learner{asJSON: slices.Clone(opts.AsJSON), room: room}}
 }
@@ -43,7 +43,7 @@ func (l *learner) wants(n *node, name []byte, t *tape.Tape) bool {
 func (d *Decoder) Learn(samples [][]byte, columns ...[]*layout.Column) *Decoder {
 	for again := d.learner != nil; again; {
 		seen := d.survey(samples)
-		l := lesson{learner: *d.learner, wasFull: d.learner.room <= 0}
+		l := learningRound{learner: *d.learner, wasFull: d.learner.room <= 0}
 		root := &draft{known: d.root, isObject: true, isChosen: true, tables: columns}
 		l.draftKeys(root, &seen.root)
 		l.choose()
@@ -57,12 +57,12 @@ func (d *Decoder) Learn(samples [][]byte, columns ...[]*layout.Column) *Decoder 
 	return d
 }
 
-// lesson is one round of learning.
-type lesson struct {
+// learningRound is the state of one call to Learn.
+type learningRound struct {
 	learner
 	wasFull, isChanged bool
-	// wishes are the new keys that have no column yet, and hold no object.
-	wishes []*draft
+	// candidates are the new keys that have no column yet, and hold no object.
+	candidates []*draft
 }
 
 // draft is a key as the next decoder may have it.
@@ -85,7 +85,7 @@ type draft struct {
 }
 
 // draftKeys drafts an object's known keys, and after them the new ones that were seen.
-func (l *lesson) draftKeys(parent *draft, seen *evidence) {
+func (l *learningRound) draftKeys(parent *draft, seen *evidence) {
 	known := cmp.Or(parent.known, &node{})
 	var names []string
 	for _, f := range known.fields {
@@ -112,7 +112,7 @@ func (l *lesson) draftKeys(parent *draft, seen *evidence) {
 			continue
 		}
 		if len(columns) > 0 {
-			l.draftFromColumn(key, ruling(columns), e)
+			l.draftFromColumn(key, decidingColumn(columns), e)
 		} else {
 			l.draftFromValues(key, e)
 		}
@@ -123,7 +123,7 @@ func (l *lesson) draftKeys(parent *draft, seen *evidence) {
 	}
 }
 
-func (l *lesson) draftFromColumn(key *draft, column *layout.Column, e *evidence) {
+func (l *learningRound) draftFromColumn(key *draft, column *layout.Column, e *evidence) {
 	l.take(key)
 	key.repeated = column.Repeated
 	key.typ = columnType(column.Type)
@@ -138,7 +138,7 @@ func (l *lesson) draftFromColumn(key *draft, column *layout.Column, e *evidence)
 	l.draftKeys(key, e)
 }
 
-func (l *lesson) draftFromValues(key *draft, e *evidence) {
+func (l *learningRound) draftFromValues(key *draft, e *evidence) {
 	isWhole := slices.Contains(l.asJSON, key.path)
 	if !isWhole && !e.typed && !slices.ContainsFunc(l.asJSON, key.encloses) {
 		return
@@ -159,7 +159,7 @@ func (l *lesson) draftFromValues(key *draft, e *evidence) {
 		key.repeated = false
 	}
 	if isWhole || e.typed {
-		l.wishes = append(l.wishes, key)
+		l.candidates = append(l.candidates, key)
 	}
 }
 
@@ -167,17 +167,17 @@ func (d *draft) encloses(path string) bool {
 	return len(path) > len(d.path) && path[:len(d.path)+1] == d.path+"."
 }
 
-// choose grants wishes while there is room. As in a table, a RECORD takes its first field whatever the cap.
-func (l *lesson) choose() {
-	slices.SortStableFunc(l.wishes, func(a, b *draft) int { return cmp.Or(b.count-a.count, a.level-b.level) })
-	for _, key := range l.wishes {
+// choose accepts candidates while there is room. As in a table, a RECORD gets its first field even past the cap.
+func (l *learningRound) choose() {
+	slices.SortStableFunc(l.candidates, func(a, b *draft) int { return cmp.Or(b.count-a.count, a.level-b.level) })
+	for _, key := range l.candidates {
 		if l.room > 0 {
 			l.take(key)
 		}
 	}
 }
 
-func (l *lesson) take(key *draft) {
+func (l *learningRound) take(key *draft) {
 	for ; !key.isChosen; key = key.parent {
 		key.isChosen = true
 		l.isChanged = true
@@ -186,19 +186,19 @@ func (l *lesson) take(key *draft) {
 }
 
 // build makes the node for a chosen key.
-func (l *lesson) build(key *draft) *node {
+func (l *learningRound) build(key *draft) *node {
 	n := cmp.Or(key.known, &node{typ: key.typ})
 	if key.isObject {
 		n = l.buildObject(key, n)
 	}
 	if key.repeated {
-		return &node{shape: array, element: n}
+		return &node{kind: array, element: n}
 	}
 	return n
 }
 
-func (l *lesson) buildObject(key *draft, old *node) *node {
-	n := &node{shape: object}
+func (l *learningRound) buildObject(key *draft, old *node) *node {
+	n := &node{kind: object}
 	var names []string
 	for _, member := range key.keys {
 		if member.isChosen {

@@ -11,8 +11,8 @@ func Members(object []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		s := scanner{text: bytes.TrimPrefix(object, byteOrderMark)}
 		for more := s.punctuation("{"); more; more = s.punctuation(",") {
-			name := s.span()
-			if len(name) < len(`""`) || !s.punctuation(":") || !yield(name[1:len(name)-1], s.span()) {
+			name := s.rawValue()
+			if len(name) < len(`""`) || !s.punctuation(":") || !yield(name[1:len(name)-1], s.rawValue()) {
 				return
 			}
 		}

@@ -7,11 +7,11 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// shape is what a node takes apart. A value of any other shape becomes one cell.
-type shape uint8
+// nodeKind says which JSON values a node takes apart. Any other value becomes one cell.
+type nodeKind uint8
 
 const (
-	leaf shape = iota
+	leaf nodeKind = iota
 	object
 	array
 	dictionary
@@ -19,15 +19,15 @@ const (
 
 // node is the plan for one place in a record. Nodes form a graph where a schema recurs.
 type node struct {
-	shape shape
+	kind nodeKind
 	// convert, if set, gives a cell that is not null its declared meaning.
 	convert conversion
-	// typ is a leaf's, a conversion's or a stand-in. The others' follow from their parts.
+	// typ is set for a leaf, a conversion or a stand-in. The type of any other node follows from its parts.
 	typ *model.Type
 	// isText marks a leaf that a JSON Schema declares as a string, whatever its format.
 	isText bool
 
-	// An object's.
+	// These are set for an object.
 	name, doc string
 	fields    []*field
 	byName    map[string]*field
@@ -62,9 +62,9 @@ func (n *node) add(name, doc string, value *node) *field {
 	return f
 }
 
-func (n *node) repeats() bool { return n.shape == array || n.shape == dictionary }
+func (n *node) repeats() bool { return n.kind == array || n.kind == dictionary }
 
-func (n *node) isJSON() bool { return n.shape == leaf && n.typ.Kind == model.JSON && n.convert == nil }
+func (n *node) isJSON() bool { return n.kind == leaf && n.typ.Kind == model.JSON && n.convert == nil }
 
 // hasScalarKeys reports whether a dictionary's entries can be sorted, and rendered as an object.
 func (n *node) hasScalarKeys() bool {
@@ -82,12 +82,12 @@ func (n *node) keepingWholeWithin(path string, levels int) *node {
 	switch {
 	case levels == 0 || n.convert != nil:
 		return n
-	case n.shape == dictionary && path == valueField:
+	case n.kind == dictionary && path == valueField:
 		changed.element = leafOf(model.JSON)
 	case n.repeats():
 		inner := path
 		found := true
-		if n.shape == dictionary {
+		if n.kind == dictionary {
 			inner, found = strings.CutPrefix(inner, valueField+".")
 		}
 		if found && n.element.repeats() {
@@ -138,7 +138,7 @@ func (d describer) typeOf(n *node) *model.Type {
 	switch {
 	case n.typ != nil:
 		return n.typ
-	case n.shape == array:
+	case n.kind == array:
 		return d.elementOf(n.element)
 	case d.types[n] != nil:
 		return d.types[n]
@@ -150,7 +150,7 @@ func (d describer) typeOf(n *node) *model.Type {
 		described.Tags = f.tags.on(f.node)
 		record.Fields = append(record.Fields, described)
 	}
-	if n.shape == dictionary {
+	if n.kind == dictionary {
 		key := &model.Field{Name: "key", Type: model.Scalar(model.String)}
 		if n.key != nil {
 			key.Type = d.elementOf(n.key)

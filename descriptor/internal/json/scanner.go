@@ -20,7 +20,7 @@ type scanner struct {
 	flawed bool
 	// mending overwrites those flaws in text, which is then a copy.
 	mending bool
-	// sawScalar and sawWide are for whoever skips a value to reset and read.
+	// skip sets sawScalar and sawWide. A caller that needs them resets them first.
 	sawScalar, sawWide bool
 }
 

@@ -127,7 +127,7 @@ func (c *compiler) union(schemas []*term) *node {
 	for _, schema := range schemas {
 		n := c.compile(c.flatten(schema))
 		both := func(kinds ...model.Kind) bool {
-			return joined.shape == leaf && n.shape == leaf && slices.Contains(kinds, joined.typ.Kind) && slices.Contains(kinds, n.typ.Kind)
+			return joined.kind == leaf && n.kind == leaf && slices.Contains(kinds, joined.typ.Kind) && slices.Contains(kinds, n.typ.Kind)
 		}
 		switch {
 		case joined == nil || joined == n:
@@ -183,7 +183,7 @@ func (c *compiler) fillObject(n *node, fs facets) {
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(position(a), position(b)) })
 
-	*n = node{shape: object, name: fs.get("title").str(), doc: fs.get("description").str()}
+	*n = node{kind: object, name: fs.get("title").str(), doc: fs.get("description").str()}
 	for _, name := range names {
 		if always[name] == nil {
 			n.add(name, c.flatten(sometimes[name]...).get("description").str(), c.union(sometimes[name])).tags = c.tagsOf(sometimes[name]...)
@@ -221,13 +221,13 @@ func (c *compiler) fillDictionary(n *node, fs facets) {
 	}
 	switch {
 	case len(values) > 0:
-		*n = node{shape: dictionary}
+		*n = node{kind: dictionary}
 		n.element = c.union(values)
 		if n.element.isJSON() {
 			*n = *leafOf(model.JSON)
 		}
 	case additional != nil:
-		*n = node{shape: object, name: fs.get("title").str(), doc: fs.get("description").str()}
+		*n = node{kind: object, name: fs.get("title").str(), doc: fs.get("description").str()}
 	}
 }
 
@@ -245,7 +245,7 @@ func (c *compiler) fillArray(n *node, fs facets) {
 	if additional := fs.get("additionalItems"); len(positions) > 0 && additional.is('{') {
 		rest = append(rest, additional)
 	}
-	*n = node{shape: array}
+	*n = node{kind: array}
 	if len(positions) > 0 {
 		n.element = c.union(append(positions, rest...))
 	} else {

@@ -74,7 +74,7 @@ func (v *survey) member(n *node, e *evidence, name []byte, level int) {
 	child := e.keys[string(name)]
 	switch {
 	case v.peek() == 'n', known != nil && known.node.inner() == nil, known == nil && n != nil && !v.learner.wants(n, name, v.tape):
-		v.span()
+		v.rawValue()
 	case known != nil:
 		if child == nil {
 			child = e.add(string(name))
@@ -85,7 +85,7 @@ func (v *survey) member(n *node, e *evidence, name []byte, level int) {
 		e.typed = e.typed || child.typed
 	case v.candidates >= maxCandidates:
 		v.overflowed = true
-		v.span()
+		v.rawValue()
 	default:
 		v.candidates++
 		child = e.add(string(name))
@@ -112,7 +112,7 @@ func (e *evidence) add(name string) *evidence {
 
 // inner returns the object that a learned node is or lists, or nil.
 func (n *node) inner() *node {
-	switch n.shape {
+	switch n.kind {
 	case object:
 		return n
 	case array:
@@ -125,14 +125,14 @@ func (n *node) inner() *node {
 // within looks for new keys where the decoder takes a known key's value apart.
 func (v *survey) within(n *node, e *evidence, level int) {
 	switch c := v.peek(); {
-	case c == '{' && n.shape == object:
+	case c == '{' && n.kind == object:
 		v.members(n, e, level+1)
-	case c == '[' && n.shape == array:
+	case c == '[' && n.kind == array:
 		for more, _ := v.open(']'); more; more, _ = v.next(']') {
 			v.within(n.element, e, level)
 		}
 	default:
-		v.span()
+		v.rawValue()
 	}
 }
 
@@ -185,7 +185,7 @@ func (e *evidence) noteScalar(t *tape.Tape, cell tape.Cell) {
 		}
 		e.time = kind
 	case model.Float:
-		e.types = e.types | typeNumber
+		e.types |= typeNumber
 		e.nonFinite = true
 	case model.Int:
 		const lastExactFloat = 1 << 53

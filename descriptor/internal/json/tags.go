@@ -19,7 +19,7 @@ func (t tags) on(n *node) []string {
 		}
 		n = n.element
 	}
-	if n.shape == object && n.convert == nil && len(n.fields) > 0 {
+	if n.kind == object && n.convert == nil && len(n.fields) > 0 {
 		return t.own
 	}
 	return tagging.Join(t.own, t.all)

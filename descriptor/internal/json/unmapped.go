@@ -34,9 +34,9 @@ func (p *place) appendTo(dst []byte, t *tape.Tape) []byte {
 	return row.AppendPathName(dst, t.Bytes(p.key))
 }
 
-// stranger reads the value of a key that is no field of the object. A null and
-// an empty array are passed over: a column would not tell them from a missing key either.
-func (s *scanner) stranger(n *node, at *place) error {
+// unknownKey reads the value of a key that is not a field of the object. It skips a null or an empty
+// array, because a column would not tell them from a missing key either.
+func (s *scanner) unknownKey(n *node, at *place) error {
 	t := s.tape
 	cell, err := s.whole()
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// value reads whatever comes next, taking it apart if it has the node's shape.
+// value reads whatever comes next, taking it apart if it has the node's kind.
 func (s *scanner) value(n *node, at *place) (cell tape.Cell, err error) {
 	c := s.peek()
 	start := s.pos
@@ -31,13 +31,13 @@ func (s *scanner) container(opener byte, n *node, at *place) (cell tape.Cell, er
 	outer := len(t.Path)
 	t.Path = at.appendTo(t.Path, t)
 	switch {
-	case opener == '{' && n.shape == object:
+	case opener == '{' && n.kind == object:
 		cell, err = s.object(n, false)
-	case opener == '[' && n.shape == array:
+	case opener == '[' && n.kind == array:
 		cell, err = s.array(n)
-	case opener == '{' && n.shape == dictionary:
+	case opener == '{' && n.kind == dictionary:
 		cell, err = s.dictionary(n)
-	case opener == '[' && n.shape == dictionary && n.key != nil:
+	case opener == '[' && n.kind == dictionary && n.key != nil:
 		cell, err = s.pairs(n)
 	default:
 		cell, err = s.whole()
@@ -80,7 +80,7 @@ func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 			if at.field == nil {
 				s.remember(name)
 				at.key = name
-				if err := s.stranger(n, &at); err != nil {
+				if err := s.unknownKey(n, &at); err != nil {
 					return name, err
 				}
 				continue
@@ -112,7 +112,7 @@ func (s *scanner) wrapped(root *node) error {
 	at := place{field: root.byName[valueField], inRoot: true}
 	if at.field == nil {
 		at.key = t.Keep(model.String, append(t.Scratch(), valueField...))
-		return s.stranger(root, &at)
+		return s.unknownKey(root, &at)
 	}
 	cell, err := s.value(at.field.node, &at)
 	t.Cells[at.field.cell] = cell

@@ -79,7 +79,7 @@ func (c *beastCompiler) recast(descriptor protoreflect.MessageDescriptor) *beast
 	b := &beastMessage{record: m.record}
 	c.done[m] = b
 	b.record.AsBeast = true
-	// So that a rule which hides a key of their JSON still finds it.
+	// Marking it as a wrapper lets a rule that hides a key of its JSON still find that key.
 	b.record.Wrapper = m.wellKnown != nil && m.wellKnown.kind == model.JSON
 	for i, f := range m.fields {
 		fd := descriptor.Fields().Get(i)
@@ -138,7 +138,7 @@ func (c *beastCompiler) defaultOf(fd protoreflect.FieldDescriptor, f *field) tap
 	return cell
 }
 
-// isEmpty reports a message that Java prints as nothing, which is what Beast asked.
+// isEmpty reports whether Java prints a message as nothing, which is how Beast tested for an empty one.
 func (m *beastMessage) isEmpty(t *tape.Tape, frame int) bool {
 	for i := range m.fields {
 		f := &m.fields[i]

@@ -56,11 +56,11 @@ type field struct {
 	lateUTF8 bool
 	required bool
 	cell     int
-	// rivals are the cells of the other members of its oneof.
-	rivals  []int
-	message *message
-	enum    *enum
-	name    string
+	// oneofSiblings are the cells of the other members of the field's oneof.
+	oneofSiblings []int
+	message       *message
+	enum          *enum
+	name          string
 }
 
 type enum struct {
@@ -136,11 +136,11 @@ func (c *compiler) field(fd protoreflect.FieldDescriptor) *field {
 	if oneof := fd.ContainingOneof(); oneof != nil {
 		for i := range oneof.Fields().Len() {
 			if rival := oneof.Fields().Get(i); rival != fd {
-				f.rivals = append(f.rivals, rival.Index())
+				f.oneofSiblings = append(f.oneofSiblings, rival.Index())
 			}
 		}
 	}
-	f.plain = !f.repeated && len(f.rivals) == 0
+	f.plain = !f.repeated && len(f.oneofSiblings) == 0
 	if fd.Enum() != nil {
 		f.enum = c.enum(fd.Enum())
 	}
@@ -161,7 +161,7 @@ func (c *compiler) enum(descriptor protoreflect.EnumDescriptor) *enum {
 	}
 	e := &enum{sparse: map[int32]tape.Cell{}, typ: &model.Type{Kind: model.String, Doc: docOf(descriptor), Tags: tagsOf(descriptor), Symbols: map[string]int32{}}}
 	c.enums[descriptor.FullName()] = e
-	// Backwards, so that the first of several aliases has the last word.
+	// Go backwards, so that the first of several aliases wins.
 	for i := descriptor.Values().Len() - 1; i >= 0; i-- {
 		value := descriptor.Values().Get(i)
 		number := int32(value.Number())

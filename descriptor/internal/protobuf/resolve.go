@@ -23,7 +23,7 @@ type messagePair struct {
 	node           *hide.Node
 }
 
-// Project compiles the way from d's records to a target's. It refuses what it cannot both write and keep hidden.
+// Project compiles a projection from d's records to a target's. It fails if it cannot write them and keep hidden fields hidden.
 func (d *Decoder) Project(target *Decoder, view *hide.View) (*Projection, []flow.Edge, error) {
 	c := resolver{messages: map[messagePair]*messageMove{}}
 	root, err := c.message(d.root, target.root, view.Root(), "")
@@ -66,7 +66,7 @@ func (c *resolver) message(source, target *message, node *hide.Node, parent stri
 			plan.flow.Forbidden = append(plan.flow.Forbidden, to.name)
 			continue
 		}
-		if err := checkShape(fromField, toField, filling, path); err != nil {
+		if err := checkCardinality(fromField, toField, filling, path); err != nil {
 			return nil, err
 		}
 		m := fieldMove{
@@ -96,8 +96,8 @@ func checkOmissible(to *field, target *message, path string) error {
 	return nil
 }
 
-// checkShape refuses a target that could not hold all of a field's values, or that needs one where there is none.
-func checkShape(from, to pr.FieldDescriptor, filling map[pr.OneofDescriptor]pr.FieldDescriptor, path string) error {
+// checkCardinality refuses a target that could not hold all of a field's values, or that needs one where there is none.
+func checkCardinality(from, to pr.FieldDescriptor, filling map[pr.OneofDescriptor]pr.FieldDescriptor, path string) error {
 	switch {
 	case from.IsMap() != to.IsMap() || from.IsList() != to.IsList():
 		return errType(from, to, path)
@@ -203,7 +203,7 @@ func (c *resolver) value(m *fieldMove, from, to side, treatment hide.Treatment, 
 func resolveEnum(from side, to pr.EnumDescriptor, path string) (*enumMove, error) {
 	m := &enumMove{numbers: map[uint64]int32{}, target: to.Values(), keepsNumbers: !to.IsClosed()}
 	values := from.descriptor.Enum().Values()
-	// Any of a number's aliases will do, and the first has the last word.
+	// Any of a number's aliases may match. Go backwards, so that the first one wins.
 	for i := values.Len() - 1; i >= 0; i-- {
 		value := values.Get(i)
 		if named := to.Values().ByName(value.Name()); named != nil {

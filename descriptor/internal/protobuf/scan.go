@@ -134,7 +134,7 @@ func (f *field) store(t *tape.Tape, frame int, cell tape.Cell) {
 		t.Push(frame+f.cell, cell)
 		return
 	}
-	for _, rival := range f.rivals {
+	for _, rival := range f.oneofSiblings {
 		t.Cells[frame+rival] = tape.Cell{}
 	}
 	t.Cells[frame+f.cell] = cell

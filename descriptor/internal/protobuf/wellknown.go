@@ -23,10 +23,10 @@ var (
 
 // wellKnown is a message that stands for a scalar.
 type wellKnown struct {
-	// shape lists the fields that convert relies on, so that a namesake stays a record.
-	shape   string
-	kind    model.Kind
-	convert func(t *tape.Tape, m *message, frame int) (tape.Cell, error)
+	// signature lists the fields that convert relies on, so that another message of the same name stays a record.
+	signature string
+	kind      model.Kind
+	convert   func(t *tape.Tape, m *message, frame int) (tape.Cell, error)
 }
 
 var wellKnowns = map[protoreflect.FullName]*wellKnown{
@@ -55,22 +55,22 @@ func wellKnownOf(descriptor protoreflect.MessageDescriptor) *wellKnown {
 	if known == nil || descriptor.ParentFile().Syntax() != protoreflect.Proto3 {
 		return nil
 	}
-	var shape []string
+	var signature []string
 	for i := range descriptor.Fields().Len() {
 		fd := descriptor.Fields().Get(i)
-		shape = append(shape, strconv.Itoa(int(fd.Number()))+":"+shapeOf(fd))
+		signature = append(signature, strconv.Itoa(int(fd.Number()))+":"+signatureOf(fd))
 	}
-	if strings.Join(shape, " ") != known.shape {
+	if strings.Join(signature, " ") != known.signature {
 		return nil
 	}
 	return known
 }
 
-func shapeOf(fd protoreflect.FieldDescriptor) string {
+func signatureOf(fd protoreflect.FieldDescriptor) string {
 	name := fd.Kind().String()
 	switch {
 	case fd.IsMap():
-		return "map<" + shapeOf(fd.MapKey()) + "," + shapeOf(fd.MapValue()) + ">"
+		return "map<" + signatureOf(fd.MapKey()) + "," + signatureOf(fd.MapValue()) + ">"
 	case fd.Message() != nil:
 		name = string(fd.Message().FullName())
 	case fd.HasPresence():

@@ -33,8 +33,8 @@ func (w *Writer) toDecimal(cell tape.Cell) (decimal.Value, bool) {
 	}
 }
 
-// isCode spots digits that a number would not give back, such as a postcode's or a
-// phone number's. A column that was only inferred is no reason to read them as one.
+// isCode reports digits that a number would not preserve, such as a postcode or a phone number. An
+// inferred column is no reason to read them as a number.
 func (w *Writer) isCode(cell tape.Cell) bool {
 	if cell.Kind != model.String || !w.plan.policy.Schemaless {
 		return false

@@ -15,8 +15,8 @@ const (
 	slack = 3 + 1 + shortText
 )
 
-// copyPlain is the hot loop. With no call, it writes the values that need no conversion into
-// row's spare capacity from end on, and returns the row's new end and how many steps it took. The next one is not that easy.
+// copyPlain is the hot loop, and makes no calls. It writes the values that need no conversion into row's spare
+// capacity from end on, and stops at the first other one. It returns the row's new end and how many steps it took.
 func copyPlain(row []byte, end int, t *tape.Tape, cells []tape.Cell, steps []step) (_, taken int) {
 	for i := range steps {
 		s := &steps[i]

@@ -23,7 +23,7 @@ func Join(lists ...[]string) []string {
 	return slices.Compact(tags)
 }
 
-// Spread puts tags on each field of a root, which no field has as its type.
+// Spread puts tags on each field of a root record, because the root has no field of its own to carry them.
 func Spread(root *model.Type, tags []string) {
 	for _, f := range root.Fields {
 		f.Tags = Join(f.Tags, tags)

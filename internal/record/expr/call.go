@@ -106,7 +106,7 @@ func (c *compiler) match(e ast.Expr, at *site) operand {
 	})
 }
 
-// cannotTake words a call on the wrong kinds.
+// cannotTake returns the message for a call with arguments of the wrong kinds.
 func cannotTake(function string, args ...value) string {
 	kinds := make([]string, len(args))
 	for i, arg := range args {

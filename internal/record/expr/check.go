@@ -14,47 +14,47 @@ import (
 	"github.com/weir/weir/internal/support/suggest"
 )
 
-// Check names, in one line, each field that the expression reads and the type
-// lacks. Such a field evaluates to null, so a slip would skip records in silence.
+// Check returns a one-line error that names each field that the expression reads and the type lacks.
+// Such a field evaluates to null, so a typo would silently skip records.
 func (e *Expr) Check(record *model.Type) error {
-	root := shape{typ: record, path: "record"}
+	root := schemaType{typ: record, path: "record"}
 	var c checker
-	c.visit(e.tree, map[string]shape{"record": root, ".record": root})
+	c.visit(e.tree, map[string]schemaType{"record": root, ".record": root})
 	if len(c.problems) == 0 {
 		return nil
 	}
 	return errors.New(strings.Join(c.problems, "; "))
 }
 
-// shape is what a schema says of a subexpression. The zero shape could be anything.
-type shape struct {
+// schemaType is a subexpression's type according to the schema. The zero value means that it is unknown.
+type schemaType struct {
 	typ      *model.Type
 	repeated bool
 	path     string
 }
 
-func (s shape) isMap() bool { return s.repeated && s.typ.MapEntry }
+func (s schemaType) isMap() bool { return s.repeated && s.typ.MapEntry }
 
-func (s shape) field(index int, path string) shape {
+func (s schemaType) field(index int, path string) schemaType {
 	field := s.typ.Fields[index]
-	return shape{typ: field.Type, repeated: field.Repeated, path: path}
+	return schemaType{typ: field.Type, repeated: field.Repeated, path: path}
 }
 
 // element is s[...].
-func (s shape) element() shape {
+func (s schemaType) element() schemaType {
 	switch {
 	case s.isMap():
 		return s.field(1, s.path+"[]")
 	case s.repeated:
-		return shape{typ: s.typ, path: s.path + "[]"}
+		return schemaType{typ: s.typ, path: s.path + "[]"}
 	default:
-		return shape{}
+		return schemaType{}
 	}
 }
 
 type checker struct{ problems []string }
 
-func (c *checker) visit(e ast.Expr, scope map[string]shape) shape {
+func (c *checker) visit(e ast.Expr, scope map[string]schemaType) schemaType {
 	if from, name, ok := asSelection(e); ok {
 		return c.selection(c.visit(from, scope), name)
 	}
@@ -68,7 +68,7 @@ func (c *checker) visit(e ast.Expr, scope map[string]shape) shape {
 		over := c.visit(macro.IterRange(), scope)
 		inner[macro.IterVar()] = over.element()
 		if over.isMap() {
-			inner[macro.IterVar()] = shape{}
+			inner[macro.IterVar()] = schemaType{}
 		}
 		c.visit(macro.LoopStep(), inner)
 	case ast.CallKind:
@@ -88,15 +88,15 @@ func (c *checker) visit(e ast.Expr, scope map[string]shape) shape {
 	for _, child := range children {
 		c.visit(child, scope)
 	}
-	return shape{}
+	return schemaType{}
 }
 
-func (c *checker) selection(from shape, name string) shape {
+func (c *checker) selection(from schemaType, name string) schemaType {
 	var problem string
 	path := from.path + "." + name
 	switch {
 	case from.typ == nil || (from.typ.Kind == model.JSON && !from.repeated):
-		return shape{}
+		return schemaType{}
 	case from.isMap():
 		return from.field(1, path)
 	case from.repeated:
@@ -115,5 +115,5 @@ func (c *checker) selection(from shape, name string) shape {
 	if !slices.Contains(c.problems, problem) {
 		c.problems = append(c.problems, problem)
 	}
-	return shape{}
+	return schemaType{}
 }

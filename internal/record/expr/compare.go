@@ -22,7 +22,7 @@ const (
 	less order = iota - 1
 	same
 	greater
-	// unordered is the fate of NaN, and incomparable that of values of different kinds.
+	// unordered is the result for NaN, and incomparable the result for values of different kinds.
 	unordered
 	incomparable
 )

@@ -20,9 +20,9 @@ func (e *Expr) CheckTypes(record *model.Type, valuesMayStray bool) error {
 	if err := e.Check(record); err != nil {
 		return err
 	}
-	root := shape{typ: record, path: "record"}
+	root := schemaType{typ: record, path: "record"}
 	c := typeChecker{valuesMayStray: valuesMayStray}
-	c.need(c.visit(e.tree, map[string]shape{"record": root, ".record": root}), "a condition", aBool)
+	c.need(c.visit(e.tree, map[string]schemaType{"record": root, ".record": root}), "a condition", aBool)
 	if len(c.problems) == 0 {
 		return nil
 	}
@@ -45,14 +45,14 @@ const (
 
 // typed is what is known of a subexpression.
 type typed struct {
-	shape
+	schemaType
 	family family
 	// spelling is a string literal's value.
 	spelling *string
 }
 
-func typedAs(s shape) typed {
-	t := typed{shape: s}
+func typedAs(s schemaType) typed {
+	t := typed{schemaType: s}
 	switch {
 	case s.typ == nil:
 	case s.isMap():
@@ -98,9 +98,9 @@ func (c *typeChecker) need(t typed, user string, families ...family) {
 	}
 }
 
-func (c *typeChecker) visit(e ast.Expr, scope map[string]shape) typed {
+func (c *typeChecker) visit(e ast.Expr, scope map[string]schemaType) typed {
 	if from, name, ok := asSelection(e); ok {
-		selected := typedAs(c.selection(c.visit(from, scope).shape, name))
+		selected := typedAs(c.selection(c.visit(from, scope).schemaType, name))
 		if e.Kind() == ast.SelectKind && e.AsSelect().IsTestOnly() {
 			return typed{family: aBool}
 		}
@@ -125,7 +125,7 @@ func (c *typeChecker) visit(e ast.Expr, scope map[string]shape) typed {
 		c.need(over, "a macro", aList, aMap, aRecord)
 		inner[macro.IterVar()] = over.element()
 		if over.isMap() {
-			inner[macro.IterVar()] = shape{}
+			inner[macro.IterVar()] = schemaType{}
 		}
 		c.visit(macro.LoopStep(), inner)
 	case ast.CallKind:

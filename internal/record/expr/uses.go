@@ -6,7 +6,7 @@ import (
 	"cel.dev/cel-go/common/ast"
 )
 
-// Variables lists those that the expression starts from, such as record and topic.
+// Variables lists the variables that the expression reads, such as record and topic.
 func (e *Expr) Variables() (names []string) {
 	ast.PostOrderVisit(e.tree, ast.NewExprVisitor(func(node ast.Expr) {
 		if name := node.AsIdent(); variables[name] != nil && !slices.Contains(names, name) {

@@ -5,8 +5,8 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// Apply adds to a tape what the view leaves of the record at a frame, and returns the frame of that copy.
-// It reports whether it left out more, for want of a way to tell what that holds.
+// Apply copies the visible fields of the record at frame from to the end of the tape, and returns the
+// copy's frame. withheld reports that it also left out data to which it could not apply the rules.
 func (v *View) Apply(t *tape.Tape, from int) (frame int, withheld bool) {
 	if v.Root() == nil {
 		return from, false
@@ -68,7 +68,7 @@ func (c *copier) value(f field, cell tape.Cell) tape.Cell {
 	case cell.Kind == model.Record && f.node != nil: // one without fields
 		return cell
 	case cell.Kind >= model.Record, f.node != nil && f.node.fields != nil:
-		// JSON has brought another shape than the one that the rules were read against.
+		// The JSON value is not of the type that the rules were compiled for, so they cannot be applied to it.
 		c.withheld = true
 		return tape.Cell{}
 	case f.treatment == Hashed:

@@ -64,7 +64,7 @@ func holds(record *model.Type, wanted func(*model.Field) bool) bool {
 	return false
 }
 
-// isMarked reports that something in a type is hidden wherever the type stands.
+// isMarked reports whether a type has a field that is hidden wherever the type is used.
 func (c *compiler) isMarked(record *model.Type) bool {
 	marked, known := c.marked[record]
 	if !known {
@@ -74,7 +74,7 @@ func (c *compiler) isMarked(record *model.Type) bool {
 	return marked
 }
 
-// record returns nil where everything is shown.
+// record compiles the node of a record type. It returns nil if all its fields are shown.
 func (c *compiler) record(record *model.Type, at place) *Node {
 	if !at.hasRules() && !at.hidesByDefault() && !at.hashed && !c.isMarked(record) {
 		return nil
@@ -84,7 +84,7 @@ func (c *compiler) record(record *model.Type, at place) *Node {
 	if known := c.nodes[key]; known != nil {
 		return known
 	}
-	// Its own fields may lead back to the node before it is complete.
+	// Store the node before it is complete, because a recursive field may lead back to it.
 	n := &Node{source: record, seen: new(*record)}
 	c.nodes[key] = n
 	n.seen.Fields = nil
@@ -114,7 +114,7 @@ func (c *compiler) field(f *model.Field, parent place, inWrapper bool) field {
 		if n == nil {
 			return field{treatment: Shown}
 		}
-		// With nothing left in it, it would become a flag that says when it is set.
+		// A record with no visible field would become a BOOL column, and reveal when it is set.
 		if n.fields != nil && len(n.seen.Fields) == 0 {
 			return field{treatment: Hidden}
 		}
@@ -131,7 +131,7 @@ func (c *compiler) field(f *model.Field, parent place, inWrapper bool) field {
 	}
 }
 
-// hidesAnEntry reports a rule that can only mean one of a map's keys, as when the map was once a record.
+// hidesAnEntry reports whether a rule names one of a map's keys, as happens when the map was once a record.
 func (c *compiler) hidesAnEntry(at place) bool {
 	for _, named := range slices.Concat(c.Drop, c.Hash, c.Sensitive) {
 		for _, rest := range at.below(named) {

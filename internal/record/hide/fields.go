@@ -7,7 +7,7 @@ import (
 	"github.com/weir/weir/internal/record/model"
 )
 
-// InPart follows the path of a leaf that rules reach into, and starts what they say of it.
+// InPart separates a leaf's path from a description of the rules that apply inside it.
 const InPart = " (in part: "
 
 // Leaves calls each with the path of every field that the view lets through and that holds
@@ -110,7 +110,7 @@ func Resolves(record *model.Type, path string) bool {
 	return resolves(record, strings.ToLower(path), nil)
 }
 
-// A wrapper uses up none of the path, so wrappers holds those that were passed since the last name.
+// A wrapper uses up none of the path, so wrappers lists those entered since the last name, to stop a cycle.
 func resolves(record *model.Type, path string, wrappers []*model.Type) bool {
 	for _, f := range record.Fields {
 		for _, name := range append([]string{f.Name}, f.Aliases...) {

@@ -9,7 +9,7 @@ import (
 // Forward says what an output gets of a record besides its value.
 type Forward struct {
 	Key, AllHeaders bool
-	// Headers names some, where AllHeaders is false.
+	// Headers names the headers to forward, when AllHeaders is false.
 	Headers []string
 }
 
@@ -18,7 +18,7 @@ func (f *Forward) Header(h raw.Header) bool {
 	return f.AllHeaders || slices.ContainsFunc(f.Headers, func(name string) bool { return name == string(h.Key) })
 }
 
-// Sight is all that one output sees of a record. Where a part is nil, it hides nothing.
+// Sight is all that one output may see of a record. A nil field hides nothing.
 type Sight struct {
 	Fields  *View
 	Forward *Forward

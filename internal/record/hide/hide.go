@@ -7,7 +7,7 @@ package hide
 
 import "github.com/weir/weir/internal/record/model"
 
-// Rules are one output's. They name fields by dotted path, in any letter case.
+// Rules say what is hidden from one output. They name fields by dotted path, in any letter case.
 type Rules struct {
 	// Keep, if it is not empty, hides all that neither it nor Hash names.
 	Keep, Drop, Hash []string
@@ -33,7 +33,7 @@ const (
 type Node struct {
 	source, seen *model.Type
 	fields       []field
-	// at is for JSON, whose keys are judged as they come.
+	// at is kept for JSON values, whose keys are only known, and matched against the rules, as each record comes.
 	at place
 }
 

@@ -26,7 +26,7 @@ func startsLikeJSON(text []byte) bool {
 	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 
-// appendDocument withholds what is not one JSON value.
+// appendDocument applies the rules to JSON text. It withholds text that is not exactly one JSON value.
 func (c *copier) appendDocument(dst, text []byte, at place) (_ []byte, ok bool) {
 	decoder := jsontext.NewDecoder(bytes.NewReader(text), jsontext.AllowDuplicateNames(true))
 	dst, err := c.appendJSON(dst, decoder, at)

@@ -7,13 +7,14 @@ import (
 	"github.com/weir/weir/internal/record/model"
 )
 
-// place is where a walk through a type has got to, as far as the rules can tell places apart.
+// place is a position in a walk through a type. It holds only what the rules need to tell positions apart.
 type place struct {
-	// paths are the spellings of the way here that some rule continues. Aliases and wrappers make several.
+	// paths holds each path to this place that is the start of some rule's path. Aliases and wrappers give it several.
 	paths []string
-	// echoes are the paths of other places of the same recursive type. They only ever hide.
+	// echoes holds the paths of other uses of the same recursive type. Rules on those can hide a field here, but never show one.
 	echoes []string
-	// What is inside and has no rule of its own is left out if unkept or sealed, and else hashed if hashed.
+	// A field in here with no rule of its own is left out if unkept (by Keep) or sealed (as sensitive),
+	// and else hashed if hashed.
 	unkept, sealed, hashed bool
 }
 
@@ -23,7 +24,8 @@ func (p place) hidesByDefault() bool { return p.unkept || p.sealed }
 
 func (p place) hasRules() bool { return len(p.paths)+len(p.echoes) > 0 }
 
-// below returns what is left of a rule's path from here on, in lower case, for each spelling that it continues.
+// below returns the rest of a rule's path after this place, in lower case, once for each of the
+// place's paths that it starts with.
 func (p place) below(named string) (rests []string) {
 	for _, path := range slices.Concat(p.paths, p.echoes) {
 		if rest, isBelow := strings.CutPrefix(strings.ToLower(named), model.Path(path, "")); isBelow {
@@ -67,8 +69,8 @@ func (r *Rules) tagged(f *model.Field) bool {
 	return names(r.Tags, f.Tags) || names(r.Tags, f.Type.Tags)
 }
 
-// extend returns the paths of a field. One in a wrapper also goes by its parent's, so that
-// a rule still holds when a union gains a branch.
+// extend returns the paths of a field. A field in a wrapper also has its parent's paths, so that a
+// rule still holds when a union gains a branch.
 func extend(parents []string, f *model.Field, inWrapper bool) (paths []string) {
 	for _, parent := range parents {
 		paths = append(paths, model.Path(parent, f.Name))
@@ -88,7 +90,7 @@ func names(rule, paths []string) bool {
 	})
 }
 
-// continued returns the paths that a rule goes on from.
+// continued returns those of the paths that are the start of some rule's path.
 func continued(paths []string, rules ...[]string) (kept []string) {
 	for _, path := range paths {
 		for _, rule := range rules {

@@ -72,12 +72,12 @@ type binder struct {
 	remedy    string
 }
 
-// place is a record and its RECORD column, or the root and the table.
+// place pairs a record with its RECORD column, or the root record with the table.
 type place struct {
 	column                *Column
 	ancestry              model.Ancestry
 	fieldPath, columnPath string
-	// isNew marks a column that is itself being added, so its fields are no changes of their own.
+	// isNew marks a column that is being added, so its fields are not listed as separate changes.
 	isNew bool
 }
 
@@ -96,7 +96,7 @@ func (b *binder) bindRecord(record *model.Type, at place, reserved []string) []*
 	slots := make([]*Slot, len(record.Fields))
 	for i, name := range assignNames(wanted, at.column.Fields, reserved) {
 		field := record.Fields[i]
-		// A record without fields is a flag. When it gains its first, that column cannot follow.
+		// A record without fields has a BOOL column, which cannot become a RECORD when the record gains a field.
 		if flag := existing[strings.ToLower(name)]; flag != nil && flag.Type == Bool && !b.policy.Schemaless && at.ancestry.ColumnKind(field.Type) == model.Record {
 			name = withSuffix(name, field.Name+" fields")
 		}
@@ -151,7 +151,7 @@ func (b *binder) add(field *model.Field, name string, typ Type, at place) *Colum
 	if !b.mayGrow || b.count > model.MaxColumns {
 		return nil
 	}
-	// A RECORD needs a field, so a new one takes its first whatever the cap.
+	// A RECORD needs a field, so a new one gets its first even past MaxColumns.
 	if needsField := at.isNew && len(at.column.Fields) == 0; b.policy.Schemaless && !needsField && !slices.Contains(b.policy.PrimaryKey, model.Path(at.fieldPath, field.Name)) {
 		if b.count-b.own >= min(b.policy.MaxColumns, model.MaxColumns-ownColumns-model.MaxRecordLevels) {
 			return nil
@@ -233,7 +233,7 @@ func (b *binder) relax(column *Column, path string) {
 	b.Changes = append(b.Changes, Change{Path: path, Column: column, Relax: true})
 }
 
-// relaxUnfed deals with the REQUIRED columns that would fail every row.
+// relaxUnfed handles the REQUIRED columns that no field fills, since they would make every row fail.
 func (b *binder) relaxUnfed(parent *Column, parentPath string) {
 	for _, column := range parent.Fields {
 		path := model.Path(parentPath, column.Name)

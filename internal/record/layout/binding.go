@@ -16,7 +16,7 @@ const (
 	Drop       OnUnmapped = "drop"
 )
 
-// Policy is an output's say in how fields become columns.
+// Policy holds an output's settings for how fields become columns.
 type Policy struct {
 	// Evolve lets columns be added and relaxed in a table that exists.
 	Evolve     bool
@@ -30,11 +30,11 @@ type Policy struct {
 	Types      map[string]Type
 	// TimeUnit (s, ms, us or ns) lets numbers go into TIMESTAMP and DATETIME columns.
 	TimeUnit string
-	// Schemaless marks a type that was only inferred: the table's types rule, a
-	// value that does not fit is unmapped, and no more than MaxColumns are made.
+	// Schemaless marks a type that was only inferred. The table's types then take precedence, a value that
+	// does not fit is unmapped, and no more than MaxColumns are made.
 	Schemaless bool
 	MaxColumns int
-	// PrimaryKey, if set, makes the rows changes. It names top-level fields.
+	// PrimaryKey, if set, makes the rows upserts and deletes. It names top-level fields.
 	PrimaryKey []string
 	// NeedsRescue asks for RescuedColumn in a table that exists without it.
 	NeedsRescue bool
@@ -51,17 +51,17 @@ type Slot struct {
 	Guarded bool
 	// IsKey marks a part of the primary key.
 	IsKey bool
-	// Slots are those of a record's fields, when the column is a RECORD.
+	// Slots binds a record's fields, when the column is a RECORD.
 	Slots []*Slot
 }
 
-// Binding is where one writer schema's fields go in one table.
+// Binding says which column of one table each field of one writer schema goes to.
 type Binding struct {
 	Policy Policy
 	// Columns is the table's schema once Changes are made.
 	Columns []*Column
 	Changes []Change
-	// Doubts name the conversions that will hold for some values only.
+	// Doubts describes the fields of which only some values will fit their columns.
 	Doubts []string
 
 	Record []*Slot

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// The fields that make a row a change. They are in a layout, and in no table.
+// These pseudocolumns make a row an upsert or a delete. They are in a layout, but not in the table.
 const (
 	ChangeType     = "_CHANGE_TYPE"
 	ChangeSequence = "_CHANGE_SEQUENCE_NUMBER"

@@ -47,7 +47,7 @@ type Column struct {
 	Required    bool
 	HasDefault  bool
 	Description string
-	// PolicyTag is the resource name of the column's, if it has one. SetsTag marks one that the table lacks.
+	// PolicyTag is the resource name of the column's policy tag, if any. SetsTag says that the table does not have it yet.
 	PolicyTag string
 	SetsTag   bool
 	// Precision and Scale are those of a parameterized decimal; zero precision means none.

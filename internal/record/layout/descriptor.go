@@ -43,7 +43,7 @@ func (l *Layout) Descriptor() *descriptorpb.DescriptorProto {
 
 type describer struct {
 	root *descriptorpb.DescriptorProto
-	// prefix starts the names that are made up here, and no column's.
+	// prefix starts every name that is generated here. No column's name starts with it.
 	prefix string
 }
 

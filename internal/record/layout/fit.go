@@ -11,7 +11,7 @@ type fit uint8
 
 const (
 	never fit = iota
-	// onRequest fits some values, but is more likely a schema change than a wish.
+	// onRequest fits some values, but needs asking for, since the mismatch more likely comes from a schema change.
 	onRequest
 	// sometimes converts the values that convert exactly; each of the others is a bad record.
 	sometimes
@@ -49,7 +49,7 @@ var fits = map[Type]map[fit][]model.Kind{
 	Record:    {always: {model.Record}},
 }
 
-// fitOf judges a field whose own column would hold kind against the column that it has.
+// fitOf says how well a field fits an existing column. kind is what a new column for the field would hold.
 func (b *binder) fitOf(field *model.Field, kind model.Kind, column *Column) fit {
 	switch {
 	case column.Type == JSON && (field.Repeated || !column.Repeated):

@@ -11,7 +11,7 @@ import (
 //
 // Columns that no field feeds are left out, which lets their defaults apply.
 type Layout struct {
-	// Generation counts the layouts before this one in its line.
+	// Generation counts the layouts that this one was extended from.
 	Generation int
 	Columns    []*Column
 }
@@ -22,8 +22,8 @@ type Placement struct {
 	Layout  *Layout
 }
 
-// Extend returns a layout with every column that the binding feeds: l itself if
-// it has them all. A column whose type was changed behind weir's back starts a new line.
+// Extend returns a layout with every column that the binding feeds, which is l itself if it has them all.
+// If somebody has changed a column's type, the layout starts afresh, and earlier rows do not fit it.
 func (l *Layout) Extend(binding *Binding) *Layout {
 	fed := binding.fedColumns()
 	if l == nil {

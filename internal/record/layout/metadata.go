@@ -73,7 +73,7 @@ func (m Metadata) cells() []int {
 	return cells
 }
 
-// cellsFor has them in Beast's order for a record in Beast's layout, since SELECT * shows it.
+// cellsFor is like cells, but keeps Beast's order for a record in Beast's layout, because SELECT * shows the order.
 func (m Metadata) cellsFor(record *model.Type) []int {
 	cells := m.cells()
 	if record.AsBeast {

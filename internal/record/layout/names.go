@@ -61,8 +61,8 @@ func truncate(text string, characters int) string {
 	return text
 }
 
-// assignNames gives each of a record's fields a column name that no sibling and
-// nothing in reserved has, ignoring case. The better claim goes first.
+// assignNames gives each of a record's fields a column name that no sibling and nothing in reserved has,
+// ignoring case. It tries the ways of naming in order, so an existing column or an exact name wins a collision.
 func assignNames(fields []string, existing []*Column, reserved []string) []string {
 	spelling := map[string]string{}
 	for _, column := range existing {
@@ -71,7 +71,7 @@ func assignNames(fields []string, existing []*Column, reserved []string) []strin
 	inTable := func(name string) string { return spelling[strings.ToLower(name)] }
 	suffixed := func(name string) string { return withSuffix(MendName(name), name) }
 	claims := []func(name string) string{
-		// A field that once lost a collision stays where it went.
+		// A field that once lost a collision keeps its suffixed column.
 		func(name string) string { return inTable(suffixed(name)) },
 		func(name string) string { return ifSame(name, inTable(name)) },
 		inTable,

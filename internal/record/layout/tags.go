@@ -27,7 +27,7 @@ func (p *Policy) TagsOn(path string) (tags []string) {
 	return slices.Compact(tags)
 }
 
-// tag sees to it that a column has its policy tag before any row is written. One that has another keeps that.
+// tag makes sure that a column gets its policy tag before any row is written. It never replaces an existing tag.
 func (b *binder) tag(column *Column, at place) {
 	switch tags := b.policy.TagsOn(at.fieldPath); {
 	case column.PolicyTag != "":

@@ -48,9 +48,9 @@ type Type struct {
 	MapEntry bool
 	// Wrapper marks a record that the schema does not have: a union's branches, or the box around an inner list.
 	Wrapper bool
-	// AsBeast marks a record or JSON that has the column which Beast gave it.
+	// AsBeast marks a record or JSON value whose column is laid out as Gojek's Beast did it.
 	AsBeast bool
-	// Origin is the type that this one was put together from, if any. A recursive field leads back to that.
+	// Origin is the type from which this one was assembled, if any. A recursive field refers to the origin.
 	Origin *Type
 	// Tags are those that the schema puts on the type, and so on every field that has it.
 	Tags []string

@@ -6,8 +6,8 @@ import (
 	"github.com/weir/weir/internal/record/model"
 )
 
-// Reroot makes a nested record of size fields the tape's root. A null one has only nulls.
-// Cells that were read before it no longer point where they did.
+// Reroot makes a nested record, which has size fields, the tape's root. A null record gives null
+// fields. Cells that were read before the call are no longer valid.
 func (t *Tape) Reroot(record Cell, size int) {
 	t.Cells = slices.Grow(t.Cells, size)[:len(t.Cells)+size]
 	copy(t.Cells[size:], t.Cells)

@@ -42,9 +42,9 @@ const (
 
 // Cell is one value. The zero Cell is null.
 type Cell struct {
-	// Word is the value itself, a record's frame, a span of bytes, or a list's first and last cell.
+	// Word is the value itself, a record's frame, a range of bytes, or a list's first and last cell.
 	Word uint64
-	// Link is the next element in an element's cell, and the length in a list's.
+	// Link is the index of the next element if the cell is an element, and the length if it is a list.
 	Link   uint32
 	Kind   model.Kind
 	Buffer Buffer
@@ -79,7 +79,8 @@ func (c Cell) Next() int { return int(c.Link) }
 // Len returns a list's length.
 func (c Cell) Len() int { return int(c.Link) }
 
-// Tape is one decoded record. The root's frame starts at cell 0, so no element is ever there.
+// Tape is one decoded record. A frame is a run of cells, one for each field of a record. The root's
+// frame starts at cell 0, so no list element has that index.
 type Tape struct {
 	Cells []Cell
 	// Buffers holds the bytes that cells point into. Decoders append to Buffers[InScratch].
@@ -89,8 +90,8 @@ type Tape struct {
 	Unmapped []byte
 	// Unknown reports that the record has fields that a newer schema might explain.
 	Unknown bool
-	// Notes have, by cell, what a projection needs to get at a value as it was encoded.
-	// Noting says that a decoder that makes them only on demand has done so.
+	// Notes holds, for each cell, where a projection finds the encoded value. A decoder that writes notes
+	// only on demand sets Noting when it has done so.
 	Notes  []uint32
 	Noting bool
 	// Indexes and Path are working space for decoders.
@@ -109,7 +110,7 @@ func (t *Tape) Reset(record, constants []byte) {
 	t.Noting = false
 }
 
-// Release lets go of the record, and of memory that an unusually large one left behind.
+// Release drops the record, and any memory that an unusually large one left behind.
 func (t *Tape) Release() {
 	const keepBytes = 1 << 20
 	if cap(t.Cells)*16+cap(t.Buffers[InScratch])+cap(t.Unmapped) > keepBytes {
@@ -121,7 +122,7 @@ func (t *Tape) Release() {
 // Bytes returns a cell's bytes. They are valid until the next Reset.
 func (t *Tape) Bytes(c Cell) []byte { return t.Buffers[c.Buffer&3][c.Word>>32 : uint32(c.Word)] }
 
-// NewFrame adds a record's cells, set as in blank, and returns the index of the first.
+// NewFrame adds a copy of blank as a record's cells, and returns the index of the first.
 func (t *Tape) NewFrame(blank []Cell) int {
 	frame := len(t.Cells)
 	t.Cells = append(t.Cells, blank...)
@@ -135,7 +136,7 @@ func (t *Tape) GrowNotes() {
 	}
 }
 
-// Full reports that the record has passed MaxCells. Decoders ask in every loop that adds cells.
+// Full reports whether the record has passed MaxCells. A decoder must check it in every loop that adds cells.
 func (t *Tape) Full() bool { return len(t.Cells) > MaxCells }
 
 // Push adds an element to the list in cell at, which may still be null.
@@ -165,7 +166,7 @@ func (t *Tape) Relink(at int, elements []uint32) {
 // Scratch returns the scratch buffer, for a decoder to append to and hand to Keep.
 func (t *Tape) Scratch() []byte { return t.Buffers[InScratch] }
 
-// Keep adopts a grown scratch buffer and returns a cell for what was appended.
+// Keep takes back the buffer from Scratch, and returns a cell for the bytes that were appended to it.
 func (t *Tape) Keep(kind model.Kind, grown []byte) Cell {
 	start := len(t.Buffers[InScratch])
 	t.Buffers[InScratch] = grown

@@ -35,7 +35,7 @@ type Config struct {
 	URL, Username string
 	// Password is called for each request, so that a rotated one needs no restart.
 	Password func() (string, error)
-	// Token and Headers are too. A token takes the password's place.
+	// Token and Headers are also called for each request. A token is used in place of the password.
 	Token   func(context.Context) (string, error)
 	Headers map[string]func() (string, error)
 	TLS     *tls.Config

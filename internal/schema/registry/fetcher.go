@@ -26,8 +26,8 @@ type Fetcher struct {
 	server  *server
 	headers map[string]func() (string, error)
 
-	// turn is a lock over the rest, which a caller can stop waiting for.
-	turn               chan struct{}
+	// lock guards the fields below. It is a channel, so that a caller can stop waiting for it.
+	lock               chan struct{}
 	body               []byte
 	etag, lastModified string
 }
@@ -42,7 +42,7 @@ func NewFetcher(url string, headers map[string]func() (string, error)) (*Fetcher
 	server.checkAccess = "check schema.headers, and any signature in schema.url"
 	server.checkTLS = "check the scheme of schema.url; SSL_CERT_FILE can name a private authority"
 	server.http.CheckRedirect = server.leaveHeadersBehind
-	return &Fetcher{server: server, headers: maps.Clone(headers), turn: make(chan struct{}, 1)}, nil
+	return &Fetcher{server: server, headers: maps.Clone(headers), lock: make(chan struct{}, 1)}, nil
 }
 
 // Close closes idle connections.
@@ -52,8 +52,8 @@ func (f *Fetcher) Close() { f.server.http.CloseIdleConnections() }
 // modify. It has changed if it differs from that of the last successful Fetch.
 func (f *Fetcher) Fetch(ctx context.Context) (body []byte, changed bool, err error) {
 	select {
-	case f.turn <- struct{}{}:
-		defer func() { <-f.turn }()
+	case f.lock <- struct{}{}:
+		defer func() { <-f.lock }()
 	case <-ctx.Done():
 		return nil, false, ctx.Err()
 	}

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// memo keeps each success for good, and lets concurrent askers share one load.
-// Unlike singleflight, it ends a load when the last of them has left.
+// memo caches each successful load for good, and lets concurrent callers share one load. Unlike
+// singleflight, it cancels a load when the last of its callers has left.
 type memo[K comparable, V any] struct {
 	mu      sync.Mutex
 	values  map[K]V

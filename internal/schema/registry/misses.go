@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// grace is how long a replica may lag behind a registration.
+	// grace is how long a missing schema is waited for, since a registry's replica may lag behind a registration.
 	grace = 5 * time.Second
-	// After maxWasted graces for schemas that never came, within wastePeriod, no more are given.
+	// Once maxWasted grace periods within wastePeriod have ended without the schema, no more are given.
 	maxWasted   = 3
 	wastePeriod = 5 * time.Minute
-	// An id up to nextIDs above the highest known is what a registration would get; one past farIDs is noise.
+	// A new registration would get an id up to nextIDs above the highest known. An id more than farIDs above is garbage.
 	nextIDs = 100
 	farIDs  = 1 << 20
-	// verdictLife is short because a bogus id of today can be registered tomorrow.
+	// verdictLife is how long an id counts as bogus without asking again. It is short, since the id may yet be registered.
 	verdictLife = time.Second
 	// A schema that nobody has asked for in forgetAfter is new again.
 	forgetAfter = 10 * time.Minute
@@ -27,31 +27,30 @@ const (
 
 // misses decides whether a schema that the registry lacks is late or bogus.
 //
-// A partition waits out each grace, so only graces that turn out wasted are
-// rationed: any number of fresh schemas may be late at once, while a run of
-// garbage stalls for a few graces and then flows.
+// A partition waits through each grace period, so only the wasted ones are limited. Any number of new
+// schemas may be late at once, while a run of garbage ids stalls it for a few periods and then flows.
 type misses struct {
 	now func() time.Time
 
 	mu      sync.Mutex
 	entries map[schemaKey]*miss
 	highest int
-	// The next ids have a ration of their own, which other garbage cannot use up.
-	next, others ration
+	// The ids that come next have their own allowance of grace periods, so that other garbage cannot use it up.
+	next, others allowance
 }
 
 type miss struct {
 	first, last time.Time
-	// waiting is what the grace will be charged to, and nil once the record is blamed.
-	waiting *ration
+	// waiting is the allowance that a wasted grace period is charged to. It is nil once the record counts as bad.
+	waiting *allowance
 }
 
-// ration holds when the last graces were wasted, oldest first.
-type ration [maxWasted]time.Time
+// allowance holds the times at which the last grace periods were wasted, oldest first.
+type allowance [maxWasted]time.Time
 
-func (r *ration) isSpent(now time.Time) bool { return now.Sub(r[0]) < wastePeriod }
+func (r *allowance) isSpent(now time.Time) bool { return now.Sub(r[0]) < wastePeriod }
 
-func (r *ration) waste(now time.Time) {
+func (r *allowance) waste(now time.Time) {
 	copy(r[:], r[1:])
 	r[maxWasted-1] = now
 }
@@ -81,7 +80,7 @@ func (m *misses) judge(key schemaKey) error {
 		if !m.makeRoom(now) {
 			return errUnknown(key)
 		}
-		entry = &miss{first: now, waiting: m.rationFor(key, now)}
+		entry = &miss{first: now, waiting: m.allowanceFor(key, now)}
 		m.entries[key] = entry
 	}
 	entry.last = now
@@ -97,8 +96,8 @@ func (m *misses) judge(key schemaKey) error {
 
 func (e *miss) isForgotten(now time.Time) bool { return now.Sub(e.last) >= forgetAfter }
 
-// rationFor returns nil when the schema gets no grace.
-func (m *misses) rationFor(key schemaKey, now time.Time) *ration {
+// allowanceFor returns nil when the schema gets no grace.
+func (m *misses) allowanceFor(key schemaKey, now time.Time) *allowance {
 	r := &m.others
 	if !key.isGUID && m.highest > 0 {
 		switch ahead := key.id - m.highest; {
@@ -114,7 +113,7 @@ func (m *misses) rationFor(key schemaKey, now time.Time) *ration {
 	return r
 }
 
-// makeRoom spares the graces that are running, which would else start over and never end.
+// makeRoom forgets old misses, but not those in their grace period, which would start over and never end.
 func (m *misses) makeRoom(now time.Time) bool {
 	if m.entries == nil {
 		m.entries = map[schemaKey]*miss{}

@@ -11,9 +11,8 @@ import (
 	"github.com/weir/weir/internal/fault"
 )
 
-// checkReady fails while the registry's "no such schema" means nothing. Karapace serves
-// requests before it has read its topic of schemas, and tells that only in its health.
-// The others have no such route, and do not listen until they are ready.
+// checkReady fails while the registry's "no such schema" cannot be trusted. Karapace serves requests before it has read
+// its topic of schemas, and says so only on its health route. Other registries do not listen until they are ready.
 func (c *Client) checkReady(ctx context.Context) error {
 	now := c.misses.now()
 	if last := c.readyAt.Load(); last != nil && now.Sub(*last) < verdictLife {
@@ -26,7 +25,7 @@ func (c *Client) checkReady(ctx context.Context) error {
 	}
 	err := c.get(ctx, "/_health", &health)
 	refusal, refused := errors.AsType[*sr.ResponseError](err)
-	// By its body too, since a proxy may give this status for any route that it does not know.
+	// Check the body too, since a proxy may give this status for any route that it does not know.
 	unhealthy := refused && refusal.StatusCode == http.StatusServiceUnavailable && string(refusal.Raw) == `"Service Unavailable"`
 	if ready := health.Status.Ready; unhealthy || (ready != nil && !*ready) {
 		return fault.Wait(fault.Unavailable, fmt.Errorf("%s has not read all of its schemas yet", c.server.name))

@@ -19,7 +19,7 @@ const (
 	maxRedirects = 5
 )
 
-// server is the far end of a Client or Fetcher: how to reach it, and how to word its failures.
+// server is the HTTP server of a Client or Fetcher. It sends their requests, and words their failures.
 type server struct {
 	url  *url.URL
 	http *http.Client
@@ -115,7 +115,7 @@ func (s *server) errRedirect(how string) error {
 	return fault.Hold(fault.RequestRefused, fmt.Errorf("%s redirects %s", s.name, how), s.checkURL)
 }
 
-// refusal classes an HTTP status.
+// refusal turns an HTTP status into an error with a fault class and a remedy.
 func (s *server) refusal(status int, detail string) error {
 	cause := fmt.Errorf("%s answered %s%s", s.name, strings.TrimSpace(fmt.Sprint(status, " ", http.StatusText(status))), detail)
 	switch {
