@@ -5,8 +5,9 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/client/cluster"
 )
 
 // topicInfo is what a broker says of a topic.
@@ -44,51 +45,30 @@ func (s *session) describe(ctx context.Context, topics []string) (map[string]top
 // mark is a place in a log that Kafka can name.
 type mark struct {
 	timestamp int64
-	isolation int8
+	isolation cluster.Isolation
 }
 
 var (
-	logStart      = mark{timestamp: -2}
-	highWatermark = mark{timestamp: -1}
-	stableEnd     = mark{timestamp: -1, isolation: 1}
+	logStart      = mark{timestamp: cluster.LogStart}
+	highWatermark = mark{timestamp: cluster.LogEnd}
+	stableEnd     = mark{timestamp: cluster.LogEnd, isolation: cluster.ReadCommitted}
 )
 
 // listOffsets returns the offsets that it could learn, and an error if that is not all.
 func (s *session) listOffsets(ctx context.Context, keys []partitionKey, at mark) (offsets map[partitionKey]int64, err error) {
-	offsets = map[partitionKey]int64{}
-	if len(keys) == 0 {
-		return offsets, nil
-	}
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.IsolationLevel = at.isolation
-	positions := map[string]int{}
-	for _, key := range keys {
-		if _, listed := positions[key.topic]; !listed {
-			positions[key.topic] = len(request.Topics)
-			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: key.topic})
-		}
-		partition := kmsg.NewListOffsetsRequestTopicPartition()
-		partition.Partition = key.number
-		partition.Timestamp = at.timestamp
-		topic := &request.Topics[positions[key.topic]]
-		topic.Partitions = append(topic.Partitions, partition)
+	queries := make([]cluster.OffsetQuery, len(keys))
+	for i, key := range keys {
+		queries[i] = cluster.OffsetQuery{Topic: key.topic, Partition: key.number, Timestamp: at.timestamp}
 	}
 	// Each listing has its own time, so that one silent broker does not spoil the next.
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	for _, shard := range s.client.RequestSharded(ctx, request) {
-		if shard.Err != nil {
-			err = fmt.Errorf("list offsets: %w", shard.Err)
-			continue
-		}
-		for _, topic := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
-			for _, partition := range topic.Partitions {
-				if refused := kerr.ErrorForCode(partition.ErrorCode); refused != nil {
-					err = fmt.Errorf("list the offsets of %s/%d: %w", topic.Topic, partition.Partition, refused)
-				} else {
-					offsets[partitionKey{topic.Topic, partition.Partition}] = partition.Offset
-				}
-			}
+	offsets = map[partitionKey]int64{}
+	for i, listed := range cluster.ListOffsets(ctx, s.client, at.isolation, queries) {
+		if listed.Err != nil {
+			err = fmt.Errorf("list the offsets of %s/%d: %w", keys[i].topic, keys[i].number, listed.Err)
+		} else {
+			offsets[keys[i]] = listed.Offset
 		}
 	}
 	return offsets, err
@@ -99,20 +79,13 @@ func (s *session) listOffsets(ctx context.Context, keys []partitionKey, at mark)
 func (s *session) probe(ctx context.Context, key partitionKey, topic topicInfo, from int64) int64 {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition = key.number
-	partition.FetchOffset = from
-	partition.PartitionMaxBytes = smallestFetch
-	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes = smallestFetch
-	request.IsolationLevel = stableEnd.isolation
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: key.topic, TopicID: topic.id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-	response, err := request.RequestWith(ctx, s.client.Broker(int(topic.leaders[key.number])))
-	if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+	fetch := cluster.Fetch{Isolation: cluster.ReadCommitted, MaxBytes: smallestFetch, PartitionBytes: smallestFetch}
+	leader := s.client.Broker(int(topic.leaders[key.number]))
+	answer, err := fetch.SendOne(ctx, leader, cluster.Position{Topic: key.topic, TopicID: topic.id, Partition: key.number, Offset: from})
+	if err != nil {
 		return from
 	}
-	options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: from, IsolationLevel: kgo.ReadCommitted(), Topic: key.topic, Partition: key.number}
-	fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], s.throttle.inner, nil)
+	fetched, next := answer.Parse(cluster.ReadCommitted, s.throttle.inner)
 	if fetched.Err != nil || len(fetched.Records) > 0 {
 		return from
 	}

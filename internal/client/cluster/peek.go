@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,57 +69,48 @@ type PartitionRecord struct {
 
 // Latest returns up to n of a topic's newest records, oldest first. It joins no group.
 func Latest(ctx context.Context, c Config, topic string, n int) ([]PartitionRecord, error) {
-	from := map[int32]kgo.Offset{}
-	ends := map[int32]int64{}
-	_, err := ask(ctx, c, func(ctx context.Context, admin *kadm.Client) (any, error) {
-		first, err := admin.ListStartOffsets(ctx, topic)
-		if err != nil {
-			return nil, err
-		}
-		last, err := admin.ListCommittedOffsets(ctx, topic)
-		for partition, end := range last[topic] {
-			if start := first[topic][partition].Offset; start < end.Offset {
-				// Twice as many offsets, since transaction markers take some.
-				from[partition] = kgo.NewOffset().At(max(start, end.Offset-2*int64(n)))
-				ends[partition] = end.Offset
-			}
-		}
-		return nil, errors.Join(err, first.Error(), last.Error())
-	})
-	if err != nil {
-		return nil, fmt.Errorf("look at topic %s: %w", topic, err)
-	}
 	var answered fetchAnswered
-	client, err := NewClient(c, kgo.WithHooks(&answered), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: from}),
+	client, err := NewClient(c, kgo.WithHooks(&answered), kgo.RequestRetries(2),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond), kgo.FetchMaxBytes(8<<20))
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
+	look, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	ranges, _, err := Ranges(look, client, topic, ReadCommitted)
+	if err != nil {
+		return nil, fmt.Errorf("look at topic %s: %w", topic, Classify(err))
+	}
+	for partition, held := range ranges {
+		// Read twice as many offsets as records, since transaction markers take some.
+		ranges[partition] = Range{max(held.Start, held.End-2*int64(n)), held.End}
+	}
 
-	var newest []PartitionRecord
-	// A slow broker must not pass for an empty topic.
-	for patience := lookTimeout; len(ends) > 0; patience = quietFor {
-		wait, cancel := context.WithTimeout(ctx, patience)
-		fetches := client.PollFetches(wait)
-		cancel()
-		if err := fetches.Err(); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && (patience == quietFor || answered.Load()) {
+	var records []PartitionRecord
+	// The first wait is longer, so that a slow broker does not pass for an empty topic.
+	patience := lookTimeout
+	for record, err := range ReadRanges(ctx, client, topic, ranges, func() time.Duration { return patience }) {
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && answered.Load() {
 			break
 		} else if err != nil {
 			return nil, fmt.Errorf("look at topic %s: %w", topic, Classify(err))
 		}
-		for record := range fetches.RecordsAll() {
-			if end, wanted := ends[record.Partition]; wanted && record.Offset < end && !record.Attrs.IsControl() {
-				newest = append(newest, PartitionRecord{record.Partition, recordOf(record)})
-			}
-			if record.Offset+1 >= ends[record.Partition] {
-				delete(ends, record.Partition)
-			}
+		patience = quietFor
+		if !record.Attrs.IsControl() {
+			records = append(records, PartitionRecord{record.Partition, RawRecord(record)})
 		}
-		slices.SortStableFunc(newest, func(a, b PartitionRecord) int { return int(a.Timestamp - b.Timestamp) })
-		newest = slices.Delete(newest, 0, max(len(newest)-n, 0))
+		if len(records) > 2*n {
+			records = newest(records, n)
+		}
 	}
-	return newest, nil
+	return newest(records, n), nil
+}
+
+// newest sorts records by time and keeps the last n.
+func newest(records []PartitionRecord, n int) []PartitionRecord {
+	slices.SortStableFunc(records, func(a, b PartitionRecord) int { return cmp.Compare(a.Timestamp, b.Timestamp) })
+	return slices.Delete(records, 0, max(len(records)-n, 0))
 }
 
 // fetchAnswered is a hook that tells a quiet log from a quiet broker.
@@ -128,12 +120,4 @@ func (f *fetchAnswered) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, 
 	if key == kmsg.Fetch.Int16() && err == nil {
 		f.Store(true)
 	}
-}
-
-func recordOf(r *kgo.Record) raw.Record {
-	record := raw.Record{Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value, LeaderEpoch: r.LeaderEpoch}
-	for _, header := range r.Headers {
-		record.Headers = append(record.Headers, raw.Header{Key: []byte(header.Key), Value: header.Value})
-	}
-	return record
 }

@@ -62,8 +62,8 @@ func (l *logs) resume(ctx context.Context) error {
 	if len(fresh) == 0 {
 		return nil
 	}
-	starts, startsErr := l.offsetsAt(ctx, fresh, logStart)
-	ends, endsErr := l.offsetsAt(ctx, fresh, stableEnd)
+	starts, startsErr := l.offsetsAt(ctx, fresh, cluster.LogStart)
+	ends, endsErr := l.offsetsAt(ctx, fresh, cluster.LogEnd)
 	commits, err := l.committed(ctx)
 	if err := cmp.Or(startsErr, endsErr, err); err != nil {
 		return err

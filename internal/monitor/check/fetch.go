@@ -11,11 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/client/cluster"
-	"github.com/weir/weir/internal/record/raw"
 )
 
 const (
@@ -31,48 +29,48 @@ func (l *logs) fetch(ctx context.Context, partitions []*partition) (moved bool, 
 	for _, p := range partitions {
 		byLeader[p.leader] = append(byLeader[p.leader], p)
 	}
-	type answer struct {
-		response *kmsg.FetchResponse
-		err      error
+	type reply struct {
+		partitions []*partition
+		answers    []*cluster.Fetched
+		err        error
 	}
 	asked := time.Now()
-	answers := make(chan answer, len(byLeader))
+	replies := make(chan reply, len(byLeader))
 	var asking sync.WaitGroup
 	for leader, led := range byLeader {
-		request := fetchRequest(led, int32(max(roundBytes/len(byLeader), partitionBytes)))
+		// A broker fills its answer in order, so the partitions that hold the windows back go first.
+		slices.SortStableFunc(led, func(a, b *partition) int { return cmp.Compare(a.watermark(), b.watermark()) })
+		positions := make([]cluster.Position, len(led))
+		for i, p := range led {
+			positions[i] = cluster.Position{Topic: p.topic.name, TopicID: p.topic.id, Partition: p.number, Offset: p.next}
+		}
+		fetch := cluster.Fetch{Isolation: cluster.ReadCommitted, MaxBytes: int32(max(roundBytes/len(byLeader), partitionBytes)), PartitionBytes: partitionBytes}
 		asking.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 			defer cancel()
-			response, err := request.RequestWith(ctx, l.client.Broker(int(leader)))
-			if err == nil {
-				err = kerr.ErrorForCode(response.ErrorCode)
-			}
-			answers <- answer{response, err}
+			answers, err := fetch.Send(ctx, l.client.Broker(int(leader)), positions)
+			replies <- reply{led, answers, err}
 		})
 	}
 	asking.Wait()
-	close(answers)
+	close(replies)
 
 	l.horizon = time.Now().Add(farFuture).UnixMilli()
-	for a := range answers {
-		if a.err != nil {
-			err = cluster.Classify(fmt.Errorf("fetch: %w", a.err))
-			continue
+	for r := range replies {
+		if r.err != nil {
+			err = cluster.Classify(fmt.Errorf("fetch: %w", r.err))
 		}
-		for _, t := range a.response.Topics {
-			for i := range t.Partitions {
-				p := l.find(t.Topic, t.TopicID, t.Partitions[i].Partition)
-				if p == nil {
-					continue
-				}
-				before := p.next
-				failed := l.read(ctx, p, &t.Partitions[i], asked)
-				if isFatal(failed) {
-					return moved, failed
-				}
-				moved = moved || p.next > before
-				err = cmp.Or(failed, err)
+		for i, answer := range r.answers {
+			if answer == nil {
+				continue
 			}
+			p := r.partitions[i]
+			failed := l.read(ctx, p, answer, asked)
+			if isFatal(failed) {
+				return moved, failed
+			}
+			moved = moved || p.next > answer.From.Offset
+			err = cmp.Or(failed, err)
 		}
 	}
 	return moved, err
@@ -88,30 +86,8 @@ func isFatal(err error) bool {
 	return is || errors.Is(err, errStartOver)
 }
 
-// fetchRequest puts first those that hold the windows back, which is where a broker starts to fill its answer.
-func fetchRequest(partitions []*partition, maxBytes int32) *kmsg.FetchRequest {
-	slices.SortStableFunc(partitions, func(a, b *partition) int { return cmp.Compare(a.watermark(), b.watermark()) })
-	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes = maxBytes
-	request.IsolationLevel = 1
-	for _, p := range partitions {
-		at := slices.IndexFunc(request.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == p.topic.name })
-		if at < 0 {
-			at = len(request.Topics)
-			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: p.topic.name, TopicID: p.topic.id})
-		}
-		asked := kmsg.NewFetchRequestTopicPartition()
-		asked.Partition = p.number
-		asked.FetchOffset = p.next
-		asked.PartitionMaxBytes = partitionBytes
-		request.Topics[at].Partitions = append(request.Topics[at].Partitions, asked)
-	}
-	return request
-}
-
-func (l *logs) read(ctx context.Context, p *partition, answer *kmsg.FetchResponseTopicPartition, asked time.Time) error {
-	options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: p.next, IsolationLevel: kgo.ReadCommitted(), Topic: p.topic.name, Partition: p.number}
-	fetched, next := kgo.ProcessFetchPartition(options, answer, l.decompressor, nil)
+func (l *logs) read(ctx context.Context, p *partition, answer *cluster.Fetched, asked time.Time) error {
+	fetched, next := answer.Parse(cluster.ReadCommitted, l.decompressor)
 	if errors.Is(fetched.Err, kerr.OffsetOutOfRange) {
 		return l.relocate(ctx, p)
 	}
@@ -137,10 +113,7 @@ func (l *logs) read(ctx context.Context, p *partition, answer *kmsg.FetchRespons
 }
 
 func (l *logs) readRecord(ctx context.Context, p *partition, record *kgo.Record, now time.Time) error {
-	undecoded := raw.Record{Offset: record.Offset, Timestamp: record.Timestamp.UnixMilli(), Key: record.Key, Value: record.Value}
-	for _, header := range record.Headers {
-		undecoded.Headers = append(undecoded.Headers, raw.Header{Key: []byte(header.Key), Value: header.Value})
-	}
+	undecoded := cluster.RawRecord(record)
 	earliest := int64(forever)
 	for _, s := range p.topic.sides {
 		l.decoder.Begin(s.schemas, descriptor.Origin{Topic: s.Topic, Partition: p.number, Received: now})
@@ -173,7 +146,7 @@ func (l *logs) readRecord(ctx context.Context, p *partition, record *kgo.Record,
 
 // relocate finds out why an offset is not in its log.
 func (l *logs) relocate(ctx context.Context, p *partition) error {
-	starts, err := l.offsetsAt(ctx, []*partition{p}, logStart)
+	starts, err := l.offsetsAt(ctx, []*partition{p}, cluster.LogStart)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -17,12 +16,6 @@ import (
 )
 
 const requestTimeout = 15 * time.Second
-
-// The places in a log that Kafka can name, besides times.
-const (
-	logStart  = -2
-	stableEnd = -1
-)
 
 // topic may feed both sides.
 type topic struct {
@@ -115,51 +108,19 @@ func (l *logs) describe(ctx context.Context) error {
 func (l *logs) offsetsAt(ctx context.Context, partitions []*partition, place int64) (map[*partition]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.IsolationLevel = 1
-	for _, t := range l.topics {
-		asked := kmsg.ListOffsetsRequestTopic{Topic: t.name}
-		for _, p := range partitions {
-			if p.topic == t {
-				at := kmsg.NewListOffsetsRequestTopicPartition()
-				at.Partition = p.number
-				at.Timestamp = place
-				asked.Partitions = append(asked.Partitions, at)
-			}
-		}
-		if len(asked.Partitions) > 0 {
-			request.Topics = append(request.Topics, asked)
-		}
-	}
-	response, err := request.RequestWith(ctx, l.client)
-	if err != nil {
-		return nil, cluster.Classify(fmt.Errorf("list offsets: %w", err))
+	queries := make([]cluster.OffsetQuery, len(partitions))
+	for i, p := range partitions {
+		queries[i] = cluster.OffsetQuery{Topic: p.topic.name, Partition: p.number, Timestamp: place}
 	}
 	offsets := map[*partition]int64{}
-	for _, t := range response.Topics {
-		for _, answer := range t.Partitions {
-			if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
-				return nil, cluster.Classify(fmt.Errorf("list the offsets of %s/%d: %w", t.Topic, answer.Partition, err))
-			}
-			if p := l.find(t.Topic, [16]byte{}, answer.Partition); p != nil {
-				offsets[p] = answer.Offset
-			}
+	for i, listed := range cluster.ListOffsets(ctx, l.client, cluster.ReadCommitted, queries) {
+		p := partitions[i]
+		if listed.Err != nil {
+			return nil, cluster.Classify(fmt.Errorf("list the offsets of %s/%d: %w", p.topic.name, p.number, listed.Err))
 		}
-	}
-	if len(offsets) != len(partitions) {
-		return nil, errors.New("kafka: a listing of offsets leaves a partition out")
+		offsets[p] = listed.Offset
 	}
 	return offsets, nil
-}
-
-// find goes by name or, as newer answers have no names, by id.
-func (l *logs) find(name string, id [16]byte, number int32) *partition {
-	for _, t := range l.topics {
-		if (t.name == name || name == "" && t.id == id) && number >= 0 && int(number) < len(t.partitions) {
-			return t.partitions[number]
-		}
-	}
-	return nil
 }
 
 // beginAtStart is for a partition with no earlier position.

@@ -106,8 +106,8 @@ func (l *logs) bound(ctx context.Context) error {
 	if err := l.describe(ctx); err != nil {
 		return err
 	}
-	starts, startsErr := l.offsetsAt(ctx, l.partitions, logStart)
-	ends, endsErr := l.offsetsAt(ctx, l.partitions, stableEnd)
+	starts, startsErr := l.offsetsAt(ctx, l.partitions, cluster.LogStart)
+	ends, endsErr := l.offsetsAt(ctx, l.partitions, cluster.LogEnd)
 	// A record's Kafka timestamp is seldom much earlier than its event.
 	firsts := starts
 	err := error(nil)

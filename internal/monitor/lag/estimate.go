@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"time"
+
+	"github.com/weir/weir/internal/client/cluster"
 )
 
 // estimateRounds narrow an age of up to ten years to within 2%.
@@ -33,16 +35,16 @@ func (b *leader) estimate(ctx context.Context, logs []*log) {
 	}
 	for range estimateRounds {
 		wide := those(logs, func(l *log) bool { return brackets[l] != nil && !brackets[l].narrow() && l.oldest.at > l.start })
-		b.list(ctx, wide, readUncommitted, func(l *log) int64 { return ago(brackets[l].middle()).UnixMilli() }, func(l *log, got listing) {
-			age := max(now.Sub(time.UnixMilli(got.timestamp)).Seconds(), 0)
+		b.list(ctx, wide, cluster.ReadUncommitted, func(l *log) int64 { return ago(brackets[l].middle()).UnixMilli() }, func(l *log, got cluster.ListedOffset) {
+			age := max(now.Sub(time.UnixMilli(got.Timestamp)).Seconds(), 0)
 			within := brackets[l]
 			switch {
-			case got.err != nil:
-				l.failOldest(got.err)
+			case got.Err != nil:
+				l.failOldest(got.Err)
 				delete(brackets, l)
-			case got.offset == l.oldest.at:
+			case got.Offset == l.oldest.at:
 				*within = bracket{age, age}
-			case got.offset >= 0 && got.offset < l.oldest.at:
+			case got.Offset >= 0 && got.Offset < l.oldest.at:
 				within.older = age
 			default:
 				within.newer = within.middle()

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/client/cluster"
 )
 
 const (
@@ -67,9 +67,9 @@ func (b *leader) findOldest(ctx context.Context, logs []*log) {
 		if round == 0 {
 			size = min(size, b.budget/max(len(those(logs, unfound)), 1))
 		}
-		for _, isolation := range []int8{readCommitted, readUncommitted} {
+		for _, isolation := range []cluster.Isolation{cluster.ReadCommitted, cluster.ReadUncommitted} {
 			wanted := those(logs, func(l *log) bool {
-				return unfound(l) && l.oldestErr == nil && (l.oldest.at < l.stable) == (isolation == readCommitted)
+				return unfound(l) && l.oldestErr == nil && (l.oldest.at < l.stable) == (isolation == cluster.ReadCommitted)
 			})
 			b.fetch(ctx, wanted, isolation, size, func(l *log) int64 { return l.oldest.at }, b.advance)
 		}
@@ -78,7 +78,7 @@ func (b *leader) findOldest(ctx context.Context, logs []*log) {
 
 	// Without the size on disk, the newest batch says what an offset weighs.
 	unweighed := those(logs, func(l *log) bool { return l.sizeErr != nil && !l.offsetBytes.Known() && l.start < l.high })
-	b.fetch(ctx, unweighed, readUncommitted, fetchSizes[1], func(l *log) int64 { return l.high - 1 }, func(*log, int8, *kmsg.FetchResponseTopicPartition) {})
+	b.fetch(ctx, unweighed, cluster.ReadUncommitted, fetchSizes[1], func(l *log) int64 { return l.high - 1 }, func(*log, cluster.Isolation, *cluster.Fetched) {})
 }
 
 // trustsConsumer takes a consumer's word for the record's time while it moves. Its word can be
@@ -88,50 +88,22 @@ func (l *log) trustsConsumer() bool {
 }
 
 // fetch reads a little of each log in one request, outside any fetch session.
-func (b *leader) fetch(ctx context.Context, logs []*log, isolation int8, size int, from func(*log) int64, take func(*log, int8, *kmsg.FetchResponseTopicPartition)) {
+func (b *leader) fetch(ctx context.Context, logs []*log, isolation cluster.Isolation, size int, from func(*log) int64, take func(*log, cluster.Isolation, *cluster.Fetched)) {
 	if len(logs) == 0 {
 		return
 	}
-	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel = isolation
-	request.MaxBytes = int32(b.budget)
-	request.SessionEpoch = -1
-	asked := map[key]*log{}
-	names := map[[16]byte]string{}
-	for _, run := range byTopic(logs) {
-		topic := kmsg.FetchRequestTopic{Topic: run[0].topic, TopicID: run[0].topicID}
-		for _, l := range run {
-			partition := kmsg.NewFetchRequestTopicPartition()
-			partition.Partition = l.number
-			partition.FetchOffset = from(l)
-			partition.PartitionMaxBytes = int32(size)
-			topic.Partitions = append(topic.Partitions, partition)
-			asked[l.key] = l
-		}
-		request.Topics = append(request.Topics, topic)
-		names[topic.TopicID] = topic.Topic
+	positions := make([]cluster.Position, len(logs))
+	for i, l := range logs {
+		positions[i] = cluster.Position{Topic: l.topic, TopicID: l.topicID, Partition: l.number, Offset: from(l)}
 	}
-	answer, err := b.ask(ctx, request)
-	if err == nil {
-		err = kerr.ErrorForCode(answer.(*kmsg.FetchResponse).ErrorCode)
-	}
-	if err != nil {
-		for _, l := range logs {
+	fetch := cluster.Fetch{Isolation: isolation, MaxBytes: int32(b.budget), PartitionBytes: int32(size)}
+	answers, err := fetch.Send(ctx, b, positions)
+	for i, l := range logs {
+		if err != nil {
 			l.failOldest(err)
-		}
-		return
-	}
-	for _, topic := range answer.(*kmsg.FetchResponse).Topics {
-		if topic.Topic == "" {
-			topic.Topic = names[topic.TopicID]
-		}
-		for i := range topic.Partitions {
-			l := asked[key{topic.Topic, topic.Partitions[i].Partition}]
-			partition := &topic.Partitions[i]
-			if l != nil {
-				l.weigh(firstBatch(partition.RecordBatches))
-				take(l, isolation, partition)
-			}
+		} else if answers[i] != nil {
+			l.weigh(firstBatch(answers[i].RecordBatches))
+			take(l, isolation, answers[i])
 		}
 	}
 }
@@ -141,19 +113,15 @@ func (l *log) failOldest(err error) {
 }
 
 // advance goes through a fetch's batches to the first record, and decompresses no more of them than it must.
-func (b *leader) advance(l *log, isolation int8, partition *kmsg.FetchResponseTopicPartition) {
-	options := kgo.ProcessFetchPartitionOpts{Offset: l.oldest.at, IsolationLevel: kgo.ReadUncommitted()}
-	if isolation == readCommitted {
-		options.IsolationLevel = kgo.ReadCommitted()
-	}
+func (b *leader) advance(l *log, isolation cluster.Isolation, partition *cluster.Fetched) {
 	all := partition.RecordBatches
 	// Always from the first batch, since what is aborted depends on the markers before it.
 	for take := len(firstBatch(all)); ; take = min(2*take, len(all)) {
 		partition.RecordBatches = all[:take]
-		fetched, next := kgo.ProcessFetchPartition(options, partition, b.decompressor, nil)
+		fetched, next := partition.Parse(isolation, b.decompressor)
 		if at := slices.IndexFunc(fetched.Records, func(r *kgo.Record) bool { return !r.Attrs.IsControl() }); at >= 0 {
 			record := fetched.Records[at]
-			l.oldest = oldest{from: l.oldest.from, at: record.Offset, foundAt: b.now(), open: isolation == readUncommitted}
+			l.oldest = oldest{from: l.oldest.from, at: record.Offset, foundAt: b.now(), open: isolation == cluster.ReadUncommitted}
 			if record.Timestamp.UnixMilli() >= 0 {
 				l.oldest.time = record.Timestamp
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/fault"
 )
 
@@ -35,7 +36,7 @@ func (k *Kafka) readRetentions(ctx context.Context, topics []string) {
 	described := map[string]kmsg.DescribeConfigsResponseResource{}
 	response, failed := request.RequestWith(ctx, k.client)
 	if failed == nil {
-		failed = errUnanswered
+		failed = cluster.ErrUnanswered
 		for _, resource := range response.Resources {
 			described[resource.ResourceName] = resource
 		}

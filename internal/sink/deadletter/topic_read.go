@@ -3,15 +3,12 @@ package deadletter
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/internal/client/cluster"
-	"github.com/weir/weir/internal/record/raw"
 )
 
 // fetchTimeout fails a read that has stalled. To end it early instead could miss a mark.
@@ -29,59 +26,30 @@ func (d *Topic) scan(ctx context.Context, _ Filter, add func(entry) error) error
 		return err
 	}
 	defer client.Close()
-	starts, ends, err := d.bounds(ctx, kadm.NewClient(client))
-	if err != nil || len(ends) == 0 {
+	look, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	ranges, _, err := cluster.Ranges(look, client, d.Topic, cluster.ReadUncommitted)
+	if cluster.IsMissingTopic(err) && ranges == nil {
+		return nil
+	} else if err != nil {
 		return d.Explain("look at", "Describe", err)
 	}
-	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{d.Topic: starts})
-	for len(ends) > 0 {
-		wait, cancel := context.WithTimeout(ctx, fetchTimeout)
-		fetches := client.PollFetches(wait)
-		cancel()
-		if err := fetches.Err(); err != nil {
+	for message, err := range cluster.ReadRanges(ctx, client, d.Topic, ranges, func() time.Duration { return fetchTimeout }) {
+		if err != nil {
 			return d.Explain("read", "Read", err)
 		}
-		for message := range fetches.RecordsAll() {
-			if message.Offset+1 >= ends[message.Partition] {
-				delete(ends, message.Partition)
-				client.PauseFetchPartitions(map[string][]int32{d.Topic: {message.Partition}})
-			}
-			e, ours := entryIn(message)
-			if !ours {
-				continue
-			}
-			if err := e.check(); err != nil {
-				return fmt.Errorf("topic %s/%d offset %d: %w", d.Topic, message.Partition, message.Offset, err)
-			}
-			if err := add(e); err != nil {
-				return err
-			}
+		e, ours := entryIn(message)
+		if !ours {
+			continue
+		}
+		if err := e.check(); err != nil {
+			return fmt.Errorf("topic %s/%d offset %d: %w", d.Topic, message.Partition, message.Offset, err)
+		}
+		if err := add(e); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// bounds returns where the partitions that hold messages start and end.
-func (d *Topic) bounds(ctx context.Context, admin *kadm.Client) (starts map[int32]kgo.Offset, ends map[int32]int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	topics, err := admin.ListTopics(ctx, d.Topic)
-	if err = errors.Join(err, topics[d.Topic].Err); cluster.IsMissingTopic(err) {
-		return nil, nil, nil
-	} else if err != nil {
-		return nil, nil, err
-	}
-	first, firstErr := admin.ListStartOffsets(ctx, d.Topic)
-	last, lastErr := admin.ListEndOffsets(ctx, d.Topic)
-	starts = map[int32]kgo.Offset{}
-	ends = map[int32]int64{}
-	for partition, end := range last[d.Topic] {
-		if first[d.Topic][partition].Offset < end.Offset {
-			starts[partition] = kgo.NewOffset().AtStart()
-			ends[partition] = end.Offset
-		}
-	}
-	return starts, ends, errors.Join(firstErr, lastErr, first.Error(), last.Error())
 }
 
 // entryIn passes over the messages of other programs, which may share the topic.
@@ -103,8 +71,6 @@ func entryIn(message *kgo.Record) (e entry, ours bool) {
 	if !l.NullValue {
 		e.value = message.Value
 	}
-	for _, header := range headers[2:] {
-		e.headers = append(e.headers, raw.Header{Key: []byte(header.Key), Value: header.Value})
-	}
+	e.headers = cluster.RawHeaders(headers[2:])
 	return e, true
 }

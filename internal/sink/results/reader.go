@@ -146,30 +146,23 @@ func (r *reader) poll(ctx context.Context, client *kgo.Client, h *Hub, goal map[
 func (r *reader) look(ctx context.Context, client *kgo.Client) (map[int32]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	admin := kadm.NewClient(client)
-	name := r.topic.Topic
-	topics, err := admin.ListTopics(ctx, name)
-	if err = errors.Join(err, topics[name].Err); err != nil {
-		return nil, r.topic.Explain("look at", "Describe", err)
-	}
-	starts, startErr := admin.ListStartOffsets(ctx, name)
-	last, lastErr := admin.ListEndOffsets(ctx, name)
-	if err = errors.Join(startErr, lastErr, starts.Error(), last.Error()); err == nil && len(last[name]) == 0 {
+	ranges, id, err := cluster.Ranges(ctx, client, r.topic.Topic, cluster.ReadUncommitted)
+	if err == nil && len(ranges) == 0 {
 		err = errors.New("it has no partitions yet")
 	}
 	if err != nil {
 		return nil, r.topic.Explain("look at", "Describe", err)
 	}
-	if topics[name].ID != r.topicID {
-		r.topicID = topics[name].ID
+	if id != r.topicID {
+		r.topicID = id
 		clear(r.next)
 	}
 	ends := map[int32]int64{}
-	for partition, end := range last[name] {
-		if start := starts[name][partition].Offset; r.next[partition] < start || r.next[partition] > end.Offset {
-			r.next[partition] = start
+	for partition, held := range ranges {
+		if r.next[partition] < held.Start || r.next[partition] > held.End {
+			r.next[partition] = held.Start
 		}
-		ends[partition] = end.Offset
+		ends[partition] = held.End
 	}
 	return ends, nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/fault"
@@ -69,22 +68,12 @@ func (l *logs) read(ctx context.Context, p *partition, from int64, into *page) e
 func (l *logs) fetch(ctx context.Context, p *partition, from int64, into *page) error {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition = p.number
-	wanted.FetchOffset = from
-	wanted.PartitionMaxBytes = fetchBytes
-	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes = fetchBytes
-	request.IsolationLevel = 1
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.topic, TopicID: p.topicID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
-	response, err := request.RequestWith(ctx, l.client.Broker(int(p.leader)))
+	fetch := cluster.Fetch{Isolation: cluster.ReadCommitted, MaxBytes: fetchBytes, PartitionBytes: fetchBytes}
+	answer, err := fetch.SendOne(ctx, l.client.Broker(int(p.leader)), cluster.Position{Topic: p.topic, TopicID: p.topicID, Partition: p.number, Offset: from})
 	if err != nil {
 		return err
 	}
-	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return cmp.Or(kerr.ErrorForCode(response.ErrorCode), errors.New("the broker left the partition out of its answer"))
-	}
-	err = into.fill(p, from, &response.Topics[0].Partitions[0])
+	err = into.fill(answer)
 	if errors.Is(err, kerr.OffsetOutOfRange) {
 		starts, _ := kadm.NewClient(l.client).ListStartOffsets(ctx, p.topic) // without them the first error stands
 		if start, found := starts.Lookup(p.topic, p.number); found && start.Err == nil && start.Offset > from {
@@ -99,15 +88,11 @@ func (l *logs) fetch(ctx context.Context, p *partition, from int64, into *page) 
 	return err
 }
 
-func (g *page) fill(p *partition, from int64, answer *kmsg.FetchResponseTopicPartition) error {
-	process := func(isolation kgo.IsolationLevel) (kgo.FetchPartition, int64) {
-		options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: from, IsolationLevel: isolation, Topic: p.topic, Partition: p.number}
-		return kgo.ProcessFetchPartition(options, answer, decompressor, nil)
-	}
-	all, next := process(kgo.ReadUncommitted())
+func (g *page) fill(answer *cluster.Fetched) error {
+	all, next := answer.Parse(cluster.ReadUncommitted, decompressor)
 	committed := all
 	if len(answer.AbortedTransactions) > 0 {
-		committed, _ = process(kgo.ReadCommitted())
+		committed, _ = answer.Parse(cluster.ReadCommitted, decompressor)
 	}
 	if err := cmp.Or(all.Err, committed.Err); err != nil {
 		return err
@@ -122,11 +107,7 @@ func (g *page) fill(p *partition, from int64, answer *kmsg.FetchResponseTopicPar
 		if r.Attrs.IsControl() {
 			kind = marker
 		}
-		record := raw.Record{Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value}
-		for _, header := range r.Headers {
-			record.Headers = append(record.Headers, raw.Header{Key: []byte(header.Key), Value: header.Value})
-		}
-		g.records = append(g.records, record)
+		g.records = append(g.records, cluster.RawRecord(r))
 		g.kinds = append(g.kinds, kind)
 	}
 	return nil
