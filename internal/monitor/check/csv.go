@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/support/textfile"
 )
 
 // maxTitleLines is how far down a header is looked for.
@@ -92,8 +93,8 @@ func (s *sheet) readHeader(cells []string) error {
 	s.typ = &model.Type{Kind: model.Record}
 	for i, cell := range cells {
 		name := cmp.Or(strings.TrimSpace(cell), fmt.Sprintf("column_%d", i+1))
-		if !utf8.ValidString(name) || strings.Contains(name, "\x00") {
-			return mend(errNotUTF8, saveAsUTF8)
+		if !textfile.IsText([]byte(name)) {
+			return errNotUTF8
 		}
 		for _, spelled := range append([]string{s.EventTime}, s.Key...) {
 			if strings.EqualFold(name, spelled) && !slices.Contains(cells, spelled) {
@@ -125,7 +126,7 @@ func (s *sheet) fill(cells []string) error {
 			text = strings.TrimSpace(text)
 		}
 		if !utf8.ValidString(text) {
-			return mend(errNotUTF8, saveAsUTF8)
+			return errNotUTF8
 		}
 		if s.wanted[i] && (s.Decimal == "comma" || strings.Contains(text, ",")) {
 			var isClear bool
@@ -175,9 +176,23 @@ func (l *rowLimit) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (r *run) readCSV(ctx context.Context, s *side, index int32, text *bufio.Reader) error {
-	form := &sheet{side: s}
+// macRows reads the CSV that Excel calls "Macintosh", whose rows end in a CR.
+type macRows struct{ io.Reader }
+
+func (m macRows) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+	return n, err
+}
+
+func (r *run) readCSV(ctx context.Context, s *side, index int32, in io.Reader) error {
+	text := bufio.NewReaderSize(textfile.NewReader(in), peekBytes)
 	start, _ := text.Peek(peekBytes)
+	if bytes.Contains(start, []byte("\r")) && !bytes.Contains(start, []byte("\n")) {
+		text = bufio.NewReaderSize(macRows{text}, peekBytes)
+		start, _ = text.Peek(peekBytes)
+	}
+	form := &sheet{side: s}
 	form.findHeader(start)
 	for range form.titleLines {
 		_, _ = text.ReadSlice('\n') // they were all within the start
@@ -214,9 +229,7 @@ func (r *run) readCSV(ctx context.Context, s *side, index int32, text *bufio.Rea
 			err = r.takeFromFile(ctx, err)
 		}
 		if err != nil {
-			classed := *fault.Of(err)
-			classed.Cause = fmt.Errorf("line %d: %w", raw.Offset, classed.Cause)
-			return &classed
+			return within(fmt.Sprintf("line %d", raw.Offset), err)
 		}
 	}
 }

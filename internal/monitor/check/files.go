@@ -77,14 +77,18 @@ func (r *run) readFiles(ctx context.Context, s *side) error {
 		}
 		err = r.readFile(ctx, s, int32(index), content)
 		_ = content.Close()
-		if err == nil {
-			continue
+		if err != nil {
+			return within(prefix+name, err)
 		}
-		classed := *fault.Of(err)
-		classed.Cause = fmt.Errorf("%s%s: %w", prefix, name, classed.Cause)
-		return &classed
 	}
 	return nil
+}
+
+// within puts a file's name or a line's number before an error's cause, and keeps its class and remedy.
+func within(place string, err error) error {
+	classed := *fault.Of(err)
+	classed.Cause = fmt.Errorf("%s: %w", place, classed.Cause)
+	return &classed
 }
 
 func openLocal(name string) (io.ReadCloser, error) {
@@ -182,9 +186,9 @@ func (r *run) readFile(ctx context.Context, s *side, index int32, content io.Rea
 	case hasPrefix(in, "PK\x03\x04"), hasPrefix(in, "PAR1"):
 		return mend(errors.New("it is a workbook, an archive or Parquet"), "save it as CSV, JSON lines or Avro")
 	case s.Decoding.Format == formatCSV:
-		return r.readCSV(ctx, s, index, asUTF8(in))
+		return r.readCSV(ctx, s, index, in)
 	default:
-		return r.readLines(ctx, s, index, asUTF8(in))
+		return r.readLines(ctx, s, index, in)
 	}
 }
 

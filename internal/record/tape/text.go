@@ -115,7 +115,8 @@ func (t *Tape) appendList(dst []byte, list Cell, typ *model.Type, limit int) []b
 	return append(dst, brackets[1])
 }
 
-// AppendQuoted appends valid UTF-8 as a JSON string.
+// AppendQuoted appends valid UTF-8 as a JSON string. jsontext.AppendQuote would validate the text again, which is slower,
+// and it spells control characters differently, which would change the group keys in stored profiles.
 func AppendQuoted[Text string | []byte](dst []byte, text Text) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')

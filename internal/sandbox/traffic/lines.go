@@ -9,42 +9,25 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/weir/weir/internal/support/textfile"
 )
 
-var byteOrderMark = []byte("\xef\xbb\xbf")
-
 // readLines encodes each line that is not blank.
-func readLines(name string, input *bufio.Reader, enc encoder, keep func(value []byte) error) error {
-	var text io.Reader = input
-	// Only UTF-16 goes through a decoder, which would mend bad UTF-8 unseen.
-	if start, _ := input.Peek(2); string(start) == "\xff\xfe" || string(start) == "\xfe\xff" {
-		text = transform.NewReader(input, unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder())
-	}
-	scanner := bufio.NewScanner(text)
-	scanner.Buffer(nil, MaxRecordBytes+len(byteOrderMark)+len("\r\n"))
-	number := 1
-	for ; scanner.Scan(); number++ {
-		// Files joined with cat have a mark on later lines too.
-		line := bytes.TrimPrefix(scanner.Bytes(), byteOrderMark)
-		if len(bytes.Trim(line, " \t\r")) == 0 {
-			continue
+func readLines(name string, input io.Reader, enc encoder, keep func(value []byte) error) error {
+	number, err := textfile.EachLine(input, MaxRecordBytes, func(_ int, line []byte) error {
+		if err := checkJSON(line); err != nil {
+			return err
 		}
-		err := checkJSON(line)
-		if err == nil {
-			if line, err = enc.encode(bytes.Trim(line, " \t\r")); err == nil {
-				err = keep(line)
-			}
-		}
+		value, err := enc.encode(bytes.TrimSpace(line))
 		if err != nil {
-			return fmt.Errorf("%s:%d: %w", name, number, err)
+			return err
 		}
+		return keep(value)
+	})
+	if errors.Is(err, bufio.ErrTooLong) {
+		err = errTooLarge
 	}
-	switch err := scanner.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("%s:%d: %w", name, number, errTooLarge)
-	case err != nil:
+	if err != nil {
 		return fmt.Errorf("%s:%d: %w", name, number, err)
 	}
 	return nil
@@ -52,7 +35,7 @@ func readLines(name string, input *bufio.Reader, enc encoder, keep func(value []
 
 func checkJSON(line []byte) error {
 	switch {
-	case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
+	case !textfile.IsText(line):
 		return errors.New("not UTF-8 text; save the file as UTF-8, or as UTF-16 with a byte-order mark, and uncompressed")
 	case json.Valid(line):
 		return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -60,12 +61,17 @@ func LoadSchema(ctx context.Context, src Source) (Schema, error) {
 }
 
 func loadSchema(ctx context.Context, src Source) (encoder, error) {
-	var text []byte
+	var content []byte
 	if src.SchemaFile != "" {
 		var err error
-		if text, err = textfile.Read(src.SchemaFile); err != nil {
+		if content, err = os.ReadFile(src.SchemaFile); err != nil {
 			return nil, err
 		}
+	}
+	// A descriptor set is binary, so only the other formats have to be text.
+	text, notText := textfile.Decode(content)
+	if notText != nil {
+		text = content
 	}
 	format := formatOf(src.SchemaFile, text)
 	if format == Protobuf {
@@ -78,6 +84,9 @@ func loadSchema(ctx context.Context, src Source) (encoder, error) {
 			return nil, err
 		}
 		return newProtobufEncoder(message), nil
+	}
+	if notText != nil {
+		return nil, fmt.Errorf("%s: %w", src.SchemaFile, notText)
 	}
 	if src.Message != "" || len(src.ImportPaths) > 0 {
 		return nil, errors.New("a message name and import paths need a Protobuf schema: a .proto file or a descriptor set")

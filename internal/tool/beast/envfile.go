@@ -1,12 +1,12 @@
 package beast
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/support/textfile"
@@ -59,10 +59,12 @@ func Read(name string, r io.Reader) (Env, error) {
 	if err == nil {
 		content, err = textfile.Decode(content)
 	}
-	if err != nil {
+	if notText, ok := errors.AsType[*textfile.Error](err); ok {
+		return Env{}, config.Findings{{File: name, Line: notText.Line, Column: notText.Column, Message: notText.Cause.Error()}}
+	} else if err != nil {
 		return Env{}, config.Findings{{File: name, Message: fmt.Sprintf("cannot read the env file: %v", err)}}
 	}
-	p := parser{Env: Env{name, map[string]variable{}}, rest: strings.ReplaceAll(string(content), "\r\n", "\n"), line: 1}
+	p := parser{Env: Env{name, map[string]variable{}}, rest: string(content), line: 1}
 	for p.rest != "" {
 		line := p.line
 		if problem := p.statement(); problem != "" {
@@ -138,11 +140,8 @@ func (p *parser) statement() (problem string) {
 		}
 		v.value = p.substitute(strings.TrimSpace(text), inBare, &v)
 	}
-	switch {
-	case len(v.value) > maxValueBytes:
+	if len(v.value) > maxValueBytes {
 		return fmt.Sprintf("the value is longer than %d KiB, which no variable can be", maxValueBytes>>10)
-	case !utf8.ValidString(v.value):
-		return "the value is not UTF-8; save the file as that"
 	}
 	p.variables[match[1]] = v
 	return ""

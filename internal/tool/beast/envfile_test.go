@@ -47,7 +47,7 @@ func TestABadLineIsLocatedAndNotQuoted(t *testing.T) {
 		"\nA=\"hush\n":                                  "x.env:2:1: the value's quotes do not close",
 		`A="Login password="hush";"`:                    "x.env:1:1: the value's quotes do not close",
 		"export A=b KEY_PASSWORD=hush":                  "x.env:1:1: the line seems to set several variables",
-		"A=hush\xe9":                                    "x.env:1:1: the value is not UTF-8",
+		"A=hush\xe9":                                    "x.env:1:7: this character is not UTF-8",
 		"A=hush\n" + strings.Repeat("A=$A$A$A$A\n", 50): "x.env:9:1: the value is longer than 128 KiB",
 		strings.Repeat("hush", 1<<18) + "!":             "x.env: cannot read the env file: it is larger than 1 MiB",
 	} {
