@@ -29,7 +29,7 @@ func errNoCredentials(err error) error {
 }
 
 // explain leaves out the server's answer, which may echo the request.
-func (s *source) explain(err error) error {
+func (s *tokenProvider) explain(err error) error {
 	what := "Application Default Credentials"
 	remedy := "renew them, or set credentials_file"
 	if s.File != "" {

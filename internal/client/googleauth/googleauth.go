@@ -33,8 +33,8 @@ type Account struct {
 	IAMEndpoint string
 }
 
-// source is an account's tokens for one scope.
-type source struct {
+// tokenProvider gets and caches an account's tokens for one scope.
+type tokenProvider struct {
 	Account
 	scope string
 	// key is nil where the credentials are not in a file that is named.
@@ -61,8 +61,8 @@ var fileTypes = []credentials.CredType{
 	credentials.AuthorizedUser, credentials.ExternalAccountAuthorizedUser,
 }
 
-func (a Account) source(scope string) *source {
-	s := &source{Account: a, scope: scope}
+func (a Account) tokenProvider(scope string) *tokenProvider {
+	s := &tokenProvider{Account: a, scope: scope}
 	// The library would read the variable's file only once.
 	s.File = cmp.Or(a.File, os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"))
 	if s.File != "" {
@@ -71,7 +71,7 @@ func (a Account) source(scope string) *source {
 	return s
 }
 
-func (s *source) parse(text string) (keyFile, error) {
+func (s *tokenProvider) parse(text string) (keyFile, error) {
 	key := keyFile{text: text}
 	// The parser's error would quote the file.
 	if json.Unmarshal([]byte(text), &key) != nil || !slices.Contains(fileTypes, key.Type) {
@@ -83,14 +83,14 @@ func (s *source) parse(text string) (keyFile, error) {
 	return key, nil
 }
 
-func (s *source) currentKey() (keyFile, error) {
+func (s *tokenProvider) currentKey() (keyFile, error) {
 	if s.key == nil {
 		return keyFile{}, nil
 	}
 	return s.key()
 }
 
-func (s *source) find(key keyFile) (*auth.Credentials, error) {
+func (s *tokenProvider) find(key keyFile) (*auth.Credentials, error) {
 	options := &credentials.DetectOptions{Scopes: []string{s.scope}, Logger: Silent}
 	if s.Impersonate != "" {
 		options.Scopes = []string{cloudPlatform}
@@ -104,7 +104,7 @@ func (s *source) find(key keyFile) (*auth.Credentials, error) {
 // Credentials finds the account's credentials, but asks for no token. They follow a file that is
 // replaced. A failure to get a token is classed, and has the gRPC status of its class.
 func (a Account) Credentials(scope string) (*auth.Credentials, error) {
-	s := a.source(scope)
+	s := a.tokenProvider(scope)
 	key, err := s.currentKey()
 	if err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func (a Account) Credentials(scope string) (*auth.Credentials, error) {
 }
 
 // Token implements auth.TokenProvider.
-func (s *source) Token(ctx context.Context) (*auth.Token, error) {
+func (s *tokenProvider) Token(ctx context.Context) (*auth.Token, error) {
 	granted, err := s.grant(ctx)
 	if err != nil {
 		return nil, withStatus{fault.Of(err)}
@@ -134,7 +134,7 @@ func (s *source) Token(ctx context.Context) (*auth.Token, error) {
 	return &granted.token, nil
 }
 
-func (s *source) grant(ctx context.Context) (grant, error) {
+func (s *tokenProvider) grant(ctx context.Context) (grant, error) {
 	key, err := s.currentKey()
 	if err != nil {
 		return grant{}, errNoCredentials(err)

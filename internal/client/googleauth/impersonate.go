@@ -18,7 +18,7 @@ import (
 
 // impersonate trades a token for one of the other account. It uses the generated client,
 // since the auth library's has no way to tell a refusal from an outage.
-func (s *source) impersonate(ctx context.Context, own *auth.Token) (*auth.Token, error) {
+func (s *tokenProvider) impersonate(ctx context.Context, own *auth.Token) (*auth.Token, error) {
 	options := []option.ClientOption{option.WithHTTPClient(http.DefaultClient), option.WithLogger(Silent)}
 	if s.IAMEndpoint != "" {
 		options = append(options, option.WithEndpoint(s.IAMEndpoint))

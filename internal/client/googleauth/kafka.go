@@ -22,7 +22,7 @@ var impersonatedEmail = regexp.MustCompile(`/serviceAccounts/([^/:]+):generateAc
 // KafkaTokens returns the OAUTHBEARER tokens of Managed Service for Apache Kafka, which have a JWT's
 // shape, and the access token in place of a signature. An empty principal is the account's own email.
 func (a Account) KafkaTokens(principal string) credential.Token {
-	s := a.source(cloudPlatform)
+	s := a.tokenProvider(cloudPlatform)
 	return func(ctx context.Context) (string, error) {
 		granted, err := s.grant(ctx)
 		if err != nil {
@@ -43,7 +43,7 @@ func (a Account) KafkaTokens(principal string) credential.Token {
 }
 
 // email goes by the credentials that the token came from, which may not be the file as it is now.
-func (s *source) email(ctx context.Context, granted grant) (string, error) {
+func (s *tokenProvider) email(ctx context.Context, granted grant) (string, error) {
 	if granted.from.JSON() == nil {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()

@@ -53,7 +53,7 @@ type accuracy struct {
 	*run
 	sorter sorter
 	keys   keyWriter
-	// entry and shown are working memory.
+	// entry and shown are buffers that are reused for each record.
 	entry, shown []byte
 }
 
@@ -98,12 +98,12 @@ func (a *accuracy) add(_ context.Context, r *record) error {
 	return a.sorter.add(a.entry, at+a.lookBack(s.index))
 }
 
-// tallies are the windows of one pass.
+// tallies holds the counts of each window during one pass over the sorted records.
 type tallies struct {
 	*Check
 	from, to int64
 	byStart  map[int64]*Accuracy
-	// outside takes the counts of records that are only there for their neighbours.
+	// outside counts the records that lie outside these windows, and are kept only to match records inside them.
 	outside Accuracy
 	// keyedTarget is set once a target record has had a key that is not null in every part.
 	keyedTarget bool

@@ -137,8 +137,8 @@ func TestSpillsAndTheMomentOfClosingChangeNoResult(t *testing.T) {
 		if d := cmp.Diff(wantTallies, tallies) + cmp.Diff(wantMissed, missed); d != "" {
 			t.Fatalf("seed %d: %s", seed, d)
 		}
-		if a.scratch.used != 0 || len(a.sorter.spans) != 0 {
-			t.Fatalf("seed %d: %d bytes and %d entries are left", seed, a.scratch.used, len(a.sorter.spans))
+		if a.scratch.used != 0 || len(a.sorter.entries) != 0 {
+			t.Fatalf("seed %d: %d bytes and %d entries are left", seed, a.scratch.used, len(a.sorter.entries))
 		}
 	}
 }

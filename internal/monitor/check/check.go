@@ -24,7 +24,7 @@ import (
 	"github.com/weir/weir/internal/sink/results"
 )
 
-// Times are milliseconds since the epoch. These two leave room to add any span.
+// Times are milliseconds since the epoch. These two extremes leave room to add any duration without overflow.
 const (
 	never   = math.MinInt64 / 4
 	forever = math.MaxInt64 / 4
@@ -43,7 +43,7 @@ type Config struct {
 	Name, Group    string
 	Cluster        cluster.Config
 	SessionTimeout time.Duration
-	// Window is zero where the whole input is one.
+	// Window is zero if the whole input is judged as one window.
 	Window time.Duration
 	// Grace is how far out of order a partition's records may be.
 	Grace, IdleAfter time.Duration
@@ -70,7 +70,7 @@ type Side struct {
 	// File is a path, a folder or a glob: in Bucket, or without one on this machine.
 	File   string
 	Bucket *bucket.Location
-	// Decoding may also have the format csv.
+	// Decoding says how records are decoded. For files, the format may also be csv.
 	Decoding descriptor.Config
 	// Delimiter and Decimal are for CSV, as the config spells them. Empty leaves them to the file.
 	Delimiter, Decimal string
@@ -79,10 +79,10 @@ type Side struct {
 	Filter, EventTime, TimeUnit string
 }
 
-// Deliver returns once results are where they belong.
+// Deliver sends results to their destinations, and returns once they are stored.
 type Deliver func(context.Context, ...results.Result) error
 
-// Mistake is a config's mistake that only a compiler or a file can show.
+// Mistake is an error in the config that shows only when an expression is compiled or a file is read.
 type Mistake struct {
 	// Key is the path below the check, such as accuracy.source.key[0].
 	Key string
@@ -154,7 +154,7 @@ func (c *Check) Live() bool {
 	return c.window > 0
 }
 
-// lookBack is how long before a window a side's records still bear on it.
+// lookBack returns how long before a window's start a side's records can still affect that window.
 func (c *Check) lookBack(side int) int64 {
 	if side == source {
 		return 2 * c.within // the source of the earliest target that another could duplicate
@@ -171,12 +171,12 @@ func (c *Check) windowOf(at int64) int64 {
 	return index * c.window
 }
 
-// windowFrom returns the first start of a window from a time on.
+// windowFrom returns the start of the first window that begins at or after a time.
 func (c *Check) windowFrom(at int64) int64 { return c.windowOf(at + c.window - 1) }
 
 // judge keeps records until their windows close.
 type judge interface {
-	// add keeps a record. An error of the class BadRecord leaves it out.
+	// add keeps a record. If the error has the class BadRecord, the record is left out and the run goes on.
 	add(ctx context.Context, r *record) error
 	// close reports the windows that have records from one time up to another, and forgets what later ones do not need.
 	close(ctx context.Context, from, to int64) error

@@ -44,7 +44,7 @@ func millisOrNever(at time.Time) int64 {
 	return at.UnixMilli()
 }
 
-// parseNote takes another program's metadata, as after a reset of the offsets, for none.
+// parseNote reads a commit's metadata. It ignores metadata that another program wrote, as after a reset of the offsets.
 func parseNote(metadata string) (n note, err error) {
 	rest, isOurs := strings.CutPrefix(metadata, metadataTag)
 	if !isOurs {
@@ -56,7 +56,7 @@ func parseNote(metadata string) (n note, err error) {
 	return n, nil
 }
 
-// resume places the partitions that have no position yet.
+// resume sets the offset to read from for each partition that has none yet.
 func (l *logs) resume(ctx context.Context) error {
 	fresh := slices.DeleteFunc(slices.Clone(l.partitions), func(p *partition) bool { return p.next >= 0 })
 	if len(fresh) == 0 {
@@ -76,7 +76,7 @@ func (l *logs) resume(ctx context.Context) error {
 		}
 	}
 	for _, p := range fresh {
-		// Results go before any partition's commit, so the latest time holds for all.
+		// Results are delivered before any partition is committed, so the latest time in any commit holds for every partition.
 		if closed := notes[p].ClosedThrough; !closed.IsZero() {
 			l.from = max(l.from, l.windowFrom(closed.UnixMilli()))
 		}
@@ -136,7 +136,7 @@ func (l *logs) commits() (topics []kmsg.OffsetCommitRequestTopic) {
 	return topics
 }
 
-// commit is fenced by the member's id, so that an owner that was replaced unawares moves nothing.
+// commit sends the member's id, so Kafka refuses the commit of an owner that has been replaced without knowing it.
 func (l *logs) commit(ctx context.Context, member string, topics []kmsg.OffsetCommitRequestTopic) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

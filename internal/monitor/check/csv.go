@@ -27,7 +27,7 @@ const maxTitleLines = 20
 
 var (
 	delimiters = map[string]string{"": ",;\t|", "comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
-	// commaNumbers are by the decimal mark, with the other between thousands.
+	// commaNumbers match the numbers that hold a comma. The key is the decimal mark, and the other mark separates thousands.
 	commaNumbers = map[string]*regexp.Regexp{
 		"comma": regexp.MustCompile(`^-?(\d+|\d{1,3}(\.\d{3})+)(,\d+)?$`),
 		"point": regexp.MustCompile(`^-?\d{1,3}(,\d{3})+(\.\d+)?$`),
@@ -35,7 +35,7 @@ var (
 	errRowLength = fault.Record(fault.Undecodable, "the row has not as many cells as the header; quote a cell that holds the delimiter")
 )
 
-// sheet is a CSV file's form.
+// sheet is the layout of a CSV file: its delimiter, its header and its columns.
 type sheet struct {
 	*side
 	delimiter rune
@@ -66,7 +66,7 @@ func (s *sheet) findHeader(start []byte) {
 					named[cell] = true
 				}
 			}
-			// More cells decide between delimiters, but not between lines.
+			// On a tie, the delimiter that gives more cells wins, but a later line with more cells does not.
 			score := [2]int{len(named), len(cells)}
 			if score[0] > best[0] || score[0] == best[0] && score[1] > best[1] && (best[1] == 0 || number == s.titleLines) {
 				best = score
@@ -147,7 +147,8 @@ func (s *sheet) fill(cells []string) error {
 	return nil
 }
 
-// plainNumber respells a number that has a decimal comma or thousands. Which it is, 1,234 does not show.
+// plainNumber rewrites a number that has a decimal comma or thousands separators. A number such as 1,234
+// could have either, so isClear is false unless the config names the decimal mark.
 func (s *sheet) plainNumber(text string) (_ string, isClear bool) {
 	switch {
 	case s.Decimal == "":
@@ -161,7 +162,7 @@ func (s *sheet) plainNumber(text string) (_ string, isClear bool) {
 	}
 }
 
-// rowLimit ends a row that an unclosed quote would make the rest of the file.
+// rowLimit fails a row that grows too large, as one does when an unclosed quote takes in the rest of the file.
 type rowLimit struct {
 	io.Reader
 	read int

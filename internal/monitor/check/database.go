@@ -92,7 +92,7 @@ func (db *database) dropInserter() {
 	}
 }
 
-// exec is not interrupted, which would end the transaction. Its statements are short.
+// exec runs a short statement to its end, because interrupting it would end the transaction.
 func (db *database) exec(ctx context.Context, statement string, args ...any) error {
 	_, err := db.conn.ExecContext(context.WithoutCancel(ctx), statement, args...)
 	return db.explain(err)

@@ -20,7 +20,7 @@ import (
 const (
 	maxRows        = 1000
 	maxResultBytes = 256 << 10
-	// sentinel is a column that only * reads.
+	// sentinel is a column that no query names. If SQLite reads it, the query must select *.
 	sentinel = "\x01"
 )
 
@@ -59,7 +59,7 @@ func (o object) MarshalJSON() ([]byte, error) {
 
 func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// guarded runs do while SQLite compiles nothing but selects, and reports whether the sentinel was read.
+// guarded runs do while SQLite refuses every statement but a select. It reports whether the sentinel column was read.
 func (db *database) guarded(do func() error) (readAll bool, err error) {
 	authorize := func(policy sqlite.AuthorizerFn) error {
 		return db.conn.Raw(func(conn any) error { return conn.(sqlite.AuthorizerRegisterer).RegisterAuthorizer(policy) })
@@ -99,7 +99,7 @@ var (
 	sqliteWords  = regexp.MustCompile(`^SQL logic error: | \(\d+\)$`)
 )
 
-// define makes `source` a view of some columns, and of a null for each other name that the query turns out to read.
+// define creates the view `source` from some columns. Any other name that the query reads becomes a column of nulls.
 func (db *database) define(ctx context.Context, text string, columns []string, start int64) (absent []string, readAll bool, err error) {
 	for {
 		if err := db.exec(ctx, "drop view if exists source"); err != nil {
@@ -131,7 +131,7 @@ func (db *database) define(ctx context.Context, text string, columns []string, s
 		} else if found := noUsing.FindStringSubmatch(err.Error()); found != nil {
 			wanted = found[1]
 		}
-		// The name may be a table's, a dot and a column's.
+		// The name may have the form table.column.
 		name := wanted[strings.LastIndexByte(wanted, '.')+1:]
 		switch parent, path, isDotted := strings.Cut(wanted, "."); {
 		case name != "" && !slices.Contains(absent, name) && len(listed) < 1999:
@@ -166,7 +166,7 @@ func (db *database) probe(ctx context.Context, text string, fields []string) (ab
 	if absent, readsAll, err = db.define(ctx, statement, columns, 0); err != nil {
 		return nil, false, err
 	}
-	// Whatever compiles by itself, and not as a subquery, is no select.
+	// A statement that compiles by itself but not as a subquery is not a select.
 	if _, _, err := db.define(ctx, bounded(statement), columns, 0); err != nil {
 		return nil, false, errNotReadOnly
 	}
@@ -210,7 +210,7 @@ func (db *database) evaluate(ctx context.Context, text string, start int64, time
 	case code == sqlite3.SQLITE_FULL, code == sqlite3.SQLITE_IOERR, code == sqlite3.SQLITE_CANTOPEN:
 		return nil, nil, db.scratch.explain(err)
 	default:
-		// SQLite quotes a value that it cannot use.
+		// SQLite's message may quote a record's value, which must not be shown.
 		cause, _, _ := strings.Cut(sqliteWords.ReplaceAllString(err.Error(), ""), "'")
 		return nil, nil, queryError(strings.TrimRight(cause, ": "))
 	}

@@ -18,12 +18,12 @@ import (
 
 const (
 	partitionBytes = 256 << 10
-	// roundBytes is shared by the brokers. Each still sends one whole batch, however large.
+	// roundBytes is divided among the brokers. Each broker still sends one whole batch, however large it is.
 	roundBytes = 4 << 20
 )
 
-// fetch reads some more of each partition, and reports whether any got further. It sends its own
-// requests, since each answer tells a log's end as of a known time, which a consumer's client keeps to itself.
+// fetch reads some more of each partition, and reports whether any got further. It sends its own requests
+// because it needs each log's end at a known time, which a consuming client does not expose.
 func (l *logs) fetch(ctx context.Context, partitions []*partition) (moved bool, err error) {
 	byLeader := map[int32][]*partition{}
 	for _, p := range partitions {
@@ -134,7 +134,7 @@ func (l *logs) readRecord(ctx context.Context, p *partition, record *kgo.Record,
 	if p.gap != noGap {
 		l.closeGap(p, earliest)
 	}
-	// The clock has misled: records are on their way after all, and the other partitions' may follow.
+	// The partition was taken to be idle, but older records are still arriving. The other partitions may get some too.
 	if earliest < p.idleTo && earliest >= l.from {
 		for _, other := range l.partitions {
 			other.wake(now)
@@ -144,7 +144,7 @@ func (l *logs) readRecord(ctx context.Context, p *partition, record *kgo.Record,
 	return nil
 }
 
-// relocate finds out why an offset is not in its log.
+// relocate handles an offset that is out of range: either retention deleted it, or the log was truncated.
 func (l *logs) relocate(ctx context.Context, p *partition) error {
 	starts, err := l.offsetsAt(ctx, []*partition{p}, cluster.LogStart)
 	if err != nil {

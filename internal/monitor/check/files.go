@@ -99,7 +99,7 @@ func openLocal(name string) (io.ReadCloser, error) {
 	return file, nil
 }
 
-// isData leaves out what writers put beside their files, such as _SUCCESS and checksums.
+// isData is false for the files that writers put beside their data, such as _SUCCESS and checksums.
 func isData(name string) bool {
 	return name != "" && !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "_")
 }
@@ -144,8 +144,8 @@ func localFiles(pattern string) (names []string, err error) {
 	return names, err
 }
 
-// matches compares step by step. A name is inside a pattern while no step differs, and matches
-// it whole once the pattern is used up. So a pattern that names folders takes all that is in them.
+// matches compares a path with a pattern, one element at a time. inside says that no element differs, and whole
+// that the pattern is also used up. So a pattern that names a folder matches everything in it.
 func matches(pattern, name string) (inside, whole bool) {
 	wanted := strings.FieldsFunc(pattern, func(c rune) bool { return c == '/' })
 	for step := range strings.SplitSeq(name, "/") {
@@ -197,7 +197,7 @@ func hasPrefix(in *bufio.Reader, prefix string) bool {
 	return string(start) == prefix
 }
 
-// damaged leaves an error as it is if it comes from the store.
+// damaged reports an error as damage to the file. An error that is already classed, such as a bucket's, stays as it is.
 func damaged(err error) error {
 	if _, classed := errors.AsType[*fault.Error](err); classed || err == nil {
 		return err

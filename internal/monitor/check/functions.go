@@ -14,10 +14,10 @@ import (
 	"modernc.org/sqlite"
 )
 
-// maxPercentileValues is 40 MB of them.
+// maxPercentileValues limits the values that one percentile keeps, to 40 MB.
 const maxPercentileValues = 5_000_000
 
-// driverWithFunctions is apart from the shared one, so that no other database gets them.
+// driverWithFunctions is separate from the shared SQLite driver, so that no other database gets these functions.
 var driverWithFunctions = sync.OnceValue(func() *sqlite.Driver {
 	d := &sqlite.Driver{}
 	aggregate := func(name string, args int32, begin func() sqlite.AggregateFunction) {
@@ -38,7 +38,7 @@ var driverWithFunctions = sync.OnceValue(func() *sqlite.Driver {
 	return d
 })
 
-// numberOf passes over what is no number, as aggregates do over null.
+// numberOf skips a value that is not a number, as SQL's aggregates skip null.
 func numberOf(value driver.Value) (float64, bool) {
 	switch value := value.(type) {
 	case int64:
@@ -55,7 +55,7 @@ func numberOf(value driver.Value) (float64, bool) {
 
 var errNoFrames = errors.New("deviations and percentiles take no sliding frame")
 
-// spread is Welford's method, which loses no digits to a large mean.
+// spread computes a variance by Welford's method, which stays accurate when the mean is large.
 type spread struct {
 	isSample, isRoot     bool
 	count, mean, squares float64
@@ -91,7 +91,7 @@ func (*spread) Final(*sqlite.FunctionContext)                               {}
 
 // percentile is exact. The discrete kind takes the nearest rank, and the other interpolates.
 type percentile struct {
-	// whole is the second argument's upper end, and zero without one.
+	// whole is the largest value that the second argument may have, or zero if the function takes no second argument.
 	whole, share float64
 	isDiscrete   bool
 	values       []float64
@@ -134,7 +134,7 @@ func (p *percentile) WindowValue(*sqlite.FunctionContext) (driver.Value, error) 
 func (*percentile) WindowInverse(*sqlite.FunctionContext, []driver.Value) error { return errNoFrames }
 func (*percentile) Final(*sqlite.FunctionContext)                               {}
 
-// patterns keeps those that were last compiled.
+// patterns caches the regular expressions that were compiled most recently.
 var patterns struct {
 	sync.Map
 	count atomic.Int64
@@ -142,7 +142,7 @@ var patterns struct {
 
 const maxPatterns = 100
 
-// matchesPattern is `text regexp pattern`.
+// matchesPattern implements the SQL operator in `text regexp pattern`.
 func matchesPattern(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
 	pattern, isText := args[0].(string)
 	if !isText || args[1] == nil {

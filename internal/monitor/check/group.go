@@ -28,7 +28,7 @@ func (o soleOwner) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.G
 }
 
 func (soleOwner) Balance(b *kgo.ConsumerBalancer, topics map[string]int32) kgo.IntoSyncAssignment {
-	// Without a claim the first will do. Ids are random, so checks spread over the pods.
+	// If no member owns the check yet, the first one gets it. Member ids are random, so checks spread over the pods.
 	owner, wishes := b.MemberAt(0)
 	claim := int32(-2)
 	b.EachMember(func(member *kmsg.JoinGroupResponseMember, meta *kmsg.ConsumerMemberMetadata) {
@@ -56,7 +56,7 @@ type membership struct {
 	changed chan struct{}
 
 	mu sync.Mutex
-	// term lasts while this process is the owner.
+	// term is one period during which this process owns the check.
 	term    context.Context
 	endTerm context.CancelFunc
 }
@@ -78,7 +78,7 @@ func (c *Check) join(ctx context.Context) (m *membership, err error) {
 	return m, err
 }
 
-// fetchNothing keeps the client to its membership.
+// fetchNothing stops the client from fetching records, since it is only there to be a member of the group.
 func fetchNothing(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 	return map[string]map[int32]kgo.Offset{}, nil
 }
@@ -129,7 +129,8 @@ func (m *membership) await(ctx context.Context) context.Context {
 	return nil
 }
 
-// leave hands the check on at once, but does not wait long for a cluster that is away.
+// leave leaves the group, so that another process takes the check over at
+// once. It does not wait long for a cluster that is down.
 func (m *membership) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
 	defer cancel()

@@ -29,7 +29,7 @@ const (
 
 var fateNames = [...]string{"judged", "filtered", "tombstone", "undecodable", "late", "future", "lost"}
 
-// slowDelivery is how long results may take before that is a trouble.
+// slowDelivery is how long the delivery of results may take before the status reports it.
 const slowDelivery = 10 * time.Second
 
 // The states in which nothing is wrong.
@@ -59,12 +59,12 @@ type Status struct {
 	// Last is the value of the newest complete window, which starts at LastWindow. Only the owner has it.
 	Last       json.RawMessage `json:"last,omitempty"`
 	LastWindow time.Time       `json:"last_window,omitzero"`
-	// MatchedRatio is the newest of a complete window that had a source.
+	// MatchedRatio is the ratio of the newest complete window that had source records.
 	MatchedRatio *float64 `json:"matched_ratio,omitempty"`
 	MinMatched   *float64 `json:"min_matched,omitempty"`
 }
 
-// journal is where what happens is logged and counted.
+// journal logs and counts what happens to a check.
 type journal struct {
 	log     *zap.Logger
 	repeats logging.Repeats[string]
@@ -87,7 +87,7 @@ func (j *journal) update(change func(*Status)) {
 
 func (j *journal) enter(state string) { j.update(func(s *Status) { s.State = state }) }
 
-// warn takes its message from a bounded set.
+// warn logs a warning. Callers must take its message from a fixed set.
 func (j *journal) warn(message string, fields ...zap.Field) {
 	if heldBack, due := j.repeats.Due(message); due && heldBack > 0 {
 		j.log.Warn(message, append(fields, zap.Int("repeats", heldBack))...)
@@ -96,7 +96,7 @@ func (j *journal) warn(message string, fields ...zap.Field) {
 	}
 }
 
-// trouble notes what is failing, or with nil that nothing is.
+// trouble records the error that the check is failing with. A nil error clears it.
 func (j *journal) trouble(err error) {
 	if err == nil {
 		j.update(func(s *Status) { s.Trouble = nil })
@@ -153,7 +153,7 @@ func (j *journal) outcome(o Outcome) {
 
 var errSlowDelivery = errors.New("the check waits for a destination of its results, and commits nothing meanwhile")
 
-// Status does no I/O.
+// Status returns what the check is doing. It does no I/O.
 func (c *Check) Status() Status {
 	j := c.journal
 	j.mu.Lock()

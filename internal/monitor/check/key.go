@@ -15,8 +15,8 @@ import (
 	"github.com/weir/weir/internal/record/timetext"
 )
 
-// A key is its parts in turn, each a tag and, unless it is null, a length and a spelling
-// that is the same for equal values. So no key is another's prefix, and none collide.
+// A key is encoded part by part. Each part is a tag and, unless it is null, a length and a text that is the same
+// for equal values. So no key is a prefix of another, and different keys never collide.
 const (
 	nullPart = iota
 	textPart
@@ -28,10 +28,10 @@ const (
 	maxPlainDigits = 100
 )
 
-// keyWriter spells keys.
+// keyWriter encodes keys.
 type keyWriter struct {
-	// readsText takes text for the number, time or boolean that it spells. Between two sides
-	// of one typed format that would only make "1.10" equal "1.1".
+	// readsText makes text equal to the number, time or boolean that it spells. It is off when both sides have
+	// the same typed format, where its only effect would be to make "1.10" equal "1.1".
 	readsText bool
 	spelling  []byte
 }
@@ -106,7 +106,8 @@ func appendShown(dst []byte, value expr.Scalar) []byte {
 	return tape.AppendQuoted(dst, text)
 }
 
-// isNumber takes what a program prints for a number. 007 and 12e45 are more likely to be ids.
+// isNumber reports whether text is a number as a program would print it. It
+// refuses 007 and 12e45, which are more likely to be ids.
 func isNumber(text string) bool {
 	digits := func() bool {
 		before := len(text)
@@ -134,7 +135,7 @@ func isNumber(text string) bool {
 	return (hasSign || hasPoint) && digits() && text == ""
 }
 
-// appendNumber gives a decimal number its one spelling: no exponent, and no zero that says nothing.
+// appendNumber appends a decimal number in its canonical form, with no exponent and no needless zeros.
 func appendNumber(dst []byte, text string) []byte {
 	mantissa := text
 	exponent := 0

@@ -21,7 +21,7 @@ import (
 const (
 	commitEvery   = 2 * time.Second
 	describeEvery = 30 * time.Second
-	// lastWords bounds the last commit, and leaving the group.
+	// lastWords is the time allowed for the last commit and for leaving the group.
 	lastWords = 3 * time.Second
 	// restAfterHold is long, because each try reads the open windows again.
 	restAfterHold = 30 * time.Second
@@ -85,9 +85,9 @@ func (c *Check) logFailure(o Outcome) {
 	}
 }
 
-// follow is a member of the group until ctx ends.
+// follow keeps this process in the check's group until ctx ends.
 func (c *Check) follow(ctx context.Context, deliver Deliver) error {
-	// A client joins no group before its topics exist, and does not say so.
+	// The client silently stays out of the group until its topics exist, so look for them first.
 	if err := c.findTopics(ctx); err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (c *Check) follow(ctx context.Context, deliver Deliver) error {
 	return nil
 }
 
-// owner is a live run.
+// owner is a live run in the process that owns the check.
 type owner struct {
 	*logs
 	member string
@@ -161,7 +161,7 @@ func (o *owner) round(ctx context.Context) (moved bool, err error) {
 	if moved, err = o.fetch(ctx, slices.DeleteFunc(slices.Clone(o.partitions), func(p *partition) bool { return p.watermark() > ahead })); err != nil {
 		return moved, err
 	}
-	// In a backlog, passes over the scratch get at most a third of the time.
+	// During a backlog, closing windows gets at most a third of the time, and reading gets the rest.
 	if o.closable() > o.from && (!moved || time.Now().After(o.nextCloseAt)) {
 		if err := o.closeWindows(ctx); err != nil {
 			return moved, err
@@ -203,8 +203,8 @@ func (o *owner) lag() (records int64) {
 	return records
 }
 
-// closable is the time that windows can be closed through. It goes no further than
-// frees the records at hand, so that silence does not make late what comes after it.
+// closable returns the time up to which windows can be closed. It goes no further than is needed to report the records
+// read so far. Otherwise a quiet spell would close windows, and the records after it would count as late.
 func (o *owner) closable() int64 {
 	frees := int64(never)
 	for _, p := range o.partitions {
@@ -257,7 +257,7 @@ func (o *owner) commitChanges(ctx context.Context) error {
 	return nil
 }
 
-// commitLast spares the next owner the windows that were delivered as the term ended.
+// commitLast commits as the term ends, so that the next owner does not report the last windows again.
 func (o *owner) commitLast(term context.Context) {
 	if o.sent != nil && o.from != o.sentFrom {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(term), lastWords)

@@ -17,7 +17,7 @@ import (
 
 const requestTimeout = 15 * time.Second
 
-// topic may feed both sides.
+// topic is a topic that a check reads. It may feed both sides.
 type topic struct {
 	name       string
 	id         [16]byte
@@ -104,7 +104,8 @@ func (l *logs) describe(ctx context.Context) error {
 	return nil
 }
 
-// offsetsAt returns each partition's offset at a place, or from a time on: -1 if no record is that late.
+// offsetsAt returns each partition's offset at cluster.LogStart, at
+// cluster.LogEnd or at a time. It is -1 if no record is that late.
 func (l *logs) offsetsAt(ctx context.Context, partitions []*partition, place int64) (map[*partition]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -123,7 +124,7 @@ func (l *logs) offsetsAt(ctx context.Context, partitions []*partition, place int
 	return offsets, nil
 }
 
-// beginAtStart is for a partition with no earlier position.
+// beginAtStart makes a partition that has no earlier position start at its log's first offset.
 func (l *logs) beginAtStart(p *partition, start, end int64) {
 	p.next = start
 	if start > 0 && start < end && l.window > 0 {
@@ -142,7 +143,7 @@ func (l *logs) skipTo(p *partition, start int64) {
 	p.gap = overtaken
 }
 
-// closeGap takes a time that no lost record can be much later than.
+// closeGap records how far in event time a loss reached. No lost record can be much later than at.
 func (l *logs) closeGap(p *partition, at int64) {
 	if p.gap == overtaken {
 		at += l.grace

@@ -2,11 +2,11 @@ package check
 
 // matcher judges the records of one key as they pass, and holds only their times.
 //
-// They come by rank: a source's is its time, and a target's is `within` earlier than its
-// time, ahead of sources on a tie. So every target that can match a source comes before it.
+// The records come sorted by rank. A source record's rank is its time. A target record's rank is its time less
+// `within`, and it goes first on a tie. So every target that can match a source comes before it.
 type matcher struct {
 	within int64
-	// judged hears of each target, once every source that could match it has passed.
+	// judged is called for each target, once every source that could match it has passed.
 	judged func(time int64, count int64, verdict verdict)
 
 	lastSource, lastTarget int64
@@ -18,7 +18,7 @@ type verdict uint8
 
 const (
 	expected verdict = iota
-	// duplicate is a target with which the targets of the last `within` outnumber the sources that they can have.
+	// A target is a duplicate if, with it, the targets of the last `within` outnumber the sources that could match them.
 	duplicate
 	// extra is a target without any source.
 	extra

@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/internal/support/backoff"
 )
 
-// stalledAfter ends a single run whose fetches bring nothing, though a log has more.
+// stalledAfter is how long a single run waits when its fetches bring nothing, although a log has more records.
 const stalledAfter = time.Minute
 
 var digestTable = crc64.MakeTable(crc64.ECMA)
@@ -55,10 +55,10 @@ func (c *Check) Once(ctx context.Context, period Range, deliver Deliver, see fun
 	return r.closeTo(ctx, r.to)
 }
 
-// mend classes what is wrong with a run's input.
+// mend classes an error in a run's input as one that a person must fix, and attaches the remedy.
 func mend(cause error, remedy string) error { return fault.Hold(fault.BadInput, cause, remedy) }
 
-// sign adds to what tells this input from another.
+// sign adds bytes to the digest that identifies the run's input.
 func (r *run) sign(content []byte) { r.digest = crc64.Update(r.digest, digestTable, content) }
 
 func (r *run) readTopics(ctx context.Context) error {

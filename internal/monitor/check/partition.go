@@ -5,35 +5,36 @@ import (
 	"time"
 )
 
-// blockRecords is how many records vouch for a time together, by their median, while more wait unread.
-// One record with a wrong clock could else close windows whose records weir has only not got to.
+// blockRecords is the size of the blocks whose median time moves the watermark while a backlog remains. Without the
+// median, one record with a wrong clock could close windows whose records weir has not read yet.
 const blockRecords = 63
 
 // partition is one log, and how far in event time it has been read. It does no I/O and reads no clock.
 type partition struct {
 	topic          *topic
 	number, leader int32
-	// next is the offset to read, and end the last that was heard of as the log's.
+	// next is the offset to read. end is the log's end, as a broker last reported it.
 	next, end int64
 	// stop is where a single run ends.
 	stop int64
 	// counted is the offset up to which an earlier owner, or a result, has counted the records.
 	counted int64
-	// resumed says that next is a commit, which the log has not yet been seen to hold.
+	// resumed says that next comes from a commit, and that no fetch has yet confirmed that the log holds it.
 	resumed bool
 
-	// passed only rises. idleTo is what the clock vouches for while nothing arrives.
+	// passed is the event time that the records have reached, and never falls. idleTo is the time
+	// that an idle partition is taken to have reached, going by the clock.
 	passed, idleTo int64
 	last           int64
 	block          []int64
 	heardAt        time.Time
-	// awaited is the oldest end that reading has not reached, and when it was asked for.
+	// awaited is the oldest reported end of the log that reading has not reached. awaitedAt is when weir asked for it.
 	awaited   int64
 	awaitedAt time.Time
 
-	// marks hold, for each rise in the last window that the records bear on, the first record's offset.
+	// marks gets an entry whenever a record affects a later window than any before it: that window, and the record's offset.
 	marks []mark
-	// gap is open from a loss until a time shows how far it went.
+	// gap is set from when records are lost until a later record shows how far in time the loss reached.
 	gap gap
 }
 
@@ -56,7 +57,7 @@ func newPartition(t *topic, number int32, now time.Time) *partition {
 // watermark is the event time that the partition has been read past.
 func (p *partition) watermark() int64 { return max(p.passed, p.idleTo) }
 
-// observe takes in a record's time.
+// observe moves the watermark on with a record's event time.
 func (p *partition) observe(at int64, now time.Time) {
 	p.last = at
 	p.wake(now)
@@ -73,8 +74,8 @@ func (p *partition) wake(now time.Time) {
 	p.idleTo = never
 }
 
-// heardEnd takes in the log's high watermark, which was asked for at a time. An open
-// transaction keeps reading short of it, and so keeps the partition from seeming idle.
+// heardEnd records the log's high watermark, and when weir asked for it. An open transaction keeps
+// reading short of the high watermark, so a partition with one does not seem idle.
 func (p *partition) heardEnd(end int64, asked time.Time, idleAfter time.Duration) {
 	p.end = end
 	if p.awaitedAt.IsZero() || p.next >= end {
@@ -91,7 +92,7 @@ func (p *partition) heardEnd(end int64, asked time.Time, idleAfter time.Duration
 	}
 }
 
-// keep notes a record that windows need, up to the one that starts at a time.
+// keep notes that the record at an offset is needed by the windows up to a given one.
 func (p *partition) keep(window, offset int64) {
 	if len(p.marks) == 0 || window > p.marks[len(p.marks)-1].window {
 		p.marks = append(p.marks, mark{window, offset})

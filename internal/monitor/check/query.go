@@ -26,7 +26,7 @@ type query struct {
 	takesAll bool
 	// columns are by name in lower case, since SQL's names have no case.
 	columns map[string]int
-	// bindings say, for each type, which column each field goes to, or -1.
+	// bindings maps each record type's fields to their columns. A field without a column has -1.
 	bindings map[*model.Type][]int
 	// coordinates are the columns of coordinateNames, or -1.
 	coordinates [len(coordinateNames)]int
@@ -177,7 +177,8 @@ func (db *database) fits(ctx context.Context, text string, typ *model.Type) erro
 	return err
 }
 
-// unquoted matches strings, quoted names, comments and semicolons, so that the last can be told from the rest.
+// unquoted matches strings, quoted names, comments and semicolons, so that a
+// semicolon inside the others is not taken for a statement's end.
 var unquoted = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`|\\[[^\\]]*\\]|--[^\n]*|(?s:/\\*.*?(\\*/|$))|;")
 
 // oneStatement drops comments and a closing semicolon.

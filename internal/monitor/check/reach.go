@@ -6,7 +6,7 @@ import (
 	"github.com/weir/weir/internal/client/cluster"
 )
 
-// Reach tries what the check reads, changes nothing, and tells report how each was found.
+// Reach tries to reach each input of the check, and calls report with the outcome. It changes nothing.
 func (c *Check) Reach(ctx context.Context, report func(what string, err error)) {
 	if topics := topicsOf(c.sides); len(topics) > 0 {
 		err := c.findTopics(ctx)

@@ -86,7 +86,7 @@ func numberValue(text string) any {
 	return f
 }
 
-// jsonValue takes valid JSON.
+// jsonValue converts JSON, which must be valid, to a value for SQLite.
 func jsonValue(text []byte) any {
 	switch text[0] {
 	case 'n':
@@ -105,7 +105,7 @@ func jsonValue(text []byte) any {
 	}
 }
 
-// fillFromJSON goes by the record's text, so that what a query sees does not depend on what was learned before.
+// fillFromJSON reads the record's own text and not its inferred type, so what a query sees does not depend on earlier records.
 func (q *query) fillFromJSON(ctx context.Context, r *record) error {
 	text := bytes.TrimSpace(bytes.TrimPrefix(r.Tape.Buffers[tape.InRecord], []byte("\uFEFF")))
 	set := func(name string, value []byte) error {

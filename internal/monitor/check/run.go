@@ -22,11 +22,11 @@ const (
 	farFuture = 10 * time.Minute
 	// A delivery has at most so many results, and about so many bytes.
 	deliveryResults, deliveryBytes = 1000, 1 << 20
-	// triesOnce is how often a run that is not live tries what may pass.
+	// triesOnce is how many times a single run tries a step that fails with a temporary error.
 	triesOnce = 4
 )
 
-// Notes say what a result leaves out. The counts are of both sides, since the result before.
+// Notes say what a result leaves out. The counts cover both sides, and start at the previous result.
 type Notes struct {
 	// Incomplete says that Kafka deleted records, before they were read, that may bear on the window.
 	Incomplete bool `json:"incomplete,omitempty"`
@@ -37,7 +37,7 @@ type Notes struct {
 	Future      int64 `json:"future,omitempty"`
 }
 
-// Outcome is a window's result, and what it comes to.
+// Outcome is a window's result, with the figures or the error behind it.
 type Outcome struct {
 	results.Result
 	Notes
@@ -60,7 +60,7 @@ type run struct {
 	lostUntil [2]int64
 	// files names each side's files. A record's partition is its file's index.
 	files [2][]string
-	// digest tells one whole input from another.
+	// digest is a hash that identifies the run's whole input.
 	digest uint64
 	// kept and broken count each side's records, and notes those since the last result.
 	kept, broken [2]int64
@@ -89,7 +89,7 @@ func (c *Check) newRun(ctx context.Context, deliver Deliver, onOutcome func(Outc
 	return r, err
 }
 
-// persist repeats what fails through no fault of a record: in a live run, for as long as it takes.
+// persist retries a step whose failure is not a record's fault. A live run retries for as long as it takes.
 func (r *run) persist(ctx context.Context, try func() error) error {
 	for failures := 1; ; failures++ {
 		err := try()
@@ -109,7 +109,7 @@ func (r *run) persist(ctx context.Context, try func() error) error {
 	}
 }
 
-// decode readies r.record. The decoder must have begun on the record's origin.
+// decode decodes a record into r.record. The caller must have called the decoder's Begin for the record's origin.
 func (r *run) decode(ctx context.Context, s *side, partition int32, raw *raw.Record) error {
 	r.record = record{side: s, Input: expr.Input{Record: raw, Topic: s.Topic, Partition: partition}}
 	return r.persist(ctx, func() error {
@@ -123,8 +123,9 @@ func (r *run) decode(ctx context.Context, s *side, partition int32, raw *raw.Rec
 	})
 }
 
-// take judges r.record, or counts why not. decodeErr is how decoding it went, and again says that an
-// earlier owner has counted it. It gives the time that the record vouches for, or never, and whether it was kept.
+// take hands r.record to the judge, or counts why it is left out. decodeErr is the error from
+// decoding it, and again says that an earlier owner has counted it. take returns the event time
+// that may move the watermark, or never, and whether the record was kept.
 func (r *run) take(ctx context.Context, decodeErr error, again bool) (at int64, kept bool, err error) {
 	rec := &r.record
 	s := r.record.side
@@ -198,7 +199,7 @@ func (r *run) count(f fate, why error) {
 	}
 }
 
-// emptyWindow stands for an input without records.
+// emptyWindow is the window that is reported for an input without records.
 func (r *run) emptyWindow() int64 {
 	return r.windowOf(max(r.from, min(r.to-1, r.began.UnixMilli())))
 }
@@ -207,7 +208,7 @@ func (r *run) isPartial(start int64) bool {
 	return !r.live && r.window > 0 && (start < r.from || start+r.window > min(r.to, r.began.UnixMilli()-r.within))
 }
 
-// notesOn also starts the counts afresh.
+// notesOn returns a window's notes, and resets the counts.
 func (r *run) notesOn(start int64) (notes Notes) {
 	notes = r.notes
 	r.notes = Notes{}

@@ -18,7 +18,8 @@ func newScratch(config *Config) *scratch {
 	return &scratch{dir: cmp.Or(config.ScratchDir, os.TempDir()), limit: config.ScratchLimit}
 }
 
-// scratchFile has no name once it is open, where the system allows that. So even a kill leaves nothing behind.
+// scratchFile is a temporary file. It is unlinked once it is open, where the
+// system allows, so even a killed process leaves nothing behind.
 type scratchFile struct {
 	file    *os.File
 	scratch *scratch

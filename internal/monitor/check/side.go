@@ -88,7 +88,7 @@ var (
 // names reports whether the check reads a top-level field.
 func (s *side) names(field string) bool { return s.fields[strings.ToLower(field)] }
 
-// asCEL spells a field's path as CEL, so that a field may be named key or timestamp, or have a space in its name.
+// asCEL turns a field's path into CEL, so that a field may be named key or timestamp, or have a space in its name.
 func (s *side) asCEL(text string) string {
 	if celMarks.MatchString(text) || strings.TrimSpace(text) == "" {
 		return text
@@ -137,7 +137,7 @@ var (
 	errNoTime      = errors.New("it is neither a time, its ISO 8601 spelling, nor a number of time_unit since the epoch")
 )
 
-// timeOf gives never for a record without a time.
+// timeOf returns a record's event time, or never if it has none.
 func (s *side) timeOf(in *expr.Input) (int64, error) {
 	switch {
 	case !s.hasTimes():
@@ -183,7 +183,7 @@ func microsOf(value expr.Scalar, unit string) (int64, bool) {
 	}
 	scale, stated := scales[unit]
 	if !stated {
-		// Only one unit puts a number between the years 1973 and 5138.
+		// The unit is guessed from the size, since only one unit puts a given number between the years 1973 and 5138.
 		scale = 6 - 3*min(max(number.WholeDigits()-9, 0)/3, 3)
 	}
 	return number.Scaled(scale, true)

@@ -16,8 +16,8 @@ const (
 	runBytes = 8 << 20
 	// readAhead is what a merge holds of each run.
 	readAhead = 16 << 10
-	// spanBytes is the size of a span.
-	spanBytes = 16
+	// arenaEntryBytes is the size of an arenaEntry.
+	arenaEntryBytes = 16
 )
 
 // sorter keeps entries, and gives them back in byte order. It writes full runs to disk
@@ -27,12 +27,12 @@ type sorter struct {
 	// capacity is runBytes outside tests.
 	capacity int
 	arena    []byte
-	spans    []span
+	entries  []arenaEntry
 	runs     []sortedRun
 }
 
-// span is an entry in the arena. Its time is the last at which a window may start and need it.
-type span struct {
+// arenaEntry locates an entry in the arena. Its time is the last at which a window may start and need it.
+type arenaEntry struct {
 	start, end uint32
 	time       int64
 }
@@ -43,18 +43,18 @@ type sortedRun struct {
 }
 
 func (s *sorter) add(entry []byte, time int64) error {
-	if len(s.arena)+len(entry)+spanBytes*len(s.spans) > s.capacity && len(s.spans) > 0 {
+	if len(s.arena)+len(entry)+arenaEntryBytes*len(s.entries) > s.capacity && len(s.entries) > 0 {
 		if err := s.spill(); err != nil {
 			return err
 		}
 	}
-	s.spans = append(s.spans, span{uint32(len(s.arena)), uint32(len(s.arena) + len(entry)), time})
+	s.entries = append(s.entries, arenaEntry{uint32(len(s.arena)), uint32(len(s.arena) + len(entry)), time})
 	s.arena = append(s.arena, entry...)
 	return nil
 }
 
 func (s *sorter) sort() {
-	slices.SortFunc(s.spans, func(a, b span) int { return bytes.Compare(s.arena[a.start:a.end], s.arena[b.start:b.end]) })
+	slices.SortFunc(s.entries, func(a, b arenaEntry) int { return bytes.Compare(s.arena[a.start:a.end], s.arena[b.start:b.end]) })
 }
 
 func (s *sorter) spill() error {
@@ -65,7 +65,7 @@ func (s *sorter) spill() error {
 	s.sort()
 	run := sortedRun{file, forever, never}
 	out := bufio.NewWriterSize(file, 256<<10)
-	for _, at := range s.spans {
+	for _, at := range s.entries {
 		run.oldest = min(run.oldest, at.time)
 		run.newest = max(run.newest, at.time)
 		_, _ = out.Write(binary.AppendUvarint(out.AvailableBuffer(), uint64(at.end-at.start))) // an error sticks until Flush
@@ -73,11 +73,11 @@ func (s *sorter) spill() error {
 	}
 	s.runs = append(s.runs, run)
 	s.arena = s.arena[:0]
-	s.spans = s.spans[:0]
+	s.entries = s.entries[:0]
 	return out.Flush()
 }
 
-// forget drops entries whose time is before a given one. A run goes when all of it can.
+// forget drops the entries whose time is before a given one. A run on disk is dropped only when all of its entries can be.
 func (s *sorter) forget(before int64) {
 	s.runs = slices.DeleteFunc(s.runs, func(run sortedRun) bool {
 		if run.newest < before {
@@ -85,20 +85,20 @@ func (s *sorter) forget(before int64) {
 		}
 		return run.newest < before
 	})
-	s.spans = slices.DeleteFunc(s.spans, func(at span) bool { return at.time < before })
+	s.entries = slices.DeleteFunc(s.entries, func(at arenaEntry) bool { return at.time < before })
 	var kept []byte
-	for i, at := range s.spans {
-		s.spans[i].start = uint32(len(kept))
-		s.spans[i].end = uint32(len(kept)) + at.end - at.start
+	for i, at := range s.entries {
+		s.entries[i].start = uint32(len(kept))
+		s.entries[i].end = uint32(len(kept)) + at.end - at.start
 		kept = append(kept, s.arena[at.start:at.end]...)
 	}
 	s.arena = kept
 }
 
-// each shows visit, in order, at least the entries whose time is before until.
+// each calls visit, in byte order, for every entry whose time is before until. It may visit later entries too.
 func (s *sorter) each(ctx context.Context, until int64, visit func(entry []byte) error) error {
 	s.sort()
-	rest := s.spans
+	rest := s.entries
 	all := []*cursor{{next: func([]byte) (entry []byte, err error) {
 		if len(rest) == 0 {
 			return nil, io.EOF

@@ -64,7 +64,7 @@ func (p *Partition) unknown(figure string, reason Reason, format string, args ..
 	p.Gaps = append(p.Gaps, Gap{Figure: figure, Reason: reason, Detail: fmt.Sprintf(format, args...)})
 }
 
-// age is that of the first unread record, or 0 if there is none. why explains an unknown.
+// age returns the age of the first unread record, or 0 if there is none. If the age is unknown, why gives the reason.
 func (l *log) age(now time.Time, trusted bool) (age Figure, why func(figure string) Gap) {
 	stamped := l.oldest.time
 	if trusted && !l.oldest.found() {
@@ -83,8 +83,9 @@ func (l *log) age(now time.Time, trusted bool) (age Figure, why func(figure stri
 	}
 }
 
-// assessHeadroom takes the soonest of the limits. Kafka deletes a whole segment once its newest record
-// is due. It does not say where segments end, so the unread record is taken to be the newest of its own.
+// assessHeadroom works out which retention limit will delete an unread record first. Kafka deletes a
+// whole segment once its newest record is due, and does not say where segments end. So weir assumes
+// the worst: that the unread record is the newest of its segment.
 func (l *log) assessHeadroom(p *Partition, r rates, age Figure, why func(string) Gap, now time.Time) {
 	byTime := Never
 	if l.retention.seconds != Never {
@@ -148,7 +149,7 @@ func (l *log) bySize(r rates, age Figure) (left, byteRate Figure) {
 	if byteRate != 0 {
 		byteRate *= l.offsetBytes
 	}
-	// A lull between bursts must not look like safety, so the pace at which the backlog came counts too.
+	// A pause between bursts must not look safe, so the rate at which the backlog was written counts too.
 	byteRate = max(byteRate, r.growth, unread/max(age.Or(Never), Figure(rateWindow.Seconds())))
 	switch room := l.retention.bytes - unread; {
 	case room <= 0 && unread > 0:

@@ -9,19 +9,19 @@ import (
 	"github.com/weir/weir/internal/client/cluster"
 )
 
-// estimateRounds narrow an age of up to ten years to within 2%.
+// estimateRounds is enough rounds of bisection to find an age of up to ten years to within 2%.
 const estimateRounds = 10
 
-// bracket holds the age, in seconds, of the first unread record.
+// bracket is a lower and an upper bound on the age of the first unread record, in seconds.
 type bracket struct{ older, newer float64 }
 
 func (b bracket) narrow() bool { return b.older <= max(b.newer*1.02, b.newer+1) }
 
-// middle halves the ratio and not the span, since the error should be small beside the age.
+// middle returns the geometric mean of the bounds, so that the error shrinks relative to the age.
 func (b bracket) middle() float64 { return math.Sqrt(b.older * max(b.newer, 1)) }
 
-// estimate places the records that could not be fetched, for want of permission or of room, by
-// asking where the logs were at chosen times. It errs towards older.
+// estimate finds the age of records that could not be fetched, for lack of permission or because they are too
+// large. It asks which offset each log had reached at chosen times, and errs towards older.
 func (b *leader) estimate(ctx context.Context, logs []*log) {
 	now := b.now()
 	ago := func(seconds float64) time.Time { return now.Add(-time.Duration(seconds * float64(time.Second))) }

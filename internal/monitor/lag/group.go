@@ -111,7 +111,8 @@ func (k *Kafka) describeGroup(ctx context.Context, group string) (m membership, 
 	default:
 		m.exists = described.Err == nil && described.State != "Dead"
 	}
-	// That request does not show the members of a group of the newer protocol. A broker that refuses this one has none.
+	// DescribeGroups does not show the members of a group that uses the newer protocol, so ask
+	// again in that protocol. A broker that refuses this has no such groups.
 	newer, err := admin.DescribeConsumerGroups(ctx, group)
 	if described, listed := newer[group]; err == nil && listed && described.Err == nil && described.State != "Dead" {
 		assigned := described.AssignedPartitions()

@@ -42,11 +42,11 @@ type Position struct {
 	Topic     string
 	Partition int32
 	Offset    int64
-	// Time is that record's, if the consumer knows it. It spares a fetch while the consumer moves.
+	// Time is that record's timestamp, if the consumer knows it. It saves a fetch while the consumer is moving.
 	Time time.Time
 }
 
-// NewKafka dials nothing.
+// NewKafka returns a monitor for one consumer. It dials nothing.
 func NewKafka(c cluster.Config) (*Kafka, error) {
 	client, err := cluster.NewClient(c, kgo.RequestRetries(2), kgo.ConnIdleTimeout(5*time.Minute), kgo.MaxDecompressBatchBytes(maxBatchBytes))
 	if err != nil {

@@ -54,7 +54,7 @@ func (b *leader) list(ctx context.Context, logs []*log, isolation cluster.Isolat
 
 func always(timestamp int64) func(*log) int64 { return func(*log) int64 { return timestamp } }
 
-// findBounds costs two requests while nothing is written or deleted.
+// findBounds finds where each log starts and ends. It takes only two requests while nothing is written or deleted.
 func (b *leader) findBounds(ctx context.Context, logs []*log) {
 	b.list(ctx, logs, cluster.ReadUncommitted, always(cluster.LogEnd), func(l *log, got cluster.ListedOffset) {
 		l.high = got.Offset
@@ -87,7 +87,7 @@ func (b *leader) findBounds(ctx context.Context, logs []*log) {
 	})
 }
 
-// findSizes asks only about the logs that are limited by size.
+// findSizes finds the size on disk of the logs whose retention has a size limit.
 func (b *leader) findSizes(ctx context.Context, logs []*log) {
 	logs = those(logs, func(l *log) bool { return l.retention.bytes < Never })
 	if len(logs) == 0 {

@@ -18,13 +18,13 @@ import (
 type log struct {
 	key
 	*track
-	// position is -1 where the consumer has none, and told is the time that it gave for it.
+	// position is the consumer's next offset, or -1 if it has none. told is that record's time, if the consumer gave one.
 	position  int64
 	told      time.Time
 	leader    int32
 	retention retention
 
-	// err leaves everything unknown, and the others one thing each.
+	// err makes every figure unknown. Each of the other errors makes only one unknown.
 	err, sizeErr, oldestErr error
 	listedAt                time.Time
 	// localStart differs from start where older segments are in tiered storage.
@@ -35,7 +35,8 @@ type log struct {
 	first time.Time
 }
 
-// end is as far as the consumer can read. One that is past an open transaction does not wait for them.
+// end returns the offset up to which the consumer can read. An open transaction holds it
+// back, unless the consumer is already past that transaction's start.
 func (l *log) end() int64 {
 	if l.position > l.stable {
 		return l.high
@@ -115,7 +116,8 @@ func (l *log) fail(err error) {
 
 func (k key) String() string { return fmt.Sprintf("%s/%d", k.topic, k.number) }
 
-// classify names the permission that the request needs, which is less than a consumer's.
+// classify classes an error from Kafka. For a denial it names the permission that
+// this request needs, which is less than a consumer needs.
 func classify(err error, permission string) error {
 	if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.GroupAuthorizationFailed) || errors.Is(err, kerr.ClusterAuthorizationFailed) {
 		return fault.Hold(fault.PermissionDenied, fmt.Errorf("kafka: %w", err), "grant weir's user "+permission)

@@ -22,14 +22,14 @@ const (
 // fetchSizes are each round's bytes per partition. A broker fills them, and leaves out a batch that does not fit.
 var fetchSizes = []int{17 << 10, 256 << 10, 1<<20 + 1<<10}
 
-// oldest is the search for a consumer's first unread record. No record is from `from` up to `at`:
-// those offsets are transaction markers, aborted, or compacted away.
+// oldest is the state of the search for a consumer's first unread record. The offsets from `from` up to
+// `at` hold no record: they are transaction markers, aborted, or compacted away.
 type oldest struct {
 	from, at int64
 	// foundAt is zero until the record at `at` has been seen or estimated. Its time is zero if it has none.
 	foundAt, time time.Time
 	estimated     bool
-	// open says that it was seen in a transaction that may yet abort.
+	// open says that the record was seen in a transaction that may yet abort.
 	open bool
 }
 
@@ -63,7 +63,8 @@ func (b *leader) findOldest(ctx context.Context, logs []*log) {
 	}
 	unfound := func(l *log) bool { return !l.oldest.found() && l.oldest.at < l.high && !l.trustsConsumer() }
 	for round, size := range fetchSizes {
-		// Every log gets a look, since a marker is small and an estimate would take it for a record.
+		// The first round shares the budget so that every log is fetched. That finds transaction
+		// markers, which are small and which an estimate would mistake for records.
 		if round == 0 {
 			size = min(size, b.budget/max(len(those(logs, unfound)), 1))
 		}
@@ -76,13 +77,13 @@ func (b *leader) findOldest(ctx context.Context, logs []*log) {
 	}
 	b.estimate(ctx, those(logs, unfound))
 
-	// Without the size on disk, the newest batch says what an offset weighs.
+	// If the size on disk is unknown, the newest batch shows how many bytes an offset takes.
 	unweighed := those(logs, func(l *log) bool { return l.sizeErr != nil && !l.offsetBytes.Known() && l.start < l.high })
 	b.fetch(ctx, unweighed, cluster.ReadUncommitted, fetchSizes[1], func(l *log) int64 { return l.high - 1 }, func(*log, cluster.Isolation, *cluster.Fetched) {})
 }
 
-// trustsConsumer takes a consumer's word for the record's time while it moves. Its word can be
-// a guess, and a guess only matters once it stands still.
+// trustsConsumer reports whether to use the record's time as the consumer gave it. That time
+// can be a guess, which is good enough only while the consumer is moving.
 func (l *log) trustsConsumer() bool {
 	return !l.told.IsZero() && l.position != l.last.position && l.position >= l.start
 }
@@ -115,7 +116,7 @@ func (l *log) failOldest(err error) {
 // advance goes through a fetch's batches to the first record, and decompresses no more of them than it must.
 func (b *leader) advance(l *log, isolation cluster.Isolation, partition *cluster.Fetched) {
 	all := partition.RecordBatches
-	// Always from the first batch, since what is aborted depends on the markers before it.
+	// Parsing always starts at the first batch, because earlier markers decide which records are aborted.
 	for take := len(firstBatch(all)); ; take = min(2*take, len(all)) {
 		partition.RecordBatches = all[:take]
 		fetched, next := partition.Parse(isolation, b.decompressor)
@@ -138,7 +139,7 @@ func (b *leader) advance(l *log, isolation cluster.Isolation, partition *cluster
 	}
 }
 
-// Where a batch's header has these.
+// These are the positions of fields in a record batch's header.
 const (
 	lengthAt, lengthEnd = 8, 12
 	magicAt             = 16

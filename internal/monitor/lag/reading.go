@@ -105,7 +105,7 @@ type Reading struct {
 	// Members is nil where there is no group, or it was not asked.
 	Members *int `json:"members,omitempty"`
 
-	// A figure is unknown if it is for any partition. Measured then sums up the others.
+	// A figure is unknown if any partition's is. Measured then sums up the partitions that are known.
 	Figures
 	Measured *Figures `json:"measured,omitempty"`
 	CatchUp  Figure   `json:"catch_up_seconds"`
@@ -131,7 +131,7 @@ type Partition struct {
 	Start     Figure `json:"start"`
 	End       Figure `json:"end"`
 	Figures
-	// HeadroomAtMost allows for the rest of the record's segment, which has to be due as well.
+	// HeadroomAtMost is the upper bound on the headroom: Kafka deletes the record only when the rest of its segment is due too.
 	HeadroomAtMost Figure `json:"headroom_at_most_seconds"`
 	// Estimated says that the oldest unread record was not seen, but placed by its neighbours' times.
 	Estimated   bool   `json:"estimated,omitempty"`
@@ -155,7 +155,7 @@ func Unread(reason Reason, detail string) Reading {
 	}
 }
 
-// Failed returns the reading that an error leaves.
+// Failed returns a reading in which nothing is known because of an error.
 func Failed(err error) Reading { return Unread(Reason(fault.Of(err).ID), err.Error()) }
 
 // Within reports whether the consumer is known to be no more than limit behind, and to have lost nothing.

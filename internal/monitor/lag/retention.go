@@ -13,7 +13,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 )
 
-// retention is when a topic deletes records. A limit that is off is Never, and all are unknown beside err.
+// retention says when a topic deletes records. A limit that is off is Never. If err is set, every limit is unknown.
 type retention struct {
 	seconds, bytes               Figure
 	segmentSeconds, segmentBytes Figure
@@ -23,7 +23,7 @@ type retention struct {
 
 var retentionKeys = []string{"cleanup.policy", "retention.ms", "retention.bytes", "segment.ms", "segment.bytes", "remote.storage.enable"}
 
-// readRetentions asks for the values in force, be they the topic's or the broker's. An outage keeps the last ones.
+// readRetentions reads the settings in force, whether the topic's or the broker's. During an outage it keeps the last ones.
 func (k *Kafka) readRetentions(ctx context.Context, topics []string) {
 	request := kmsg.NewPtrDescribeConfigsRequest()
 	for _, topic := range topics {

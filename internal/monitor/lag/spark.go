@@ -25,7 +25,7 @@ type SparkStream struct {
 	stream *delta.Stream
 	// cluster is where its Kafka sources are, or nil if that was not said.
 	cluster *cluster.Config
-	// These are by the source's place in the query.
+	// These are indexed by the source's position in the query.
 	readers  map[int]*Kafka
 	versions map[int]*track
 }
@@ -75,7 +75,7 @@ func (s *SparkStream) Read(ctx context.Context) Reading {
 		}
 		r.merge(part)
 	}
-	// What is wrong with the checkpoint as a whole, such as a table that none of its sources reads.
+	// Report what is wrong with the checkpoint as a whole, such as a table that none of its sources reads.
 	if err != nil && !slices.ContainsFunc(checkpoint.Sources, func(source delta.Source) bool { return source.Err != nil && errors.Is(err, source.Err) }) {
 		parts = append(parts, unknownFigures)
 		r.merge(Failed(err))
@@ -207,7 +207,7 @@ func (s *SparkStream) readDelta(i int, source *delta.Source) Reading {
 		r.State = Behind
 		r.CatchUp = Unknown
 		r.Gaps = []Gap{{Figure: CatchUpFigure, Reason: reason, Detail: notes}}
-		// The snapshot's own data is older than the later commits, so those only bound it.
+		// The snapshot's data is older than the later commits, so their times give only a lower bound on its age.
 		r.Measured = new(r.Figures)
 		r.Figures = unknownFigures
 	}

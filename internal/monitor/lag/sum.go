@@ -24,7 +24,7 @@ func sum(partitions []Partition, at time.Time) Reading {
 		}
 	}
 	r.Figures, r.Measured = worstOf(figures)
-	// By the totals, since a consumer often works off its partitions one after another.
+	// The time to catch up comes from the totals, since a consumer often works off its partitions one after another.
 	r.State = r.project(r.LagRecords, r.ProduceRate, r.ConsumeRate)
 	if lost {
 		r.State = Lost
@@ -41,7 +41,8 @@ func (r *Reading) addGap(gap Gap) {
 	}
 }
 
-// worstOf adds up records, and takes the worst times. Where that leaves an unknown, measured is over the known.
+// worstOf adds up the partitions' records, and takes the worst of their times. If that leaves a
+// figure unknown, measured has the figures of the partitions that are known.
 func worstOf(parts []Figures) (all Figures, measured *Figures) {
 	all = Figures{Headroom: Never}
 	known := unknownFigures

@@ -19,7 +19,7 @@ type track struct {
 	// steps are the moves of the log's start that the topic's retention does not account for.
 	steps  []sample
 	oldest oldest
-	// offsetBytes is what an offset weighs.
+	// offsetBytes is the average number of bytes that an offset takes.
 	offsetBytes Figure
 }
 
@@ -37,7 +37,7 @@ func newTrack(topicID [16]byte) *track {
 	}
 }
 
-// rates are a second's worth. They are unknown at first, and growth is 0 where sizes are.
+// rates are per second. They are unknown until there are two readings, and growth is 0 if the sizes are unknown.
 type rates struct{ produced, consumed, growth Figure }
 
 // observe adds this reading to the track.
@@ -70,8 +70,8 @@ func (t *track) add(now sample) rates {
 	return r
 }
 
-// noteStep keeps the moves of the log's start that say something new: those of a job that
-// deletes records, or of a retention that weir may not read.
+// noteStep records a move of the log's start that the known retention does not explain. Such a move comes
+// from a job that deletes records, or from a retention setting that weir may not read.
 func (l *log) noteStep(now sample) {
 	if l.last.start < 0 || now.start <= l.last.start {
 		return
@@ -79,7 +79,7 @@ func (l *log) noteStep(now sample) {
 	expired := l.retention.seconds < Never && (l.last.first.IsZero() || Figure(now.at.Sub(l.last.first).Seconds()) >= l.retention.seconds)
 	// Retention by size never leaves less than its limit. The margin is for brokers that do.
 	full := l.retention.bytes < Never && (l.offsetBytes*Figure(now.high-now.start)).Or(Never) >= l.retention.bytes/2
-	// Kafka Streams deletes what it has committed, and stops when it does.
+	// Kafka Streams deletes only the records that it has committed, so such a move is no threat to it.
 	follows := len(l.samples) > 0 && l.samples[0].position < now.position && l.samples[0].position <= now.start && now.start <= now.position
 	if expired || full || follows {
 		l.steps = nil

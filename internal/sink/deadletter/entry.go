@@ -19,7 +19,7 @@ const (
 	maxReasonBytes = 2048
 )
 
-// entry is one row, message or line of a store: a part of a letter, or a mark.
+// entry is one row, message or line of a store. It is a part of a letter, or a mark that says that a letter was replayed.
 type entry struct {
 	label
 	part
@@ -97,8 +97,8 @@ func (e entry) cutUp(limit int) []entry {
 	return entries
 }
 
-// identify hashes the record with its place. A topic that was made again or cut back
-// uses an offset twice, so the place alone will not do.
+// identify hashes the record together with its topic, partition and offset. The offset alone is not
+// enough, because a topic that was recreated or truncated uses an offset twice.
 func (e *entry) identify() string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%s\n%s\n%s\n%d\n%d\n%d\n", e.Pipeline, e.Output, e.Topic, e.Partition, e.Offset, e.Timestamp)
@@ -127,7 +127,7 @@ func (p *part) fields(yield func([]byte) bool) {
 	}
 }
 
-// appendLength keeps null, which is 0, apart from empty.
+// appendLength appends 0 for null and otherwise the length plus one, so that null differs from empty.
 func appendLength(dst, field []byte) []byte {
 	if field == nil {
 		return append(dst, 0)
@@ -175,7 +175,7 @@ func unpack(packed []byte) (e entry, err error) {
 	return e, err
 }
 
-// packing is the encoding half of a store that gives entries their stored form as it writes them.
+// packing implements Encode and EncodeMark for the stores that convert entries to their stored form only as they write them.
 type packing struct{}
 
 // Encode appends a letter as one row.

@@ -29,8 +29,8 @@ type part struct {
 	continues bool
 }
 
-// headerOverhead is what any store may spend on a header besides its bytes. Its key
-// counts four times, since a table holds one that is not UTF-8 twice, and once mended.
+// headerOverhead is the most that any store spends on a header besides its bytes. A key counts four times,
+// since a table stores one that is not UTF-8 both as it is and with replacement characters.
 const headerOverhead, headerKeyWeight = 16, 4
 
 // split cuts a record into parts of at most limit bytes, which must be more than an empty header takes.
@@ -75,7 +75,7 @@ func headerSize(h raw.Header) int {
 	return headerKeyWeight*len(h.Key) + len(h.Value) + headerOverhead
 }
 
-// extend appends the part that follows. The slices of p must have no room to spare that others use.
+// extend appends the next part to p. It appends in place, so nothing else may use the spare capacity of p's slices.
 func (p *part) extend(next part) {
 	p.key = append(p.key, next.key...)
 	p.value = append(p.value, next.value...)
@@ -89,7 +89,7 @@ func (p *part) extend(next part) {
 	p.headers = append(p.headers, next.headers...)
 }
 
-// cut keeps nil as nil.
+// cut splits bytes in two, and keeps nil as nil.
 func cut(data []byte, n int) (head, tail []byte) {
 	n = min(n, len(data))
 	return data[:n], data[n:]

@@ -26,7 +26,7 @@ const (
 
 	lettersFolder, marksFolder = "letters", "replayed"
 	objectSuffix               = ".jsonl"
-	// objectTime begins an object's name. No entry in it is later.
+	// objectTime is the format of the time that begins an object's name. No entry in the object is later than that time.
 	objectTime = "2006-01-02/150405.000000Z"
 )
 
@@ -161,7 +161,7 @@ func (d *Objects) scan(ctx context.Context, filter Filter, add func(entry) error
 }
 
 func (d *Objects) readObject(key string, content io.Reader, add func(entry) error) error {
-	// The whole object first, so that a cut connection is not taken for damage.
+	// Read the whole object before parsing it, so that a lost connection is not mistaken for a damaged object.
 	text, err := io.ReadAll(content)
 	if err != nil {
 		return fmt.Errorf("read %s/%s: %w", d.name, key, err)
@@ -170,7 +170,7 @@ func (d *Objects) readObject(key string, content io.Reader, add func(entry) erro
 	for text := range bytes.Lines(text) {
 		number++
 		var l line
-		// The decoder's own words may quote the record.
+		// The decoder's error is not passed on, because it may quote the record.
 		malformed := json.Unmarshal(text, &l) != nil
 		err = l.check()
 		if malformed && l.Format <= format {

@@ -13,7 +13,8 @@ import (
 	"github.com/weir/weir/internal/record/raw"
 )
 
-// A copy is one making of a letter, cut in one way. Only its own parts are ever joined.
+// A record may be dead-lettered several times, and cut into parts differently each time.
+// Each of those is a copy, and only parts of the same copy are joined.
 const (
 	spoolSchema = `
 create table parts (
@@ -43,7 +44,7 @@ type copyOfLetter struct {
 	rows            []int64
 }
 
-// read is every store's Read.
+// read implements Read for every store.
 func read(ctx context.Context, scan scan, filter Filter, each func(Letter) error) error {
 	db, err := sql.Open("sqlite", "")
 	if err != nil {

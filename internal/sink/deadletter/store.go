@@ -34,7 +34,7 @@ type Store interface {
 	Close() error
 }
 
-// Filter chooses letters. But for Pipeline, a field that is zero takes all.
+// Filter chooses letters. Except for Pipeline, a field that is zero matches every letter.
 type Filter struct {
 	Pipeline, Output, Topic string
 	ErrorID                 fault.ID

@@ -146,7 +146,7 @@ func appendInt(row []byte, number protowire.Number, value int64) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(row, number, protowire.VarintType), uint64(value))
 }
 
-// Write never gives a letter up: one that the table will not take is a hold.
+// Write never drops a letter. If the table refuses one, the error is a hold.
 func (d *Table) Write(ctx context.Context, rows [][]byte) error {
 	err := d.Fixed.Write(ctx, rows)
 	if _, rejected := errors.AsType[*worker.Rejection](err); !rejected {

@@ -53,7 +53,7 @@ func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) 
 		return err
 	}
 	narrow(filter.ErrorID != "", "error_id =", "error_id", string(filter.ErrorID))
-	// Whole microseconds, outwards. The filter itself is applied to what comes back.
+	// The query's bounds are rounded outwards to whole microseconds. The exact filter is applied to the rows that come back.
 	narrow(!filter.From.IsZero(), "load_time >=", "since", filter.From)
 	narrow(!filter.To.IsZero(), "load_time <", "until", filter.To.Add(time.Microsecond))
 	columns := markColumns + partColumns

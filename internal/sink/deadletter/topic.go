@@ -76,7 +76,7 @@ func partLimit(l label, room int) int {
 
 // messageOf begins the key with the letter's ID, so that its parts, copies and mark share a partition.
 func messageOf(e *entry) *kgo.Record {
-	// No two messages share a key unless they are alike, so compaction loses nothing.
+	// Only identical messages share a key, so compaction loses nothing.
 	message := &kgo.Record{Key: fmt.Appendf(nil, "%s/%d/%d/%d", e.ID, e.Time.UnixMicro(), e.PartLimit, e.Part), Value: e.value}
 	if e.Replayed {
 		message.Key = []byte(e.ID + "/replayed")

@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/internal/client/cluster"
 )
 
-// fetchTimeout fails a read that has stalled. To end it early instead could miss a mark.
+// fetchTimeout fails a read that has stalled. Returning what was read so far could miss the mark of a replayed letter.
 const fetchTimeout = 30 * time.Second
 
 // Read reads the whole topic, up to where it ends now. It joins no group.
@@ -52,7 +52,7 @@ func (d *Topic) scan(ctx context.Context, _ Filter, add func(entry) error) error
 	return nil
 }
 
-// entryIn passes over the messages of other programs, which may share the topic.
+// entryIn returns the entry in a message. ours is false for a message of another program, which may share the topic.
 func entryIn(message *kgo.Record) (e entry, ours bool) {
 	headers := message.Headers
 	if len(headers) == 0 || headers[0].Key != labelHeader {

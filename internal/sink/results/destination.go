@@ -18,14 +18,14 @@ type Destination interface {
 	// Close lets go of connections.
 	Close() error
 
-	// write fails as a whole, or else may give an error for each item. One of class BadRecord is
-	// a refusal for good. After any other the item is written again.
+	// write returns either one error for the whole call or an outcome for each item. An error of class
+	// BadRecord is a permanent refusal. After any other error, the item is written again.
 	write(ctx context.Context, items []*item) (each []error, err error)
-	// linger is how long a result that nobody waits for may wait for company.
+	// linger is how long a published result may wait for others to fill a batch.
 	linger() time.Duration
 }
 
-// refusal is a destination's last word on an item.
+// refusal is the error for an item that a destination will never accept.
 func refusal(it *item, why error, remedy string) error {
 	return &fault.Error{Class: fault.BadRecord, ID: fault.ResultRefused, Cause: fmt.Errorf("a %s result of %q: %w", it.Kind, it.Name, why), Remedy: remedy}
 }
@@ -41,7 +41,7 @@ func writeEach(ctx context.Context, write writeFunc, items []*item) []error {
 	return each
 }
 
-// inHalves writes two or more items that were turned down together, to find those at fault.
+// inHalves writes each half of a batch that was refused as a whole, to find the items at fault.
 func inHalves(ctx context.Context, write writeFunc, items []*item) []error {
 	half := len(items) / 2
 	return append(writeEach(ctx, write, items[:half]), writeEach(ctx, write, items[half:])...)

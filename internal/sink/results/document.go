@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// format rises only for a change that an older reader would misread. A new field is none.
+	// format is the version of the document. It rises only for a change that an
+	// older reader would misread, and so not for a new field.
 	format = 1
 	// largestResult bounds a result's value and state together.
 	largestResult = 32 << 20
@@ -68,7 +69,7 @@ func (r Result) check() error {
 	return nil
 }
 
-// encode needs a result that has passed its check.
+// encode encodes the result as JSON. The result must have passed check.
 func (it *item) encode() {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q", it.Kind, it.group, it.Name, it.ID))
 	it.key = hex.EncodeToString(sum[:16])

@@ -38,7 +38,7 @@ const indexMapping = `{"mappings": {
 
 var errClash = errors.New("it does not fit index")
 
-// illegalArgument is said of some documents, and also of every one for an index that can take none.
+// illegalArgument is Elasticsearch's error for some bad documents, and also for every document if the index can take none.
 const illegalArgument = "illegal_argument_exception"
 
 // Elasticsearch names a cluster and the way in.
@@ -90,7 +90,8 @@ func (e *elasticsearch) Check(ctx context.Context) error {
 	return a.explain("look at index " + e.indexOf(Check))
 }
 
-// prepare looks before every write, since the bulk API would make a deleted index anew without the mapping.
+// prepare makes sure that the index exists before every write, since the bulk
+// API would recreate a deleted index without the mapping.
 func (e *elasticsearch) prepare(ctx context.Context, index string) error {
 	a, err := e.call(ctx, http.MethodHead, index, nil)
 	if err != nil || a.Status == http.StatusOK || a.Status == http.StatusForbidden {
@@ -105,7 +106,8 @@ func (e *elasticsearch) prepare(ctx context.Context, index string) error {
 	return a.explain("prepare index " + index)
 }
 
-// write gives a document that clashes with the mapping a second chance, with its value nested, and so unparsed.
+// write indexes the items. It sends a document that clashes with the mapping again
+// with its value nested, where Elasticsearch does not parse it.
 func (e *elasticsearch) write(ctx context.Context, items []*item) ([]error, error) {
 	each, err := e.bulk(ctx, items, false)
 	var nested []*item
@@ -135,7 +137,7 @@ func (e *elasticsearch) bulkOf(unparsed bool) writeFunc {
 	return func(ctx context.Context, items []*item) ([]error, error) { return e.bulk(ctx, items, unparsed) }
 }
 
-// bulk is told whether the values are unparsed, and so can be no illegal argument.
+// bulk sends one bulk request. If the values are nested, and so not parsed, an illegal argument cannot be a document's fault.
 func (e *elasticsearch) bulk(ctx context.Context, items []*item, unparsed bool) ([]error, error) {
 	var body bytes.Buffer
 	prepared := map[Kind]bool{}

@@ -64,7 +64,7 @@ func (o outcome) explain(doing string) error {
 	return fault.Hold(fault.ResultRefused, cause, checkURL)
 }
 
-// call fails only when there is no answer.
+// call makes one request. It returns an error only if there is no answer at all.
 func (e *elasticsearch) call(ctx context.Context, method, path string, body []byte) (a answer, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, e.URL+"/"+path, bytes.NewReader(body))
 	if err != nil {

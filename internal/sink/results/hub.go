@@ -16,7 +16,8 @@ import (
 
 const (
 	flushTime = 5 * time.Second
-	// stuckAfter leaves behind a write that cannot be cancelled, as to a hung disk.
+	// stuckAfter is how long Run waits for a write that cannot be cancelled, such
+	// as one to a hung disk, before it returns without it.
 	stuckAfter = 2 * time.Second
 	sweepEvery = time.Minute
 )
@@ -150,7 +151,7 @@ func (h *Hub) hand(results []Result, r *receipt) {
 	}
 }
 
-// show needs h.mu.
+// show gives a result to the API's store and to the listeners. The caller must hold h.mu.
 func (h *Hub) show(it *item, source Source, now time.Time) {
 	h.store.add(it, source.History, now)
 	for _, listen := range h.listeners[it.Kind] {
@@ -169,7 +170,7 @@ func (h *Hub) Listen(kind Kind, listen func(Result)) {
 	h.listeners[kind] = append(h.listeners[kind], listen)
 }
 
-// Page returns kept results, which profiles are not.
+// Page returns a page of the results that the hub keeps. It keeps no profiles.
 func (h *Hub) Page(kind Kind, name string, q Query) Page {
 	return h.store.page(kind, name, q, time.Now())
 }

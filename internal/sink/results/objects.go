@@ -11,7 +11,7 @@ import (
 
 const (
 	objectTime = "2006-01-02/150405.000000Z"
-	// objectLinger keeps a trickle of results from making an object each.
+	// objectLinger is how long results are gathered, so that a trickle of them does not make one object each.
 	objectLinger = 5 * time.Second
 )
 

@@ -27,7 +27,8 @@ type receipt struct {
 	done      chan struct{}
 }
 
-// newReceipt owes one, which its maker settles once every write is queued.
+// newReceipt starts the count at one, so that it cannot reach zero early. The
+// caller settles that one once every write is queued.
 func newReceipt() *receipt {
 	r := &receipt{done: make(chan struct{})}
 	r.owed.Add(1)
@@ -66,7 +67,8 @@ type queue struct {
 	room   int
 
 	mu sync.Mutex
-	// published may be dropped for room. delivered may not: its callers wait, and so bound it.
+	// Items in published may be dropped for room. Those in delivered may not, but
+	// their callers wait, which limits how many there are.
 	published, delivered []waiting
 	publishedBytes       int
 	turns                uint64
@@ -139,7 +141,7 @@ func (q *queue) drop(w waiting) {
 	q.finish(w)
 }
 
-// withdraw gives up what a caller no longer waits for, and so no longer bounds.
+// withdraw removes the items whose caller has stopped waiting, since nothing else would limit their number.
 func (q *queue) withdraw(r *receipt) {
 	r.withdrawn.Store(true)
 	q.mu.Lock()
@@ -246,7 +248,7 @@ func (q *queue) attempt(ctx context.Context, batch []waiting) (again []waiting) 
 		}
 		return batch
 	}
-	// Newest first, since a result must not be written again over one that has replaced it.
+	// Go through the items newest first, since a retry must not overwrite a result that has replaced it.
 	stored := map[string]bool{}
 	for i, w := range slices.Backward(batch) {
 		switch {

@@ -23,7 +23,8 @@ const (
 	lookTimeout = 15 * time.Second
 )
 
-// errReshaped asks for a new client, and is no trouble.
+// errReshaped says that the topic was recreated or has new partitions. The
+// reader starts again with a new client, and reports no error.
 var errReshaped = errors.New("the topic has changed")
 
 // reader reads a results topic from the start of its retention. It joins no group, since every pod needs all of it.

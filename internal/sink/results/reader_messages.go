@@ -81,8 +81,9 @@ func (r *reader) show(h *Hub, l label, source Source, message *kgo.Record, text 
 	}
 }
 
-// isNews is false for this process's own result, and for those that it will replace when it reaches the
-// topic. So every pod ends with the one that is last in the topic, and none steps back on the way.
+// isNews reports whether to show a result that was read back. It is false for this process's own result,
+// and for any that this process's result will replace once it reaches the topic. So every pod ends up
+// showing the last one in the topic, and none goes back to an older one.
 func (r *reader) isNews(it *item) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -119,7 +120,8 @@ func (r *reader) cancel(it *item) {
 	}
 }
 
-// assembler joins parts. Some never find the rest: a writer died, or retention or compaction took them.
+// assembler joins the parts of large results. Some results never become whole, because
+// their writer died, or retention or compaction removed a part.
 type assembler struct {
 	unjoined []*unjoined
 	bytes    int

@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/internal/support/logging"
 )
 
-// Status is how one destination fares. Its counts run from the start of the process.
+// Status is the health of one destination. Its counts run from the start of the process.
 type Status struct {
 	Destination string `json:"destination"`
 	Written     int64  `json:"written"`
@@ -23,11 +23,11 @@ type Status struct {
 	// Trouble is why writing fails now.
 	Trouble     *fault.Trouble `json:"trouble,omitempty"`
 	LastRefusal *fault.Trouble `json:"last_refusal,omitempty"`
-	// ReadBack is there for a topic.
+	// ReadBack is set only if the destination is a topic.
 	ReadBack *ReadStatus `json:"read_back,omitempty"`
 }
 
-// ReadStatus is how the reading of a topic fares.
+// ReadStatus is the health of the reader of a results topic.
 type ReadStatus struct {
 	CaughtUp bool  `json:"caught_up"`
 	Read     int64 `json:"read"`
@@ -64,7 +64,7 @@ func (h *Hub) Shared() bool { return h.ScopeOf(Lag, "").Scope == "group" }
 // CaughtUp reports whether that topic has been read to where it ended at the start. Without one it is true.
 func (h *Hub) CaughtUp() bool { return h.ScopeOf(Lag, "").CaughtUp }
 
-// Status returns every destination's.
+// Status returns the status of every destination.
 func (h *Hub) Status() []Status {
 	all := []Status{}
 	for _, q := range h.queues {
@@ -78,7 +78,7 @@ func (h *Hub) Status() []Status {
 	return all
 }
 
-// health counts and logs what befalls a destination's writing, or its reading.
+// health counts and logs the errors in writing to a destination, or in reading from it.
 type health struct {
 	log                                       *zap.Logger
 	repeats                                   logging.Repeats[fault.ID]
@@ -100,7 +100,7 @@ func (h *health) status() Status {
 
 func (h *health) note(message string, err error) *fault.Trouble {
 	t := new(fault.TroubleOf(err, time.Now()))
-	// The clients that dead letters use too have one ID for a place that will not take data.
+	// The clients are shared with dead letters, and have only one error ID for a destination that refuses data.
 	if t.ID == fault.DeadLetterRefused {
 		t.ID = fault.ResultRefused
 	}
@@ -146,7 +146,7 @@ func (h *health) refuse(err error) {
 	h.refused.Add(1)
 }
 
-// logDrops is for the writer to call, since a log that is stuck must not hold up Publish.
+// logDrops logs how many results were dropped. The writing goroutine calls it, so that a stuck log cannot block Publish.
 func (h *health) logDrops() {
 	dropped := h.dropped.Load()
 	if dropped == h.loggedDrops {

@@ -15,7 +15,7 @@ const (
 	pageBytes = 4 << 20
 )
 
-// room is the memory for each kind that is kept, so that a flood of one pushes out no other.
+// room is the memory that each kind of result may take, so that a flood of one kind does not push out another.
 var room = map[Kind]int{Check: 16 << 20, Miss: 16 << 20, Failure: 4 << 20, Lag: 4 << 20}
 
 // store keeps results for the API. Its zero value is empty.
@@ -92,7 +92,7 @@ func (s *shelf) forget(from *series, k *kept) {
 	s.bytes -= k.size()
 }
 
-// makeRoom cuts the oldest of whichever name takes most, so that a noisy one spares the others.
+// makeRoom drops the oldest results of the name that takes the most memory, so that a noisy name does not push out the others.
 func (s *shelf) makeRoom(limit int) {
 	for s.bytes > limit {
 		largest := &series{}

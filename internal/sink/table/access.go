@@ -28,7 +28,7 @@ func (t *Table) CheckWrite(ctx context.Context) error {
 	return cause
 }
 
-// The remedies for a denial that no grant would mend.
+// These are the remedies for a denial that granting a role would not fix.
 const (
 	enableAPIs    = "enable bigquery.googleapis.com and bigquerystorage.googleapis.com in the project that Google names"
 	enableBilling = "enable billing for the project"

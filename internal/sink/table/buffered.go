@@ -29,7 +29,7 @@ type Buffered struct {
 	table *Table
 
 	mu sync.Mutex
-	// carrier has the newest layout that the stream has been given rows of.
+	// carrier is the Stream of the newest layout that this stream has been given rows of.
 	carrier *Stream
 	id      string
 	usedAt  time.Time
@@ -40,9 +40,9 @@ type Buffered struct {
 	link *link
 	// linked is the layout that the link was opened for.
 	linked *Stream
-	// unanswered is the request that may or may not be stored at end.
+	// unanswered is a request that got no answer, so BigQuery may or may not have stored it at the offset end.
 	unanswered [][]byte
-	// contested is set when a request other than the next may yet be stored at end.
+	// contested is set if BigQuery may still store an earlier request at the offset end, in place of the next one.
 	contested    bool
 	failingSince time.Time
 }
@@ -141,7 +141,7 @@ func (b *Buffered) append(ctx context.Context, carrier *Stream, rows [][]byte) (
 		b.id = id
 		b.mu.Unlock()
 	}
-	// Only a new connection can bring a created stream a new layout.
+	// BigQuery accepts a new layout for a created stream only on a new connection.
 	if b.link != nil && b.linked != carrier {
 		b.link.retire()
 	}
@@ -161,7 +161,7 @@ func (b *Buffered) append(ctx context.Context, carrier *Stream, rows [][]byte) (
 	return response, err
 }
 
-// giveUp also refuses all later rows, since those would leave a hole among the stream's records.
+// giveUp abandons the stream. It refuses all later rows too, since storing them would leave a hole among the stream's records.
 func (b *Buffered) giveUp(rows int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -170,7 +170,7 @@ func (b *Buffered) giveUp(rows int) error {
 	return allStale(rows)
 }
 
-// sameRows compares by identity, which is how a pool repeats a request.
+// sameRows reports whether two requests share the same memory, as they do when a pool repeats a request.
 func sameRows(a, b [][]byte) bool {
 	if len(a) != len(b) {
 		return false

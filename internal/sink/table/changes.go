@@ -19,7 +19,8 @@ import (
 
 const maxClusterColumns = 4
 
-// claimVersion begins a label's value, before the topic's id and the era. It is also that of the changes' sequence numbers.
+// claimVersion is the format's version. It begins the label's value, before the topic's id
+// and the era, and it also versions the changes' sequence numbers.
 const claimVersion = "v1_"
 
 var (
@@ -27,7 +28,8 @@ var (
 	claimValue = regexp.MustCompile(`^` + claimVersion + `[0-9a-f]{32}_([0-9]{1,18})$`)
 )
 
-// bind also checks that a table which exists has the binding's primary key. Changes are matched by the table's.
+// bind binds a record type to the table. It also checks that an existing table has the
+// binding's primary key, because BigQuery matches changes by the table's key.
 func (t *Table) bind(record *model.Type, policy layout.Policy) (*layout.Binding, error) {
 	binding, err := layout.Bind(record, t.state.columns, policy)
 	if err != nil || len(binding.Key) == 0 || !t.state.exists {
@@ -63,15 +65,15 @@ func withKey(resource *rest.Table, binding *layout.Binding) {
 	}
 }
 
-// Exists answers from a reading that is no older than since.
+// Exists reports whether the table exists, from a reading that is no older than since.
 func (t *Table) Exists(ctx context.Context, since time.Time) (bool, error) {
 	found, err := t.readSince(ctx, since)
 	return found.exists, err
 }
 
-// Claim notes, in a label, which topic of a name the table's changes are numbered by. It holds if that was another
-// one, whose offsets would outrank this one's. The era that it returns outranks offsets, and only a person raises it.
-// With a zero id it only reads the era.
+// Claim records in a table label the id of the topic whose offsets number the table's changes. If the label has another
+// topic of the same name, Claim returns a hold, because that topic's offsets would outrank the new ones. It returns the
+// era, which outranks offsets and which only a person raises. With a zero id it only reads the era.
 func (t *Table) Claim(ctx context.Context, topic string, id [16]byte) (era uint64, err error) {
 	if err := t.lock(ctx); err != nil {
 		return 0, err

@@ -36,7 +36,7 @@ var (
 type channels struct {
 	// dial does no I/O.
 	dial func() (gtransport.ConnPool, error)
-	// spread is how many are dialled before any is shared, since one is served by one core.
+	// spread is how many connections are dialled before any is shared, since each connection uses only one core.
 	spread int
 
 	mu     sync.Mutex

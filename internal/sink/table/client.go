@@ -57,24 +57,24 @@ type Client struct {
 	restSlots chan struct{}
 	transport *http.Transport // of an emulator
 	channels  channels
-	// These are stallTimeout and typesHoldFor, but for tests.
+	// These are stallTimeout and typesHoldFor, except in tests.
 	patience, typesHoldFor time.Duration
 	// storage makes the Storage Write API's calls other than appends.
 	storage    *storage.BigQueryWriteClient
 	streamPace *rate.Limiter
 
-	// A rehearsing client has none of the above, and reads through real if that is set.
+	// A client made by Rehearse has none of the above. It reads tables through real, if that is set.
 	rehearsing bool
 	real       *Client
 
-	// ctx ends every link.
+	// Cancelling ctx ends every link.
 	ctx    context.Context
 	cancel context.CancelFunc
 
 	mu                       sync.Mutex
 	tables                   map[Name]*Table
 	shared, sharedForChanges *link
-	// refusedSince has the streams that seem to be gone, by token.
+	// refusedSince says, by token, since when BigQuery has been calling each stream gone.
 	refusedSince map[string]time.Time
 }
 

@@ -19,13 +19,14 @@ import (
 )
 
 const (
-	// youngFor is how long after its creation a table's denials are taken for propagation.
+	// youngFor is how long after a table's creation a denial is put down to BigQuery not yet knowing the table everywhere.
 	youngFor = 10 * time.Second
 	// propagatesWithin is when a wait for BigQuery to see a change becomes a hold.
 	propagatesWithin = 10 * time.Minute
 	// surelySmall is the size below which no request can itself be too large.
 	surelySmall = 9_000_000
-	// surelyLarge is BigQuery's 20 MB at its most generous. Sending more could outlast every deadline.
+	// surelyLarge is the most generous reading of BigQuery's 20 MB limit. A larger request
+	// is not sent, since sending it could outlast every deadline.
 	surelyLarge = 20 << 20
 )
 
@@ -38,11 +39,11 @@ var (
 	saysTooLarge = regexp.MustCompile(`(?i)too large|larger than max|size exceed|exceeds? .{0,30}size`)
 	saysRequired = regexp.MustCompile(`(?i)required field|required column|cannot be (null|empty)`)
 	saysSchema   = regexp.MustCompile(`(?i)more fields than|extra fields|schema mismatch`)
-	// saysUnrouted is an INVALID_ARGUMENT that comes and goes, whatever the request.
+	// saysUnrouted matches a temporary INVALID_ARGUMENT that has nothing to do with the request.
 	saysUnrouted = regexp.MustCompile(`^Cannot route on`)
 	// saysTable begins a refusal of the descriptor or of the table's settings, which quotes no value.
 	saysTable = regexp.MustCompile(`^(The proto field mismatched|Invalid proto schema|The primary keys .* are required)`)
-	// saysMode is about the connection, though it is said of rows: weir's change types are all valid.
+	// saysMode matches an error that names rows but is about the connection, since weir sends only valid change types.
 	saysMode = regexp.MustCompile(`not a valid CHANGE_TYPE in \w+ mode`)
 )
 
@@ -56,7 +57,7 @@ type failure struct {
 	since    time.Time
 }
 
-// says reports words that are BigQuery's own, and not part of a value that it quotes.
+// says reports whether BigQuery's own message has some words, leaving aside any value that it quotes.
 func (f failure) says(words *regexp.Regexp, message string) bool {
 	return slices.ContainsFunc(words.FindAllStringIndex(message, -1), func(at []int) bool {
 		found := []byte(message[at[0]:at[1]])
@@ -64,7 +65,7 @@ func (f failure) says(words *regexp.Regexp, message string) bool {
 	})
 }
 
-// inWrongMode reports that BigQuery takes no changes on the connection, or nothing else.
+// inWrongMode reports whether the connection is in the wrong mode: it takes no upserts and deletes, or takes only those.
 func (f failure) inWrongMode() bool {
 	return f.says(saysMode, status.Convert(f.err).Message()) ||
 		slices.ContainsFunc(f.response.GetRowErrors(), func(e *storagepb.RowError) bool { return f.says(saysMode, e.GetMessage()) })
@@ -125,7 +126,7 @@ func (s *Stream) explain(ctx context.Context, f failure) error {
 	case f.says(saysRequired, message):
 		return propagating(fmt.Errorf("append to %s: BigQuery still requires a column that was relaxed", s.table.name), f.since)
 	case code == codes.InvalidArgument && detail == storagepb.StorageError_STORAGE_ERROR_CODE_UNSPECIFIED:
-		// It may be the table's fault or a row's, and its text may quote a value.
+		// This refusal may be the table's fault or a row's, and its text may quote a value.
 		return &worker.Rejection{Cause: &Unlisted{Message: message, held: fault.Hold(fault.RequestRefused,
 			fmt.Errorf("append to %s: BigQuery refuses the request as invalid, and names no row", s.table.name),
 			"a row that is at fault is dead-lettered once another is accepted; otherwise compare the table with `weir plan`")}}
@@ -147,14 +148,14 @@ func (u *Unlisted) Unwrap() error { return u.held }
 func (s *Stream) explainRows(ctx context.Context, f failure) error {
 	rejection := &worker.Rejection{Rows: map[int]error{}}
 	for _, rowError := range f.response.GetRowErrors() {
-		// Rows are checked against the REQUIRED columns that weir knows of, so this is
-		// no fault of theirs: BigQuery sees another table than weir does.
+		// weir checks rows against the REQUIRED columns that it knows of, so the rows are not at
+		// fault. BigQuery must have a different schema for the table than weir has.
 		if !f.says(saysRequired, rowError.GetMessage()) {
 			rejection.Rows[int(rowError.GetIndex())] = fault.Record(fault.RowRefused, "BigQuery refused the row: %s", rowError.GetMessage())
 		}
 	}
 	if len(rejection.Rows) > 0 {
-		// Bad rows can be frequent, so a recent read of the table will do.
+		// Bad rows can be frequent, so a recent reading of the table is reused.
 		if _, err := s.recheck(ctx, f, time.Time{}); err != nil {
 			return err
 		}
@@ -166,8 +167,8 @@ func (s *Stream) explainRows(ctx context.Context, f failure) error {
 	return propagating(fmt.Errorf("append to %s: BigQuery still requires a column that was relaxed", s.table.name), f.since)
 }
 
-// recheck reads the table again, unless that was only just done and after since, and
-// gives up the rows if it no longer takes them.
+// recheck reads the table again, unless a fresh reading from after since exists. If
+// the table no longer fits the rows, it gives them up as stale.
 func (s *Stream) recheck(ctx context.Context, f failure, since time.Time) (state, error) {
 	found, err := s.table.readSince(ctx, later(since, time.Now().Add(-fresh)))
 	if err != nil || fits(s.layout.Columns, found.columns) {

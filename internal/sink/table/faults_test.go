@@ -16,7 +16,7 @@ import (
 	"github.com/weir/weir/worker"
 )
 
-func TestF21AFailureOfTheServiceBlamesNoRowAndEndsUnaided(t *testing.T) {
+func TestAFailureOfTheServiceBlamesNoRowAndEndsUnaided(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		failure fakebq.Failure
@@ -68,7 +68,7 @@ func TestADenialThatNoGrantMendsHasItsOwnRemedy(t *testing.T) {
 	}
 }
 
-func TestF20WritingResumesAfterTenEOFsInARow(t *testing.T) {
+func TestWritingResumesAfterTenEOFsInARow(t *testing.T) {
 	w := newWorld(t, worker.Config{})
 	to := w.prepare("t")
 	w.server.SetFaults(fakebq.Faults{Failures: []fakebq.Failure{{Call: fakebq.CallAppend, EOF: true, Times: 10}}})
@@ -82,7 +82,7 @@ func TestF20WritingResumesAfterTenEOFsInARow(t *testing.T) {
 	w.await("the broken connections to close", func() bool { return w.server.Stats().ConnectionsOpen == 0 })
 }
 
-func TestF22OnlyWhatIsNotStoredIsSentAgain(t *testing.T) {
+func TestOnlyWhatIsNotStoredIsSentAgain(t *testing.T) {
 	w := newWorld(t, worker.Config{RequestBytes: 100, InFlight: 2})
 	to := w.prepare("t")
 	w.server.SetFaults(fakebq.Faults{Failures: []fakebq.Failure{

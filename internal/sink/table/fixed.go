@@ -21,9 +21,9 @@ type Fixed struct {
 	Spec   Spec
 	// Metadata adds the columns that say which Kafka record a row came from.
 	Metadata bool
-	// Holds and Key word its errors: what the table is for, and the config's key that names it.
+	// Holds and Key are used in error messages. They say what the table is for, and which config key names it.
 	Holds, Key string
-	// Refused is the ID of the error when the table's columns are in the way.
+	// Refused is the error's ID when the table has columns that conflict with weir's.
 	Refused fault.ID
 
 	prepared atomic.Pointer[Prepared]
@@ -85,7 +85,7 @@ func (f *Fixed) Check(ctx context.Context) error {
 	return f.checkLayout((*layout.Layout)(nil).Extend(binding))
 }
 
-// checkLayout insists on the natural types and order.
+// checkLayout checks that the table's columns have the types and the order that the rows are encoded for.
 func (f *Fixed) checkLayout(have *layout.Layout) error {
 	natural, err := layout.Bind(f.Record, nil, f.policy())
 	if err != nil {

@@ -24,9 +24,9 @@ const (
 	idleTimeout = 2 * time.Minute
 )
 
-// link is an AppendRows connection, for one layout or shared by many. It is never
-// mended: after a failure it takes no more requests, and closes with the last answer.
-// That keeps the library's reconnects, and its errors that stick, out of the picture.
+// link is an AppendRows connection, for one layout or shared by many. It never reconnects: after a failure
+// it takes no more requests, and closes once the last answer arrives. This avoids the library's own
+// reconnects, and the errors that the library keeps returning after one failure.
 type link struct {
 	client *Client
 	shared bool
@@ -121,7 +121,8 @@ func (l *link) isRetired() bool {
 	return l.retired
 }
 
-// append sends one request. With a response, an error came in band and is this request's own.
+// append sends one request. If it returns both a response and an error, the
+// error is about this request and not about the connection.
 func (l *link) append(ctx context.Context, stream *Stream, rows [][]byte, options ...managedwriter.AppendOption) (*storagepb.AppendRowsResponse, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -143,8 +144,8 @@ func (l *link) send(ctx context.Context, stream *Stream, rows [][]byte, options 
 		return nil, err
 	}
 	if l.shared {
-		// It is several connections, so an answer on one says nothing of the others. The
-		// time starts here, since writers open in turn, and hundreds of tables may be waiting to.
+		// A shared link is several connections, so an answer on one says nothing about the others. The deadline starts only
+		// here, because writers open one at a time and hundreds of tables may be waiting for their turn.
 		defer time.AfterFunc(l.client.patience, l.expire).Stop()
 	}
 	result, err := managed.AppendRows(ctx, rows, options...)
@@ -202,8 +203,8 @@ func (l *link) openLibrary(stream *Stream) (err error) {
 	if l.shared {
 		options = append(options, managedwriter.WithMultiplexing(), managedwriter.WithMultiplexPoolLimit(4))
 	} else {
-		// Google asks for this outside the US, and the library leaves it out. A shared link has no one
-		// stream to name; if it fails for that, its tables fall back on links of their own.
+		// Google asks for this header outside the US, and the library leaves it out. A shared link has no single
+		// stream to name. If it fails for that reason, its tables fall back on links of their own.
 		ctx = metadata.AppendToOutgoingContext(ctx, "x-goog-request-params", "write_stream="+url.QueryEscape(l.pathOf(stream)))
 	}
 	if l.library, err = managedwriter.NewClient(ctx, stream.table.name.Project, options...); err != nil {
@@ -219,6 +220,6 @@ func (l *link) open(life context.Context, stream *Stream) (*managedwriter.Manage
 		return l.library.NewManagedStream(life, append(options, managedwriter.WithType(managedwriter.DefaultStream),
 			managedwriter.WithDestinationTable(managedwriter.TableParentFromParts(name.Project, name.Dataset, name.Table)))...)
 	}
-	// The library drops the code of its lookup's error. The next link's checkTypes meets it whole.
+	// The library drops the status code when its lookup fails. The next link's checkTypes gets the same error with its code.
 	return l.library.NewManagedStream(life, append(options, managedwriter.WithStreamName(l.created))...)
 }

@@ -22,9 +22,10 @@ import (
 const (
 	// streamsPerSecond keeps under the rate at which BigQuery takes half a minute to create one.
 	streamsPerSecond = 20
-	// lostAfter is how long a stream must go on being called gone. Taking a passing refusal for its end would repeat rows.
+	// lostAfter is how long BigQuery must keep saying that a stream is gone before weir believes it.
+	// Mistaking a temporary refusal for the stream's end would duplicate rows.
 	lostAfter = 5 * time.Second
-	// notFoundFor is how long a NOT_FOUND that names nothing may be about a table that was made again.
+	// notFoundFor is how long a NOT_FOUND without details is put down to a table that was just created again.
 	notFoundFor = 5 * time.Minute
 )
 
@@ -53,7 +54,7 @@ func (n streamName) path() string {
 	return managedwriter.TableParentFromParts(n.table.Project, n.table.Dataset, n.table.Table) + "/streams/" + n.id
 }
 
-// token is short and plain, to go into a commit's metadata: project/dataset/table/id, each escaped.
+// token names the stream in a commit's metadata, as project/dataset/table/id with each part escaped.
 func (n streamName) token() string {
 	parts := []string{n.table.Project, n.table.Dataset, n.table.Table, n.id}
 	for i, part := range parts {
@@ -122,8 +123,8 @@ func (c *Client) Publish(ctx context.Context, token string, rows int64) error {
 	return err
 }
 
-// explainFlush classes a failed flush, and says how long it must last to mean that the
-// stream is gone: zero if it never does.
+// explainFlush classes a failed flush. It also returns how long the failure must last to
+// mean that the stream is gone, or zero if it never means that.
 func (c *Client) explainFlush(ctx context.Context, name streamName, answer *status.Status) (patience time.Duration, _ error) {
 	code := answer.Code()
 	cause := fmt.Errorf("publish rows in %s: %s: %s", name.table, code, strings.TrimSuffix(answer.Message(), "."))
@@ -155,7 +156,7 @@ func (c *Client) explainFlush(ctx context.Context, name streamName, answer *stat
 	}
 }
 
-// refusedFor notes whether a stream seems to be gone, and says for how long it has without a break.
+// refusedFor records whether a stream seems to be gone, and returns how long it has seemed so without a break.
 func (c *Client) refusedFor(token string, refused bool) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -169,7 +170,7 @@ func (c *Client) refusedFor(token string, refused bool) time.Duration {
 	return time.Since(c.refusedSince[token])
 }
 
-// Retire finalizes a stream. That only frees quota, so a failure is of no account.
+// Retire finalizes a stream. That only frees quota, so a failure does not matter.
 func (c *Client) Retire(ctx context.Context, token string) {
 	c.refusedFor(token, false)
 	if name, err := parseToken(token); err == nil {

@@ -60,7 +60,7 @@ func parameterType(t reflect.Type) (*rest.QueryParameterType, error) {
 }
 
 func parameterValue(v reflect.Value, typ *rest.QueryParameterType) *rest.QueryParameterValue {
-	// Left out, an empty string would be NULL.
+	// If the empty string were left out of the request, BigQuery would read it as NULL.
 	out := &rest.QueryParameterValue{ForceSendFields: []string{"Value"}}
 	switch typ.Type {
 	case "ARRAY":
@@ -94,7 +94,7 @@ func emitRows(page *rest.GetQueryResultsResponse, each func(row []any) error) er
 	for _, row := range page.Rows {
 		values, err := rowOf(page.Schema, row)
 		if err != nil {
-			// Not err itself, which may quote a value.
+			// err is not passed on, because it may quote a value.
 			return fault.Wait(fault.Unavailable, fmt.Errorf("read a query's rows: %w", errShape))
 		}
 		if err := each(values); err != nil {

@@ -62,7 +62,7 @@ func grow(fields []*rest.TableFieldSchema, columns []*layout.Column) []*rest.Tab
 		switch {
 		case i < len(fields):
 			field = *fields[i]
-			// Left out, tags stay. Sent back, they would need a permission on the taxonomy.
+			// BigQuery keeps policy tags that a patch leaves out. Sending them back would need a permission on the taxonomy.
 			field.PolicyTags = nil
 			if strings.EqualFold(field.Mode, "REQUIRED") && !column.Required {
 				field.Mode = "NULLABLE"

@@ -118,7 +118,7 @@ func reasonOf(err error) string {
 
 const checkCredentials = "check the service account, bigquery.credentials_file and bigquery.impersonate"
 
-// classifyREST goes by the reason, because a 403 is also how BigQuery asks for patience.
+// classifyREST classes an error by its reason and not its status, because BigQuery also answers 403 to a rate limit.
 func classifyREST(err error, doing, permission string) error {
 	if err == nil {
 		return nil

@@ -16,15 +16,15 @@ const typesHoldFor = 10 * time.Minute
 
 var errRetyped = errors.New("a column has another type than its rows were made for")
 
-// lookalikes are the types that travel as a bare number or as bytes, so that BigQuery would take
-// the values of one for another's. A NUMERIC 1 that is read as a BIGNUMERIC is 1e-29.
+// lookalikes are the types that are sent as a bare number or as bytes, so BigQuery would accept
+// one's values as another's. A NUMERIC 1 that is read as a BIGNUMERIC is 1e-29.
 var lookalikes = map[layout.Type]bool{
 	layout.Bool: true, layout.Int64: true, layout.Numeric: true, layout.BigNumeric: true, layout.Bytes: true,
 	layout.Timestamp: true, layout.DateTime: true, layout.Date: true, layout.Time: true,
 }
 
-// checkTypes asks the Write API how it would read a stream's rows, before the link first carries
-// them and then from time to time. No append would fail to say that it reads them otherwise.
+// checkTypes asks the Write API for the table's column types, before the link first carries a stream's rows and then
+// from time to time. If a type had changed, appends would still succeed, and store wrong values.
 func (l *link) checkTypes(ctx context.Context, stream *Stream) error {
 	l.mu.Lock()
 	last := l.checked[stream.table]

@@ -15,7 +15,7 @@ import (
 	"github.com/weir/weir/worker"
 )
 
-func TestF17RowsOutsideThePartitionWindowAreRefusedAndTheRestLandOnce(t *testing.T) {
+func TestRowsOutsideThePartitionWindowAreRefusedAndTheRestLandOnce(t *testing.T) {
 	inEachChannel(t, func(w *world, outcomes fakebq.Outcomes) {
 		w.server.SetFaults(fakebq.Faults{Outcomes: outcomes, MaxRowErrors: 1})
 		batch := rows(100, "x")
@@ -27,7 +27,7 @@ func TestF17RowsOutsideThePartitionWindowAreRefusedAndTheRestLandOnce(t *testing
 	})
 }
 
-func TestF19ALargeBatchIsCutByBytes(t *testing.T) {
+func TestALargeBatchIsCutByBytes(t *testing.T) {
 	w := newWorld(t, worker.Config{})
 	w.expect(w.send(w.prepare("t"), rows(500, strings.Repeat("x", 30_000))...)(), 500)
 	w.expectRows("t", 500)
@@ -36,7 +36,7 @@ func TestF19ALargeBatchIsCutByBytes(t *testing.T) {
 	}
 }
 
-func TestF19ARowOverTheLimitTakesNoLargeNeighbourWithIt(t *testing.T) {
+func TestARowOverTheLimitTakesNoLargeNeighbourWithIt(t *testing.T) {
 	w := newWorld(t, worker.Config{})
 	to := w.prepare("t")
 	// The stall lines both up before the first ends its connection.

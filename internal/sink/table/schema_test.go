@@ -19,7 +19,7 @@ import (
 
 const forever = fakebq.Duration(time.Hour)
 
-func TestF18ARequiredColumnThatNothingFeedsIsAHoldThatNamesIt(t *testing.T) {
+func TestARequiredColumnThatNothingFeedsIsAHoldThatNamesIt(t *testing.T) {
 	w := newWorld(t, worker.Config{})
 	w.create(`{"name": "tenant", "type": "STRING", "mode": "REQUIRED"}`)
 	_, err := w.client.Table(named("t")).Prepare(t.Context(), recordType(), layout.Policy{}, table.Spec{})

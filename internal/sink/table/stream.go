@@ -23,7 +23,7 @@ const (
 type Stream struct {
 	table  *Table
 	layout *layout.Layout
-	// line is the same for layouts that extend one another.
+	// line numbers a series of layouts, each of which only adds to the one before.
 	line int
 	// changes says that its rows are upserts and deletes, which cannot share a connection with others.
 	changes bool
@@ -99,7 +99,7 @@ func (s *Stream) pickLink(size int) *link {
 		s.busyAt = time.Now()
 	}
 	if size > surelySmall {
-		// Alone on a connection, it can take "too large" as said of itself.
+		// A request that is alone on its connection knows that a "too large" error is about itself.
 		l := newLink(s.table.client, false)
 		l.retire()
 		return l

@@ -27,7 +27,7 @@ type Table struct {
 	// outdated is set when an append's answer hints that they do.
 	outdated atomic.Bool
 
-	// turn is held across REST calls, and guards the fields down to mu.
+	// turn is a lock that is held across REST calls. It guards the fields down to mu.
 	turn      chan struct{}
 	state     state
 	replaced  bool
@@ -36,7 +36,7 @@ type Table struct {
 	rehearsed rehearsed
 
 	mu sync.Mutex
-	// newest is the last layout of the present line, and proven the last that BigQuery took rows for.
+	// newest is the stream of the latest layout in the current series. proven is the latest whose rows BigQuery has accepted.
 	newest, proven *Stream
 	lines          int
 }
@@ -107,7 +107,7 @@ func (t *Table) Prepare(ctx context.Context, record *model.Type, policy layout.P
 		if time.Since(t.failedAt) < fresh {
 			return nil, t.failure
 		}
-		// Another pod may be making the same change, which is as good.
+		// Another pod may be making the same change, and it does not matter which of them succeeds.
 		for range 3 {
 			if binding, err = t.change(ctx, record, policy, spec, prepared); !errors.Is(err, errRace) {
 				break

@@ -34,11 +34,13 @@ type Pod struct {
 
 type volume struct {
 	Name      string
-	Secret    *source
-	Projected struct{ Sources []struct{ ConfigMap source } }
+	Secret    *volumeSource
+	Projected struct {
+		Sources []struct{ ConfigMap volumeSource }
+	}
 }
 
-type source struct {
+type volumeSource struct {
 	Name, SecretName string
 	Items            []struct{ Key, Path string }
 }
@@ -90,7 +92,7 @@ func (p Pod) Start(tb testing.TB, r *rig.Rig, objects Objects, args ...string) *
 func (v volume) files(tb testing.TB, objects Objects) map[string]string {
 	tb.Helper()
 	files := map[string]string{}
-	add := func(kind string, from source) {
+	add := func(kind string, from volumeSource) {
 		data := objects.Get(tb, kind, cmp.Or(from.Name, from.SecretName)).Data
 		if from.Items == nil {
 			maps.Copy(files, data)

@@ -14,16 +14,17 @@ import (
 type comparison struct {
 	audit *audit
 	part  *partition
-	// lanes ends with those that are reported on. Rows go to the first that want them, so a fault falls on the last.
-	lanes   []*lane
-	sources []*source
-	router  Router
+	// lanes has the outputs that are reported on last. Each row goes to the first lane
+	// that wants it, so a missing row is blamed on a reported output.
+	lanes  []*lane
+	tables []*tableCursor
+	router Router
 	// mustDecode says that some lane's filter or table depends on the record.
 	mustDecode bool
 
-	// started says that the pipeline is known to have been here.
+	// started says that a row or a letter has shown that the pipeline began before the offsets being compared.
 	started bool
-	// lookFurther is set by a finding that a row in a pruned part of the table would undo.
+	// lookFurther is set if a finding could be undone by a row in a part of the table that the query pruned.
 	lookFurther bool
 	// needsAllTypes is set by offsets whose rows could be in any of an output's tables.
 	needsAllTypes bool
@@ -36,21 +37,22 @@ type lane struct {
 	reported bool
 	result   *Result
 	letters  *cursor
-	// sources has its one table, or those that types have led to. inherited counts those known at the start.
-	sources   []*source
+	// tables holds the output's one table, or the tables that the records' types have led to so
+	// far. inherited counts those that were known when the comparison began.
+	tables    []*tableCursor
 	inherited int
 
-	// These describe the offsets in hand. wants has the tables where a row would do.
-	wants             []*source
+	// These describe the offsets that are being compared. wants has the tables in which their row may be.
+	wants             []*tableCursor
 	skipped, lettered bool
 }
 
-// source is one place's side of a comparison.
-type source struct {
+// tableCursor walks one table's rows during a comparison.
+type tableCursor struct {
 	place place
 	answer
 	*cursor
-	// rows counts those of the offsets in hand, and spare those that no lane has claimed.
+	// rows counts the rows of the offsets that are being compared, and spare those that no lane has claimed.
 	rows, spare int64
 	// owner is the last lane to have claimed one.
 	owner *lane
@@ -103,7 +105,7 @@ func (c *comparison) run(ctx context.Context) error {
 		at = fetched.next
 	}
 	var err error
-	for _, s := range c.sources {
+	for _, s := range c.tables {
 		s.finish()
 		err = errors.Join(err, s.err)
 	}
@@ -131,21 +133,21 @@ func (c *comparison) open(ctx context.Context) error {
 	return nil
 }
 
-// attach adds a table to a lane's sources, and reports whether it is new to the comparison.
+// attach adds a table to a lane, and reports whether the table is new to the comparison.
 func (c *comparison) attach(ctx context.Context, l *lane, name table.Name) (isNew bool, err error) {
 	at := l.place(name)
-	i := slices.IndexFunc(c.sources, func(s *source) bool { return s.place == at })
+	i := slices.IndexFunc(c.tables, func(s *tableCursor) bool { return s.place == at })
 	isNew = i < 0
 	if isNew {
 		found, err := c.audit.tables.rows(ctx, at, c.part)
 		if err != nil {
 			return false, err
 		}
-		i = len(c.sources)
-		c.sources = append(c.sources, &source{place: at, answer: found, cursor: newCursor(found.section)})
-		c.started = c.started || c.sources[i].next.first < c.part.low
+		i = len(c.tables)
+		c.tables = append(c.tables, &tableCursor{place: at, answer: found, cursor: newCursor(found.section)})
+		c.started = c.started || c.tables[i].next.first < c.part.low
 	}
-	l.sources = append(l.sources, c.sources[i])
+	l.tables = append(l.tables, c.tables[i])
 	return isNew, nil
 }
 
@@ -169,18 +171,18 @@ func (c *comparison) comparePage(ctx context.Context, at int64, fetched *page) e
 	return nil
 }
 
-// compareGone deals with offsets that the log no longer holds, as many at a time as are alike.
+// compareGone compares offsets that the log no longer holds. It takes neighbours with the same number of rows together.
 func (c *comparison) compareGone(from, to int64, reason Reason) {
 	for from < to {
 		offsets := Range{First: from, Last: to - 1, Reason: reason}
-		for _, s := range c.sources {
+		for _, s := range c.tables {
 			rows, last := s.rowsAt(from)
 			s.rows = rows
 			offsets.Last = min(offsets.Last, last)
 		}
 		for _, l := range c.lanes {
 			letters, last := l.letters.rowsAt(from)
-			l.wants = l.sources
+			l.wants = l.tables
 			l.skipped = false
 			l.lettered = letters > 0
 			offsets.Last = min(offsets.Last, last)
@@ -194,7 +196,7 @@ func (c *comparison) compareGone(from, to int64, reason Reason) {
 func (c *comparison) compareRecord(ctx context.Context, record *raw.Record, kind recordKind, sample []raw.Record) error {
 	offsets := Range{First: record.Offset, Last: record.Offset}
 	stamp := stampOf(record)
-	for _, s := range c.sources {
+	for _, s := range c.tables {
 		s.rows = s.rowsOf(record.Offset, stamp)
 	}
 	if kind != committedRecord {
@@ -202,7 +204,7 @@ func (c *comparison) compareRecord(ctx context.Context, record *raw.Record, kind
 		return nil
 	}
 	for _, l := range c.lanes {
-		l.wants = l.sources
+		l.wants = l.tables
 		l.skipped = record.Value == nil
 		l.lettered = l.letters.rowsOf(record.Offset, stamp) > 0
 	}
@@ -216,12 +218,12 @@ func (c *comparison) compareRecord(ctx context.Context, record *raw.Record, kind
 	return nil
 }
 
-// isShort reports that lanes with one table each may lack a row.
+// isShort reports whether an output with a fixed table may lack a row.
 func (c *comparison) isShort() bool {
-	for _, s := range c.sources {
+	for _, s := range c.tables {
 		s.spare = s.rows
 	}
-	return slices.ContainsFunc(c.lanes, func(l *lane) bool { return !l.lettered && !l.sources[0].noMetadata && !l.claim() })
+	return slices.ContainsFunc(c.lanes, func(l *lane) bool { return !l.lettered && !l.tables[0].noMetadata && !l.claim() })
 }
 
 func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw.Record) error {
@@ -239,27 +241,28 @@ func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw
 			c.needsAllTypes = c.needsAllTypes || !l.lettered
 			continue
 		}
-		i := slices.IndexFunc(l.sources, func(s *source) bool { return s.place.table == route.Table })
+		i := slices.IndexFunc(l.tables, func(s *tableCursor) bool { return s.place.table == route.Table })
 		if i < 0 {
-			i = len(l.sources)
+			i = len(l.tables)
 			c.audit.tables.learn(l.feed, route.Table)
 			if isNew, err := c.attach(ctx, l, route.Table); err != nil {
 				return err
 			} else if isNew {
-				l.sources[i].rows = l.sources[i].rowsOf(record.Offset, stampOf(record))
+				l.tables[i].rows = l.tables[i].rowsOf(record.Offset, stampOf(record))
 			}
 		}
-		l.wants = l.sources[i : i+1]
+		l.wants = l.tables[i : i+1]
 	}
 	return nil
 }
 
-// conclude keeps the results, unless the partition must be compared again. It then says how.
+// conclude keeps the results if they are certain. Otherwise it sets a more
+// exact question for the partition, to be compared again.
 func (c *comparison) conclude() (final bool) {
 	part := c.part
 	next := c.part.question
 	var doubted *Range
-	for _, s := range c.sources {
+	for _, s := range c.tables {
 		doubted = hull(doubted, s.doubted)
 		next.everywhere = next.everywhere || s.pruned && c.lookFurther
 	}
@@ -273,7 +276,7 @@ func (c *comparison) conclude() (final bool) {
 		return false
 	}
 	for _, l := range c.lanes {
-		for _, s := range l.sources {
+		for _, s := range l.tables {
 			if s.note != "" && l.result.Skipped+l.result.DeadLettered+l.result.NoRecord < part.high-part.low {
 				l.result.Notes = append(l.result.Notes, s.note)
 			}

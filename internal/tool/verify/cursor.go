@@ -18,11 +18,11 @@ func stampOf(record *raw.Record) int64 {
 	return noStamp
 }
 
-// run is consecutive offsets that each have as many rows.
+// run is a range of consecutive offsets that each have the same number of rows.
 type run struct {
 	first, last, copies int64
-	// The rows' timestamps, in milliseconds. sum takes one for each offset, and
-	// mixed counts the offsets whose rows disagree.
+	// These are the rows' timestamps, in milliseconds. sum adds one timestamp for each offset,
+	// and mixed counts the offsets whose rows have different timestamps.
 	earliest, latest, sum, mixed int64
 }
 
@@ -84,8 +84,9 @@ func (c *cursor) seek(offset int64) {
 	}
 }
 
-// addsUp judges a run by the records seen in it. Where compaction has taken some, the
-// sum says nothing, and what marks an earlier topic is a row older than every record.
+// addsUp reports whether a run's timestamps agree with the records seen in it. If
+// compaction has removed some records, the sum proves nothing. Then only a row that is
+// older than every record shows that the rows are of an earlier topic.
 func (c *cursor) addsUp(r *openRun) bool {
 	switch {
 	case r.mixed > 0:
@@ -98,7 +99,7 @@ func (c *cursor) addsUp(r *openRun) bool {
 
 func (c *cursor) doubt(r run) { c.doubted = hull(c.doubted, &Range{First: r.first, Last: r.last}) }
 
-// hull returns the least range that covers two, of which nil is none.
+// hull returns the smallest range that covers two ranges. A nil range is empty.
 func hull(a, b *Range) *Range {
 	switch {
 	case a == nil:

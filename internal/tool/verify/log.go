@@ -26,8 +26,8 @@ const (
 
 var decompressor = kgo.DefaultDecompressor()
 
-// logs reads partitions with bare fetches. A consumer would pass over aborted
-// records and compacted offsets alike, and only the second leave a doubt.
+// logs reads partitions with bare fetches. A consumer would skip aborted records and compacted offsets
+// alike, but verify must tell them apart: a compacted offset may once have held a record.
 type logs struct{ client *kgo.Client }
 
 type recordKind uint8
@@ -47,7 +47,7 @@ type page struct {
 	deleted bool
 }
 
-// read fills a page, and always gets past from.
+// read fills a page with what the log holds at from. On success, the page's next offset is past from.
 func (l *logs) read(ctx context.Context, p *partition, from int64, into *page) error {
 	for tries := 1; ; tries++ {
 		clear(into.records)

@@ -33,12 +33,13 @@ const (
 	timestampColumn = "message_timestamp"
 	// pruneMargin is how far before the time range a first query looks, since a producer's clock may be ahead.
 	pruneMargin = 24 * time.Hour
-	// expiryMargin is how far ahead of weir's a producer's clock is taken to be, at most, when judging expiry.
+	// expiryMargin is the most that a producer's clock is assumed to be ahead of weir's, when judging whether a row has expired.
 	expiryMargin = time.Hour
 )
 
-// span is offsets of one partition, from Low up to High. No run crosses from one span to the next.
-type span struct {
+// queryRange is the offsets of one partition that a query asks about, from Low
+// up to High. No run crosses from one range to the next.
+type queryRange struct {
 	ID        int
 	Topic     string
 	Number    int32
@@ -46,9 +47,9 @@ type span struct {
 	Exact     bool
 }
 
-// spans cuts a partition's offsets where the log starts, so that a run's records are all gone or all there.
-// With sinceZero they include the offsets before the range.
-func (p *partition) spans(sinceZero bool) (spans []span) {
+// queryRanges splits a partition's offsets at the log's start, so that a run's records are either all deleted
+// or all there. With sinceZero, the ranges include the offsets below those to compare.
+func (p *partition) queryRanges(sinceZero bool) (ranges []queryRange) {
 	cuts := []int64{p.low, p.firstKept(), p.high}
 	exact := p.question.exact
 	if exact != nil {
@@ -61,19 +62,19 @@ func (p *partition) spans(sinceZero bool) (spans []span) {
 	cuts = slices.Compact(cuts)
 	for i, high := range cuts[1:] {
 		low := cuts[i]
-		spans = append(spans, span{Topic: p.topic, Number: p.number, Low: low, High: high, Exact: exact != nil && low >= exact.First && low <= exact.Last})
+		ranges = append(ranges, queryRange{Topic: p.topic, Number: p.number, Low: low, High: high, Exact: exact != nil && low >= exact.First && low <= exact.Last})
 	}
-	return spans
+	return ranges
 }
 
-// shape is what decides how a table is queried.
-type shape struct {
+// queriedTable is a table's name, columns and partitioning, which decide how it is queried.
+type queriedTable struct {
 	place
 	*table.Description
 }
 
 // column returns the SQL for a metadata column, or nothing if the table has none of that type.
-func (s shape) column(name string, typ layout.Type) string {
+func (s queriedTable) column(name string, typ layout.Type) string {
 	columns := s.Columns
 	path := "weir_row."
 	if s.namespace != "" {
@@ -91,29 +92,31 @@ func (s shape) column(name string, typ layout.Type) string {
 	return path + name
 }
 
-func (s shape) coordinates() (topic, partition, offset string) {
+func (s queriedTable) coordinates() (topic, partition, offset string) {
 	return s.column("message_topic", layout.String), s.column("message_partition", layout.Int64), s.column("message_offset", layout.Int64)
 }
 
-func (s shape) hasCoordinates() bool {
+func (s queriedTable) hasCoordinates() bool {
 	topic, partition, offset := s.coordinates()
 	return topic != "" && partition != "" && offset != ""
 }
 
-func (s shape) partitionedBy(metadata string) bool {
+func (s queriedTable) partitionedBy(metadata string) bool {
 	return s.namespace == "" && strings.EqualFold(s.PartitionColumn, metadata) && s.column(metadata, layout.Timestamp) != ""
 }
 
 // partitionedByArrival reports that a row's partition says when it was loaded.
-func (s shape) partitionedByArrival() bool {
+func (s queriedTable) partitionedByArrival() bool {
 	return !s.Unpartitioned && s.PartitionColumn == "" || s.partitionedBy(layout.LoadTimeColumn)
 }
 
 // prunable reports that a record's timestamp hints at its row's partition.
-func (s shape) prunable() bool { return s.partitionedByArrival() || s.partitionedBy(timestampColumn) }
+func (s queriedTable) prunable() bool {
+	return s.partitionedByArrival() || s.partitionedBy(timestampColumn)
+}
 
 // expiredBelow returns the timestamp below which a record's row may have expired.
-func (s shape) expiredBelow(now time.Time) int64 {
+func (s queriedTable) expiredBelow(now time.Time) int64 {
 	horizon := s.PartitionStart(now.Add(-s.ExpireAfter))
 	switch {
 	case s.ExpireAfter == 0:
@@ -131,9 +134,10 @@ var leastValues = map[layout.Type]string{
 	layout.Date: "DATE '0001-01-01'", layout.Int64: "-9223372036854775808",
 }
 
-// partitions returns the condition that prunes from @since on or else, where the table
-// requires a filter, one that leaves nothing out. It has no upper bound: replays and backfills come late.
-func (s shape) partitions(prune bool) (string, error) {
+// partitions returns the SQL condition on the table's partitions. With prune, it skips those
+// before @since. Without, it is a condition that leaves nothing out, if the table requires a
+// filter. It has no upper bound, because replays and backfills write late.
+func (s queriedTable) partitions(prune bool) (string, error) {
 	if s.Unpartitioned || !prune && !s.RequireFilter {
 		return "TRUE", nil
 	}
@@ -155,13 +159,13 @@ func (s shape) partitions(prune bool) (string, error) {
 }
 
 // query returns the SQL and its parameters. Unless from is zero, it prunes the partitions well before it.
-func (s shape) query(spans []span, from time.Time) (sql string, params map[string]any, err error) {
+func (s queriedTable) query(ranges []queryRange, from time.Time) (sql string, params map[string]any, err error) {
 	name, err := s.table.SQL()
 	if err != nil {
 		return "", nil, err
 	}
 	partitions, err := s.partitions(!from.IsZero())
-	params = map[string]any{"spans": spans}
+	params = map[string]any{"spans": ranges}
 	if !from.IsZero() {
 		params["since"] = s.PartitionStart(from.Add(-pruneMargin))
 	}

@@ -77,7 +77,7 @@ var explanations = map[Reason]string{
 // Explain returns the reason in words.
 func (r Reason) Explain() string { return explanations[r] }
 
-// add counts offsets that lie past all those in the list.
+// add counts offsets and appends them to a list. They must lie past all those already in it.
 func (r *Result) add(count *int64, list *[]Range, offsets Range) {
 	*count += offsets.size()
 	switch n := len(*list); {

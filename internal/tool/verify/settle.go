@@ -2,9 +2,10 @@ package verify
 
 import "slices"
 
-// settle gives a verdict on offsets at every lane. They are one record, or have the reason why theirs are gone.
+// settle decides the outcome of some offsets for every output. The offsets are a single
+// record, or a range whose records are gone for the given reason.
 func (c *comparison) settle(offsets Range, stamp int64) {
-	for _, s := range c.sources {
+	for _, s := range c.tables {
 		s.spare = s.rows
 		s.owner = nil
 		c.started = c.started || s.rows > 0
@@ -33,7 +34,7 @@ func (c *comparison) settle(offsets Range, stamp int64) {
 			l.result.DeadLettered += offsets.size()
 		}
 	}
-	for _, s := range c.sources {
+	for _, s := range c.tables {
 		if s.spare > 0 {
 			c.settleSpare(s, offsets, Unwanted)
 		}
@@ -56,14 +57,14 @@ func (l *lane) claim() bool {
 func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64) {
 	r := l.result
 	switch {
-	case slices.ContainsFunc(l.wants, func(s *source) bool { return s.noMetadata }):
+	case slices.ContainsFunc(l.wants, func(s *tableCursor) bool { return s.noMetadata }):
 		offsets.Reason = NoMetadata
 	case offsets.Reason != "":
 	case !c.started:
 		offsets.Reason = BeforeStart
 		c.lookFurther = true
 		c.needsAllTypes = true
-	case slices.ContainsFunc(l.wants, func(s *source) bool { return stamp < s.expiredBelow }):
+	case slices.ContainsFunc(l.wants, func(s *tableCursor) bool { return stamp < s.expiredBelow }):
 		offsets.Reason = Expired
 	default:
 		c.lookFurther = true
@@ -74,10 +75,10 @@ func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64) {
 }
 
 // settleSpare reports rows that no lane has claimed.
-func (c *comparison) settleSpare(s *source, offsets Range, reason Reason) {
+func (c *comparison) settleSpare(s *tableCursor, offsets Range, reason Reason) {
 	blamed := s.owner
 	for _, l := range c.lanes {
-		if s.owner == nil && slices.Contains(l.sources, s) {
+		if s.owner == nil && slices.Contains(l.tables, s) {
 			blamed = l
 		}
 	}
@@ -90,10 +91,10 @@ func (c *comparison) settleSpare(s *source, offsets Range, reason Reason) {
 	}
 }
 
-// feeders counts the lanes that write to a source.
-func (c *comparison) feeders(s *source) (n int64) {
+// feeders counts the outputs that write to a table.
+func (c *comparison) feeders(s *tableCursor) (n int64) {
 	for _, l := range c.lanes {
-		if slices.Contains(l.sources, s) {
+		if slices.Contains(l.tables, s) {
 			n++
 		}
 	}
@@ -104,7 +105,7 @@ func (c *comparison) settleNoRecord(offsets Range, kind recordKind) {
 	for _, l := range c.lanes {
 		l.result.NoRecord++
 	}
-	for _, s := range c.sources {
+	for _, s := range c.tables {
 		// A row at a marker's offset is of an earlier topic.
 		s.spare = s.rows
 		s.owner = nil

@@ -31,7 +31,7 @@ type partition struct {
 	results  []*Result
 }
 
-// question is how a partition's rows are asked for.
+// question says how exactly the query asks for a partition's rows.
 type question struct {
 	// exact is the offsets whose rows are told apart by their timestamps, or nil.
 	exact *Range
@@ -42,7 +42,7 @@ type question struct {
 // firstKept is the first of the offsets that Kafka has not deleted.
 func (p *partition) firstKept() int64 { return min(max(p.low, p.logStart), p.high) }
 
-// marks is what Kafka says of the logs and the group.
+// marks holds the group's committed offsets, and the offsets of each log that bound a comparison.
 type marks struct {
 	committed                               kadm.OffsetResponses
 	start, stable, end, from, to, startTime kadm.ListedOffsets
@@ -104,7 +104,7 @@ func (a *audit) readMarks(ctx context.Context, admin *kadm.Client, topics []stri
 			return nil
 		}
 		return list(func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
-			// Negative times name other things to Kafka.
+			// Kafka reads a negative time as a place in the log, such as its start.
 			return admin.ListOffsetsAfterMilli(ctx, max(at.UnixMilli(), 0), topics...)
 		})
 	}
@@ -126,7 +126,7 @@ func (p *partition) bound(m marks) {
 	}
 	p.logStart = at(m.start, 0)
 	end := at(m.end, 0)
-	// A start at the log's first record may really lie among those deleted.
+	// If the start time maps to the log's first record, the pipeline may really have started among the deleted records.
 	if started := at(m.startTime, 0); started > p.logStart {
 		p.low = started
 	}

@@ -29,7 +29,7 @@ type tables struct {
 
 	mu     sync.Mutex
 	places map[place]*stock
-	// typed has the tables that records' types have led to so far.
+	// typed has, for each topic and output, the tables that the records' types have led to so far.
 	typed map[feed][]table.Name
 }
 
@@ -39,11 +39,11 @@ type feed struct {
 	output int
 }
 
-// stock is what is known of the rows in one place.
+// stock caches a table's description, and the answers that queries of it have given.
 type stock struct {
 	mu sync.Mutex
 	// Description is nil for a table that does not exist.
-	shape
+	queriedTable
 	described bool
 	answers   map[*partition]answer
 	spools    []*spool
@@ -89,7 +89,7 @@ func (t *tables) learned(f feed) []table.Name {
 func (t *tables) rows(ctx context.Context, at place, part *partition) (answer, error) {
 	t.mu.Lock()
 	if t.places[at] == nil {
-		t.places[at] = &stock{shape: shape{place: at}, answers: map[*partition]answer{}}
+		t.places[at] = &stock{queriedTable: queriedTable{place: at}, answers: map[*partition]answer{}}
 	}
 	s := t.places[at]
 	t.mu.Unlock()
@@ -139,7 +139,7 @@ func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
 	if s.column(timestampColumn, layout.Timestamp) == "" {
 		blank.note = fmt.Sprintf("table %s has no TIMESTAMP column %s, so rows of an earlier topic of this name would pass for this one's", s.table, timestampColumn)
 	}
-	var spans []span
+	var ranges []queryRange
 	var owners []*partition
 	answers := map[*partition]answer{}
 	for _, part := range t.round {
@@ -148,13 +148,13 @@ func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
 		}
 		blank.question = part.question
 		answers[part] = blank
-		for _, span := range part.spans(a.StartUnknown) {
-			span.ID = len(spans)
-			spans = append(spans, span)
+		for _, offsets := range part.queryRanges(a.StartUnknown) {
+			offsets.ID = len(ranges)
+			ranges = append(ranges, offsets)
 			owners = append(owners, part)
 		}
 	}
-	sql, params, err := s.query(spans, from)
+	sql, params, err := s.query(ranges, from)
 	if err != nil {
 		return err
 	}
@@ -177,11 +177,11 @@ func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
 	return err
 }
 
-func runOf(row []any) (span int64, r run, ok bool) {
-	fields := [...]*int64{&span, &r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed}
+func runOf(row []any) (rangeID int64, r run, ok bool) {
+	fields := [...]*int64{&rangeID, &r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed}
 	ok = len(row) == len(fields)
 	for i := 0; ok && i < len(fields); i++ {
 		*fields[i], ok = row[i].(int64)
 	}
-	return span, r, ok
+	return rangeID, r, ok
 }

@@ -50,35 +50,35 @@ func partitionColumn(t *schema.Table) string {
 	return cmp.Or(t.TimePartitioning.Field, ingestionTime)
 }
 
-// from adds a query's sources to the scope, and returns the clause.
-func (s *scope) from(sources []source, common map[string]relation) (clause string) {
-	for _, src := range sources {
-		r := s.relation(src, common)
+// from adds the items of a FROM clause to the scope, and returns the clause.
+func (s *scope) from(items []fromItem, common map[string]relation) (clause string) {
+	for _, item := range items {
+		r := s.relation(item, common)
 		s.aliases++
 		r.label = fmt.Sprintf("r%d", s.aliases)
-		r.alias = cmp.Or(src.alias, r.alias)
+		r.alias = cmp.Or(item.alias, r.alias)
 		if r.alias != "" && slices.ContainsFunc(s.relations, func(other relation) bool { return strings.EqualFold(other.alias, r.alias) }) {
 			fail("Duplicate table alias %s in the same FROM clause", r.alias)
 		}
 		s.relations = append(s.relations, r)
-		if src.on == nil {
+		if item.on == nil {
 			clause = " FROM " + r.sql + " AS " + r.label
 		} else {
 			// CROSS keeps SQLite to the order given: one scan of the first table.
-			clause += " CROSS JOIN " + r.sql + " AS " + r.label + " ON " + s.rowCondition(src.on, "JOIN")
+			clause += " CROSS JOIN " + r.sql + " AS " + r.label + " ON " + s.rowCondition(item.on, "JOIN")
 		}
 	}
 	return clause
 }
 
-func (s *scope) relation(src source, common map[string]relation) relation {
+func (s *scope) relation(item fromItem, common map[string]relation) relation {
 	switch {
-	case src.subquery != nil:
-		return subquery(s.query(src.subquery, common))
-	case src.array != nil:
-		return s.unnest(src.array)
+	case item.subquery != nil:
+		return subquery(s.query(item.subquery, common))
+	case item.array != nil:
+		return s.unnest(item.array)
 	}
-	name := strings.Join(src.path, ".")
+	name := strings.Join(item.path, ".")
 	if r, ok := common[strings.ToLower(name)]; ok {
 		return r
 	}
@@ -86,7 +86,7 @@ func (s *scope) relation(src source, common map[string]relation) relation {
 	if err != nil {
 		panic(abort{err})
 	}
-	return relation{sql: from, columns: table.Schema.Fields, table: table, alias: src.path[len(src.path)-1]}
+	return relation{sql: from, columns: table.Schema.Fields, table: table, alias: item.path[len(item.path)-1]}
 }
 
 func subquery(r relation) relation {

@@ -2,10 +2,10 @@ package googlesql
 
 // query is [WITH …] SELECT … [ORDER BY …] [LIMIT …].
 type query struct {
-	with          []source
+	with          []fromItem
 	distinct      bool
 	items         []item
-	from          []source
+	from          []fromItem
 	where, having *node
 	groupBy       []*node
 	orderBy       []ordering
@@ -18,8 +18,8 @@ type item struct {
 	alias string
 }
 
-// source is a table, a subquery or an UNNEST. All but a query's first have a join condition.
-type source struct {
+// fromItem is a table, a subquery or an UNNEST. All but a query's first have a join condition.
+type fromItem struct {
 	path     []string
 	subquery *query
 	array    *node
@@ -110,19 +110,19 @@ func (p *parser) query() *query {
 	defer p.nest()()
 	q := new(query)
 	if p.take("WITH") {
-		q.with = list(p, func() source {
+		q.with = list(p, func() fromItem {
 			name := p.next(identifier)
 			p.expect("AS")
-			return source{alias: name, subquery: parenthesized(p, p.query)}
+			return fromItem{alias: name, subquery: parenthesized(p, p.query)}
 		})
 	}
 	p.expect("SELECT")
 	q.distinct = p.take("DISTINCT")
 	q.items = list(p, p.item)
 	if p.take("FROM") {
-		q.from = []source{p.source()}
+		q.from = []fromItem{p.fromItem()}
 		for p.take("JOIN") || p.take("INNER", "JOIN") {
-			joined := p.source()
+			joined := p.fromItem()
 			p.expect("ON")
 			joined.on = p.expression()
 			q.from = append(q.from, joined)
@@ -158,7 +158,7 @@ func (p *parser) alias() string {
 	return ""
 }
 
-func (p *parser) source() (s source) {
+func (p *parser) fromItem() (s fromItem) {
 	switch {
 	case p.take("UNNEST"):
 		s.array = parenthesized(p, p.primary)
