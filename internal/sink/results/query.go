@@ -29,9 +29,6 @@ type Query struct {
 	After *Position
 }
 
-// Takes reports whether a position is in the range, and not on an earlier page.
-func (q Query) Takes(p Position) bool { return !q.tooNew(p) && !q.tooOld(p.Time) }
-
 func (q Query) tooNew(p Position) bool {
 	return !q.To.IsZero() && !p.Time.Before(q.To) || q.After != nil && p.Compare(*q.After) >= 0
 }
