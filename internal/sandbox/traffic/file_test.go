@@ -13,6 +13,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/types/descriptorpb"
+	"google.golang.org/protobuf/types/known/sourcecontextpb"
 
 	"github.com/weir/weir/internal/testkit/offline"
 )
@@ -221,5 +225,20 @@ func TestAJSONSchemaRefersOnlyToFilesInItsFolder(t *testing.T) {
 		if _, err := LoadSchema(t.Context(), Source{SchemaFile: schema}); err == nil {
 			t.Errorf("%s was read", ref)
 		}
+	}
+}
+
+func TestOnlyADescriptorSetMayBeASchemaFileThatIsNotText(t *testing.T) {
+	file := protodesc.ToFileDescriptorProto(sourcecontextpb.File_google_protobuf_source_context_proto)
+	file.Name = new("shop.proto")
+	file.Package = new("shop")
+	set := &descriptorpb.FileDescriptorSet{File: []*descriptorpb.FileDescriptorProto{file}}
+	src := Source{SchemaFile: write(t, "s.binpb", string(must(proto.Marshal(set))))}
+	if got, err := read(t, src, `{"file_name":"a"}`); err != nil || len(got) != 1 || string(got[0].Value) != "\x0a\x01a" {
+		t.Errorf("a descriptor set gives %q, %v", got, err)
+	}
+	src = Source{SchemaFile: write(t, "s.avsc", "{\"type\":\"int\",\"doc\":\"caf\xe9\"}")}
+	if _, err := read(t, src, "1"); err == nil || !strings.Contains(err.Error(), "s.avsc: line 1, column 25: this character is not UTF-8") {
+		t.Errorf("a schema in Windows-1252 gives %v", err)
 	}
 }
