@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -21,11 +20,6 @@ type census struct {
 	ids  map[string][16]byte
 }
 
-func (s *session) subscribes(topic string) bool {
-	excluded := slices.ContainsFunc(s.exclude, func(pattern *regexp.Regexp) bool { return pattern.MatchString(topic) })
-	return s.pattern == nil || (s.pattern.MatchString(topic) && !excluded)
-}
-
 func (s *session) takeCensus() error {
 	ctx, cancel := context.WithTimeout(s.ctx, requestTimeout)
 	defer cancel()
@@ -36,7 +30,7 @@ func (s *session) takeCensus() error {
 	taken := &census{ids: map[string][16]byte{}}
 	var keys []partitionKey
 	for name, topic := range topics {
-		if !s.subscribes(name) || errors.Is(topic.err, kerr.UnknownTopicOrPartition) {
+		if !s.subscription.Has(name) || errors.Is(topic.err, kerr.UnknownTopicOrPartition) {
 			continue
 		}
 		if topic.err != nil {

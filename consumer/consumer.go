@@ -14,13 +14,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/client/subscription"
 	"github.com/weir/weir/internal/support/backoff"
 )
 
@@ -88,10 +88,9 @@ type Config struct {
 
 // Consumer is one member of a group.
 type Consumer struct {
-	config  Config
-	pattern *regexp.Regexp
-	exclude []*regexp.Regexp
-	memory  *memory
+	config       Config
+	subscription subscription.Subscription
+	memory       *memory
 
 	// census is nil until Kafka has first answered.
 	census  atomic.Pointer[census]
@@ -125,20 +124,19 @@ func New(config Config) (*Consumer, error) {
 		config.OnEvent = func(Event) {}
 	}
 	c := &Consumer{config: config, memory: newMemory(config.Memory), troubles: map[concern]Trouble{}, remainders: map[partitionKey]remainder{}}
-	if config.Pattern == "" {
-		return c, nil
+	var err error
+	if c.subscription, err = subscription.New(config.Topics, config.Pattern, config.Exclude); err != nil {
+		return nil, err
 	}
-	for _, text := range append([]string{config.Pattern}, config.Exclude...) {
-		whole, err := regexp.Compile("^(?:" + text + ")$")
-		if err != nil {
-			return nil, fmt.Errorf("topic pattern: %w", err)
-		}
-		c.exclude = append(c.exclude, whole)
+	unstarted := &session{Consumer: c, throttle: newThrottle(c.memory.pollBytes)}
+	if err := cluster.CheckOptions(config.Cluster, unstarted.options()...); err != nil {
+		return nil, fmt.Errorf("the Kafka client refuses these settings: %w", err)
 	}
-	c.pattern = c.exclude[0]
-	c.exclude = c.exclude[1:]
 	return c, nil
 }
+
+// ErrCannotStart is in Run's error when no Kafka client could be made, so that nothing is being consumed.
+var ErrCannotStart = errors.New("the consumer cannot start")
 
 var (
 	errCaughtUp = errors.New("caught up")
@@ -147,14 +145,14 @@ var (
 )
 
 // Run consumes until ctx ends. It then stops taking records, waits for open tickets,
-// commits and leaves the group. It waits out every outage, so an error means a bad
-// config, or a last commit that failed, whose records will be read again.
+// commits and leaves the group. It waits out every outage, so an error means
+// ErrCannotStart, or a last commit that failed, whose records will be read again.
 func (c *Consumer) Run(ctx context.Context) error {
 	for rejoins := 1; ; rejoins++ {
 		began := time.Now()
 		s, err := newSession(c)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w: %w", ErrCannotStart, err)
 		}
 		c.session.Store(s)
 		why := s.run(ctx)

@@ -73,7 +73,7 @@ func (s *session) adopt(_ context.Context, offsets map[string]map[int32]kgo.Offs
 	var fresh []*partition
 	for topic, partitions := range offsets {
 		// Brokers that assign by themselves match patterns against their own topics too.
-		if s.pattern != nil && (topic == "__consumer_offsets" || topic == "__transaction_state" || topic == "__share_group_state") {
+		if s.subscription.Pattern != nil && (topic == "__consumer_offsets" || topic == "__transaction_state" || topic == "__share_group_state") {
 			delete(offsets, topic)
 			continue
 		}

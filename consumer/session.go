@@ -118,12 +118,12 @@ func (s *session) options() []kgo.Opt {
 	if s.config.ServerSideGroup {
 		opts = append(opts, kgo.ServerSideBalancer())
 	}
-	if s.pattern == nil {
+	if s.subscription.Pattern == nil {
 		return append(opts, kgo.ConsumeTopics(s.config.Topics...))
 	}
-	opts = append(opts, kgo.ConsumeRegex(), kgo.ConsumeTopics(s.pattern.String()))
+	opts = append(opts, kgo.ConsumeRegex(), kgo.ConsumeTopics(s.subscription.Pattern.String()))
 	var exclude []string
-	for _, pattern := range s.exclude {
+	for _, pattern := range s.subscription.Exclude {
 		exclude = append(exclude, pattern.String())
 	}
 	if len(exclude) > 0 {

@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/monitor/check"
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/traffic"
 	"github.com/weir/weir/internal/sink/results"
@@ -26,8 +26,10 @@ func expectChecks(t *testing.T, path string, topics map[string]traffic.Source, w
 		produce(t, box, sandbox.ProduceOptions{Topic: topic, Source: source})
 	}
 	c := loadOn(t, box, path)
-	checks, err := pipeline.OpenChecks(t.Context(), c, nil)
-	must(t, err)
+	checks, findings := wire.Checks(t.Context(), c, nil)
+	if len(findings) > 0 {
+		t.Fatal(findings)
+	}
 
 	var got []string
 	deliver := func(_ context.Context, found ...results.Result) error {

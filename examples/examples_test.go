@@ -12,9 +12,9 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/testkit/offline"
 )
 
@@ -101,15 +101,15 @@ func TestEveryExampleIsValidAndRunsOnASandbox(t *testing.T) {
 			path := filepath.Join(name, "weir.yaml")
 			asWritten, err := config.Load(path, config.Options{})
 			must(t, err)
-			_, err = pipeline.Inspect(ctx, asWritten)
+			_, err = service.Compile(ctx, asWritten)
 			must(t, err)
 
 			box := startSandbox(t)
 			produce(t, box, example.produce)
 			c := loadOn(t, box, path)
-			service, err := pipeline.New(ctx, c, pipeline.Options{Log: zaptest.NewLogger(t), UntilCaughtUp: true})
+			running, err := service.New(ctx, c, service.Options{Log: zaptest.NewLogger(t), UntilCaughtUp: true})
 			must(t, err)
-			must(t, service.Run(ctx))
+			must(t, running.Run(ctx))
 
 			for sql, want := range example.results {
 				result, err := box.BigQuery().Query(ctx, sql)

@@ -10,10 +10,12 @@ import (
 	"github.com/goccy/go-yaml"
 	"go.uber.org/zap/zaptest"
 
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/tool/lock"
+	"github.com/weir/weir/internal/tool/plan"
 )
 
 func TestTheFanOutExampleKeepsToItsLockAndRuns(t *testing.T) {
@@ -31,24 +33,29 @@ func TestTheFanOutExampleKeepsToItsLockAndRuns(t *testing.T) {
 	})
 	c := loadOn(t, box, "fan-out/weir.yaml")
 
-	pipelines, err := pipeline.Inspect(ctx, c)
+	pipelines, err := service.Compile(ctx, c)
 	must(t, err)
-	plans, grants, err := pipelines[0].Review(ctx)
+	tables, err := wire.OpenBigQuery(c)
+	must(t, err)
+	if tables != nil {
+		defer tables.Close()
+	}
+	planned, err := plan.Make(ctx, pipelines, plan.Options{Tables: tables, Fields: true})
 	must(t, err)
 	reviewed, err := lock.Read("fan-out/weir.lock")
 	must(t, err)
-	for _, grant := range grants {
+	for _, grant := range planned.Grants {
 		if gain := reviewed.Gain(grant); len(gain.Fields)+len(gain.Hashed) > 0 || len(grant.Fields) == 0 {
 			t.Errorf("%s receives %v, and would gain %v", grant.Output, grant.Fields, gain)
 		}
 	}
-	must(t, pipelines[0].ApplyTopics(ctx, plans))
+	must(t, planned.Apply(ctx, c, pipelines, tables))
 
-	service, err := pipeline.New(ctx, c, pipeline.Options{Log: zaptest.NewLogger(t), UntilCaughtUp: true})
+	running, err := service.New(ctx, c, service.Options{Log: zaptest.NewLogger(t), UntilCaughtUp: true})
 	must(t, err)
-	must(t, service.Run(ctx))
+	must(t, running.Run(ctx))
 	var written []int64
-	for _, output := range service.Pipelines()[0].Status().Topics[0].Outputs {
+	for _, output := range running.Pipelines()[0].Status().Topics[0].Outputs {
 		written = append(written, output.Written)
 	}
 	if got := fmt.Sprint(written); got != "[1 2 2 2]" {

@@ -9,9 +9,9 @@ import (
 
 	"go.uber.org/zap/zaptest"
 
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/quality"
 )
 
@@ -22,11 +22,11 @@ func TestTheProfileExampleDescribesEachHour(t *testing.T) {
 	box := startSandbox(t)
 	produce(t, box, sandbox.ProduceOptions{Topic: "rides", Source: traffic.Source{File: "profile/rides.jsonl"}})
 	c := loadOn(t, box, "profile/weir.yaml")
-	service, err := pipeline.New(ctx, c, pipeline.Options{Log: zaptest.NewLogger(t), UntilCaughtUp: true})
+	running, err := service.New(ctx, c, service.Options{Log: zaptest.NewLogger(t), UntilCaughtUp: true})
 	must(t, err)
-	must(t, service.Run(ctx))
+	must(t, running.Run(ctx))
 
-	profiler := service.Pipelines()[0].Profiler()
+	profiler := running.Pipelines()[0].Profiler()
 	profiles, _ := profiler.Profiles(quality.Query{})
 	var got []string
 	for _, p := range profiles {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/monitor/watch"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/traffic"
 )
@@ -31,7 +31,7 @@ func TestWatchMeasuresAGroupAndASparkStream(t *testing.T) {
 	must(t, errors.Join(err, committed.Error()))
 
 	c := loadOn(t, box, "watch/weir.yaml")
-	readings, err := pipeline.ReadLag(t.Context(), c, 0)
+	readings, err := watch.Read(t.Context(), c, 0)
 	must(t, err)
 	var got []string
 	for _, r := range readings {

@@ -1,15 +1,14 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/tool/plan"
 )
 
 func newApplyCommand() *cobra.Command {
@@ -33,57 +32,33 @@ A running weir does all this by itself, except that it registers nothing.`,
 		}
 		ctx := cmd.Context()
 		out := cmd.OutOrStdout()
-		c, pipelines, err := flags.inspect(cmd)
+		c, pipelines, err := flags.compile(cmd)
 		if err != nil {
 			return err
 		}
 		var bigQuery *table.Client
 		if !lockOnly {
-			if bigQuery, err = pipeline.OpenBigQuery(c); err != nil {
+			if bigQuery, err = wire.OpenBigQuery(c); err != nil {
 				return err
 			} else if bigQuery != nil {
 				defer bigQuery.Close()
 			}
 		}
-		plans, err := planAll(ctx, pipelines, table.Rehearse(bigQuery))
-		if err != nil {
-			return err
-		}
-		r, err := reviewAll(ctx, pipelines, lockFile != "")
+		p, err := plan.Make(ctx, pipelines, plan.Options{Tables: bigQuery, Fields: lockFile != ""})
 		if err != nil {
 			return err
 		}
 		noteUnmatched(cmd, pipelines...)
-		if slices.ContainsFunc(plans, conflicts) || r.breaks() {
-			return errors.Join(printPlans(out, plans, r, flags.json, planned), fmt.Errorf("%w, so nothing was changed", errBreaking))
+		if p.Conflicts() {
+			return errors.Join(printPlan(out, p, flags.json, planned), fmt.Errorf("%w, so nothing was changed", plan.ErrBreaking))
 		}
 		if lockFile != "" {
-			if err := r.rewrite(lockFile, flags.pipeline != ""); err != nil || lockOnly {
+			if err := p.WriteLock(lockFile, flags.pipeline != ""); err != nil || lockOnly {
 				return err
 			}
 		}
-		if plans, err = applyAll(ctx, pipelines, bigQuery, r); err != nil {
-			r = &review{} // some of it may not be done
-		}
-		return errors.Join(printPlans(out, plans, r, flags.json, applied), err)
+		err = p.Apply(ctx, c, pipelines, bigQuery)
+		return errors.Join(printPlan(out, p, flags.json, applied), err)
 	}
 	return cmd
-}
-
-func conflicts(plan *pipeline.TablePlan) bool { return len(plan.Breaking) > 0 }
-
-func applyAll(ctx context.Context, pipelines []*pipeline.Pipeline, bigQuery *table.Client, r *review) ([]*pipeline.TablePlan, error) {
-	plans, err := planAll(ctx, pipelines, bigQuery)
-	for _, p := range pipelines {
-		if err == nil {
-			err = p.PrepareDeadLetters(ctx)
-		}
-		if err == nil {
-			err = p.ApplyTopics(ctx, r.topics[p])
-		}
-	}
-	if slices.ContainsFunc(plans, conflicts) {
-		err = errors.Join(err, errBreaking)
-	}
-	return plans, err
 }

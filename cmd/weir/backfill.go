@@ -11,15 +11,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/support/backoff"
 	"github.com/weir/weir/internal/support/logging"
+	"github.com/weir/weir/internal/tool/backfill"
 )
 
 const progressEvery = 2 * time.Second
 
 func newBackfillCommand() *cobra.Command {
-	var backfill pipeline.Backfill
+	var load backfill.Backfill
 	cmd := &cobra.Command{
 		Use:   "backfill --from TIME --to TIME",
 		Short: "Load a past range of records, apart from the live group",
@@ -32,13 +33,13 @@ a range that is missing.`,
 	}
 	flags := addConfigFlags(cmd)
 	times := addRangeFlags(cmd)
-	cmd.Flags().StringVar(&backfill.Table, "table", "", "write to this `table` instead of the output's own")
-	cmd.Flags().StringVar(&backfill.Output, "output", "", "only this `output`, named by its table as in the config")
-	addDurationFlag(cmd, &backfill.MaxLate, "max-late", 0, "stop at a partition's first record that is this `duration` later than --to, instead of at its end")
-	cmd.Flags().IntVar(&backfill.Attempt, "attempt", 1, "raise this `number` to load the same range into the same table again")
+	cmd.Flags().StringVar(&load.Table, "table", "", "write to this `table` instead of the output's own")
+	cmd.Flags().StringVar(&load.Output, "output", "", "only this `output`, named by its table as in the config")
+	addDurationFlag(cmd, &load.MaxLate, "max-late", 0, "stop at a partition's first record that is this `duration` later than --to, instead of at its end")
+	cmd.Flags().IntVar(&load.Attempt, "attempt", 1, "raise this `number` to load the same range into the same table again")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		backfill.From = times.From
-		backfill.To = times.To
+		load.From = times.From
+		load.To = times.To
 		if times.From.IsZero() || times.To.IsZero() {
 			return usageError(errors.New("give the range with --from and --to"))
 		}
@@ -46,61 +47,53 @@ a range that is missing.`,
 		if err != nil {
 			return err
 		}
-		if err := backfill.Rewrite(c); err != nil {
+		if err := load.Rewrite(c); err != nil {
 			return usageError(err)
 		}
-		fitCollector(c)
+		service.FitCollector(c)
 		ctx := cmd.Context()
 		stderr := cmd.ErrOrStderr()
 		level := c.Log.Level
 		if level == "info" {
 			level = "warn" // the progress says the rest
 		}
-		service, err := backfill.New(ctx, c, pipeline.Options{Log: logging.New(stderr, level, c.Log.Format)})
+		running, err := load.New(ctx, c, logging.New(stderr, level, c.Log.Format))
 		if err != nil {
 			return err
 		}
-		announceBackfill(stderr, c, backfill)
+		announceBackfill(stderr, c, load)
 
 		watching, stopWatching := context.WithCancel(ctx)
 		defer stopWatching()
-		go showProgress(watching, stderr, service)
-		err = service.Run(ctx)
+		go showProgress(watching, stderr, running)
+		err = running.Run(ctx)
 		stopWatching()
 		if ctx.Err() != nil {
 			err = errors.Join(errors.New("interrupted; the same range goes on from here"), err)
 		}
-		if err == nil && !slices.ContainsFunc(service.Pipelines(), hasConsumed) {
-			fmt.Fprintf(stderr, "Nothing was left to read. If this range was loaded before and is wanted again, pass --attempt %d.\n", backfill.Attempt+1)
+		if err == nil && !slices.ContainsFunc(running.Pipelines(), hasConsumed) {
+			fmt.Fprintf(stderr, "Nothing was left to read. If this range was loaded before and is wanted again, pass --attempt %d.\n", load.Attempt+1)
 		}
-		return errors.Join(err, printSummary(cmd.OutOrStdout(), service, flags.json))
+		return errors.Join(err, printSummary(cmd.OutOrStdout(), running, flags.json))
 	}
 	return cmd
 }
 
-func hasConsumed(p *pipeline.Pipeline) bool {
-	return slices.ContainsFunc(p.Status().Topics, func(t pipeline.TopicStatus) bool { return t.Consumed > 0 })
-}
+func hasConsumed(p *service.Pipeline) bool { return service.Totals(p.Status()).Consumed > 0 }
 
-func announceBackfill(w io.Writer, c *config.Config, backfill pipeline.Backfill) {
+func announceBackfill(w io.Writer, c *config.Config, load backfill.Backfill) {
 	for _, p := range c.Pipelines {
 		fmt.Fprintf(w, "Backfilling %s, %s, in the group %s.\n", p.Name, p.Delivery, p.Group)
 	}
-	fmt.Fprintf(w, "To go on after an interruption, pass --from %s --to %s.\n", backfill.From.Format(time.RFC3339Nano), backfill.To.Format(time.RFC3339Nano))
+	fmt.Fprintf(w, "To go on after an interruption, pass --from %s --to %s.\n", load.From.Format(time.RFC3339Nano), load.To.Format(time.RFC3339Nano))
 }
 
-func showProgress(ctx context.Context, w io.Writer, service *pipeline.Service) {
+func showProgress(ctx context.Context, w io.Writer, running *service.Service) {
 	for backoff.Sleep(ctx, progressEvery) == nil {
-		for _, p := range service.Pipelines() {
+		for _, p := range running.Pipelines() {
 			status := p.Status()
-			var read, written int64
-			for _, t := range status.Topics {
-				read += t.Consumed
-				for _, o := range t.Outputs {
-					written += o.Written
-				}
-			}
-			fmt.Fprintf(w, "%s: %s, %d read, %d written, at most %d to go\n", status.Name, status.State, read, written, status.LagRecords)
+			totals := service.Totals(status)
+			fmt.Fprintf(w, "%s: %s, %d read, %d written, at most %d to go\n", status.Name, status.State, totals.Consumed, totals.Written, status.LagRecords)
 		}
 	}
 }

@@ -2,27 +2,25 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/monitor/check"
-	"github.com/weir/weir/internal/pipeline"
-	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/internal/support/logging"
 	"github.com/weir/weir/internal/support/suggest"
+	"github.com/weir/weir/internal/tool/checkrun"
 )
 
 func newCheckCommand() *cobra.Command {
 	var report checkReport
-	var sender checkSender
+	var patience time.Duration
 	cmd := &cobra.Command{
 		Use:   "check [NAME]",
 		Short: "Run the accuracy and SQL checks once",
@@ -36,41 +34,29 @@ being written, set --to at least a check's "within" ago, or answers on their way
 	flags := addConfigFlags(cmd)
 	period := addRangeFlags(cmd)
 	cmd.Flags().BoolVar(&report.everyMiss, "misses", false, "print every missed record")
-	addDurationFlag(cmd, &sender.patience, "results-timeout", 30*time.Second, "wait up to this `duration` for a destination of results")
+	addDurationFlag(cmd, &patience, "results-timeout", 30*time.Second, "wait up to this `duration` for a destination of results")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := flags.load()
 		if err != nil {
 			return err
 		}
 		log := logging.New(cmd.ErrOrStderr(), c.Log.Level, c.Log.Format)
-		checks, err := pipeline.OpenChecks(cmd.Context(), c, log)
-		if err != nil {
-			return err
+		checks, findings := wire.Checks(cmd.Context(), c, log)
+		if len(findings) > 0 {
+			return findings
 		}
 		if checks, err = pickChecks(c, checks, args); err != nil {
 			return usageError(err)
 		}
-		if sender.hub, err = pipeline.OpenResults(c, log); err != nil {
+		hub, err := wire.OpenResults(c, log)
+		if err != nil {
 			return err
 		}
-		defer sender.start(cmd.Context())()
-
 		report.out = cmd.OutOrStdout()
 		report.notes = cmd.ErrOrStderr()
 		report.asJSON = flags.json
-		var failures []error
-		for _, one := range checks {
-			sender.err = nil
-			err := one.Once(cmd.Context(), check.Range(*period), func(ctx context.Context, found ...results.Result) error {
-				sender.send(ctx, found)
-				return report.printMisses(found)
-			}, report.printOutcome)
-			one.Close()
-			if err = errors.Join(err, report.finish(), sender.err); err != nil {
-				failures = append(failures, fmt.Errorf("check %s: %w", one.Name(), err))
-			}
-		}
-		return errors.Join(failures...)
+		run := checkrun.Run{Range: check.Range(*period), Patience: patience, OnResults: report.printMisses, OnOutcome: report.printOutcome, Judge: report.finish}
+		return run.Checks(cmd.Context(), checks, hub)
 	}
 	return cmd
 }
@@ -89,33 +75,4 @@ func pickChecks(c *config.Config, checks []*check.Check, args []string) ([]*chec
 		return nil, fmt.Errorf("no check is named %q%s", args[0], cmp.Or(suggest.Hint(args[0], names), "; the config has "+strings.Join(names, ", ")))
 	}
 	return checks[slices.Index(names, args[0]):][:1], nil
-}
-
-// checkSender gives up on a check's destinations at the first that stays down, so that its results are still printed.
-type checkSender struct {
-	hub      *results.Hub
-	patience time.Duration
-	err      error
-}
-
-func (s *checkSender) start(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var sending sync.WaitGroup
-	sending.Go(func() { s.hub.Send(ctx) })
-	return func() {
-		cancel()
-		sending.Wait()
-	}
-}
-
-func (s *checkSender) send(ctx context.Context, found []results.Result) {
-	if s.err != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
-	defer cancel()
-	s.err = s.hub.Deliver(ctx, found...)
-	if errors.Is(s.err, context.DeadlineExceeded) {
-		s.err = fmt.Errorf("a destination has not taken the results in %s; the log says which, and why", s.patience)
-	}
 }

@@ -139,11 +139,11 @@ func andChecks(checks int) string {
 	return " and " + count(checks, "check")
 }
 
-func anyCheckHeld(checks []pipeline.CheckStatus) bool {
-	return slices.ContainsFunc(checks, func(c pipeline.CheckStatus) bool { return c.Trouble != nil && c.Trouble.Held })
+func anyCheckHeld(checks []check.Status) bool {
+	return slices.ContainsFunc(checks, func(c check.Status) bool { return c.Trouble != nil && c.Trouble.Held })
 }
 
-func printCheckStatus(w io.Writer, checks []pipeline.CheckStatus) {
+func printCheckStatus(w io.Writer, checks []check.Status) {
 	if len(checks) == 0 {
 		return
 	}

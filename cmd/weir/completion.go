@@ -10,7 +10,6 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/pipeline"
 )
 
 // letterErrors are the ids that a dead letter can have.
@@ -112,7 +111,7 @@ func outputNames(cmd *cobra.Command, c *config.Config) (names []string) {
 	only, _ := cmd.Flags().GetString("pipeline")
 	for _, p := range c.Pipelines {
 		if only == "" || only == p.Name {
-			names = append(names, pipeline.OutputNames(&p)...)
+			names = append(names, p.OutputNames()...)
 		}
 	}
 	return names

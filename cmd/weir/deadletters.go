@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/sink/table"
 )
@@ -43,15 +45,15 @@ func addLetterFlags(cmd *cobra.Command, valuesUsage string) *letterFlags {
 }
 
 // eachPipeline calls do for the pipelines that have dead letters, and goes on after one fails.
-func (f *letterFlags) eachPipeline(cmd *cobra.Command, do func(*pipeline.Pipeline, *table.Client, deadletter.Filter) error) error {
-	c, pipelines, err := f.inspect(cmd)
+func (f *letterFlags) eachPipeline(cmd *cobra.Command, do func(*config.Config, *convert.Definition, *table.Client, deadletter.Filter) error) error {
+	c, pipelines, err := f.compile(cmd)
 	if err != nil {
 		return err
 	}
 	if len(pipelines) == 0 {
 		return errNoPipelines
 	}
-	bigQuery, err := pipeline.OpenBigQuery(c)
+	bigQuery, err := wire.OpenBigQuery(c)
 	if err != nil {
 		return err
 	} else if bigQuery == nil {
@@ -62,14 +64,18 @@ func (f *letterFlags) eachPipeline(cmd *cobra.Command, do func(*pipeline.Pipelin
 	filter := deadletter.Filter{Output: f.output, ErrorID: fault.ID(f.errorID), From: f.when.From, To: f.when.To}
 	var outputs []string
 	for _, p := range pipelines {
-		outputs = append(outputs, p.OutputNames()...)
+		outputs = append(outputs, p.Config.OutputNames()...)
 	}
 	// No error, since letters outlive their output.
 	if f.output != "" && !slices.Contains(outputs, f.output) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "The config has no output %q, only %s.\n", f.output, strings.Join(outputs, ", "))
 	}
 	for _, p := range pipelines {
-		if failure := do(p, bigQuery, filter); failure != nil {
+		if len(p.Outputs) == 0 {
+			continue
+		}
+		filter.Pipeline = p.Name()
+		if failure := do(c, p, bigQuery, filter); failure != nil {
 			err = errors.Join(err, fmt.Errorf("pipeline %s: %w", p.Name(), failure))
 		}
 		if cmd.Context().Err() != nil {

@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/sink/table"
 )
@@ -63,10 +65,12 @@ the record was dead-lettered. No key, value or header is shown without --values.
 	cmd.Flags().BoolVar(&pending, "pending", false, "leave out the letters that were replayed")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		l.out = bufio.NewWriter(cmd.OutOrStdout())
-		err := l.eachPipeline(cmd, func(p *pipeline.Pipeline, bigQuery *table.Client, filter deadletter.Filter) error {
+		err := l.eachPipeline(cmd, func(c *config.Config, p *convert.Definition, bigQuery *table.Client, filter deadletter.Filter) error {
 			filter.Pending = pending
 			filter.Bytes = l.values
-			return p.ReadLetters(cmd.Context(), bigQuery, filter, l.show)
+			letters := wire.DeadLetters(c, p.Config, p.Kafka, bigQuery)
+			defer letters.Close()
+			return letters.Read(cmd.Context(), filter, l.show)
 		})
 		l.printPage()
 		if err = errors.Join(err, l.out.Flush()); err == nil && !l.json {

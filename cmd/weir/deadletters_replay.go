@@ -8,10 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/tool/replay"
 )
 
 // replayNotesEvery paces what a long replay says on stderr.
@@ -20,10 +22,10 @@ const replayNotesEvery = 10 * time.Second
 // replayedLetter is a line of JSON.
 type replayedLetter struct {
 	letterPlace
-	Result  pipeline.ReplayResult `json:"result"`
-	DryRun  bool                  `json:"dry_run,omitempty"`
-	ErrorID fault.ID              `json:"error_id,omitempty"`
-	Reason  string                `json:"reason,omitempty"`
+	Result  replay.Result `json:"result"`
+	DryRun  bool          `json:"dry_run,omitempty"`
+	ErrorID fault.ID      `json:"error_id,omitempty"`
+	Reason  string        `json:"reason,omitempty"`
 }
 
 type replayReporter struct {
@@ -50,8 +52,8 @@ Run one replay of a pipeline at a time.`,
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "convert the letters, but write and mark nothing")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r.progressAt = time.Now()
-		err := r.eachPipeline(cmd, func(p *pipeline.Pipeline, bigQuery *table.Client, filter deadletter.Filter) error {
-			return p.Replay(cmd.Context(), bigQuery, pipeline.ReplayOptions{Filter: filter, DryRun: r.dryRun, Report: r.report, Waiting: r.waiting})
+		err := r.eachPipeline(cmd, func(c *config.Config, p *convert.Definition, bigQuery *table.Client, filter deadletter.Filter) error {
+			return replay.Run(cmd.Context(), c, p, bigQuery, replay.Options{Filter: filter, DryRun: r.dryRun, Report: r.report, Waiting: r.waiting})
 		})
 		if !r.json && (err == nil || r.written+r.skipped+r.left > 0) {
 			_, printErr := fmt.Fprintln(cmd.OutOrStdout(), r.summary())
@@ -65,14 +67,14 @@ Run one replay of a pipeline at a time.`,
 	return cmd
 }
 
-func (r *replayReporter) report(replayed *pipeline.Replayed) (err error) {
+func (r *replayReporter) report(replayed *replay.Replayed) (err error) {
 	line := replayedLetter{letterPlace: placeOfLetter(replayed.Letter), Result: replayed.Result, DryRun: r.dryRun}
 	switch replayed.Result {
-	case pipeline.ReplayWritten:
+	case replay.Written:
 		r.written++
-	case pipeline.ReplaySkipped:
+	case replay.Skipped:
 		r.skipped++
-	case pipeline.ReplayFailed:
+	case replay.Failed:
 		line.ErrorID = fault.Of(replayed.Reason).ID
 		fallthrough
 	default:

@@ -3,38 +3,44 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"strconv"
 
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/service"
+	"github.com/weir/weir/internal/tool/demo"
 	"github.com/weir/weir/quality"
 )
 
 // printLanded reads the tables back, so that what it shows is what was stored.
-func (d *demonstration) printLanded(ctx context.Context, p *pipeline.Pipeline) error {
+func printLanded(ctx context.Context, out io.Writer, d *demo.Demo, drained *service.Service) error {
+	if err := printSummary(out, drained, false); err != nil {
+		return err
+	}
+	p := drained.Pipelines()[0]
 	counts := p.Status().Topics[0].Outputs[0]
 	if counts.Written > 0 {
-		rows, err := d.sandbox.BigQuery().Query(ctx, "select * from `"+d.stage.Name+"` order by message_offset, message_partition limit 3")
+		rows, err := d.Sandbox.BigQuery().Query(ctx, "select * from `"+d.Name+"` order by message_offset, message_partition limit 3")
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(d.out, "\nThe first rows of the table %s, which weir created:\n", d.stage.Name)
-		if err := printResultLines(d.out, rows); err != nil {
+		fmt.Fprintf(out, "\nThe first rows of the table %s, which weir created:\n", d.Name)
+		if err := printResultLines(out, rows); err != nil {
 			return err
 		}
 	}
 	if counts.DeadLetters > 0 {
-		letters, err := d.sandbox.BigQuery().Query(ctx, `select message_partition, message_offset, error_id, reason, message_value from weir_dead_letters limit 3`)
+		letters, err := d.Sandbox.BigQuery().Query(ctx, `select message_partition, message_offset, error_id, reason, message_value from weir_dead_letters limit 3`)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(d.out, "\n%s in weir_dead_letters, byte for byte:\n", count(counts.DeadLetters, "dead letter"))
-		if err := printResultLines(d.out, letters); err != nil {
+		fmt.Fprintf(out, "\n%s in weir_dead_letters, byte for byte:\n", count(counts.DeadLetters, "dead letter"))
+		if err := printResultLines(out, letters); err != nil {
 			return err
 		}
 	}
 	for _, profile := range p.Profiles() {
-		fmt.Fprintf(d.out, "\nThe profile of %s, from the same pass:\n", count(profile.Records, "record"))
-		printTable(d.out, []string{"COLUMN", "TYPE", "COUNT", "NULLS", "MIN", "MAX", "MEAN"}, profileRows(profile))
+		fmt.Fprintf(out, "\nThe profile of %s, from the same pass:\n", count(profile.Records, "record"))
+		printTable(out, []string{"COLUMN", "TYPE", "COUNT", "NULLS", "MIN", "MAX", "MEAN"}, profileRows(profile))
 	}
 	return nil
 }

@@ -7,8 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sandbox"
+	"github.com/weir/weir/internal/service"
+	"github.com/weir/weir/internal/tool/demo"
 )
 
 var errNoPipelines = usageError(errors.New("the config has no pipelines; `weir check` runs its checks once, and `weir lag` measures its watches"))
@@ -46,11 +48,7 @@ func findSandbox(dir string) (*config.Sandbox, error) {
 	if err != nil {
 		return nil, usageError(err)
 	}
-	return sandboxOf(endpoints), nil
-}
-
-func sandboxOf(e sandbox.Endpoints) *config.Sandbox {
-	return &config.Sandbox{Kafka: e.Kafka, Registry: e.Registry, BigQueryHTTP: e.BigQueryHTTP, BigQueryGRPC: e.BigQueryGRPC}
+	return demo.ConfigFor(endpoints), nil
 }
 
 // noArgs is for the commands whose only file is the config.
@@ -61,12 +59,12 @@ func noArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// inspect loads the config, and builds pipelines to look at.
-func (f *configFlags) inspect(cmd *cobra.Command) (*config.Config, []*pipeline.Pipeline, error) {
+// compile loads the config, and compiles its pipelines.
+func (f *configFlags) compile(cmd *cobra.Command) (*config.Config, []*convert.Definition, error) {
 	c, err := f.load()
 	if err != nil {
 		return nil, nil, err
 	}
-	pipelines, err := pipeline.Inspect(cmd.Context(), c)
+	pipelines, err := service.Compile(cmd.Context(), c)
 	return c, pipelines, err
 }

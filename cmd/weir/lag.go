@@ -13,7 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/monitor/lag"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/monitor/watch"
 )
 
 type lagFlags struct {
@@ -49,7 +49,7 @@ is 1 if a consumer cannot be measured, or fails --max-lag.`,
 		if len(c.Pipelines)+len(c.Watch) == 0 {
 			return usageError(errors.New("the config has no pipeline and no watch; name a group with --group"))
 		}
-		readings, err := pipeline.ReadLag(cmd.Context(), c, flags.sample)
+		readings, err := watch.Read(cmd.Context(), c, flags.sample)
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/monitor/lag"
 	"github.com/weir/weir/internal/monitor/lag/delta"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/monitor/watch"
 )
 
 type lagDeltaFlags struct {
@@ -50,7 +50,7 @@ a log that is gone, cannot be measured, or fails --max-lag.`,
 		if err != nil {
 			return err
 		}
-		readings, err := pipeline.ReadLag(cmd.Context(), c, 0)
+		readings, err := watch.Read(cmd.Context(), c, 0)
 		if err != nil {
 			return err
 		}

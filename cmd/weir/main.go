@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/fault"
 )
 
 // The exit codes besides 0.
@@ -44,7 +45,7 @@ func execute() int {
 		return int(reported)
 	}
 	fmt.Fprintln(os.Stderr, "weir:", err)
-	if _, misused := errors.AsType[misuse](err); misused || !ran {
+	if _, misused := errors.AsType[fault.Misuse](err); misused || !ran {
 		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", cmd.CommandPath())
 		return exitUsage
 	}
@@ -74,10 +75,8 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
-// misuse is a mistake on the command line.
-type misuse struct{ error }
-
-func usageError(err error) error { return misuse{err} }
+// usageError marks a mistake on the command line.
+func usageError(err error) error { return fault.Misuse{Err: err} }
 
 // exitCode ends a command that has already said what it found.
 type exitCode int

@@ -10,13 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/client/cluster"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/config/wire"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/tool/preview"
 )
-
-// previewSample is how many of a topic's records type schemaless JSON, as in a run.
-const previewSample = 1000
 
 type previewer struct {
 	cmd      *cobra.Command
@@ -54,7 +52,7 @@ With FILE, BigQuery's present columns are read only with --connect or --sandbox.
 	cmd.Flags().IntVarP(&v.limit, "limit", "n", 10, "the `number` of records to take from each topic")
 	cmd.Flags().BoolVar(&connect, "connect", false, "with FILE, read the tables' present columns")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, pipelines, err := flags.inspect(cmd)
+		c, pipelines, err := flags.compile(cmd)
 		switch {
 		case err != nil:
 			return err
@@ -65,7 +63,7 @@ With FILE, BigQuery's present columns are read only with --connect or --sandbox.
 		case len(args) == 1 && len(pipelines) > 1:
 			return usageError(errors.New("say with --pipeline which pipeline the file is for"))
 		case len(args) == 0 || connect || flags.sandbox != "":
-			if v.bigQuery, err = pipeline.OpenBigQuery(c); err != nil {
+			if v.bigQuery, err = wire.OpenBigQuery(c); err != nil {
 				return err
 			} else if v.bigQuery != nil {
 				defer v.bigQuery.Close()
@@ -73,12 +71,12 @@ With FILE, BigQuery's present columns are read only with --connect or --sandbox.
 		}
 		v.cmd = cmd
 		v.out = bufio.NewWriter(cmd.OutOrStdout())
-		v.labelled = len(pipelines) > 1 || len(pipelines[0].Config().Outputs) > 1
+		v.labelled = len(pipelines) > 1 || len(pipelines[0].Outputs) > 1
 		if len(args) == 1 {
 			return errors.Join(v.previewFile(pipelines[0], args[0]), v.out.Flush())
 		}
 		for _, p := range pipelines {
-			if len(p.Config().Outputs) > 0 || len(p.Config().Quality.Rules) > 0 || len(pipelines) == 1 {
+			if preview.HasAnythingToShow(p) || len(pipelines) == 1 {
 				err = errors.Join(err, v.previewTopics(p))
 			}
 		}
@@ -94,7 +92,7 @@ With FILE, BigQuery's present columns are read only with --connect or --sandbox.
 	return cmd
 }
 
-func (v *previewer) previewTopics(p *pipeline.Pipeline) error {
+func (v *previewer) previewTopics(p *convert.Definition) error {
 	ctx := v.cmd.Context()
 	topics, err := p.Topics(ctx)
 	if err != nil {
@@ -108,34 +106,44 @@ func (v *previewer) previewTopics(p *pipeline.Pipeline) error {
 			continue
 		}
 		v.found = true
-		sample, err := p.Latest(ctx, topic, max(v.limit, previewSample))
-		if cluster.IsMissingTopic(err) {
-			return fmt.Errorf("topic %s does not exist, or this user may not see it; `weir preview FILE` needs no topic", topic)
-		} else if err != nil {
-			return err
-		}
-		if len(sample) == 0 {
-			fmt.Fprintf(v.cmd.ErrOrStderr(), "Topic %s has no records.\n", topic)
-		}
-		err = p.Preview(ctx, v.bigQuery, topic, sample[max(len(sample)-v.limit, 0):], sample, v.show(p, func(r *cluster.PartitionRecord) string {
-			return fmt.Sprintf("%s/%d offset %d", topic, r.Partition, r.Offset)
-		}))
+		shown, err := v.of(p).Topic(ctx, topic, v.limit)
 		if err != nil {
 			return err
+		}
+		if shown == 0 {
+			fmt.Fprintf(v.cmd.ErrOrStderr(), "Topic %s has no records.\n", topic)
 		}
 	}
 	return nil
 }
 
-func (v *previewer) show(p *pipeline.Pipeline, place func(*cluster.PartitionRecord) string) func(pipeline.Previewed) error {
-	return func(previewed pipeline.Previewed) (err error) {
+func (v *previewer) previewFile(p *convert.Definition, path string) error {
+	topic := v.topic
+	if topic == "" && len(p.Config.Topics) == 0 {
+		return usageError(errors.New("the pipeline has a pattern; say with --topic which topic the records stand for"))
+	} else if topic == "" {
+		topic = p.Config.Topics[0]
+	}
+	shown, err := v.of(p).File(v.cmd.Context(), topic, path, v.cmd.InOrStdin())
+	if err == nil && shown == 0 {
+		fmt.Fprintf(v.cmd.ErrOrStderr(), "%s has no records.\n", path)
+	}
+	return err
+}
+
+func (v *previewer) of(p *convert.Definition) preview.Preview {
+	return preview.Preview{Definition: p, Tables: v.bigQuery, Show: v.show(p)}
+}
+
+func (v *previewer) show(p *convert.Definition) func(preview.Previewed) error {
+	return func(previewed preview.Previewed) (err error) {
 		switch row := previewed.Row; {
 		case previewed.Output == "":
-			return v.showRules(p, place(previewed.Record), previewed)
+			return v.showRules(p, previewed.Place, previewed)
 		case previewed.Bad != nil:
-			fmt.Fprintf(v.cmd.ErrOrStderr(), "%s: a dead letter for %s: %v%s\n", place(previewed.Record), previewed.Output, previewed.Bad, hintAtJSON(p, previewed.Record.Value))
+			fmt.Fprintf(v.cmd.ErrOrStderr(), "%s: a dead letter for %s: %v%s\n", previewed.Place, previewed.Output, previewed.Bad, hintAtJSON(p, previewed.Record.Value))
 		case row == nil:
-			fmt.Fprintf(v.cmd.ErrOrStderr(), "%s: skipped for %s: %s\n", place(previewed.Record), previewed.Output, previewed.Skipped)
+			fmt.Fprintf(v.cmd.ErrOrStderr(), "%s: skipped for %s: %s\n", previewed.Place, previewed.Output, previewed.Skipped)
 		case v.labelled && len(row) > len("{}") && previewed.Topic != "":
 			_, err = fmt.Fprintf(v.out, "{\"weir_topic\":%s,%s\n", strconv.Quote(previewed.Topic), row[1:])
 		case v.labelled && len(row) > len("{}"):
@@ -148,8 +156,8 @@ func (v *previewer) show(p *pipeline.Pipeline, place func(*cluster.PartitionReco
 }
 
 // hintAtJSON is for a record that the pipeline took for Protobuf or Avro.
-func hintAtJSON(p *pipeline.Pipeline, value []byte) string {
-	if format := p.Config().Format; format != "json" && bytes.HasPrefix(value, []byte("{")) && json.Valid(value) {
+func hintAtJSON(p *convert.Definition, value []byte) string {
+	if format := p.Config.Format; format != "json" && bytes.HasPrefix(value, []byte("{")) && json.Valid(value) {
 		return fmt.Sprintf(" (the record is JSON, and the pipeline's format is %s)", format)
 	}
 	return ""
@@ -157,17 +165,17 @@ func hintAtJSON(p *pipeline.Pipeline, value []byte) string {
 
 // previewedRules is a line of JSON.
 type previewedRules struct {
-	Pipeline string                `json:"weir_pipeline"`
-	Record   string                `json:"record"`
-	Failed   []pipeline.FailedRule `json:"failed"`
+	Pipeline string               `json:"weir_pipeline"`
+	Record   string               `json:"record"`
+	Failed   []preview.FailedRule `json:"failed"`
 }
 
-func (v *previewer) showRules(p *pipeline.Pipeline, place string, previewed pipeline.Previewed) error {
+func (v *previewer) showRules(p *convert.Definition, place string, previewed preview.Previewed) error {
 	if previewed.Bad != nil {
 		_, err := fmt.Fprintf(v.cmd.ErrOrStderr(), "%s: cannot be read: %v\n", place, previewed.Bad)
 		return err
 	}
-	if len(p.Config().Outputs) == 0 {
+	if len(p.Config.Outputs) == 0 {
 		return printJSON(v.out, previewedRules{p.Name(), place, previewed.Failed})
 	}
 	for _, failed := range previewed.Failed {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/pipeline/convert"
 )
 
 func printTable(w io.Writer, header []string, rows [][]string) {
@@ -31,7 +31,7 @@ func printJSON(w io.Writer, value any) error {
 }
 
 // noteUnmatched names the patterns that would otherwise only show as nothing to do.
-func noteUnmatched(cmd *cobra.Command, pipelines ...*pipeline.Pipeline) {
+func noteUnmatched(cmd *cobra.Command, pipelines ...*convert.Definition) {
 	for _, p := range pipelines {
 		if why := p.Unmatched(cmd.Context()); why != "" {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Pipeline %s: %s.\n", p.Name(), why)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/internal/monitor/lag"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/service"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -33,7 +34,7 @@ The token comes from --token-file, or else WEIR_TOKEN, or else the config.`,
 		if err != nil {
 			return err
 		}
-		status, err := running.status(cmd.Context())
+		status, err := running.Status(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -77,7 +78,7 @@ func printStatus(w io.Writer, pipelines []pipeline.Status) {
 			row = append(row, strconv.FormatInt(n, 10))
 		}
 		row = append(row, (time.Duration(p.LagSeconds) * time.Second).String())
-		if total, _ := p.Figures(lag.Reading{}); !total.LagRecords.Known() {
+		if total, _ := service.Figures(p, lag.Reading{}); !total.LagRecords.Known() {
 			copy(row[len(row)-2:], []string{"unknown", "unknown"})
 		}
 		rows = append(rows, row)

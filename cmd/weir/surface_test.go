@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/monitor/lag"
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/service/api"
 	"github.com/weir/weir/internal/testkit/reference"
 	"github.com/weir/weir/internal/tool/lock"
+	"github.com/weir/weir/internal/tool/plan"
 	"github.com/weir/weir/internal/tool/verify"
 )
 
@@ -24,8 +24,8 @@ var printedAsJSON = map[string][]any{
 	"weir status":              {api.Status{}},
 	"weir validate":            {validation{}},
 	"weir preview":             {previewedRules{}},
-	"weir plan":                {pipeline.TablePlan{}, pipeline.TopicPlan{}, lock.Grant{}, lockGain{}},
-	"weir apply":               {pipeline.TablePlan{}, pipeline.TopicPlan{}},
+	"weir plan":                {plan.Table{}, plan.Topic{}, lock.Grant{}, lockGain{}},
+	"weir apply":               {plan.Table{}, plan.Topic{}},
 	"weir dead-letters list":   {listedLetter{}},
 	"weir dead-letters replay": {replayedLetter{}},
 	"weir verify":              {verify.Result{}},

@@ -17,7 +17,7 @@ type timeRange struct {
 
 func addRangeFlags(cmd *cobra.Command) *timeRange {
 	r := &timeRange{}
-	cmd.Flags().Var(timeFlag{&r.From}, "from", "from this time on: RFC 3339, a date, a duration ago such as 2h, or now")
+	cmd.Flags().Var(timeFlag{&r.From}, "from", "from this time on: RFC 3339, a date, epoch milliseconds, a duration ago such as 2h, or now")
 	cmd.Flags().Var(timeFlag{&r.To}, "to", "up to this time, which is left out")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if !r.To.IsZero() && !r.From.Before(r.To) {
@@ -40,18 +40,9 @@ func (f timeFlag) String() string {
 }
 
 func (f timeFlag) Set(text string) error {
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil {
-			*f.time = at.UTC()
-			return nil
-		}
-	}
-	ago, err := parseDuration(text)
-	if err != nil && text != "now" {
-		return errors.New("give a time such as 2026-03-01T10:00:00Z, a date in UTC, a duration ago such as 90m or 2d, or now")
-	}
-	*f.time = time.Now().Add(-ago).UTC().Truncate(time.Millisecond)
-	return nil
+	at, err := config.ParseTime(text, time.Now().Truncate(time.Millisecond))
+	*f.time = at.UTC()
+	return err
 }
 
 // parseDuration reads a duration as the config does, and also takes zero.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,14 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/tool/validate"
 )
 
 // validation is what `validate --json` prints.
 type validation struct {
 	OK       bool               `json:"ok"`
 	Findings []config.Finding   `json:"findings"`
-	Reached  []pipeline.Reached `json:"connections,omitempty"`
+	Reached  []validate.Reached `json:"connections,omitempty"`
 }
 
 func newValidateCommand() *cobra.Command {
@@ -34,7 +33,7 @@ Nothing is changed.`,
 	cmd.Flags().BoolVar(&connect, "connect", false, "also try everything that the config names")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		out := cmd.OutOrStdout()
-		c, pipelines, err := flags.inspect(cmd)
+		c, pipelines, err := flags.compile(cmd)
 		if findings, ok := errors.AsType[config.Findings](err); ok && flags.json {
 			return errors.Join(printJSON(out, validation{Findings: findings}), exitCode(exitUsage))
 		} else if err != nil {
@@ -43,15 +42,15 @@ Nothing is changed.`,
 
 		result := validation{Findings: []config.Finding{}}
 		if connect {
-			result.Reached = reach(cmd.Context(), c, pipelines)
+			result.Reached = validate.Reach(cmd.Context(), c, pipelines)
 		}
-		result.OK = !slices.ContainsFunc(result.Reached, func(r pipeline.Reached) bool { return !r.OK })
+		result.OK = !slices.ContainsFunc(result.Reached, func(r validate.Reached) bool { return !r.OK })
 		if flags.json {
 			err = printJSON(out, result)
 		} else {
 			fmt.Fprintf(out, "%s is valid: %s.\n", flags.path, count(len(pipelines), "pipeline")+andChecks(len(c.Checks)))
 			for _, p := range pipelines {
-				if len(p.Config().Outputs) == 0 {
+				if len(p.Config.Outputs) == 0 {
 					fmt.Fprintf(out, "Pipeline %s has no outputs, so it measures its topics and writes no rows.\n", p.Name())
 				}
 			}
@@ -65,22 +64,7 @@ Nothing is changed.`,
 	return cmd
 }
 
-func reach(ctx context.Context, c *config.Config, pipelines []*pipeline.Pipeline) (reached []pipeline.Reached) {
-	bigQuery, err := pipeline.OpenBigQuery(c)
-	if err != nil {
-		reached = append(reached, pipeline.Reached{Pipeline: "-", What: "BigQuery", Detail: err.Error()})
-	} else if bigQuery != nil {
-		defer bigQuery.Close()
-	}
-	for _, p := range pipelines {
-		reached = append(reached, p.Reach(ctx, bigQuery)...)
-	}
-	reached = append(reached, pipeline.ReachWatches(ctx, c)...)
-	reached = append(reached, pipeline.ReachChecks(ctx, c)...)
-	return append(reached, pipeline.ReachResults(ctx, c)...)
-}
-
-func printReached(cmd *cobra.Command, reached []pipeline.Reached) {
+func printReached(cmd *cobra.Command, reached []validate.Reached) {
 	var rows [][]string
 	for _, r := range reached {
 		result := "ok"

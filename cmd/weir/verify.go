@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/config/wire"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/tool/verify"
 )
 
@@ -34,19 +34,19 @@ It exits 1 when any offset is missing or duplicated. BigQuery bills a query for 
 	period := addRangeFlags(cmd)
 	cmd.Flags().StringVar(&options.Output, "output", "", "only the output of this `name`: its table as the config spells it, with #2 for a second")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, pipelines, err := flags.inspect(cmd)
+		c, pipelines, err := flags.compile(cmd)
 		if err != nil {
 			return err
 		}
-		pipelines = slices.DeleteFunc(pipelines, func(p *pipeline.Pipeline) bool {
-			return !slices.ContainsFunc(p.Config().TableOutputs(), appends) || options.Output != "" && !slices.Contains(p.OutputNames(), options.Output)
+		pipelines = slices.DeleteFunc(pipelines, func(p *convert.Definition) bool {
+			return len(p.Select(verify.Verifiable)) == 0 || options.Output != "" && !slices.Contains(p.Config.OutputNames(), options.Output)
 		})
 		if len(pipelines) == 0 && options.Output != "" {
 			return usageError(fmt.Errorf("no output is named %q; give its table as the config spells it", options.Output))
 		} else if len(pipelines) == 0 {
 			return usageError(errors.New("no pipeline appends to a table, so there is none to verify"))
 		}
-		bigQuery, err := pipeline.OpenBigQuery(c)
+		bigQuery, err := wire.OpenBigQuery(c)
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ It exits 1 when any offset is missing or duplicated. BigQuery bills a query for 
 		for _, p := range pipelines {
 			var stop func()
 			options.OnProgress, stop = showVerifyProgress(cmd.ErrOrStderr(), p.Name())
-			found, err := p.Verify(cmd.Context(), bigQuery, c.BigQuery.Project, options)
+			found, err := verify.Definition(cmd.Context(), c, p, bigQuery, options)
 			stop()
 			results = append(results, found...)
 			if err != nil {
@@ -70,8 +70,6 @@ It exits 1 when any offset is missing or duplicated. BigQuery bills a query for 
 	}
 	return cmd
 }
-
-func appends(o config.Output) bool { return o.Mode != config.Upsert }
 
 // showVerifyProgress prints the latest progress now and then, and once more when it is stopped.
 func showVerifyProgress(w io.Writer, name string) (update func(verify.Progress), stop func()) {

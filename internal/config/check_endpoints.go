@@ -1,5 +1,9 @@
 package config
 
+import (
+	"time"
+)
+
 // checkEndpoints covers what a sandbox replaces.
 func (l *loader) checkEndpoints() {
 	c := l.config
@@ -41,6 +45,10 @@ func (l *loader) checkKafka(k *Kafka, path string) {
 	l.require(len(k.Brokers) > 0, path, "brokers", "list at least one host:port")
 	for i, broker := range k.Brokers {
 		l.checkAddress(index(join(path, "brokers"), i), broker, false)
+	}
+	// These are the limits of Kafka's client and protocol. A broker's own are narrower, but only it knows them.
+	if timeout := k.SessionTimeout; timeout < 100*time.Millisecond || timeout > 24*24*time.Hour {
+		l.report(join(path, "session_timeout"), `"session_timeout" is %s, and must be from 100ms to 24d; by default, brokers allow 6s to 30m`, timeout)
 	}
 	l.checkTLS(k.TLS, join(path, "tls"))
 	if k.SASL != nil {

@@ -198,6 +198,8 @@ type Output struct {
 	// Any of `key`, `headers` and `headers.NAME`. A table also needs `metadata.key` or `metadata.headers`.
 	// Default: all, or none if the output hides fields.
 	Forward []string `yaml:"forward"`
+
+	Name string `yaml:"-"` // as Pipeline.OutputNames gives it
 }
 
 // TargetSchema is a file that apply registers under a topic output's subject.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -123,6 +124,27 @@ func ParseDuration(text string) (Duration, error) {
 		return 0, fmt.Errorf("must be a positive duration with a unit, such as 90s, 5m, 12h or 30d, not %q", text)
 	}
 	return Duration(daySpan) + span, nil
+}
+
+// ParseTime reads a time as a person gives it on a command line or in a query.
+func ParseTime(text string, now time.Time) (time.Time, error) {
+	if text == "now" || text == "0s" {
+		return now, nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, nil
+		}
+	}
+	// A shorter number is a duration without its unit, a date without its dashes, or epoch seconds.
+	const shortestMillis = 12
+	if millis, err := strconv.ParseInt(text, 10, 53); err == nil && (len(text) >= shortestMillis || millis == 0) {
+		return time.UnixMilli(millis), nil
+	}
+	if ago, err := ParseDuration(text); err == nil {
+		return now.Add(-ago), nil
+	}
+	return time.Time{}, errors.New("must be a time such as 2026-03-01T10:00:00Z, a date in UTC, epoch milliseconds, a duration ago such as 90m or 2d, or now")
 }
 
 // StartModes are the words that a Start can be, besides a time.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -14,6 +15,21 @@ var (
 		"columns.rename", "columns.types", "columns.time_unit", "columns.policy_tags",
 	}
 )
+
+// OutputNames returns what flags, metrics and dead letters call the outputs: the table or topic as
+// the config spells it, with a number if an earlier output has the same.
+func (p *Pipeline) OutputNames() (names []string) {
+	uses := map[string]int{}
+	for _, o := range p.Outputs {
+		name := cmp.Or(o.Table, o.Topic)
+		uses[name]++
+		if uses[name] > 1 {
+			name = fmt.Sprintf("%s#%d", name, uses[name])
+		}
+		names = append(names, name)
+	}
+	return names
+}
 
 // TableOutputs returns the outputs that are not topics.
 func (p *Pipeline) TableOutputs() []Output {

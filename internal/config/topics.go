@@ -3,6 +3,8 @@ package config
 import (
 	"regexp"
 	"slices"
+
+	"github.com/weir/weir/internal/client/subscription"
 )
 
 var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
@@ -15,20 +17,20 @@ func (l *loader) checkTopicName(path, topic string) bool {
 	return valid
 }
 
-func matchesWhole(pattern, topic string) bool {
-	matched, _ := regexp.MatchString("^(?:"+pattern+")$", topic) // checkTopics reports a broken pattern
-	return matched
+// Subscription compiles the pipeline's choice of topics.
+func (p *Pipeline) Subscription() (subscription.Subscription, error) {
+	return subscription.New(p.Topics, p.TopicPattern, p.ExcludeTopics)
 }
 
 // Reads reports whether the pipeline takes a topic, should that exist.
 func (p *Pipeline) Reads(topic string) bool {
-	excludes := func(pattern string) bool { return matchesWhole(pattern, topic) }
-	return slices.Contains(p.Topics, topic) || matchesWhole(p.TopicPattern, topic) && !slices.ContainsFunc(p.ExcludeTopics, excludes)
+	subscribed, _ := p.Subscription() // checkTopics reports a broken pattern
+	return subscribed.Has(topic)
 }
 
 // keepPatternOff excludes a topic that weir writes, where the pipeline's pattern would take it.
 func (p *Pipeline) keepPatternOff(topic string) {
-	if matchesWhole(p.TopicPattern, topic) {
+	if p.TopicPattern != "" && p.Reads(topic) {
 		p.ExcludeTopics = append(slices.Clip(p.ExcludeTopics), regexp.QuoteMeta(topic))
 	}
 }

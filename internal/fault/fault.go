@@ -113,6 +113,11 @@ func Hold(id ID, cause error, remedy string) *Error {
 	return &Error{Class: NeedsPerson, ID: id, Cause: cause, Remedy: remedy}
 }
 
+// Misuse is a mistake in what a command was given.
+type Misuse struct{ Err error }
+
+func (m Misuse) Error() string { return m.Err.Error() }
+
 // Of returns err's class and details.
 func Of(err error) *Error {
 	if classed, ok := errors.AsType[*Error](err); ok {

@@ -1,13 +1,14 @@
 package pipeline
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 )
 
-// outputCounts says what became of a topic's records at one output. Apart from Unmapped,
+// OutputCounts says what became of a topic's records at one output. Apart from Unmapped,
 // which is a part of Written, they add up to the records consumed.
-type outputCounts struct {
+type OutputCounts struct {
 	Written     int64 `json:"written"`
 	DeadLetters int64 `json:"dead_letters"`
 	Filtered    int64 `json:"filtered"`
@@ -21,7 +22,7 @@ type outputCounts struct {
 	Unmapped int64 `json:"unmapped"`
 }
 
-func (c *outputCounts) add(delta outputCounts) {
+func (c *OutputCounts) add(delta OutputCounts) {
 	c.Written += delta.Written
 	c.DeadLetters += delta.DeadLetters
 	c.Filtered += delta.Filtered
@@ -32,36 +33,56 @@ func (c *outputCounts) add(delta outputCounts) {
 	c.Unmapped += delta.Unmapped
 }
 
-// counts change together under one lock, once a batch, so that every reading of them adds up.
-type counts struct {
-	countsMu       sync.Mutex
+// topicCounts change together under one lock, once a batch, so that every reading of them adds up.
+type topicCounts struct {
+	topic string
+
+	mu             sync.Mutex
 	consumed, lost int64
-	outputs        []outputCounts
+	outputs        []OutputCounts
 }
 
-func (c *counts) consume(records int64, deltas []outputCounts) {
-	c.countsMu.Lock()
-	defer c.countsMu.Unlock()
+func (p *Pipeline) countsOf(topic string) *topicCounts {
+	known, found := p.counts.Load(topic)
+	if !found {
+		known, _ = p.counts.LoadOrStore(topic, &topicCounts{topic: topic, outputs: make([]OutputCounts, len(p.pools))})
+	}
+	return known.(*topicCounts)
+}
+
+func (c *topicCounts) consume(records int64, deltas []OutputCounts) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.consumed += records
 	for i, delta := range deltas {
 		c.outputs[i].add(delta)
 	}
 }
 
-func (c *counts) settle(output int, delta outputCounts) {
-	c.countsMu.Lock()
-	defer c.countsMu.Unlock()
+func (c *topicCounts) settle(output int32, delta OutputCounts) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.outputs[output].add(delta)
 }
 
-func (c *counts) lose(records int64) {
-	c.countsMu.Lock()
-	defer c.countsMu.Unlock()
+func (c *topicCounts) lose(records int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.lost += records
 }
 
-func (c *counts) read() (consumed, lost int64, outputs []outputCounts) {
-	c.countsMu.Lock()
-	defer c.countsMu.Unlock()
-	return c.consumed, c.lost, slices.Clone(c.outputs)
+func (p *Pipeline) topicStatuses() []TopicStatus {
+	statuses := []TopicStatus{}
+	for _, known := range p.counts.Range {
+		c := known.(*topicCounts)
+		c.mu.Lock()
+		status := TopicStatus{Topic: c.topic, Consumed: c.consumed, Lost: c.lost, Outputs: []OutputStatus{}}
+		for i, counts := range c.outputs {
+			status.Outputs = append(status.Outputs, OutputStatus{p.definition.Outputs[i].Name, counts})
+		}
+		c.mu.Unlock()
+		statuses = append(statuses, status)
+	}
+	slices.SortFunc(statuses, func(a, b TopicStatus) int { return cmp.Compare(a.Topic, b.Topic) })
+	return statuses
 }

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,17 +10,16 @@ import (
 
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/logging"
 )
 
-// journal is the one place where what happens is both logged and counted.
+// journal is the one place where what happens is both logged and counted. It observes the pipeline's converter.
 type journal struct {
 	log     *zap.Logger
 	repeats logging.Repeats[repeatKey]
-	// onRoute, if set, hears of each route that is made.
-	onRoute func(*route)
 	// brief is set in a drain, where a line for each partition would bury the result.
 	brief bool
 
@@ -49,8 +47,8 @@ type ErrorCount struct {
 	Count int64 `json:"count"`
 }
 
-func newJournal(log *zap.Logger) *journal {
-	return &journal{log: log, errors: map[ErrorKind]int64{{Class: fault.Passing.String(), ID: fault.Unavailable}: 0}}
+func newJournal(log *zap.Logger, brief bool) *journal {
+	return &journal{log: log, brief: brief, errors: map[ErrorKind]int64{{Class: fault.Passing.String(), ID: fault.Unavailable}: 0}}
 }
 
 func (j *journal) count(output string, classed *fault.Error) {
@@ -90,7 +88,7 @@ func (j *journal) due(key repeatKey) ([]zap.Field, bool) {
 	return fields, true
 }
 
-func (j *journal) warn(message, output, topic string, more ...zap.Field) {
+func (j *journal) Warn(message, output, topic string, more ...zap.Field) {
 	if fields, due := j.due(repeatKey{message: message, output: output, topic: topic}); due {
 		j.log.Warn(message, append(fields, more...)...)
 	}
@@ -109,7 +107,7 @@ func (j *journal) failure(output, topic string, err error) {
 		topic = "" // an outage is the same for hundreds of them
 	}
 	if fields, due := j.due(repeatKey{message, output, topic, classed.ID}); due {
-		if name := tableOf(err); name != "" {
+		if _, name := convert.Culprit(err); name != "" {
 			fields = append(fields, zap.String("table", name))
 		}
 		cause, remedy := fault.Explain(err)
@@ -143,18 +141,16 @@ func (j *journal) badRecord(output, topic string, partition int32, offset int64,
 
 func (j *journal) stale(output, topic, name string) {
 	j.count(output, fault.Wait(fault.TableChanged, table.ErrStale))
-	j.warn(table.ErrStale.Error()+", so the records on their way to it are read again", output, topic, zap.String("table", name))
+	j.Warn(table.ErrStale.Error()+", so the records on their way to it are read again", output, topic, zap.String("table", name))
 }
 
-func (j *journal) routed(topic string, r *route) {
-	if j.onRoute != nil {
-		j.onRoute(r)
-	}
+func (j *journal) TableReadied(topic string, route *convert.Route) {
+	r := route.Table
 	name := zap.Stringer("table", r.Stream.Table().Name())
 	var steps []string
 	if r.Replaced {
 		steps = append(steps, "find the table dropped, and its earlier rows with it")
-		j.count(r.output.name, fault.Wait(fault.TableReplaced, nil))
+		j.count(route.Output.Name, fault.Wait(fault.TableReplaced, nil))
 		j.log.Error("the table was dropped, and its earlier rows with it; `weir backfill` can load what Kafka still has", name)
 	}
 	if r.Created {
@@ -168,11 +164,24 @@ func (j *journal) routed(topic string, r *route) {
 		steps = append(steps, change.String())
 	}
 	if len(steps) > 0 {
-		j.schemaChanged(r.output.name, r.Stream.Table().Name().String(), steps...)
+		j.schemaChanged(route.Output.Name, r.Stream.Table().Name().String(), steps...)
 	}
 	if doubts := r.Binding.Doubts; len(doubts) > 0 {
-		j.warn("values that do not convert exactly will be dead-lettered", r.output.name, topic, name, zap.Strings("fields", doubts))
+		j.Warn("values that do not convert exactly will be dead-lettered", route.Output.Name, topic, name, zap.Strings("fields", doubts))
 	}
+}
+
+func (j *journal) VersionAdopted(target convert.TargetStatus) {
+	j.schemaChanged(target.Output, target.Subject, fmt.Sprintf("write version %d", target.Version))
+	j.log.Info("writing a version of the output's subject",
+		zap.String("output", target.Output), zap.String("subject", target.Subject), zap.Int("version", target.Version))
+}
+
+func (j *journal) VersionRefused(target convert.TargetStatus) {
+	refusal := target.Refused
+	j.log.Error("a version of the output's subject cannot have what it asks for",
+		zap.String("output", target.Output), zap.String("subject", target.Subject), zap.Int("version", refusal.Version),
+		zap.String("error_id", string(refusal.ID)), zap.String("cause", refusal.Cause), zap.String("remedy", refusal.Remedy))
 }
 
 // moved notes that a partition came or went.
@@ -184,17 +193,17 @@ func (j *journal) moved(message string, at []zap.Field) {
 	}
 }
 
-func (p *Pipeline) onEvent(event consumer.Event) {
+// OnEvent logs and counts what the consumer reports.
+func (p *Pipeline) OnEvent(event consumer.Event) {
 	j := p.journal
 	where := []zap.Field{zap.String("topic", event.Topic), zap.Int32("partition", event.Partition)}
 	at := append(slices.Clip(where), zap.Int64("offset", event.To))
-	p.measures.onEvent(event)
 	switch event.Kind {
 	case consumer.Started:
-		p.topic(event.Topic)
+		p.countsOf(event.Topic)
 		j.moved("reading from the group's offset", at)
 	case consumer.StartedFresh:
-		p.topic(event.Topic)
+		p.countsOf(event.Topic)
 		j.count("", fault.Wait(fault.FreshStart, nil))
 		const fresh = "the group has no offset, so reading begins where start says"
 		j.moved(fresh, at)
@@ -203,13 +212,13 @@ func (p *Pipeline) onEvent(event consumer.Event) {
 				j.log.Info(fresh, topic...)
 			}
 		}
-		if p.config.Start.Mode == "time" && event.From > 0 && event.From == event.To {
+		if p.definition.Config.Start.Mode == "time" && event.From > 0 && event.From == event.To {
 			j.log.Warn("Kafka no longer has what came before this offset, which may reach past the start time", at...)
 		}
 	case consumer.Stopped:
 		j.moved("gave up a partition", at)
 	case consumer.Gap:
-		p.topic(event.Topic).lose(event.To - event.From)
+		p.countsOf(event.Topic).lose(event.To - event.From)
 		j.log.Error(fmt.Sprintf("offsets %d to %d were deleted from Kafka before weir read them", event.From, event.To-1), at...)
 	case consumer.Truncated:
 		j.count("", fault.Wait(fault.Truncated, nil))
@@ -225,13 +234,7 @@ func (p *Pipeline) onEvent(event consumer.Event) {
 		j.count("", fault.Wait(fault.Rejoined, nil))
 		j.log.Warn("giving up all partitions, to go on from the group's offsets", zap.Error(event.Err))
 	case consumer.Failed:
-		j.failure(outputNameOf(event.Err), event.Topic, event.Err)
+		output, _ := convert.Culprit(event.Err)
+		j.failure(output, event.Topic, event.Err)
 	}
-}
-
-func outputNameOf(err error) string {
-	if stopped, ok := errors.AsType[outputError](err); ok {
-		return stopped.output.name
-	}
-	return ""
 }

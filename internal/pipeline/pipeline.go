@@ -1,157 +1,114 @@
-// Package pipeline wires the other packages together. It is the only one that knows them all.
+// Package pipeline takes one batch on its way: convert, then ship.
 //
-// A partition's goroutine converts a batch: it decodes each record once, and for
-// every output makes a row, makes a dead letter, or skips it. The rows go to the
-// output's pool. When the last receipt is in, the batch's ticket is finished.
+// The consumer calls Handle on a partition's goroutine. That has package convert make a row, a
+// skip or a dead letter of each record, for every output, and takes the batch. Each output's rows
+// go to its pool as deliveries. When the last receipt is in, the batch's ticket is finished.
 package pipeline
 
 import (
 	"context"
-	"fmt"
-	"regexp"
 	"sync"
 
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/consumer"
-	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/client/cluster"
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/monitor/history"
-	"github.com/weir/weir/internal/record/expr"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
-	"github.com/weir/weir/internal/sink/produce"
 	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/quality"
 	"github.com/weir/weir/worker"
 )
 
-// Pipeline reads some topics once, for all of its outputs.
+// Options are what a pipeline runs with.
+type Options struct {
+	Log *zap.Logger
+	// Tables is nil where no output or dead letter goes to BigQuery.
+	Tables *table.Client
+	// Letters is nil in a pipeline without outputs. Run closes it.
+	Letters deadletter.Store
+	// Profiler, if set, measures each record.
+	Profiler *quality.Profiler
+	// Backfill is set in a backfill, and narrows it to its range.
+	Backfill convert.Gate
+	// Brief leaves out the log's line for each partition, which would bury the result of a short run.
+	Brief bool
+}
+
+// Pipeline delivers the records of some topics to all of its outputs.
 type Pipeline struct {
-	config     *config.Pipeline
-	cluster    cluster.Config
-	pattern    *regexp.Regexp // nil where topics are named
-	registry   *descriptor.Registry
-	source     *descriptor.Source
-	outputs    []*output
-	measures   *measures
+	definition *convert.Definition
+	options    Options
+	converter  *convert.Converter
 	journal    *journal
-	history    history.History
-	unresolved unresolved
-	// wantsKey and wantsHeaders say whether any output has columns for those.
-	wantsKey, wantsHeaders bool
-
-	bigQuery    *table.Client
-	lettersName table.Name
-	letters     deadletter.Store
-	// google has the credentials for dead letters in Cloud Storage.
-	google config.BigQuery
-	// reserved holds the tables that no output may write.
-	reserved map[table.Name]bool
-
-	exactlyOnce bool
-	buffers     buffers
-	// window is set in a backfill.
-	window *window
-
-	// These are nil in a pipeline that is only inspected.
-	consumer   *consumer.Consumer
+	// pools has one for each output.
+	pools      []*worker.Pool
 	letterPool *worker.Pool
+	streams    streams
 
-	mu     sync.RWMutex
-	topics map[string]*topic
+	counts sync.Map // a *topicCounts for each topic's name
 }
 
-// build makes the pipelines, and finds the config mistakes that only files and compilers can show.
-// It does no network I/O. The error is a config.Findings.
-func build(ctx context.Context, c *config.Config, log *zap.Logger) ([]*Pipeline, error) {
-	var pipelines []*Pipeline
-	var findings config.Findings
-	reserved := map[table.Name]bool{}
-	for _, spec := range c.ResultTables() {
-		reserved[tableNameOf(c, spec)] = true
-	}
-	for i := range c.Pipelines {
-		settings := &c.Pipelines[i]
-		p := &Pipeline{
-			config: settings, journal: newJournal(log.With(zap.String("pipeline", settings.Name))),
-			lettersName: tableNameOf(c, settings.DeadLetters.Table), reserved: reserved, topics: map[string]*topic{},
-		}
-		reserved[p.lettersName] = true
-		p.google = c.BigQuery
-		p.exactlyOnce = settings.Delivery == config.ExactlyOnce
-		p.configure(ctx, c, func(key string, err error) {
-			if err != nil {
-				findings = append(findings, c.Finding(settings.Name, key, err.Error()))
-			}
-		})
-		pipelines = append(pipelines, p)
-	}
-	findings = append(findings, checkWatches(c)...)
-	findings = append(findings, checkChecks(ctx, c)...)
-	if len(findings) > 0 {
-		return nil, findings
-	}
-	return pipelines, nil
-}
-
-func (p *Pipeline) configure(ctx context.Context, c *config.Config, check func(key string, err error)) {
-	var err error
-	p.cluster, err = clusterOf(p.config.Kafka)
-	check("kafka.tls", err)
-	if p.config.TopicPattern != "" {
-		p.pattern, err = regexp.Compile("^(?:" + p.config.TopicPattern + ")$")
-		check("topic_pattern", err)
-	}
-	p.registry, err = registryOf(p.config.Registry)
-	check("registry.tls", err)
-	check("schema", p.openSource(ctx, locationOf(p.config.Schema)))
-
-	for i, name := range OutputNames(p.config) {
-		settings := &p.config.Outputs[i]
-		o := &output{
-			index: i, name: name, template: tableNameOf(c, settings.Table),
-			policy: policyOf(p.config, settings), spec: specOf(settings), forward: forwardOf(p.config, settings),
-			asBeast: settings.Values == config.BeastValues,
-		}
-		o.rules, err = rulesOf(p.config, settings)
-		check(fmt.Sprintf("outputs[%d].columns.hash", i), err)
-		if settings.Topic != "" {
-			o.slice = &slice{Output: settings, topic: produce.New(p.cluster, settings.Topic, p.Topics)}
-		}
-		if settings.Filter != "" {
-			o.filter, err = expr.Compile(settings.Filter)
-			check(fmt.Sprintf("outputs[%d].filter", i), err)
-		}
-		if settings.Mode == config.Upsert {
-			o.upsert, err = newUpsert(settings, o)
-			check(fmt.Sprintf("outputs[%d].filter", i), err)
-		}
-		p.wantsKey = p.wantsKey || settings.Metadata.Key
-		p.wantsHeaders = p.wantsHeaders || settings.Metadata.Headers
-		p.outputs = append(p.outputs, o)
-	}
-	p.unresolved.paths = namedPaths(p.config)
-	p.measures = p.newMeasures(ctx, check)
-	p.checkAgainstFile(ctx, check)
-}
-
-func (p *Pipeline) openSource(ctx context.Context, location *descriptor.Location) (err error) {
-	p.source, err = descriptor.Open(ctx, descriptor.Config{
-		Format: descriptor.Format(p.config.Format), Location: location, Registry: p.registry,
-		MaxColumns: p.config.JSON.MaxColumns, AsJSON: p.config.JSON.AsJSON,
-		Debezium: p.config.Envelope == config.Debezium, KeyFormat: descriptor.Format(p.config.KeyFormat),
+// New readies a pipeline, and dials nothing.
+func New(definition *convert.Definition, options Options) *Pipeline {
+	p := &Pipeline{definition: definition, options: options, journal: newJournal(options.Log, options.Brief)}
+	p.converter = convert.New(definition.Source, definition.Outputs, options.Tables, convert.Options{
+		Observer: p.journal, Profiler: options.Profiler, Backfill: options.Backfill != nil,
 	})
+	poolFor := func(output string) *worker.Pool {
+		return worker.New(worker.Config{OnError: func(_ worker.Destination, err error) { p.journal.failure(output, "", err) }})
+	}
+	for _, o := range definition.Outputs {
+		p.pools = append(p.pools, poolFor(o.Name))
+	}
+	p.letterPool = poolFor(lettersOutput)
+	for _, topic := range definition.Config.Topics {
+		p.countsOf(topic) // so that its counters start at zero
+	}
+	return p
+}
+
+// Run delivers what Handle ships, until ctx ends. What is then undelivered is handed back, so end it after the consumer.
+func (p *Pipeline) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, pool := range p.pools {
+		running.Go(func() { pool.Run(ctx) })
+	}
+	running.Go(func() { p.letterPool.Run(ctx) })
+	running.Go(func() { p.converter.Follow(ctx) })
+	running.Wait()
+	p.converter.Close()
+	if p.options.Letters != nil {
+		_ = p.options.Letters.Close() // all that was written is stored
+	}
+}
+
+// Handle is the consumer's handler. If a record has to wait, it ships those before it and returns why.
+func (p *Pipeline) Handle(ctx context.Context, batch *consumer.Batch) (err error) {
+	origin := convert.Origin{
+		Topic: batch.Topic, Partition: batch.Partition, TopicID: batch.TopicID, Received: batch.Received,
+		Sample: func(ctx context.Context) []consumer.Record { return batch.Sample(ctx, convert.SampleRecords) },
+	}
+	if p.options.Backfill != nil {
+		origin.Gates = append(origin.Gates, p.options.Backfill)
+	}
+	if batch.Replay != nil {
+		origin.Gates = append(origin.Gates, newLostStreams(p.definition.Source, batch.Replay))
+	}
+	conversion := p.converter.Begin(origin)
+	defer conversion.End()
+	conversion.Grow(len(batch.Records), batch.Allowance)
+	for conversion.Records < len(batch.Records) && conversion.Bytes < batch.Allowance {
+		record := &batch.Records[conversion.Records]
+		if err = conversion.Add(ctx, record); err != nil {
+			break
+		}
+		// Without an output there is no dead letter to say so.
+		if conversion.Unreadable != nil && len(p.pools) == 0 {
+			p.journal.badRecord("", batch.Topic, batch.Partition, record.Offset, conversion.Unreadable)
+		}
+	}
+	if conversion.Records > 0 {
+		p.ship(batch, conversion)
+	}
 	return err
 }
-
-// useBigQuery gives the pipeline its tables. It forgets the routes to any earlier ones.
-func (p *Pipeline) useBigQuery(client *table.Client) {
-	p.bigQuery = client
-	p.topics = map[string]*topic{}
-	if len(p.outputs) > 0 {
-		p.letters = p.openLetters(client)
-	}
-}
-
-// Name returns the pipeline's name.
-func (p *Pipeline) Name() string { return p.config.Name }

@@ -1,187 +1,160 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/sink/produce"
 	"github.com/weir/weir/internal/sink/table"
-	"github.com/weir/weir/internal/support/recycle"
 	"github.com/weir/weir/worker"
 )
 
-// What a row and a dead letter cost in memory besides their data.
-const (
-	rowOverhead    = 64
-	letterOverhead = 512
-)
-
-// shipment is a batch's records on their way to every output. It keeps the records
-// themselves, because a row that BigQuery refuses is dead-lettered as it came.
-type shipment struct {
+// takenBatch is the part of a batch that was converted, while it is on its way to every output. It
+// keeps the records themselves, because a row that BigQuery refuses is dead-lettered as it came.
+type takenBatch struct {
 	pipeline  *Pipeline
-	topic     *topic
+	counts    *topicCounts
 	partition int32
 	records   []consumer.Record
 	ticket    *consumer.Ticket
+	// rows is the memory of all the deliveries' rows.
+	rows       []byte
+	deliveries []*delivery
+
 	// open counts the deliveries without a receipt, and one more while they are being submitted.
-	open       atomic.Int32
-	incomplete atomic.Bool
-	// rows holds those of every parcel. It is not reused once it is disturbed: a client may read a row after giving up on it.
-	rows      []byte
-	disturbed atomic.Bool
-	// buffered has the parcels that go to buffered streams.
-	buffered []*parcel
+	open atomic.Int32
+	// handedBack is set once any record has to be read again.
+	handedBack atomic.Bool
+	// writeFailed keeps rows from being reused, since a client may read a row after giving up on it.
+	writeFailed atomic.Bool
 }
 
-// tableAt returns the name of a destination's table, or nothing for a topic.
-func tableAt(to worker.Destination) string {
-	if stream, ok := to.(interface{ Table() *table.Table }); ok {
-		return stream.Table().Name().String()
-	}
-	return ""
-}
-
-// parcel is a shipment's rows for one output and destination.
-type parcel struct {
-	output *output
-	to     worker.Destination
+// delivery is a batch's rows for one output and destination.
+type delivery struct {
+	worker.Delivery
+	output int32
 	// route is the last one that gave it a row.
-	route *route
-	rows  [][]byte
+	route *convert.Route
 	// records has the index of each row's record.
 	records []int32
+	// partial counts the rows of records with data that had no column.
 	partial int64
-	// appended is set with the receipt of a buffered stream.
-	appended committer.Mark
+	// stored is set with the receipt.
+	stored int64
 }
 
-// reject is a record that an output cannot take.
-type reject struct {
-	record int32
+// badRecord is a record that an output cannot take.
+type badRecord struct {
+	index  int32
 	reason error
 }
 
-var rowBuffers recycle.Pool[byte]
-
-// takeRows gives the converter's rows away, in a buffer with little to spare.
-func (c *converter) takeRows() (rows []byte) {
-	rows = c.rows
-	c.rows = nil
-	if cap(rows)-len(rows) <= len(rows)/4 {
-		return rows
+// ship takes the converted records of a batch, and sends their rows and dead letters on their way.
+func (p *Pipeline) ship(batch *consumer.Batch, conversion *convert.Conversion) {
+	b := &takenBatch{
+		pipeline: p, counts: p.countsOf(batch.Topic), partition: batch.Partition,
+		records: batch.Records[:conversion.Records], rows: conversion.TakeRows(),
 	}
-	defer rowBuffers.Put(rows)
-	return append(rowBuffers.Get(len(rows)), rows...)
-}
+	b.ticket = batch.Take(len(b.records), conversion.Bytes+cap(b.rows)-len(b.rows))
+	b.open.Store(1)
+	defer b.close()
 
-// ship takes the first n records of a batch, and sends their rows and dead letters on their way.
-func (c *converter) ship(batch *consumer.Batch, n int) {
-	p := c.pipeline
-	rows := c.takeRows()
-	start := int32(0)
-	s := &shipment{pipeline: p, topic: c.topic, partition: batch.Partition, records: batch.Records[:n], rows: rows}
-	s.ticket = batch.Take(n, c.bytes+cap(rows)-len(rows))
-	s.open.Store(1)
-	defer s.close()
-
-	var parcels []*parcel
-	rejects := make([][]reject, len(p.outputs))
-	delta := make([]outputCounts, len(p.outputs))
-	for i, result := range c.outcomes {
-		record := int32(i / len(p.outputs))
-		o := i % len(p.outputs)
-		switch result.verdict {
-		case filtered:
-			delta[o].Filtered++
-		case tombstone:
-			delta[o].Tombstones++
-		case visible:
-			delta[o].Visible++
-		case bad:
-			delta[o].InFlight++
-			rejects[o] = append(rejects[o], reject{record, result.reason})
-		default:
-			delta[o].InFlight++
-			at := slices.IndexFunc(parcels, func(q *parcel) bool { return q.route == result.route })
-			if at < 0 {
-				at, parcels = p.parcelFor(batch, parcels, result.route, n)
-			}
-			q := parcels[at]
-			q.rows = append(q.rows, rows[start:result.end:result.end])
-			q.records = append(q.records, record)
-			start = result.end
-			if result.verdict == partial {
-				q.partial++
-			}
+	bad := make([][]badRecord, len(p.pools))
+	counts := make([]OutputCounts, len(p.pools))
+	for i := range conversion.Outcomes {
+		outcome := &conversion.Outcomes[i]
+		switch count := &counts[outcome.Output]; outcome.Verdict {
+		case convert.Filtered:
+			count.Filtered++
+		case convert.Tombstone:
+			count.Tombstones++
+		case convert.Visible:
+			count.Visible++
+		case convert.Bad:
+			count.InFlight++
+			bad[outcome.Output] = append(bad[outcome.Output], badRecord{outcome.Record, outcome.Reason})
+		case convert.Written, convert.Partial:
+			count.InFlight++
+			b.addRow(batch.Assignment, outcome)
 		}
 	}
-	s.topic.consume(int64(n), delta)
+	b.counts.consume(int64(len(b.records)), counts)
 
-	for _, q := range parcels {
-		if _, ok := q.to.(*table.Buffered); ok {
-			s.buffered = append(s.buffered, q)
+	for _, d := range b.deliveries {
+		d.Done = func(receipt worker.Receipt) { b.onReceipt(d, receipt) }
+		b.open.Add(1)
+		p.pools[d.output].Submit(b.ticket.Context(), d.Delivery)
+	}
+	for output, records := range bad {
+		b.deadLetter(int32(output), records)
+	}
+}
+
+func (b *takenBatch) addRow(assignment context.Context, outcome *convert.Outcome) {
+	d := b.deliveryFor(assignment, outcome)
+	d.Rows = append(d.Rows, b.rows[outcome.Start:outcome.End:outcome.End])
+	d.records = append(d.records, outcome.Record)
+	if outcome.Verdict == convert.Partial {
+		d.partial++
+	}
+}
+
+// deliveryFor finds or adds the delivery that a row goes in. Routes of one output can share a destination.
+func (b *takenBatch) deliveryFor(assignment context.Context, outcome *convert.Outcome) *delivery {
+	for _, d := range b.deliveries {
+		if d.route == outcome.Route {
+			return d
 		}
 	}
-	for _, q := range parcels {
-		s.open.Add(1)
-		q.output.pool.Submit(s.ticket.Context(), worker.Delivery{To: q.to, Rows: q.rows, Done: func(r worker.Receipt) { s.onRows(q, r) }})
+	to := b.pipeline.destinationOf(assignment, outcome.Route)
+	for _, d := range b.deliveries {
+		if d.To == to && d.output == outcome.Output {
+			d.route = outcome.Route
+			return d
+		}
 	}
-	for _, o := range p.outputs {
-		s.deadLetter(o, rejects[o.index])
+	d := &delivery{Delivery: worker.Delivery{To: to}, output: outcome.Output, route: outcome.Route}
+	// An output's first delivery is usually its only one.
+	if len(b.deliveries) < len(b.pipeline.pools) {
+		d.Rows = make([][]byte, 0, len(b.records))
+		d.records = make([]int32, 0, len(b.records))
 	}
+	b.deliveries = append(b.deliveries, d)
+	return d
 }
 
-// parcelFor finds or adds the parcel that a route's rows go in.
-func (p *Pipeline) parcelFor(batch *consumer.Batch, parcels []*parcel, r *route, records int) (int, []*parcel) {
-	to := r.destination()
-	if p.exactlyOnce && r.output.slice == nil {
-		to = p.buffers.of(batch.Assignment, r)
-	}
-	if at := slices.IndexFunc(parcels, func(q *parcel) bool { return q.to == to && q.output == r.output }); at >= 0 {
-		parcels[at].route = r
-		return at, parcels
-	}
-	q := &parcel{output: r.output, to: to, route: r}
-	// An output's first parcel is usually its only one.
-	if len(parcels) < len(p.outputs) {
-		q.rows = make([][]byte, 0, records)
-		q.records = make([]int32, 0, records)
-	}
-	return len(parcels), append(parcels, q)
-}
-
-func (s *shipment) onRows(q *parcel, receipt worker.Receipt) {
-	defer s.close()
-	if buffered, ok := q.to.(*table.Buffered); ok {
-		q.appended = committer.Mark{Stream: buffered.Token(), Rows: int64(receipt.Stored)}
-	}
+// onReceipt dead-letters the rows that were refused, and hands back those that were given up.
+func (b *takenBatch) onReceipt(d *delivery, receipt worker.Receipt) {
+	defer b.close()
+	d.stored = int64(receipt.Stored)
 	if receipt.Disturbed {
-		s.disturbed.Store(true)
+		b.writeFailed.Store(true)
 	}
-	handedBack := receipt.Abandoned
-	var rejects []reject
+	var stale int
+	var bad []badRecord
 	for _, refusal := range receipt.Refused {
 		if errors.Is(refusal.Reason, table.ErrStale) {
-			handedBack++
+			stale++
 		} else {
-			rejects = append(rejects, reject{q.records[refusal.Row], asRowFault(refusal.Reason)})
+			bad = append(bad, badRecord{d.records[refusal.Row], AsRecordFault(refusal.Reason)})
 		}
 	}
-	if handedBack > receipt.Abandoned {
-		s.pipeline.journal.stale(q.output.name, s.topic.name, tableAt(q.to))
+	if stale > 0 {
+		b.pipeline.journal.stale(d.route.Output.Name, b.counts.topic, tableAt(d.To))
 	}
-	s.settle(q.output, outputCounts{Written: int64(receipt.Stored), Unmapped: min(q.partial, int64(receipt.Stored)), HandedBack: int64(handedBack)})
-	s.deadLetter(q.output, rejects)
+	b.settle(d.output, OutputCounts{Written: d.stored, Unmapped: min(d.partial, d.stored), HandedBack: int64(receipt.Abandoned + stale)})
+	b.deadLetter(d.output, bad)
 }
 
-func asRowFault(reason error) error {
+// AsRecordFault turns the reason for which a destination refused a row into that of its dead letter.
+func AsRecordFault(reason error) error {
 	if unlisted, ok := errors.AsType[*table.Unlisted](reason); ok {
 		return fault.Record(fault.RowRefused, "BigQuery refused the row: %s", unlisted.Message)
 	}
@@ -192,54 +165,67 @@ func asRowFault(reason error) error {
 	return reason
 }
 
-func (s *shipment) deadLetter(o *output, rejects []reject) {
-	if len(rejects) == 0 {
+func (b *takenBatch) deadLetter(output int32, bad []badRecord) {
+	if len(bad) == 0 {
 		return
 	}
-	p := s.pipeline
-	now := time.Now()
-	var rows [][]byte
-	for _, r := range rejects {
-		record := &s.records[r.record]
-		p.journal.badRecord(o.name, s.topic.name, s.partition, record.Offset, r.reason)
-		rows = p.letters.Encode(rows, deadletter.Letter{
-			Pipeline: p.config.Name, Output: o.name, Topic: s.topic.name, Partition: s.partition, Record: record,
-			ErrorID: fault.Of(r.reason).ID, Reason: r.reason.Error(), Time: now,
-		})
+	p := b.pipeline
+	letter := deadletter.Letter{
+		Pipeline: p.definition.Name(), Output: p.definition.Outputs[output].Name, Topic: b.counts.topic, Partition: b.partition, Time: time.Now(),
 	}
-	count := int64(len(rejects))
-	s.open.Add(1)
-	p.letterPool.Submit(s.ticket.Context(), worker.Delivery{To: p.letters, Rows: rows, Done: func(receipt worker.Receipt) {
-		defer s.close()
+	var rows [][]byte
+	for _, r := range bad {
+		letter.Record = &b.records[r.index]
+		letter.ErrorID = fault.Of(r.reason).ID
+		letter.Reason = r.reason.Error()
+		p.journal.badRecord(letter.Output, letter.Topic, b.partition, letter.Record.Offset, r.reason)
+		rows = p.options.Letters.Encode(rows, letter)
+	}
+	b.open.Add(1)
+	p.letterPool.Submit(b.ticket.Context(), worker.Delivery{To: p.options.Letters, Rows: rows, Done: func(receipt worker.Receipt) {
+		defer b.close()
 		if receipt.Stored == len(rows) {
-			s.settle(o, outputCounts{DeadLetters: count})
+			b.settle(output, OutputCounts{DeadLetters: int64(len(bad))})
 		} else {
-			s.settle(o, outputCounts{HandedBack: count})
+			b.settle(output, OutputCounts{HandedBack: int64(len(bad))})
 		}
 	}})
 }
 
-func (s *shipment) settle(o *output, settled outputCounts) {
+// settle counts records that are no longer in flight.
+func (b *takenBatch) settle(output int32, settled OutputCounts) {
 	if settled.HandedBack > 0 {
-		s.incomplete.Store(true)
+		b.handedBack.Store(true)
 	}
 	settled.InFlight = -(settled.Written + settled.DeadLetters + settled.HandedBack)
-	s.topic.settle(o.index, settled)
+	b.counts.settle(output, settled)
 }
 
-func (s *shipment) close() {
-	switch {
-	case s.open.Add(-1) > 0:
-	case s.incomplete.Load():
-		s.ticket.Abandon()
-	default:
-		var marks []committer.Mark
-		for _, q := range s.buffered {
-			marks = append(marks, q.appended)
-		}
-		s.ticket.Finish(marks...)
-		if !s.disturbed.Load() {
-			rowBuffers.Put(s.rows)
+// close notes one receipt. After the last it ends the ticket, which is what lets offsets be committed.
+func (b *takenBatch) close() {
+	if b.open.Add(-1) > 0 {
+		return
+	}
+	if b.handedBack.Load() {
+		b.ticket.Abandon()
+		return
+	}
+	var unpublished []committer.Mark
+	for _, d := range b.deliveries {
+		if stream, isBuffered := d.To.(*table.Buffered); isBuffered {
+			unpublished = append(unpublished, committer.Mark{Stream: stream.Token(), Rows: d.stored})
 		}
 	}
+	b.ticket.Finish(unpublished...)
+	if !b.writeFailed.Load() {
+		convert.RecycleRows(b.rows)
+	}
+}
+
+// tableAt returns the name of a destination's table, or nothing for a topic.
+func tableAt(to worker.Destination) string {
+	if stream, ok := to.(interface{ Table() *table.Table }); ok {
+		return stream.Table().Name().String()
+	}
+	return ""
 }

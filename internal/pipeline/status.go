@@ -1,12 +1,13 @@
 package pipeline
 
 import (
-	"cmp"
-	"maps"
+	"encoding/json"
 	"slices"
 	"time"
 
+	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/pipeline/convert"
 )
 
 // lettersOutput stands for the dead letters' destination wherever an output is named.
@@ -31,15 +32,15 @@ type Status struct {
 	Ready  bool   `json:"ready"`
 	Wedged bool   `json:"-"`
 	// LagRecords is the partitions' sum, and LagSeconds their highest.
-	LagRecords    int64             `json:"lag_records"`
-	LagSeconds    float64           `json:"lag_seconds"`
-	BufferedBytes int64             `json:"buffered_bytes"`
-	Outputs       []string          `json:"outputs"`
-	Targets       []TargetStatus    `json:"targets,omitempty"`
-	Troubles      []Trouble         `json:"troubles"`
-	Topics        []TopicStatus     `json:"topics"`
-	Partitions    []PartitionStatus `json:"partitions"`
-	Errors        []ErrorCount      `json:"errors"`
+	LagRecords    int64                  `json:"lag_records"`
+	LagSeconds    float64                `json:"lag_seconds"`
+	BufferedBytes int64                  `json:"buffered_bytes"`
+	Outputs       []string               `json:"outputs"`
+	Targets       []convert.TargetStatus `json:"targets,omitempty"`
+	Troubles      []Trouble              `json:"troubles"`
+	Topics        []TopicStatus          `json:"topics"`
+	Partitions    []PartitionStatus      `json:"partitions"`
+	Errors        []ErrorCount           `json:"errors"`
 }
 
 // Trouble is something that is failing now, and where.
@@ -69,7 +70,7 @@ type TopicStatus struct {
 // OutputStatus says what became of them at one output.
 type OutputStatus struct {
 	Output string `json:"output"`
-	outputCounts
+	OutputCounts
 }
 
 // PartitionStatus is an assigned partition. An offset that is not known yet is -1.
@@ -84,13 +85,28 @@ type PartitionStatus struct {
 	Position int64 `json:"position"`
 }
 
-// Status does no I/O.
-func (p *Pipeline) Status() Status {
-	consuming := p.consumer.Status()
+// LagKnown reports whether the partition has a position and an end to compare.
+func (p PartitionStatus) LagKnown() bool { return p.Position >= 0 && p.End >= 0 }
+
+// MarshalJSON has null for a lag that is not known.
+func (p PartitionStatus) MarshalJSON() ([]byte, error) {
+	type plain PartitionStatus
+	if p.LagKnown() {
+		return json.Marshal(plain(p))
+	}
+	return json.Marshal(struct {
+		plain
+		LagRecords *int64   `json:"lag_records"`
+		LagSeconds *float64 `json:"lag_seconds"`
+	}{plain: plain(p)})
+}
+
+// StatusWith joins the pipeline's status with that of the consumer which feeds it. It does no I/O.
+func (p *Pipeline) StatusWith(consuming consumer.Status) Status {
 	status := Status{
-		Name: p.config.Name, Group: p.config.Group, State: Running, Ready: consuming.Ready, Wedged: consuming.Wedged,
+		Name: p.definition.Name(), Group: p.definition.Config.Group, State: Running, Ready: consuming.Ready, Wedged: consuming.Wedged,
 		BufferedBytes: consuming.BufferedBytes, Topics: p.topicStatuses(), Errors: p.journal.errorCounts(),
-		Outputs: []string{}, Troubles: []Trouble{}, Partitions: []PartitionStatus{},
+		Targets: p.converter.Targets(), Outputs: []string{}, Troubles: []Trouble{}, Partitions: []PartitionStatus{},
 	}
 	for _, partition := range consuming.Partitions {
 		described := PartitionStatus{Topic: partition.Topic, Partition: partition.Partition, Committed: partition.Committed, End: partition.End, LagRecords: partition.Lag(), Position: partition.Finished}
@@ -102,19 +118,21 @@ func (p *Pipeline) Status() Status {
 		status.LagSeconds = max(status.LagSeconds, described.LagSeconds)
 	}
 	for _, trouble := range consuming.Troubles {
-		status.addTrouble(Trouble{Output: outputNameOf(trouble.Err), Table: tableOf(trouble.Err), Topic: trouble.Topic}, trouble.Partition, trouble.Err, trouble.Since)
+		output, table := convert.Culprit(trouble.Err)
+		status.addTrouble(Trouble{Output: output, Table: table, Topic: trouble.Topic}, trouble.Partition, trouble.Err, trouble.Since)
 	}
-	for _, o := range p.outputs {
-		status.Outputs = append(status.Outputs, o.name)
-		if o.slice != nil {
-			status.Targets = append(status.Targets, o.targetStatus())
-		}
-		for _, trouble := range o.pool.Troubles() {
-			status.addTrouble(Trouble{Output: o.name, Table: tableAt(trouble.To)}, -1, trouble.Err, trouble.Since)
+	for i, o := range p.definition.Outputs {
+		status.Outputs = append(status.Outputs, o.Name)
+		for _, trouble := range p.pools[i].Troubles() {
+			status.addTrouble(Trouble{Output: o.Name, Table: tableAt(trouble.To)}, -1, trouble.Err, trouble.Since)
 		}
 	}
 	for _, trouble := range p.letterPool.Troubles() {
-		status.addTrouble(Trouble{Output: lettersOutput, Table: p.lettersTable()}, -1, trouble.Err, trouble.Since)
+		about := Trouble{Output: lettersOutput}
+		if p.definition.Config.DeadLetters.Table != "" {
+			about.Table = p.options.Letters.Name()
+		}
+		status.addTrouble(about, -1, trouble.Err, trouble.Since)
 	}
 	if status.State == Running && !status.Ready {
 		status.State = Starting
@@ -144,20 +162,4 @@ func (s *Status) addTrouble(t Trouble, partition int32, err error, since time.Ti
 	if partition >= 0 {
 		merged.Partitions = append(merged.Partitions, partition)
 	}
-}
-
-func (p *Pipeline) topicStatuses() []TopicStatus {
-	p.mu.RLock()
-	topics := slices.SortedFunc(maps.Values(p.topics), func(a, b *topic) int { return cmp.Compare(a.name, b.name) })
-	p.mu.RUnlock()
-	statuses := []TopicStatus{}
-	for _, t := range topics {
-		consumed, lost, outputs := t.read()
-		status := TopicStatus{Topic: t.name, Consumed: consumed, Lost: lost, Outputs: []OutputStatus{}}
-		for i, counts := range outputs {
-			status.Outputs = append(status.Outputs, OutputStatus{p.outputs[i].name, counts})
-		}
-		statuses = append(statuses, status)
-	}
-	return statuses
 }

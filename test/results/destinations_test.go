@@ -22,10 +22,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/client/bucket"
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/fakebq"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/tool/validate"
 )
 
 // place is a destination that is down until it is mended.
@@ -182,7 +183,7 @@ func TestEachDestinationDownAndThenUp(t *testing.T) {
 			w := newWorld(t)
 			d := open(w)
 			p := w.start(d.entry+", {log: true}", "")
-			if reached := pipeline.ReachResults(t.Context(), p.config); reached[0].OK || reached[0].Detail == "" || !reached[1].OK {
+			if reached := validate.ReachResults(t.Context(), p.config); reached[0].OK || reached[0].Detail == "" || !reached[1].OK {
 				t.Errorf("while it is down, validate finds %+v", reached)
 			}
 			profile := result(results.Profile, "p", 0, `{"records":3}`)
@@ -216,7 +217,7 @@ func TestEachDestinationDownAndThenUp(t *testing.T) {
 			if got := summaries(t, d.read()); !slices.Equal(got, want) {
 				t.Errorf("it holds %q", got)
 			}
-			if reached := pipeline.ReachResults(t.Context(), p.config); !reached[0].OK {
+			if reached := validate.ReachResults(t.Context(), p.config); !reached[0].OK {
 				t.Errorf("once it is up, validate finds %+v", reached)
 			}
 		})
@@ -260,7 +261,11 @@ func TestRowsAreDeliveredWhileADestinationIsDown(t *testing.T) {
 		return len(topics) == 1 && topics[0].Outputs[0].Written == 1 && p.first().Trouble != nil && p.Status()[1].Written > 0
 	})
 	down.mend()
-	if topics, err := p.service.Pipelines()[0].Topics(t.Context()); err != nil || !slices.Equal(topics, []string{"in"}) {
+	pipelines, err := service.Compile(t.Context(), p.config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if topics, err := pipelines[0].Topics(t.Context()); err != nil || !slices.Equal(topics, []string{"in"}) {
 		t.Errorf("the pattern matches %v: %v", topics, err)
 	}
 	await(t, "the trouble to pass", func() bool { return p.first().Trouble == nil })

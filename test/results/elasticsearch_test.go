@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/tool/validate"
 )
 
 func (w *world) serve(handler http.Handler) (entry string) {
@@ -98,11 +98,11 @@ func TestElasticsearchOverTLSWithSecretsThatChange(t *testing.T) {
 			w.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 			w.write("secret", "hunter2\n")
 			entry := fmt.Sprintf("{elasticsearch: {url: %q, %s", server.URL, keys)
-			if got := pipeline.ReachResults(t.Context(), w.newPod(entry+"}}", "").config)[0]; !strings.Contains(got.Detail, "check elasticsearch.tls") {
+			if got := validate.ReachResults(t.Context(), w.newPod(entry+"}}", "").config)[0]; !strings.Contains(got.Detail, "check elasticsearch.tls") {
 				t.Errorf("without the CA, validate finds %+v", got)
 			}
 			p := w.start(entry+", tls: {ca_file: ca.pem}}}", "")
-			if got := pipeline.ReachResults(t.Context(), p.config)[0]; !strings.Contains(got.Detail, "401") || strings.Contains(got.Detail, "hunter2") {
+			if got := validate.ReachResults(t.Context(), p.config)[0]; !strings.Contains(got.Detail, "401") || strings.Contains(got.Detail, "hunter2") {
 				t.Errorf("with the wrong secret, validate finds %+v", got)
 			}
 			w.write("secret", "right\n")
@@ -125,7 +125,7 @@ func TestAServerThatIsNotElasticsearchIsNeverTakenForIt(t *testing.T) {
 		},
 	} {
 		p := w.newPod(w.serve(handler), "")
-		if got := pipeline.ReachResults(t.Context(), p.config)[0]; !strings.Contains(got.Detail, "check that elasticsearch.url") || followed.Load() {
+		if got := validate.ReachResults(t.Context(), p.config)[0]; !strings.Contains(got.Detail, "check that elasticsearch.url") || followed.Load() {
 			t.Errorf("validate finds %+v", got)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/service/api"
 	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/internal/support/logging"
@@ -91,7 +91,7 @@ type pod struct {
 	*results.Hub
 	t       *testing.T
 	config  *config.Config
-	service *pipeline.Service
+	service *service.Service
 	api     http.Handler
 	log     *text
 	stop    func()
@@ -108,7 +108,7 @@ results: [%s]
 `, checkKeys, destinations), config.Options{Sandbox: &config.Sandbox{Kafka: e.Kafka, BigQueryHTTP: e.BigQueryHTTP, BigQueryGRPC: e.BigQueryGRPC, Registry: e.Registry}})
 	must(w.T, err)
 	p := &pod{t: w.T, config: c, log: &text{}}
-	p.service, err = pipeline.New(w.Context(), c, pipeline.Options{Log: logging.New(p.log, "warn", "text")})
+	p.service, err = service.New(w.Context(), c, service.Options{Log: logging.New(p.log, "warn", "text")})
 	must(w.T, err)
 	p.Hub = p.service.Results()
 	p.api = api.Handler("test", p.service)

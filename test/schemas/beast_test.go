@@ -19,8 +19,8 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/tool/beast"
 )
 
@@ -89,9 +89,9 @@ func (w *world) importBeast(source traffic.Source, variables string) (drain func
 	return func() {
 		ctx, cancel := context.WithTimeout(w.Context(), patience)
 		defer cancel()
-		service, err := pipeline.New(ctx, c, pipeline.Options{UntilCaughtUp: true, LastingHold: time.Second, Log: zaptest.NewLogger(w, zaptest.Level(zap.WarnLevel))})
+		running, err := service.New(ctx, c, service.Options{UntilCaughtUp: true, LastingHold: time.Second, Log: zaptest.NewLogger(w, zaptest.Level(zap.WarnLevel))})
 		w.must(err)
-		w.must(service.Run(ctx))
+		w.must(running.Run(ctx))
 		w.must(ctx.Err())
 	}
 }

@@ -9,6 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	rest "google.golang.org/api/bigquery/v2"
+
+	"github.com/weir/weir/internal/service"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/tool/plan"
 )
 
 const ownLetters = "dead_letters: {table: weir_dead_letters}"
@@ -167,7 +171,9 @@ func TestALockSeesTheRegistrysVersionsBesideASchemaFile(t *testing.T) {
 	w := newWorld(t)
 	w.write("event.avsc", avro.schema(event(id)))
 	w.registerAs("events-value", avro, event(id, text.called("mail")))
-	_, grants, err := w.start(events(avro, "schema: {file: event.avsc}", "")).service.Pipelines()[0].Review(w.Context())
+	pipelines, err := service.Compile(w.Context(), w.load(events(avro, "schema: {file: event.avsc}", "")))
+	w.must(err)
+	_, grants, err := plan.Review(w.Context(), pipelines[0], table.Rehearse(nil))
 	w.must(err)
 	w.expectSame("the fields", grants[0].Fields, []string{"id", "mail"})
 }

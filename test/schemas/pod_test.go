@@ -16,11 +16,12 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/service"
 )
 
 // pod is one running weir.
 type pod struct {
-	service *pipeline.Service
+	service *service.Service
 	stop    func()
 }
 
@@ -32,7 +33,8 @@ func events(f format, pipelineKeys, outputKeys string) string {
 	return join("name: events, topics: [events], format: "+f.setting, pipelineKeys, "outputs: ["+join("table: events", outputKeys)+"]")
 }
 
-func (w *world) service(options pipeline.Options, pipelines []string) *pipeline.Service {
+// load writes a config of some pipelines, and loads it.
+func (w *world) load(pipelines ...string) *config.Config {
 	w.Helper()
 	e := w.box.Endpoints()
 	c, err := config.Load(w.write("weir.yaml", fmt.Sprintf(`
@@ -42,16 +44,21 @@ bigquery: {project: %s, dataset: %s, emulator: {http: %q, grpc: %q}}
 pipelines: [%s]
 `, e.Kafka, e.Registry, project, dataset, e.BigQueryHTTP, e.BigQueryGRPC, strings.Join(pipelines, ", "))), config.Options{})
 	w.must(err)
+	return c
+}
+
+func (w *world) service(options service.Options, pipelines []string) *service.Service {
+	w.Helper()
 	options.Log = zaptest.NewLogger(w, zaptest.Level(zap.WarnLevel))
-	service, err := pipeline.New(w.Context(), c, options)
+	running, err := service.New(w.Context(), w.load(pipelines...), options)
 	w.must(err)
-	return service
+	return running
 }
 
 // start runs pipelines until the test ends, or the pod is stopped.
 func (w *world) start(pipelines ...string) *pod {
 	w.Helper()
-	p := &pod{service: w.service(pipeline.Options{}, pipelines)}
+	p := &pod{service: w.service(service.Options{}, pipelines)}
 	ctx, cancel := context.WithCancel(w.Context())
 	done := make(chan error)
 	go func() { done <- p.service.Run(ctx) }()
@@ -69,7 +76,7 @@ func (w *world) start(pipelines ...string) *pod {
 // drain runs pipelines until they have caught up.
 func (w *world) drain(pipelines ...string) *pod {
 	w.Helper()
-	p := &pod{service: w.service(pipeline.Options{UntilCaughtUp: true, LastingHold: time.Second}, pipelines)}
+	p := &pod{service: w.service(service.Options{UntilCaughtUp: true, LastingHold: time.Second}, pipelines)}
 	ctx, cancel := context.WithTimeout(w.Context(), patience)
 	defer cancel()
 	w.must(p.service.Run(ctx))

@@ -23,8 +23,11 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/config/wire"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/schema/protosource"
+	"github.com/weir/weir/internal/service"
+	"github.com/weir/weir/internal/tool/replay"
 )
 
 var projectable = []format{protobuf, avro}
@@ -92,7 +95,7 @@ func (w *world) expectMessages(topic string, want ...string) {
 	w.expectResult(got, want...)
 }
 
-func (w *world) awaitTarget(p *pod, version, refused int) (status pipeline.TargetStatus) {
+func (w *world) awaitTarget(p *pod, version, refused int) (status convert.TargetStatus) {
 	w.Helper()
 	w.await(fmt.Sprintf("version %d in use and %d refused", version, refused), func() bool {
 		status = p.status().Targets[0]
@@ -269,13 +272,13 @@ func TestAMessageTooLargeForItsTopicIsADeadLetterThatCanBeReplayed(t *testing.T)
 	w.must(err)
 	c, err := config.Load(filepath.Join(w.dir, "weir.yaml"), config.Options{})
 	w.must(err)
-	pipelines, err := pipeline.Inspect(w.Context(), c)
+	pipelines, err := service.Compile(w.Context(), c)
 	w.must(err)
-	bigQuery, err := pipeline.OpenBigQuery(c)
+	bigQuery, err := wire.OpenBigQuery(c)
 	w.must(err)
 	defer bigQuery.Close()
-	w.must(pipelines[0].Replay(w.Context(), bigQuery, pipeline.ReplayOptions{
-		Report: func(r *pipeline.Replayed) error { return r.Reason }, Waiting: func(err error) { t.Log(err) },
+	w.must(replay.Run(w.Context(), c, pipelines[0], bigQuery, replay.Options{
+		Report: func(r *replay.Replayed) error { return r.Reason }, Waiting: func(err error) { t.Log(err) },
 	}))
 	w.expectMessages("team", `{"id":1}`, long, `{"id":3}`)
 }

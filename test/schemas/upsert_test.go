@@ -14,8 +14,8 @@ import (
 	rest "google.golang.org/api/bigquery/v2"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox/fakebq"
+	"github.com/weir/weir/internal/tool/backfill"
 )
 
 const upsertByID = "mode: upsert, primary_key: [id]"
@@ -86,7 +86,7 @@ func TestAPrimaryKeyCanComeFromTheKeyAlone(t *testing.T) {
 	}
 }
 
-func TestF24AnOlderRecordThatComesAgainChangesNoRow(t *testing.T) {
+func TestAnOlderRecordThatComesAgainChangesNoRow(t *testing.T) {
 	w := newWorld(t)
 	// BigQuery forgets a delete after two days.
 	w.box.BigQuery().SetFaults(fakebq.Faults{DeleteRetention: fakebq.Duration(time.Nanosecond)})
@@ -104,11 +104,11 @@ func TestF24AnOlderRecordThatComesAgainChangesNoRow(t *testing.T) {
 
 	c, err := config.Load(filepath.Join(w.dir, "weir.yaml"), config.Options{})
 	w.must(err)
-	old := pipeline.Backfill{From: began, To: began.Add(150 * time.Second)}
+	old := backfill.Backfill{From: began, To: began.Add(150 * time.Second)}
 	w.must(old.Rewrite(c))
-	service, err := old.New(w.Context(), c, pipeline.Options{Log: zap.NewNop()})
+	running, err := old.New(w.Context(), c, zap.NewNop())
 	w.must(err)
-	w.must(service.Run(w.Context()))
+	w.must(running.Run(w.Context()))
 	w.expectSame("the rows after a backfill, with their load times", w.query("select * from events"), before)
 
 	// Another group delivers the older change to 7 again, and not the newer.

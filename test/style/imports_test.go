@@ -66,18 +66,29 @@ var rules = []rule{
 		breach: [2]string{"quality/store.go", "net/http"},
 	},
 	{
-		says: "internal/pipeline is the only wiring: nothing else runs a consumer",
-		from: product + " -internal/pipeline -consumer/...", never: "consumer",
+		says: "only the service runs a consumer, and only the pipeline handles its batches",
+		from: product + " -internal/service -internal/pipeline -consumer/...", never: "consumer",
 		breach: [2]string{"internal/sink/table/table.go", "consumer"},
 	},
 	{
-		says: "internal/pipeline is the only wiring: the parts know neither it nor the config",
-		from: product + " -internal/pipeline -cmd/... -internal/service/api -internal/tool/beast -internal/config/...", never: "internal/pipeline internal/config",
+		says: "the converter commits nothing and starts nothing, so that any command can build one",
+		from: "internal/pipeline/convert", never: "consumer internal/pipeline internal/service/... internal/tool/...", indirectly: true,
+		breach: [2]string{"internal/pipeline/convert/table.go", "internal/pipeline"},
+	},
+	{
+		says: "the pipeline is one batch's way, and knows no service, monitor or tool",
+		from: "internal/pipeline/...", never: "internal/service/... internal/monitor/... internal/tool/...",
+		breach: [2]string{"internal/pipeline/ship.go", "internal/monitor/lag"},
+	},
+	{
+		says:   "the parts know neither the config nor what wires them",
+		from:   product + " -cmd/... -internal/config/... -internal/pipeline/... -internal/service/... -internal/tool/... -internal/monitor/watch",
+		never:  "internal/config/... internal/pipeline/... internal/service/... internal/tool/...",
 		breach: [2]string{"internal/monitor/check/check.go", "internal/config"},
 	},
 	{
 		says: "cmd/weir is only flags and printing",
-		from: "cmd/...", never: "consumer committer worker internal/sink/produce internal/schema/registry internal/client/bucket internal/record/tape database/... " +
+		from: "cmd/...", never: "consumer committer worker internal/sink/produce internal/schema/registry internal/client/bucket internal/record/tape database/... net/http " +
 			"github.com/twmb/... cloud.google.com/... google.golang.org/... gocloud.dev/... modernc.org/...",
 		breach: [2]string{"cmd/weir/run.go", "github.com/twmb/franz-go/pkg/kgo"},
 	},
@@ -89,7 +100,7 @@ var rules = []rule{
 	},
 	{
 		says: "the sink takes nothing from the sandbox",
-		from: product + " -cmd/... -internal/tool/demo -internal/sandbox/...", never: "internal/sandbox/...",
+		from: product + " -cmd/... -internal/tool/demo -internal/tool/preview -internal/sandbox/...", never: "internal/sandbox/...",
 		breach: [2]string{"descriptor/decoder.go", "internal/sandbox/lax"},
 	},
 	{
@@ -100,7 +111,7 @@ var rules = []rule{
 	{
 		says: "the binary links no test helper",
 		from: "cmd/...", never: "testing", indirectly: true,
-		breach: [2]string{"internal/pipeline/service.go", "internal/testkit/offline"},
+		breach: [2]string{"internal/service/service.go", "internal/testkit/offline"},
 	},
 }
 

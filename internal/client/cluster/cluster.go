@@ -39,6 +39,23 @@ func With(c Config, opts ...kgo.Opt) Config {
 
 // NewClient makes a client. It dials nothing until it is used.
 func NewClient(c Config, opts ...kgo.Opt) (*kgo.Client, error) {
+	all, err := c.options(opts)
+	if err != nil {
+		return nil, err
+	}
+	return kgo.NewClient(all...)
+}
+
+// CheckOptions returns the error that NewClient would, and makes no client.
+func CheckOptions(c Config, opts ...kgo.Opt) error {
+	all, err := c.options(opts)
+	if err != nil {
+		return err
+	}
+	return kgo.ValidateOpts(all...)
+}
+
+func (c Config) options(opts []kgo.Opt) ([]kgo.Opt, error) {
 	base := []kgo.Opt{kgo.SeedBrokers(c.Brokers...), kgo.ClientID("weir"), kgo.DisableClientMetrics()}
 	if c.TLS != nil {
 		base = append(base, kgo.Dialer(c.dialTLS))
@@ -50,7 +67,7 @@ func NewClient(c Config, opts ...kgo.Opt) (*kgo.Client, error) {
 		}
 		base = append(base, kgo.SASL(mechanism))
 	}
-	return kgo.NewClient(slices.Concat(base, opts, c.extra)...)
+	return slices.Concat(base, opts, c.extra), nil
 }
 
 func (c Config) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/monitor/check"
 )
 
 var (
@@ -53,7 +53,7 @@ func (s *server) emitChecks(e emitter) {
 	}
 }
 
-func (e emitter) emitLastWindow(c pipeline.CheckStatus) {
+func (e emitter) emitLastWindow(c check.Status) {
 	if c.MinMatched != nil {
 		e.emit(checkMinMatched, *c.MinMatched, c.Name)
 		e.emit(checkMissed, float64(c.Missed), c.Name)

@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/service"
 )
 
 type limits struct {
@@ -16,6 +19,21 @@ type limits struct {
 }
 
 var standardLimits = limits{headerBytes: 32 << 10, atOnce: 8, read: 10 * time.Second, wait: 10 * time.Second, write: 30 * time.Second, idle: time.Minute}
+
+// Start serves a service's routes at address, with the access that its config gives, until stop.
+func Start(address, version string, c *config.Config, s *service.Service, log *zap.Logger) (url string, stop func(), err error) {
+	at, stop, err := Serve(address, Access{Token: c.Token, Closed: !c.API}, Handler(version, s), log)
+	if err != nil {
+		return "", nil, err
+	}
+	url = "http://" + at.String()
+	message := "serving probes and metrics"
+	if c.API {
+		message = "serving the API and metrics"
+	}
+	log.Info(message, zap.String("url", url), zap.String("version", version))
+	return url, stop, nil
+}
 
 // Serve serves routes at address, behind the guard and within limits, until stop.
 func Serve(address string, access Access, routes http.Handler, log *zap.Logger) (at net.Addr, stop func(), err error) {

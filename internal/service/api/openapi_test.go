@@ -21,9 +21,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox"
 	"github.com/weir/weir/internal/sandbox/traffic"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/tool/demo"
 )
 
@@ -134,7 +134,7 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 }
 
 // demoService is that of `weir demo --keep`.
-func demoService(t *testing.T) (*demo.Live, *pipeline.Service) {
+func demoService(t *testing.T) (*demo.Live, *service.Service) {
 	dir := t.TempDir()
 	box := must(sandbox.Start(sandbox.Options{Dir: dir, FreePorts: true, Fleeting: true}))
 	t.Cleanup(func() { _ = box.Close() })
@@ -142,14 +142,14 @@ func demoService(t *testing.T) (*demo.Live, *pipeline.Service) {
 	e := box.Endpoints()
 	live := must(stage.GoLive(t.Context(), box, dir))
 	c := must(config.Load(stage.ConfigFile, config.Options{Sandbox: &config.Sandbox{Kafka: e.Kafka, Registry: e.Registry, BigQueryHTTP: e.BigQueryHTTP, BigQueryGRPC: e.BigQueryGRPC}}))
-	return live, must(pipeline.New(t.Context(), c, pipeline.Options{Log: zap.NewNop()}))
+	return live, must(service.New(t.Context(), c, service.Options{Log: zap.NewNop()}))
 }
 
 func TestRealRepliesFitTheDescription(t *testing.T) {
 	t.Parallel()
-	live, service := demoService(t)
+	live, running := demoService(t)
 	d := describe()
-	handler := Handler("test", service)
+	handler := Handler("test", running)
 	urlOf := func(route string) string {
 		return strings.Replace(route, "{name}", map[bool]string{true: "checkouts_paid", false: "shop-payments"}[strings.Contains(route, "checks")], 1)
 	}
@@ -173,11 +173,11 @@ func TestRealRepliesFitTheDescription(t *testing.T) {
 	expectAll("503") // before anything is known
 
 	ctx, stop := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	defer running.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	defer stop()
-	running.Go(func() { live.Run(ctx, time.Hour, func(err error) { t.Error(err) }) })
-	running.Go(func() { _ = service.Run(ctx) })
+	background.Go(func() { live.Run(ctx, time.Hour, func(err error) { t.Error(err) }) })
+	background.Go(func() { _ = running.Run(ctx) })
 	await("/api/v1/overview", `"reason":"the record fails the rule`, `"passed":true`, `"version":1`)
 	must(0, live.SetTrouble(ctx, true))
 	await("/api/v1/overview", `"output":"shop_payments","table":`, `"refused":{"version":2`, `"trouble":{`)

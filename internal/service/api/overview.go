@@ -9,9 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/monitor/check"
 	"github.com/weir/weir/internal/monitor/history"
 	"github.com/weir/weir/internal/monitor/lag"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/quality"
 )
@@ -46,7 +48,7 @@ type pipelineOverview struct {
 }
 
 type checkOverview struct {
-	Status pipeline.CheckStatus `json:"status"`
+	Status check.Status `json:"status"`
 	results.Scope
 	// Results are the newest few, which another pod may have found.
 	Results []results.Document `json:"results"`
@@ -87,7 +89,7 @@ func (s *server) overview() overview {
 			Unknown: append([]lag.Gap{}, readings[i].Gaps...), History: samples[max(len(samples)-max(overviewSamples/len(pipelines), 5), 0):],
 			BadRecords: p.BadRecords(), Freshness: []quality.Health{}, MaxAge: c.Quality.MaxAge.Seconds(),
 		}
-		each.Lag, _ = each.Status.Figures(readings[i])
+		each.Lag, _ = service.Figures(each.Status, readings[i])
 		if p.Profiler() != nil {
 			each.Freshness = append(each.Freshness, p.Profiler().Health()...)
 		}
@@ -108,7 +110,7 @@ func (s *server) overview() overview {
 }
 
 func (s *server) activity(w http.ResponseWriter, r *http.Request) {
-	at := slices.IndexFunc(s.service.Pipelines(), func(p *pipeline.Pipeline) bool { return p.Name() == r.PathValue("name") })
+	at := slices.IndexFunc(s.service.Pipelines(), func(p *service.Pipeline) bool { return p.Name() == r.PathValue("name") })
 	if at < 0 {
 		replyError(w, http.StatusNotFound, fmt.Errorf("no pipeline is named %.80q; /api/v1/status lists them", r.PathValue("name")))
 		return
@@ -124,7 +126,7 @@ func (s *server) activity(w http.ResponseWriter, r *http.Request) {
 		answer.History = p.History().Hours()
 	}
 	status := p.Status()
-	_, figures := status.Figures(s.service.Lag()[at])
+	_, figures := service.Figures(status, s.service.Lag()[at])
 	for i, partition := range status.Partitions {
 		answer.Partitions = append(answer.Partitions, partitionActivity{partition, figures[i]})
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/monitor/lag"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/service"
 )
 
 func TestALagThatIsNotKnownIsNeverZero(t *testing.T) {
@@ -27,7 +28,7 @@ func TestALagThatIsNotKnownIsNeverZero(t *testing.T) {
 			`{"lag_records":7,"lag_seconds":3,"headroom_seconds":null}`,
 		},
 	} {
-		total, _ := c.status.Figures(lag.Reading{Time: time.Now()})
+		total, _ := service.Figures(c.status, lag.Reading{Time: time.Now()})
 		if got := string(must(json.Marshal(total))); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}

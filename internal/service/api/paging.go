@@ -67,25 +67,15 @@ func parsePage(rawQuery string, also []string, now time.Time) (q results.Query, 
 }
 
 func parseBound(name, text string, now time.Time) (time.Time, error) {
-	switch text {
-	case "":
+	if text == "" {
 		return time.Time{}, nil
-	case "now":
-		return now, nil
 	}
-	if millis, err := strconv.ParseInt(text, 10, 53); err == nil {
-		return time.UnixMilli(millis), nil
+	// A zone's + that was not encoded arrives as a space.
+	at, err := config.ParseTime(strings.ReplaceAll(text, " ", "+"), now)
+	if err != nil {
+		return at, fmt.Errorf("%s %w", name, err)
 	}
-	for _, layout := range []string{time.RFC3339Nano, time.DateOnly} {
-		// A zone's + that was not encoded arrives as a space.
-		if at, err := time.Parse(layout, strings.ReplaceAll(text, " ", "+")); err == nil {
-			return at, nil
-		}
-	}
-	if ago, err := config.ParseDuration(text); err == nil {
-		return now.Add(-ago), nil
-	}
-	return time.Time{}, fmt.Errorf("%s must be a time such as 2026-03-01T10:00:00Z, a date, epoch milliseconds, a duration ago such as 2h, or now", name)
+	return at, nil
 }
 
 // pageToken names the last item of a page rather than counting items, so that additions

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/quality"
 )
@@ -35,7 +35,7 @@ func (s *server) routeQuality(mux *http.ServeMux) {
 	mux.HandleFunc("GET /api/v1/pipelines/{name}/failures", s.ofProfiled(s.failures))
 }
 
-func (s *server) ofProfiled(serve func(http.ResponseWriter, *http.Request, *pipeline.Pipeline)) http.HandlerFunc {
+func (s *server) ofProfiled(serve func(http.ResponseWriter, *http.Request, *service.Pipeline)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		names := []string{}
 		for _, p := range s.service.Pipelines() {
@@ -52,7 +52,7 @@ func (s *server) ofProfiled(serve func(http.ResponseWriter, *http.Request, *pipe
 	}
 }
 
-func (s *server) failures(w http.ResponseWriter, r *http.Request, p *pipeline.Pipeline) {
+func (s *server) failures(w http.ResponseWriter, r *http.Request, p *service.Pipeline) {
 	q, ok := pageQuery(w, r)
 	if !ok {
 		return
@@ -69,7 +69,7 @@ func (s *server) failures(w http.ResponseWriter, r *http.Request, p *pipeline.Pi
 	}{about, page.Documents})
 }
 
-func (s *server) profiles(w http.ResponseWriter, r *http.Request, p *pipeline.Pipeline) {
+func (s *server) profiles(w http.ResponseWriter, r *http.Request, p *service.Pipeline) {
 	page, ok := pageQuery(w, r, "topic", "total")
 	if !ok {
 		return
@@ -105,7 +105,7 @@ func (s *server) emitQuality(e emitter) {
 	}
 }
 
-func (e emitter) emitHealth(p *pipeline.Pipeline, h quality.Health) {
+func (e emitter) emitHealth(p *service.Pipeline, h quality.Health) {
 	settings := &p.Config().Quality
 	e.emit(eventAge, h.AgeSeconds, p.Name(), h.Topic)
 	if settings.MaxAge > 0 {

@@ -11,24 +11,26 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/weir/weir/internal/monitor/check"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/service"
 )
 
 // Status is the answer of /api/v1/status.
 type Status struct {
-	Version   string                 `json:"version"`
-	Pipelines []pipeline.Status      `json:"pipelines"`
-	Checks    []pipeline.CheckStatus `json:"checks"`
+	Version   string            `json:"version"`
+	Pipelines []pipeline.Status `json:"pipelines"`
+	Checks    []check.Status    `json:"checks"`
 }
 
 type server struct {
 	version string
-	service *pipeline.Service
+	service *service.Service
 	started time.Time
 }
 
 // Handler serves every route. All of them only read.
-func Handler(version string, service *pipeline.Service) http.Handler {
+func Handler(version string, service *service.Service) http.Handler {
 	s := &server{version, service, time.Now()}
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

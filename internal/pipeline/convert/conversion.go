@@ -1,0 +1,320 @@
+package convert
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/record/expr"
+	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/support/recycle"
+	"github.com/weir/weir/quality"
+)
+
+// What a row and a dead letter cost in memory besides their data.
+const (
+	rowOverhead    = 64
+	letterOverhead = 512
+)
+
+// Origin is what the records of one conversion have in common.
+type Origin struct {
+	Topic     string
+	Partition int32
+	// TopicID is zero where the records did not come from a consumer.
+	TopicID [16]byte
+	// Received is when the records were fetched.
+	Received time.Time
+	// Sample returns other records of the topic, from which new keys in schemaless JSON are typed.
+	Sample func(context.Context) []raw.Record
+	// Gates narrow what is written, in order.
+	Gates []Gate
+}
+
+// Gate narrows a conversion to some records or outputs, as a backfill does.
+type Gate interface {
+	// Admits is false for a record that every output skips, so that it need not be decoded.
+	Admits(record *raw.Record) bool
+	// Review may change what an output has decided for the conversion's present record.
+	Review(c *Conversion, output *OutputSpec, decision Decision) Decision
+}
+
+// Outcome is a row, a skip or a dead letter. Each record has one for every output.
+type Outcome struct {
+	// Record counts from the conversion's first, and Output from the converter's.
+	Record, Output int32
+	// A row is the conversion's rows from Start up to End, and goes by Route.
+	Start, End int32
+	Route      *Route
+	Verdict    Verdict
+	// Reason is why the record is bad.
+	Reason error
+}
+
+// Conversion is the working memory for turning some records of one partition into rows.
+type Conversion struct {
+	Origin
+	// Records counts those that were added, and Outcomes says what became of them, in order.
+	Records  int
+	Outcomes []Outcome
+	// Rows holds the rows, one after the other.
+	Rows []byte
+	// Bytes is the memory that the rows and dead letters will take while they are delivered.
+	Bytes int
+	// Unreadable is why the present record could not be decoded, and FailedRules lists those that it does not meet.
+	Unreadable  error
+	FailedRules []FailedRule
+
+	converter *Converter
+	topic     *topicSchemas
+	decoder   descriptor.Decoder
+	evaluator expr.Evaluator
+	input     expr.Input
+	tally     quality.Tally
+	// failedIndexes is FailedRules as the profile takes them.
+	failedIndexes []int
+	// schema is the present record's. It is nil for a tombstone, and for a record that is unreadable.
+	schema *descriptor.Schema
+	// writer is what was compiled for the last schema, which the next record most likely shares.
+	writer *writerSchema
+	// bytesPerRecord is from the last use of this memory, and sizes the next buffer of rows.
+	bytesPerRecord int
+}
+
+var (
+	conversions = sync.Pool{New: func() any { return new(Conversion) }}
+	rowBuffers  recycle.Pool[byte]
+)
+
+// Begin starts a conversion, which is for one goroutine. Call End when done with it.
+func (c *Converter) Begin(origin Origin) *Conversion {
+	v := conversions.Get().(*Conversion)
+	v.Origin = origin
+	v.converter = c
+	v.topic = c.topic(origin.Topic)
+	v.decoder.Begin(c.source.Schemas, descriptor.Origin{
+		Topic: origin.Topic, Partition: origin.Partition, Received: origin.Received,
+		Key: c.wantsKey, Headers: c.wantsHeaders, Evidence: evidence{v},
+	})
+	v.input = expr.Input{Tape: v.decoder.Values(), Topic: origin.Topic, Partition: origin.Partition}
+	return v
+}
+
+// Grow makes room for the rows of some records, but for little more than limit bytes.
+func (c *Conversion) Grow(records, limit int) {
+	if c.Rows == nil {
+		c.Rows = rowBuffers.Get(min((records*17/16+1)*c.bytesPerRecord, limit+2*c.bytesPerRecord))
+	}
+}
+
+// Add converts a record for every output. After an error nothing of it is kept, and it can be added again.
+func (c *Conversion) Add(ctx context.Context, record *raw.Record) error {
+	rows := len(c.Rows)
+	outcomes := len(c.Outcomes)
+	bytes := c.Bytes
+	if err := c.convert(ctx, record); err != nil {
+		c.Rows = c.Rows[:rows]
+		c.Outcomes = c.Outcomes[:outcomes]
+		c.Bytes = bytes
+		return err
+	}
+	c.Records++
+	return nil
+}
+
+func (c *Conversion) convert(ctx context.Context, record *raw.Record) error {
+	if !c.admits(record) {
+		for i := range c.converter.outputs {
+			c.skip(i, Filtered)
+		}
+		return nil
+	}
+	if err := c.decode(ctx, record); err != nil {
+		return err
+	}
+	if err := c.compileSchema(ctx); err != nil {
+		return err
+	}
+	// A delete or a truncate has no row to measure, and no rule may keep it from a mirror.
+	op := c.decoder.Op()
+	measured := c.schema != nil && op != descriptor.Delete && op != descriptor.Truncate
+	refusal := c.Unreadable
+	if measured {
+		refusal = c.applyRules()
+	}
+	for i := range c.converter.outputs {
+		if err := c.convertFor(ctx, i, refusal); err != nil {
+			return err
+		}
+	}
+	// The record is counted last, once it is certain not to be added again.
+	if measured && c.writer.profile != nil {
+		c.tally.Add(c.writer.profile, c.input.Tape, c.Partition, record, c.failedIndexes)
+	}
+	return nil
+}
+
+func (c *Conversion) admits(record *raw.Record) bool {
+	return !slices.ContainsFunc(c.Gates, func(gate Gate) bool { return !gate.Admits(record) })
+}
+
+// decode makes a record the present one. If its own fault stops that, it sets Unreadable and returns nil.
+func (c *Conversion) decode(ctx context.Context, record *raw.Record) error {
+	c.input.Record = record
+	c.input.Type = nil
+	c.schema = nil
+	c.Unreadable = nil
+	c.FailedRules = c.FailedRules[:0]
+	schema, err := c.decoder.Decode(ctx, record)
+	switch {
+	case descriptor.IsBadRecord(err) && c.decoder.Schemaless(err) && c.converter.source.Config.Hides():
+		c.Unreadable = withoutInnerKeys(err)
+	case descriptor.IsBadRecord(err):
+		c.Unreadable = err
+	case err != nil:
+		return err
+	case schema != nil:
+		c.schema = schema
+		c.input.Type = schema.Type()
+	}
+	return nil
+}
+
+// compileSchema makes writer that of the present record, if the record has a schema.
+func (c *Conversion) compileSchema(ctx context.Context) (err error) {
+	if c.schema != nil && (c.writer == nil || c.writer.schema != c.schema) {
+		c.writer, err = c.converter.writerSchema(ctx, c.topic, c.schema)
+	}
+	return err
+}
+
+// convertFor adds the present record's outcome at one output. A refusal makes it a dead letter there.
+func (c *Conversion) convertFor(ctx context.Context, index int, refusal error) error {
+	output := c.converter.outputs[index]
+	err := refusal
+	if err == nil {
+		err = c.decideAndWrite(ctx, index)
+	} else if lenient, isLenient := output.(lenientOutput); isLenient && c.Unreadable != nil {
+		err = lenient.writeUnreadable(ctx, c)
+	}
+	if !descriptor.IsBadRecord(err) {
+		return err
+	}
+	decision := c.review(output.spec(), Decision{Verdict: Bad, Reason: err})
+	c.Outcomes = append(c.Outcomes, Outcome{Record: int32(c.Records), Output: int32(index), Verdict: decision.Verdict, Reason: decision.Reason})
+	if decision.Verdict == Bad {
+		c.Bytes += letterBytes(c.input.Record)
+	}
+	return nil
+}
+
+func (c *Conversion) decideAndWrite(ctx context.Context, index int) error {
+	output := c.converter.outputs[index]
+	decision, err := output.decide(c)
+	if err != nil {
+		return err
+	}
+	decision = c.review(output.spec(), decision)
+	if decision.Verdict != Written {
+		c.skip(index, decision.Verdict)
+		return nil
+	}
+	return output.write(ctx, c, decision)
+}
+
+func (c *Conversion) review(output *OutputSpec, decision Decision) Decision {
+	for _, gate := range c.Gates {
+		decision = gate.Review(c, output, decision)
+	}
+	return decision
+}
+
+// Decide appends what each output would decide for a record, and makes no row. It applies no
+// quality rule and no gate, and readies no destination.
+func (c *Conversion) Decide(ctx context.Context, decisions []Decision, record *raw.Record) ([]Decision, error) {
+	if err := c.decode(ctx, record); err != nil {
+		return decisions, err
+	}
+	for _, output := range c.converter.outputs {
+		var decision Decision
+		err := c.Unreadable
+		if err == nil {
+			decision, err = output.decide(c)
+		}
+		if err != nil {
+			decision = Decision{Verdict: Bad, Reason: err}
+		}
+		decisions = append(decisions, decision)
+	}
+	return decisions, nil
+}
+
+// Record returns the present record, which is the last that was added or decided.
+func (c *Conversion) Record() *raw.Record { return c.input.Record }
+
+// Schema returns the present record's schema, or nil if it is a tombstone or unreadable.
+func (c *Conversion) Schema() *descriptor.Schema { return c.schema }
+
+// addRow adopts rows, which must be the conversion's with one more appended.
+func (c *Conversion) addRow(output int, verdict Verdict, route *Route, rows []byte) {
+	c.Outcomes = append(c.Outcomes, Outcome{
+		Record: int32(c.Records), Output: int32(output), Start: int32(len(c.Rows)), End: int32(len(rows)), Route: route, Verdict: verdict,
+	})
+	c.Bytes += len(rows) - len(c.Rows) + rowOverhead
+	c.Rows = rows
+}
+
+func (c *Conversion) skip(output int, why Verdict) {
+	c.Outcomes = append(c.Outcomes, Outcome{Record: int32(c.Records), Output: int32(output), Verdict: why})
+}
+
+func letterBytes(record *raw.Record) int {
+	bytes := len(record.Key) + len(record.Value) + letterOverhead
+	for _, header := range record.Headers {
+		bytes += len(header.Key) + len(header.Value)
+	}
+	return bytes
+}
+
+// TakeRows gives Rows away, in a buffer with little to spare. Pass that to RecycleRows once nothing can read it.
+// It also hands the records' measures to the profiler, so that they are there before any offset is committed.
+func (c *Conversion) TakeRows() []byte {
+	c.tally.Flush()
+	rows := c.Rows
+	c.Rows = nil
+	c.bytesPerRecord = len(rows) / max(c.Records, 1)
+	if cap(rows)-len(rows) <= len(rows)/4 {
+		return rows
+	}
+	defer RecycleRows(rows)
+	return append(rowBuffers.Get(len(rows)), rows...)
+}
+
+// RecycleRows lets other conversions use a buffer from TakeRows.
+func RecycleRows(rows []byte) { rowBuffers.Put(rows) }
+
+// End gives the conversion's memory to the next one.
+func (c *Conversion) End() {
+	const largestKept = 4 << 20
+	c.tally.Flush()
+	c.decoder.End()
+	clear(c.Outcomes)
+	c.Origin = Origin{}
+	c.Records = 0
+	c.Outcomes = c.Outcomes[:0]
+	c.Rows = c.Rows[:0]
+	c.Bytes = 0
+	c.Unreadable = nil
+	c.FailedRules = c.FailedRules[:0]
+	c.converter = nil
+	c.topic = nil
+	c.input = expr.Input{}
+	c.schema = nil
+	c.writer = nil
+	if cap(c.Rows) > largestKept {
+		c.Rows = nil
+	}
+	conversions.Put(c)
+}

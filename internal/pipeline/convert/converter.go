@@ -1,0 +1,147 @@
+// Package convert turns records into rows. It stores no row and commits no offset, so a running
+// pipeline and the commands that only look use the same code, each with a Converter of its own.
+//
+// Compile makes a Definition of each pipeline in a config: its Source and its outputs' settings.
+// New makes a Converter from a source, some outputs and a table client. Its Begin starts a
+// Conversion, to which records are added one by one. Each record is decoded once. Every Output
+// then decides what becomes of it, and writes its rows by way of a Route.
+package convert
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/quality"
+)
+
+// Observer hears what a converter does besides making rows. It is called concurrently.
+type Observer interface {
+	// TableReadied hears of each route to a table that is made, which says what was done to the table.
+	TableReadied(topic string, route *Route)
+	// VersionAdopted and VersionRefused hear what a topic output makes of its subject's versions.
+	VersionAdopted(TargetStatus)
+	VersionRefused(TargetStatus)
+	// Warn hears of what is odd but stops nothing. The output or the topic may be empty.
+	Warn(message, output, topic string, fields ...zap.Field)
+}
+
+// Unobserved is the Observer that ignores everything. Embed it to hear only some things.
+type Unobserved struct{}
+
+// TableReadied does nothing.
+func (Unobserved) TableReadied(string, *Route) {}
+
+// VersionAdopted does nothing.
+func (Unobserved) VersionAdopted(TargetStatus) {}
+
+// VersionRefused does nothing.
+func (Unobserved) VersionRefused(TargetStatus) {}
+
+// Warn does nothing.
+func (Unobserved) Warn(string, string, string, ...zap.Field) {}
+
+// Options are what only some users of a converter need.
+type Options struct {
+	Observer Observer
+	// Profiler, if set, measures each record.
+	Profiler *quality.Profiler
+	// Backfill ranks each change below the one that a live pipeline made of the same record.
+	Backfill bool
+}
+
+// Converter converts the records of one source for some outputs. It is safe for concurrent use.
+type Converter struct {
+	source  *Source
+	outputs []Output
+	tables  *table.Client
+	options Options
+	// wantsKey and wantsHeaders say whether any output has columns for those.
+	wantsKey, wantsHeaders bool
+
+	topics sync.Map // a *topicSchemas for each topic's name
+}
+
+// New does no I/O. Tables are read, created and changed through the client as records need
+// them, so give it a table.Rehearse to change nothing.
+func New(source *Source, outputs []*OutputSpec, tables *table.Client, options Options) *Converter {
+	if options.Observer == nil {
+		options.Observer = Unobserved{}
+	}
+	c := &Converter{source: source, tables: tables, options: options}
+	for _, spec := range outputs {
+		c.outputs = append(c.outputs, newOutput(outputBase{c, spec, len(c.outputs)}))
+		c.wantsKey = c.wantsKey || spec.Metadata.Key
+		c.wantsHeaders = c.wantsHeaders || spec.Metadata.Headers
+	}
+	return c
+}
+
+// Prepare readies the destination of the output at an index for a schema's records, as the first of them would.
+func (c *Converter) Prepare(ctx context.Context, output int, topic string, schema *descriptor.Schema) error {
+	writer, err := c.writerSchema(ctx, c.topic(topic), schema)
+	if err != nil {
+		return err
+	}
+	return c.outputs[output].prepare(ctx, &writer.outputs[output])
+}
+
+// ConvertEach converts records one at a time, for a command. After each it calls see, which may
+// end it, with the error that kept the record from being converted, if one did.
+func (c *Converter) ConvertEach(ctx context.Context, topic string, records, sample []cluster.PartitionRecord, see func(*Conversion, *cluster.PartitionRecord, error) error) error {
+	origin := Origin{Topic: topic, Received: time.Now(), Sample: SampleOf(sample)}
+	for i := range records {
+		origin.Partition = records[i].Partition
+		conversion := c.Begin(origin)
+		err := fault.Persist(ctx, func() error { return conversion.Add(ctx, &records[i].Record) })
+		err = see(conversion, &records[i], err)
+		conversion.End()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Follow keeps the source's schema file and the topic outputs' versions fresh, until ctx ends.
+func (c *Converter) Follow(ctx context.Context) {
+	var following sync.WaitGroup
+	for o := range c.topicOutputs {
+		following.Go(func() { o.follow(ctx) })
+	}
+	c.source.Schemas.Watch(ctx, func(err error) {
+		if err != nil {
+			c.options.Observer.Warn("the schema cannot be read again, so the last good one stays in use", "", "", zap.Error(err))
+		}
+	})
+	following.Wait()
+}
+
+// Targets says which version of its subject each topic output writes.
+func (c *Converter) Targets() (targets []TargetStatus) {
+	for o := range c.topicOutputs {
+		targets = append(targets, o.status())
+	}
+	return targets
+}
+
+// Close ends the topic outputs' connections. Call it once nothing is written to any route.
+func (c *Converter) Close() {
+	for o := range c.topicOutputs {
+		o.producer.Close()
+	}
+}
+
+func (c *Converter) topicOutputs(yield func(*topicOutput) bool) {
+	for _, o := range c.outputs {
+		if topic, isTopic := o.(*topicOutput); isTopic && !yield(topic) {
+			return
+		}
+	}
+}

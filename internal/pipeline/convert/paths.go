@@ -1,0 +1,165 @@
+package convert
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/suggest"
+)
+
+// This file checks the paths of fields that a config names against the schemas that should have them.
+
+// checkFiles finds what the pipeline says of fields that its schema file does not have.
+// A slip there would skip records in silence, or make a table that cannot be changed afterwards.
+func (d *Definition) checkFiles(ctx context.Context, report reporter) {
+	for i, o := range d.Outputs {
+		if !IsTable(o) && o.Schema.File != "" {
+			_, err := o.ReadTarget(ctx)
+			report(fmt.Sprintf("outputs[%d].schema", i), err)
+		}
+	}
+	if d.Schemas == nil || d.Config.Schema == nil || d.Config.Schema.File == "" {
+		return
+	}
+	schema, err := d.Schemas.Located(ctx)
+	if err != nil {
+		report("schema", err)
+		return
+	}
+	d.checkQuality(schema.Type(), report)
+	for _, n := range d.unresolved.strike(schema) {
+		report(n.key, fmt.Errorf("%w (a path that ends with %s may be missing)", checkPath(n.in(schema), n.path), config.Optional))
+	}
+	for i, o := range d.Outputs {
+		key := fmt.Sprintf("outputs[%d]", i)
+		if o.filter != nil {
+			report(key+".filter", o.filter.Check(schema.Type()))
+		}
+		record := o.Sees(schema).Type()
+		for _, path := range slices.Sorted(maps.Keys(o.policy.Rename)) {
+			report(key+".columns.rename."+path, checkPath(record, path))
+		}
+		for _, path := range slices.Sorted(maps.Keys(o.policy.Types)) {
+			report(key+".columns.types."+path, checkPath(record, path))
+		}
+		if IsTable(o) {
+			_, err := table.Rehearse(nil).Table(o.template).Prepare(ctx, o.Hiding.Compile(record).Type(record), o.policy, o.creation)
+			report(key, err)
+		}
+	}
+}
+
+func checkPath(record *model.Type, path string) error {
+	var names []string
+	for _, field := range record.Fields {
+		if field.Name == path {
+			return nil
+		}
+		if rest, within := strings.CutPrefix(path, field.Name+"."); within {
+			return checkPath(field.Type, rest)
+		}
+		names = append(names, field.Name)
+	}
+	name, _, _ := strings.Cut(path, ".")
+	if nearest := suggest.Nearest(name, names); nearest != "" {
+		return fmt.Errorf("the schema has no field %q there; did you mean %q?", name, nearest)
+	}
+	return fmt.Errorf("the schema has no field %q there", name)
+}
+
+// namedPath is a path that some schema must have, since a slip in it would expose the field that was meant.
+type namedPath struct {
+	key, path string
+	// output is nil for a path of the pipeline's own.
+	output *OutputSpec
+}
+
+// in returns the type in which to look for the path.
+func (n namedPath) in(schema *descriptor.Schema) *model.Type {
+	if n.output != nil {
+		return n.output.Sees(schema).Type()
+	}
+	return schema.Type()
+}
+
+func (d *Definition) namedPaths() (named []namedPath) {
+	list := func(key string, paths []string, output *OutputSpec) {
+		for i, path := range paths {
+			named = append(named, namedPath{fmt.Sprintf("%s[%d]", key, i), path, output})
+		}
+	}
+	list("sensitive.fields", d.Config.Sensitive.Fields, nil)
+	var primaryKeys []string // these may be in a record's key alone
+	for i, o := range d.Outputs {
+		primaryKeys = append(primaryKeys, o.PrimaryKey...)
+		key := fmt.Sprintf("outputs[%d].", i)
+		list(key+"columns.keep", o.Columns.Keep, o)
+		list(key+"columns.drop", o.Columns.Drop, o)
+		list(key+"columns.hash", o.Columns.Hash, o)
+		list(key+"allow", o.Allow, o)
+		for _, path := range slices.Sorted(maps.Keys(o.Columns.PolicyTags)) {
+			named = append(named, namedPath{key + "columns.policy_tags." + path, path, o})
+		}
+	}
+	return slices.DeleteFunc(named, func(n namedPath) bool {
+		return strings.HasSuffix(n.path, config.Optional) || slices.Contains(primaryKeys, n.path)
+	})
+}
+
+// unresolved holds the named paths that no schema has been seen to have.
+type unresolved struct {
+	mu    sync.Mutex
+	paths []namedPath
+}
+
+// strike takes off the paths that some schemas have, and returns the rest.
+func (u *unresolved) strike(schemas ...*descriptor.Schema) []namedPath {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, schema := range schemas {
+		u.paths = slices.DeleteFunc(u.paths, func(n namedPath) bool { return hide.Resolves(n.in(schema), n.path) })
+	}
+	return slices.Clone(u.paths)
+}
+
+// RequirePaths returns a hold while the config hides a field that neither a schema, nor the others, nor any
+// declared schema of the pipeline has. A learned schema is exempt, since its keys may be yet to come.
+func (s *Source) RequirePaths(ctx context.Context, schema *descriptor.Schema, others ...*descriptor.Schema) error {
+	s.unresolved.strike(others...)
+	if schema.Learned() || len(s.unresolved.strike(schema)) == 0 {
+		return nil
+	}
+	topics, err := s.Topics(ctx)
+	if err != nil {
+		return err
+	}
+	for _, topic := range topics {
+		declared, err := s.Declared(ctx, topic)
+		if err != nil {
+			return err
+		}
+		for _, known := range declared {
+			s.unresolved.strike(known.Schema)
+		}
+	}
+	var problems []string
+	for _, n := range s.unresolved.strike() {
+		problems = append(problems, fmt.Sprintf("%s is %q, and %v", n.key, n.path, checkPath(n.in(schema), n.path)))
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	return fault.Hold(fault.UnknownField, errors.New(strings.Join(problems, "; ")),
+		"correct the path, or end it with "+config.Optional+" if the field is yet to come or is in another type")
+}

@@ -1,0 +1,134 @@
+package convert
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/sink/table"
+)
+
+// recheckAfter is how old the knowledge of a table may be when a value finds no place in it.
+const recheckAfter = 10 * time.Second
+
+// tableOutput appends a row for each record to a table, or to one of many.
+type tableOutput struct{ outputBase }
+
+// rowWriter appends the present record's row for a route to the conversion's rows. It also
+// reports whether some of the record's data had no column.
+type rowWriter func(route *Route) (rows []byte, unmapped bool, err error)
+
+func (o *tableOutput) write(ctx context.Context, c *Conversion, _ Decision) error {
+	return o.addRow(ctx, c, &c.writer.outputs[o.index], func(route *Route) ([]byte, bool, error) {
+		return c.decoder.AppendRow(c.Rows, route.plan)
+	})
+}
+
+func (o *tableOutput) prepare(ctx context.Context, s *outputSchema) error {
+	_, err := o.makeRoute(ctx, s, false)
+	return err
+}
+
+func (o *tableOutput) addRow(ctx context.Context, c *Conversion, s *outputSchema, write rowWriter) (err error) {
+	route := s.route.Load()
+	if route == nil || !route.Table.Current() {
+		if route, err = o.makeRoute(ctx, s, false); err != nil {
+			return err
+		}
+	}
+	rows, unmapped, err := write(route)
+	// A value found no place. Somebody may have changed the table since it was read.
+	if (err != nil || unmapped) && time.Since(route.madeAt) > recheckAfter {
+		route.Table.Stream.Table().Invalidate()
+		if route, err = o.makeRoute(ctx, s, false); err != nil {
+			return err
+		}
+		rows, unmapped, err = write(route)
+	}
+	if err != nil && errors.Is(err, descriptor.ErrNeedsRescue) {
+		if route, err = o.makeRoute(ctx, s, true); err != nil {
+			return err
+		}
+		rows, unmapped, err = write(route)
+	}
+	switch {
+	case err != nil:
+		return err
+	case unmapped:
+		c.addRow(o.index, Partial, route, rows)
+	default:
+		c.addRow(o.index, Written, route, rows)
+	}
+	return nil
+}
+
+// makeRoute readies a schema's table, which may mean creating it or adding columns.
+func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, needsRescue bool) (*Route, error) {
+	name, err := o.converter.source.TableFor(o.OutputSpec, s.topic.name, s.schema.Name())
+	if err != nil {
+		return nil, err
+	}
+	policy := o.policy
+	policy.Schemaless = s.schema.Learned()
+	policy.NeedsRescue = needsRescue
+	policy.PolicyTags = tagsIn(s.schema.Type(), policy.PolicyTags)
+	if s.keyed != nil {
+		policy.PrimaryKey = s.keyed.PrimaryKey
+	}
+	prepared, err := o.converter.tables.Table(name).Prepare(ctx, s.view.Type(s.schema.Type()), policy, o.creation)
+	if err != nil {
+		return nil, &OutputError{o.OutputSpec, name.String(), err}
+	}
+	if s.keyed != nil && s.keyed.Deletes {
+		prepared.Binding.Doubts = nil // a key is often the text of its column's value
+	}
+	placement := layout.Placement{Binding: prepared.Binding, Layout: prepared.Stream.Layout()}
+	route := &Route{To: prepared.Stream, Output: o.OutputSpec, Table: prepared, plan: s.schema.Plan(placement, o.sight(s.view)), madeAt: time.Now()}
+	s.route.Store(route)
+	o.converter.options.Observer.TableReadied(s.topic.name, route)
+	return route, nil
+}
+
+var (
+	placeholder = regexp.MustCompile(`\{[^{}.]*\}`)
+	notInName   = regexp.MustCompile(`\W`)
+)
+
+// TableFor fills in the placeholders of an output's table. A type without a name goes by its topic's.
+func (s *Source) TableFor(o *OutputSpec, topic, typeName string) (table.Name, error) {
+	values := map[string]string{}
+	if pattern := s.Subscription.Pattern; pattern != nil {
+		for i, text := range pattern.FindStringSubmatch(topic) {
+			if text != "" {
+				values[pattern.SubexpNames()[i]] = text
+			}
+		}
+	}
+	values["topic"] = topic
+	values["type"] = cmp.Or(typeName, topic)
+	fill := func(text string) string {
+		return placeholder.ReplaceAllStringFunc(text, func(match string) string {
+			return notInName.ReplaceAllString(values[strings.Trim(match, "{}")], "_")
+		})
+	}
+	name := table.Name{Project: o.template.Project, Dataset: fill(o.template.Dataset), Table: fill(o.template.Table)}
+	var err error
+	switch {
+	case name.Dataset == "" || name.Table == "":
+		err = fault.Hold(fault.SchemaConflict, fmt.Errorf("topic %s leaves the name %q empty", topic, o.Name),
+			"make the pattern's group match something, or exclude the topic")
+	case s.reserved[name]:
+		err = fault.Hold(fault.SchemaConflict, fmt.Errorf("topic %s would be written to %s, which holds dead letters or results", topic, name),
+			"exclude the topic, or name another table")
+	default:
+		return name, nil
+	}
+	return table.Name{}, &OutputError{Output: o, Err: err}
+}

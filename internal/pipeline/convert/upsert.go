@@ -1,0 +1,202 @@
+package convert
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/hide"
+)
+
+// ErrNeedsRecord says that an upsert table cannot be prepared from a schema alone, since its primary key is in the records' keys.
+var ErrNeedsRecord = errors.New("only a record's key can tell the table's primary key")
+
+// upsertOutput keeps one row for each key in a table.
+//
+// BigQuery applies the change with the highest sequence, whatever the order of arrival. That is
+// the table's era for the topic, then the offset, then 0 in a backfill, which so loses every tie.
+type upsertOutput struct{ tableOutput }
+
+// changeKind tells apart the changes that need a route of their own.
+type changeKind struct {
+	output     int
+	value, key *descriptor.Schema
+	deletes    bool
+}
+
+// era is what a table ranks the changes from one topic by, before their offsets.
+type era struct {
+	topicID [16]byte
+	number  uint64
+}
+
+// checkUpsertFilter refuses a filter that cannot be applied to deletes.
+func checkUpsertFilter(o *OutputSpec) error {
+	if o.filtersRows && len(o.filter.Variables()) > 1 {
+		return errors.New("a delete has no record, so this filter could not say whether it is for this table; read either the record, or only its topic, key and headers")
+	}
+	return nil
+}
+
+func (o *upsertOutput) decide(c *Conversion) (Decision, error) {
+	op := c.decoder.Op()
+	decision := Decision{Verdict: Written, Deletes: c.schema == nil || op == descriptor.Delete}
+	hasRow := !decision.Deletes && op != descriptor.Truncate
+	if o.filter == nil || o.filtersRows && !hasRow {
+		return decision, nil
+	}
+	if err := requireSent(c, func(_ int, name string) bool { return o.filter.Reads(name) }); err != nil {
+		return decision, err
+	}
+	wanted, err := c.evaluator.Bool(o.filter, &c.input)
+	switch {
+	case wanted:
+		return decision, nil
+	case o.filtersRows && (op == descriptor.Update || op == descriptor.Read):
+		// A row that was changed to fall outside the filter must leave the mirror.
+		return Decision{Verdict: Written, Deletes: true}, err
+	default:
+		return Decision{Verdict: Filtered}, err
+	}
+}
+
+func (o *upsertOutput) write(ctx context.Context, c *Conversion, decision Decision) error {
+	if c.decoder.Op() == descriptor.Truncate {
+		return o.truncated(c)
+	}
+	s, err := o.schemaOfChange(ctx, c, decision.Deletes)
+	if err != nil {
+		return err
+	}
+	if s == nil {
+		c.skip(o.index, Tombstone)
+		return nil
+	}
+	return o.addRow(ctx, c, s, func(route *Route) ([]byte, bool, error) { return o.appendChange(ctx, c, s.keyed, route) })
+}
+
+// schemaOfChange returns nil for a delete that has nothing to delete.
+func (o *upsertOutput) schemaOfChange(ctx context.Context, c *Conversion, deletes bool) (_ *outputSchema, err error) {
+	kind := changeKind{output: o.index, value: c.schema, deletes: deletes}
+	if c.schema == nil && c.Record().Key == nil {
+		return nil, nil
+	}
+	if !deletes {
+		// An upsert replaces the whole row, so it would overwrite a value that was not sent with nothing.
+		isShown := func(cell int, _ string) bool {
+			treatment, _ := c.writer.outputs[o.index].view.Root().Field(cell)
+			return treatment != hide.Hidden
+		}
+		if err := requireSent(c, isShown); err != nil {
+			return nil, err
+		}
+	}
+	if deletes || !c.schema.HasFields(o.PrimaryKey) {
+		if kind.key, err = c.decoder.DecodeKey(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s, err := o.compileChange(c.topic, kind)
+	if err != nil && c.schema == nil && o.converter.source.Config.Envelope != "" {
+		return nil, nil //nolint:nilerr // the delete before this tombstone had the row
+	}
+	if err != nil || !deletes {
+		return s, err
+	}
+	if route := s.route.Load(); route != nil && route.Table.Current() {
+		return s, nil
+	}
+	// A table that is made for a delete would take its types from the key alone.
+	if exists, err := o.tableExists(ctx, c); !exists {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (o *upsertOutput) tableExists(ctx context.Context, c *Conversion) (bool, error) {
+	name, err := o.converter.source.TableFor(o.OutputSpec, c.Topic, "")
+	if err != nil {
+		return false, err
+	}
+	exists, err := o.converter.tables.Table(name).Exists(ctx, c.Received)
+	if err != nil {
+		return false, &OutputError{Output: o.OutputSpec, Err: err}
+	}
+	return exists, nil
+}
+
+func (o *upsertOutput) prepare(ctx context.Context, value *outputSchema) error {
+	if !value.schema.HasFields(o.PrimaryKey) {
+		return ErrNeedsRecord
+	}
+	s, err := o.compileChange(value.topic, changeKind{output: o.index, value: value.schema})
+	if err != nil {
+		return err
+	}
+	return o.tableOutput.prepare(ctx, s)
+}
+
+// compileChange compiles one kind of change, unless it has before.
+func (o *upsertOutput) compileChange(t *topicSchemas, kind changeKind) (*outputSchema, error) {
+	t.mu.RLock()
+	s := t.changes[kind]
+	t.mu.RUnlock()
+	if s != nil {
+		return s, nil
+	}
+	keyed, err := descriptor.NewKeyed(kind.value, kind.key, o.PrimaryKey, kind.deletes)
+	if err != nil {
+		return nil, err
+	}
+	s = &outputSchema{topic: t, schema: keyed.Schema, keyed: keyed, view: o.Hiding.Compile(keyed.Schema.Type())}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.changes == nil || len(t.changes) >= maxSchemas {
+		t.changes = map[changeKind]*outputSchema{}
+	}
+	t.changes[kind] = s
+	return s, nil
+}
+
+func (o *upsertOutput) appendChange(ctx context.Context, c *Conversion, keyed *descriptor.Keyed, route *Route) (rows []byte, unmapped bool, err error) {
+	current := route.era.Load()
+	if current == nil || current.topicID != c.TopicID {
+		current = &era{topicID: c.TopicID}
+		t := route.Table.Stream.Table()
+		if current.number, err = t.Claim(ctx, c.Topic, c.TopicID); err != nil {
+			return nil, false, &OutputError{o.OutputSpec, t.Name().String(), err}
+		}
+		route.era.Store(current)
+	}
+	live := uint64(1)
+	if o.converter.options.Backfill {
+		live = 0
+	}
+	return c.decoder.AppendChange(c.Rows, route.plan, keyed, current.number, uint64(c.Record().Offset), live)
+}
+
+func (o *upsertOutput) truncated(c *Conversion) error {
+	cause := fmt.Errorf("the database's table was truncated (topic %s, partition %d, offset %d), and BigQuery cannot apply that in order with the other changes",
+		c.Topic, c.Partition, c.Record().Offset)
+	if o.OnTruncate == "dead-letter" {
+		return &fault.Error{Class: fault.BadRecord, ID: fault.TableTruncated, Cause: cause, Remedy: "the rows with an earlier change_time are gone from the database"}
+	}
+	return &OutputError{Output: o.OutputSpec, Err: fault.Hold(fault.TableTruncated, cause,
+		"set on_truncate: dead-letter to go on, and leave the rows with an earlier change_time out of queries; or mirror a new snapshot into a new table")}
+}
+
+// requireSent refuses a change that lacks a value which is needed.
+func requireSent(c *Conversion, needs func(cell int, name string) bool) error {
+	for _, cell := range c.decoder.Unsent() {
+		if name := c.schema.Type().Fields[cell].Name; needs(cell, name) {
+			return &fault.Error{
+				Class: fault.BadRecord, ID: fault.Unsent, Field: name,
+				Cause:  errors.New("the database did not send this value, so the row was not changed"),
+				Remedy: "give the table REPLICA IDENTITY FULL and update the row again, or drop the field and keep it out of the filter",
+			}
+		}
+	}
+	return nil
+}

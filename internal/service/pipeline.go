@@ -1,0 +1,159 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/plugin/kzap"
+	"go.uber.org/zap"
+
+	"github.com/weir/weir/consumer"
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/config/wire"
+	"github.com/weir/weir/internal/monitor/history"
+	"github.com/weir/weir/internal/monitor/lag"
+	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/support/backoff"
+)
+
+// Pipeline is a pipeline with the consumer that feeds it.
+type Pipeline struct {
+	*pipeline.Pipeline
+	source   *convert.Source
+	consumer *consumer.Consumer
+	log      *zap.Logger
+	// profiles is nil in a backfill, whose records have been counted once.
+	profiles *profiles
+	history  history.History
+}
+
+func (s *Service) newPipeline(c *config.Config, d *convert.Definition) (_ *Pipeline, err error) {
+	p := &Pipeline{source: d.Source, log: s.options.Log.With(zap.String("pipeline", d.Name()))}
+	if s.options.Backfill == nil {
+		p.profiles = newProfiles(d.Config, s.results, p.log)
+	}
+	p.Pipeline = pipeline.New(d, pipeline.Options{
+		Log: p.log, Tables: s.tables, Letters: wire.DeadLetters(c, d.Config, d.Kafka, s.tables),
+		Profiler: p.Profiler(), Backfill: s.options.Backfill, Brief: s.options.UntilCaughtUp,
+	})
+	settings := consumerConfig(c, d, s.options)
+	settings.Handle = p.Handle
+	settings.Publisher = p.Publisher()
+	settings.OnEvent = func(event consumer.Event) {
+		if p.profiles != nil {
+			p.profiles.onEvent(event)
+		}
+		p.OnEvent(event)
+	}
+	if p.log.Core().Enabled(zap.DebugLevel) {
+		settings.Cluster = cluster.WithLogger(settings.Cluster, kzap.New(p.log.Named("kafka"), kzap.Level(kgo.LogLevelInfo)))
+	}
+	p.consumer, err = consumer.New(settings)
+	return p, err
+}
+
+var startModes = map[string]consumer.StartMode{
+	"earliest": consumer.Earliest, "latest": consumer.Latest, "time": consumer.AtTime, "committed": consumer.CommittedOnly,
+}
+
+func consumerConfig(c *config.Config, d *convert.Definition, options Options) consumer.Config {
+	p := d.Config
+	return consumer.Config{
+		Cluster: d.Kafka, Group: p.Group, SessionTimeout: p.Kafka.SessionTimeout, ServerSideGroup: p.Kafka.GroupProtocol == "consumer",
+		Topics: p.Topics, Pattern: p.TopicPattern, Exclude: p.ExcludeTopics,
+		Start: startModes[p.Start.Mode], StartTime: p.Start.Time, HoldOnGap: p.OnGap == "hold",
+		UntilCaughtUp: options.UntilCaughtUp, EndTime: options.EndTime,
+		Memory: int64(c.Memory) / int64(len(c.Pipelines)), DrainTimeout: c.Drain,
+		ExactlyOnce: p.Delivery == config.ExactlyOnce, ReuseRecords: true,
+	}
+}
+
+// Name returns the pipeline's name.
+func (p *Pipeline) Name() string { return p.source.Name() }
+
+// Config returns the pipeline's settings.
+func (p *Pipeline) Config() *config.Pipeline { return p.source.Config }
+
+// Status does no I/O.
+func (p *Pipeline) Status() pipeline.Status { return p.StatusWith(p.consumer.Status()) }
+
+// run consumes until ctx ends, and then drains. If the consumer cannot start, it calls stopAll.
+func (p *Pipeline) run(ctx context.Context, options Options, stopAll func()) error {
+	if p.profiles != nil {
+		defer outlast(ctx, p.profiles.run)()
+	}
+	defer p.source.Schemas.Close()
+	stopDelivering := outlast(ctx, p.Run)
+	defer stopDelivering()
+	var helpers sync.WaitGroup
+	helpers.Go(func() {
+		if why := p.source.Unmatched(ctx); why != "" {
+			p.log.Warn(why)
+		}
+	})
+
+	consuming, stop := context.WithCancel(ctx)
+	var held error
+	if options.UntilCaughtUp {
+		helpers.Go(func() {
+			held = p.awaitLastingHold(consuming, options.LastingHold)
+			if held != nil {
+				stop()
+				stopDelivering() // the drain would wait in vain for what is held
+			}
+		})
+	}
+	err := p.consumer.Run(consuming)
+	if errors.Is(err, consumer.ErrCannotStart) {
+		stopAll()
+	}
+	stop()
+	helpers.Wait()
+	return errors.Join(held, err)
+}
+
+// awaitLastingHold returns a hold that has lasted, once the rest of the pipeline has finished what it can.
+func (p *Pipeline) awaitLastingHold(ctx context.Context, lasting time.Duration) error {
+	var progress history.Totals
+	movedAt := time.Now()
+	for backoff.Sleep(ctx, lasting/20) == nil {
+		status := p.Status()
+		var hold error
+		retrying := false // what is being retried may yet go through
+		for _, trouble := range status.Troubles {
+			switch {
+			case !trouble.Held:
+				retrying = true
+			case time.Since(trouble.Since) < lasting:
+			case trouble.Table != "":
+				hold = fmt.Errorf("table %s: %w", trouble.Table, trouble)
+			default:
+				hold = trouble
+			}
+		}
+		if totals := Totals(status); totals != progress || retrying {
+			progress = totals
+			movedAt = time.Now()
+		}
+		if hold != nil && time.Since(movedAt) >= lasting/2 {
+			return fmt.Errorf("held: %w", hold)
+		}
+	}
+	return nil
+}
+
+// positions says where this process is in each of its partitions that has begun.
+func (p *Pipeline) positions() (positions []lag.Position) {
+	for _, s := range p.consumer.Status().Partitions {
+		if s.Finished >= 0 {
+			positions = append(positions, lag.Position{Topic: s.Topic, Partition: s.Partition, Offset: s.Finished, Time: s.Oldest})
+		}
+	}
+	return positions
+}

@@ -1,0 +1,137 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/weir/weir/consumer"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/support/logging"
+	"github.com/weir/weir/quality"
+)
+
+// profiles joins a pipeline's profiler to the results hub, through which the pods of a group share their counts.
+type profiles struct {
+	*quality.Profiler
+	pipeline string
+	hub      *results.Hub
+	log      *zap.Logger
+	repeats  logging.Repeats[string]
+	// gaveUp says that a partition has gone to another pod, which should hear at once what is counted.
+	gaveUp chan struct{}
+}
+
+// newProfiles must be called before the hub runs.
+func newProfiles(p *config.Pipeline, hub *results.Hub, log *zap.Logger) *profiles {
+	m := &profiles{pipeline: p.Name, hub: hub, log: log, gaveUp: make(chan struct{}, 1)}
+	q := &p.Quality
+	settings := quality.Config{
+		Window: q.Window, EventTime: q.EventTime, MaxAge: q.MaxAge, Memory: int64(q.MaxMemory), Hiding: spellHiding(p),
+		Distinct: q.Profile.Distinct, Top: q.Profile.Top, Quantiles: q.Profile.Quantiles, GroupBy: q.Profile.GroupBy,
+		Publish: m.publish,
+	}
+	for _, rule := range q.Rules {
+		settings.Rules = append(settings.Rules, rule.Name)
+	}
+	m.Profiler = quality.NewProfiler(settings)
+	for _, topic := range p.Topics {
+		m.Expect(topic)
+	}
+	hub.Listen(results.Profile, func(r results.Result) {
+		if r.Name == p.Name {
+			m.warnIf(m.Absorb(r.State), "a profile in the results topic is left out")
+		}
+	})
+	return m
+}
+
+// spellHiding spells the settings that hide fields. It is empty without any.
+func spellHiding(p *config.Pipeline) string {
+	if !p.Hides() {
+		return ""
+	}
+	settings := [][]string{p.Sensitive.Fields, p.Sensitive.Tags}
+	for _, o := range p.Outputs {
+		if c := o.Columns; len(c.Keep)+len(c.Drop)+len(c.Hash)+len(c.PolicyTags) > 0 {
+			settings = append(settings, c.Keep, c.Drop, c.Hash, slices.Sorted(maps.Keys(c.PolicyTags)))
+		}
+	}
+	return fmt.Sprintf("%q", settings)
+}
+
+func (m *profiles) warnIf(err error, message string) {
+	if err == nil {
+		return
+	}
+	if _, due := m.repeats.Due(message); due {
+		m.log.Warn(message, zap.Error(err))
+	}
+}
+
+func (m *profiles) publish(part quality.Part) {
+	profile := &part.Profile
+	result := func(kind results.Kind, id string, value any, state []byte) {
+		encoded, err := json.Marshal(value)
+		m.warnIf(err, "a profile cannot be published")
+		if err == nil {
+			m.hub.Publish(results.Result{ID: id, Kind: kind, Name: m.pipeline, Time: profile.Start, Value: encoded, State: state})
+		}
+	}
+	result(results.Profile, fmt.Sprintf("%s/%s/%d/%s", m.pipeline, profile.Topic, profile.Start.UnixMilli(), part.ID), profile, part.State)
+	for _, f := range part.Failures {
+		result(results.Failure, fmt.Sprintf("%s/%s/%s/%d/%d", m.pipeline, f.Rule, profile.Topic, f.Partition, f.Offset), struct {
+			Topic string `json:"topic"`
+			quality.Failure
+		}{profile.Topic, f}, nil)
+	}
+}
+
+// run publishes the counts as they change until ctx ends, which is after the drain, and then the rest.
+func (m *profiles) run(ctx context.Context) {
+	defer m.PublishAll()
+	ticker := time.NewTicker(m.TickEvery())
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.gaveUp:
+			m.PublishAll()
+		case <-ticker.C:
+			m.Tick()
+		}
+	}
+}
+
+func (m *profiles) onEvent(event consumer.Event) {
+	switch event.Kind {
+	case consumer.Started, consumer.StartedFresh, consumer.Truncated, consumer.Recreated:
+		m.Resume(event.Topic, event.Partition)
+	case consumer.Stopped:
+		select {
+		case m.gaveUp <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Profiler returns the pipeline's windows. It is nil in a backfill.
+func (p *Pipeline) Profiler() *quality.Profiler {
+	if p.profiles == nil {
+		return nil
+	}
+	return p.profiles.Profiler
+}
+
+// Profiles returns each topic's windows merged into one profile. It is not for a backfill.
+func (p *Pipeline) Profiles() []quality.Profile {
+	merged, _ := p.profiles.Profiles(quality.Query{Total: true})
+	return merged
+}

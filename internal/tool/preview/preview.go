@@ -1,0 +1,123 @@
+// Package preview shows what records would become. It writes and commits nothing.
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/sink/table"
+)
+
+// Previewed is what one record would become at one output. In a pipeline
+// with rules, each record first gets one without an Output, which has Failed or Bad.
+type Previewed struct {
+	Record *cluster.PartitionRecord
+	// Place says where the record is, in words.
+	Place  string
+	Output string
+	Failed []FailedRule
+	// Table or Topic, and Row, a JSON object, are set for a row; Skipped or Bad otherwise.
+	Table, Topic string
+	Row          []byte
+	Skipped      string
+	Bad          error
+}
+
+// FailedRule is a rule that a record does not meet.
+type FailedRule struct {
+	Name string `json:"rule"`
+	// Reason is set where the rule could not be evaluated.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Preview shows the records of one pipeline.
+type Preview struct {
+	*convert.Definition
+	// Tables, unless it is nil, is where the tables' present columns are read.
+	Tables *table.Client
+	Show   func(Previewed) error
+}
+
+// HasAnythingToShow is false for a pipeline that only profiles.
+func HasAnythingToShow(d *convert.Definition) bool {
+	return len(d.Outputs) > 0 || len(d.Config.Quality.Rules) > 0
+}
+
+// Topic shows up to limit of a topic's newest records, and returns how many it has shown.
+func (p Preview) Topic(ctx context.Context, topic string, limit int) (int, error) {
+	sample, err := cluster.Latest(ctx, p.Kafka, topic, max(limit, convert.SampleRecords))
+	if cluster.IsMissingTopic(err) {
+		return 0, fmt.Errorf("topic %s does not exist, or this user may not see it; `weir preview FILE` needs no topic", topic)
+	} else if err != nil {
+		return 0, err
+	}
+	records := sample[max(len(sample)-limit, 0):]
+	return len(records), p.show(ctx, p.Source, topic, records, sample, func(r *cluster.PartitionRecord) string {
+		return fmt.Sprintf("%s/%d offset %d", topic, r.Partition, r.Offset)
+	})
+}
+
+// show types the new keys of schemaless JSON from sample.
+func (p Preview) show(ctx context.Context, source *convert.Source, topic string, records, sample []cluster.PartitionRecord, place func(*cluster.PartitionRecord) string) error {
+	if !HasAnythingToShow(p.Definition) {
+		return errors.New("the pipeline has no output and no rule, so there is nothing to show")
+	}
+	converter := convert.New(source, p.Outputs, table.Rehearse(p.Tables), convert.Options{})
+	return converter.ConvertEach(ctx, topic, records, sample, func(c *convert.Conversion, record *cluster.PartitionRecord, err error) error {
+		if err != nil {
+			return err
+		}
+		var all []Previewed
+		if len(p.Config.Quality.Rules) > 0 {
+			all = append(all, rulesOf(c))
+		}
+		for _, outcome := range c.Outcomes {
+			all = append(all, p.describe(c, outcome))
+		}
+		for _, previewed := range all {
+			previewed.Record = record
+			previewed.Place = place(record)
+			if err := p.Show(previewed); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func rulesOf(c *convert.Conversion) Previewed {
+	previewed := Previewed{Failed: []FailedRule{}}
+	if len(c.Outcomes) == 0 { // otherwise each output says it
+		previewed.Bad = c.Unreadable
+	}
+	for _, rule := range c.FailedRules {
+		failed := FailedRule{Name: rule.Name}
+		if rule.Err != nil {
+			failed.Reason = rule.Err.Error()
+		}
+		previewed.Failed = append(previewed.Failed, failed)
+	}
+	return previewed
+}
+
+func (p Preview) describe(c *convert.Conversion, outcome convert.Outcome) Previewed {
+	output := p.Outputs[outcome.Output]
+	previewed := Previewed{Output: output.Name, Topic: output.Topic, Bad: outcome.Reason}
+	switch outcome.Verdict {
+	case convert.Filtered:
+		previewed.Skipped = "the filter leaves it out"
+	case convert.Tombstone:
+		previewed.Skipped = "it is a tombstone"
+	case convert.Written, convert.Partial:
+		previewed.Row, previewed.Bad = outcome.Route.JSON(c.Rows[outcome.Start:outcome.End])
+		if outcome.Route.Table != nil {
+			previewed.Table = outcome.Route.Table.Stream.Table().Name().String()
+		} else if previewed.Row == nil {
+			previewed.Skipped = "it is a tombstone, which is passed on as one"
+		}
+	}
+	return previewed
+}

@@ -1,0 +1,291 @@
+// Package replay sends dead letters again, to the output that failed.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/config/wire"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/worker"
+)
+
+const (
+	// A round's rows are written and then marked, so these also bound what a crash can repeat.
+	roundLetters, roundBytes = convert.SampleRecords, 4 << 20
+	// staleTries is how often a letter is converted, for a table that keeps changing.
+	staleTries = 3
+)
+
+// Result says what became of a letter.
+type Result string
+
+// The first two end in a mark. After the others the letter is as it was.
+const (
+	Written  Result = "written"
+	Skipped  Result = "skipped"
+	Failed   Result = "failed"
+	NoOutput Result = "no-output"
+	Broken   Result = "broken"
+)
+
+// Replayed is a letter and its result.
+type Replayed struct {
+	Letter deadletter.Letter
+	Result Result
+	// Reason is the present one, for a letter that is left as it was.
+	Reason error
+
+	row worker.Delivery
+}
+
+// Mended says whether the letter needs nothing more.
+func (r *Replayed) Mended() bool { return r.Result == Written || r.Result == Skipped }
+
+// Options say which letters to replay, and who hears of them.
+type Options struct {
+	Filter deadletter.Filter
+	// DryRun converts the letters, and writes and marks nothing.
+	DryRun bool
+	Report func(*Replayed) error
+	// Waiting hears of each passing error that is being waited out.
+	Waiting func(error)
+}
+
+// replayer takes letters in rounds, each of one output and topic.
+type replayer struct {
+	Options
+	*convert.Definition
+	store  deadletter.Store
+	tables *table.Client
+	// lettersTable is nil where the letters are kept elsewhere.
+	lettersTable *table.Table
+	canMark      bool
+
+	// converter is for the round's output alone, and source is its own.
+	converter *convert.Converter
+	source    *convert.Source
+	round     []*Replayed
+	bytes     int64
+}
+
+// Run sends each of a pipeline's letters that has no mark to the output that failed, and then marks it.
+// The pipeline must have outputs. When ctx ends, the rows that were stored still get their marks.
+func Run(ctx context.Context, c *config.Config, d *convert.Definition, tables *table.Client, options Options) error {
+	r := &replayer{Options: options, Definition: d, store: wire.DeadLetters(c, d.Config, d.Kafka, tables), tables: tables}
+	defer r.store.Close()
+	defer r.closeConverter()
+	if name := d.Config.DeadLetters.Table; name != "" {
+		r.lettersTable = tables.Table(wire.TableName(c, name))
+	}
+	if r.DryRun {
+		r.tables = table.Rehearse(tables)
+	}
+	r.Filter.Pipeline = d.Name()
+	r.Filter.Pending = true
+	r.Filter.Bytes = true
+	if err := r.store.Read(ctx, r.Filter, func(letter deadletter.Letter) error { return r.take(ctx, letter) }); err != nil {
+		return err
+	}
+	return r.finishRound(ctx)
+}
+
+func (r *replayer) take(ctx context.Context, letter deadletter.Letter) error {
+	isNewOutput := len(r.round) == 0 || r.round[0].Letter.Output != letter.Output
+	if isNewOutput || r.round[0].Letter.Topic != letter.Topic || len(r.round) >= roundLetters || r.bytes >= roundBytes {
+		if err := r.finishRound(ctx); err != nil {
+			return err
+		}
+	}
+	l := &Replayed{Letter: letter}
+	r.round = append(r.round, l)
+	r.bytes += letter.Size
+	at := slices.IndexFunc(r.Outputs, func(o *convert.OutputSpec) bool { return o.Name == letter.Output })
+	switch {
+	case at < 0:
+		l.Result = NoOutput
+		l.Reason = fmt.Errorf("the pipeline has no output %q any more; replay with a config that has", letter.Output)
+		return nil
+	case letter.Broken:
+		l.Result = Broken
+		l.Reason = errors.New("a part of it is missing or was changed; if its writer was stopped halfway, the record was read again")
+	}
+	if isNewOutput {
+		return r.openConverter(ctx, r.Outputs[at])
+	}
+	return nil
+}
+
+// openConverter reopens the source, so that nothing which was learned from another output's table types this one's rows.
+func (r *replayer) openConverter(ctx context.Context, output *convert.OutputSpec) (err error) {
+	r.closeConverter()
+	if r.source, err = r.Reopen(ctx, nil); err != nil {
+		return err
+	}
+	r.converter = convert.New(r.source, []*convert.OutputSpec{output}, r.tables, convert.Options{})
+	return nil
+}
+
+func (r *replayer) closeConverter() {
+	if r.converter != nil {
+		r.converter.Close()
+		r.source.Schemas.Close()
+		r.converter = nil
+	}
+}
+
+func (r *replayer) finishRound(ctx context.Context) error {
+	round := r.round
+	r.round = nil
+	r.bytes = 0
+	if len(round) == 0 {
+		return nil
+	}
+	var err error
+	for tries := 0; tries < staleTries && err == nil; tries++ {
+		left := slices.DeleteFunc(slices.Clone(round), func(l *Replayed) bool { return l.Result != "" && !errors.Is(l.Reason, table.ErrStale) })
+		if len(left) == 0 {
+			break
+		}
+		if err = r.convert(ctx, left); err == nil && !r.DryRun {
+			err = r.write(ctx, left)
+		}
+	}
+	// A letter without a result was never reached.
+	round = slices.DeleteFunc(round, func(l *Replayed) bool { return l.Result == "" })
+	if !r.DryRun {
+		if markErr := r.mark(context.WithoutCancel(ctx), round); markErr != nil {
+			return errors.Join(err, markErr)
+		}
+	}
+	for _, l := range round {
+		if reportErr := r.Report(l); reportErr != nil {
+			return errors.Join(err, reportErr)
+		}
+	}
+	return err
+}
+
+// convert gives each letter a result, or else a row.
+func (r *replayer) convert(ctx context.Context, letters []*Replayed) error {
+	records := make([]cluster.PartitionRecord, len(letters))
+	for i, l := range letters {
+		records[i] = cluster.PartitionRecord{Partition: l.Letter.Partition, Record: *l.Letter.Record}
+		l.Result = ""
+		l.Reason = nil
+		l.row = worker.Delivery{}
+	}
+	next := 0
+	return r.converter.ConvertEach(ctx, letters[0].Letter.Topic, records, records, func(c *convert.Conversion, _ *cluster.PartitionRecord, err error) error {
+		l := letters[next]
+		next++
+		switch {
+		case err != nil && (ctx.Err() != nil || fault.Of(err).Class == fault.Passing):
+			return err
+		case err != nil: // a hold, which may be this record's schema's alone
+			l.Result = Failed
+			l.Reason = err
+		case c.Outcomes[0].Verdict == convert.Bad:
+			l.Result = Failed
+			l.Reason = c.Outcomes[0].Reason
+		case c.Outcomes[0].Verdict == convert.Filtered && r.Filter.Output == "" && r.hasTwin(l.Letter.Output):
+			l.Result = NoOutput
+			l.Reason = fmt.Errorf("the filter of %s leaves it out, but outputs that share a name go by their order; "+
+				"put them in the order that they had or, to skip the record, name the output with --output", l.Letter.Output)
+		case c.Outcomes[0].Route == nil:
+			l.Result = Skipped
+		case r.DryRun:
+			l.Result = Written
+		default:
+			l.row = worker.Delivery{To: c.Outcomes[0].Route.To, Rows: [][]byte{slices.Clone(c.Rows)}}
+		}
+		return nil
+	})
+}
+
+// hasTwin reports whether another output has the same table or topic, so that the two may have swapped names.
+func (r *replayer) hasTwin(name string) bool {
+	destination, _, _ := strings.Cut(name, "#")
+	return slices.ContainsFunc(r.Outputs, func(o *convert.OutputSpec) bool { return o.Name == destination+"#2" })
+}
+
+// write stores the letters' rows. It returns an error only for what should end the replay.
+func (r *replayer) write(ctx context.Context, letters []*Replayed) error {
+	letters = slices.DeleteFunc(slices.Clone(letters), func(l *Replayed) bool { return l.row.To == nil })
+	if len(letters) == 0 {
+		return nil
+	}
+	if err := r.proveMarks(ctx); err != nil {
+		return err
+	}
+	deliveries := make([]worker.Delivery, len(letters))
+	for i, l := range letters {
+		deliveries[i] = l.row
+	}
+	receipts, gaveUp := deliverAll(ctx, deliveries, r.Waiting)
+	for i, receipt := range receipts {
+		l := letters[i]
+		switch {
+		case receipt.Stored > 0:
+			l.Result = Written
+		case len(receipt.Refused) > 0:
+			l.Result = Failed
+			l.Reason = pipeline.AsRecordFault(receipt.Refused[0].Reason)
+		default:
+			l.Result = Failed
+			l.Reason = gaveUp
+		}
+	}
+	if gaveUp != nil && fault.Of(gaveUp).Class == fault.Passing {
+		return gaveUp
+	}
+	return nil
+}
+
+// proveMarks comes before the first row, which an account that cannot mark would repeat with every try.
+func (r *replayer) proveMarks(ctx context.Context) error {
+	if r.canMark {
+		return nil
+	}
+	err := fault.Persist(ctx, func() error {
+		if err := r.store.Prepare(ctx); err != nil || r.lettersTable == nil {
+			return err
+		}
+		return r.lettersTable.CheckWrite(ctx)
+	})
+	r.canMark = err == nil
+	if err != nil {
+		return fmt.Errorf("no row was written, since its letter could not be marked as replayed: %w", err)
+	}
+	return nil
+}
+
+func (r *replayer) mark(ctx context.Context, letters []*Replayed) error {
+	var marks [][]byte
+	now := time.Now()
+	for _, l := range letters {
+		if l.Mended() {
+			marks = r.store.EncodeMark(marks, l.Letter, now)
+		}
+	}
+	if len(marks) == 0 {
+		return nil
+	}
+	if _, err := deliverAll(ctx, []worker.Delivery{{To: r.store, Rows: marks}}, r.Waiting); err != nil {
+		first := letters[0].Letter
+		last := letters[len(letters)-1].Letter
+		return fmt.Errorf("%d letters for %s, from %s/%d offset %d to %s/%d offset %d, were replayed but not marked, so another replay would repeat their rows: %w",
+			len(marks), first.Output, first.Topic, first.Partition, first.Record.Offset, last.Topic, last.Partition, last.Record.Offset, err)
+	}
+	return nil
+}
