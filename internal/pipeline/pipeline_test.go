@@ -66,7 +66,7 @@ pipelines: [{name: shop, topics: [orders], format: json, %s}]`, e.Kafka, e.BigQu
 		ExactlyOnce: d.Config.Delivery == config.ExactlyOnce, Publisher: b.Publisher(), Handle: b.Handle, OnEvent: b.OnEvent,
 	}))
 	var running sync.WaitGroup
-	running.Go(func() { b.Run(t.Context()) })
+	running.Go(func() { b.Pipeline.Run(t.Context()) })
 	running.Go(func() { _ = b.consumer.Run(t.Context()) })
 	t.Cleanup(func() {
 		running.Wait()

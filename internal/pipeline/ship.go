@@ -70,7 +70,8 @@ func (p *Pipeline) ship(batch *consumer.Batch, conversion *convert.Conversion) {
 	counts := make([]OutputCounts, len(p.pools))
 	for i := range conversion.Outcomes {
 		outcome := &conversion.Outcomes[i]
-		switch count := &counts[outcome.Output]; outcome.Verdict {
+		count := &counts[outcome.Output]
+		switch outcome.Verdict {
 		case convert.Filtered:
 			count.Filtered++
 		case convert.Tombstone:
