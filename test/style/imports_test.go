@@ -93,9 +93,9 @@ var rules = []rule{
 		breach: [2]string{"cmd/weir/run.go", "github.com/twmb/franz-go/pkg/kgo"},
 	},
 	{
-		says: "the sandbox shares no encoding code with the sink, only the loading of schema files",
+		says: "the sandbox shares no encoding code with the sink, only the reading of files",
 		from: "internal/sandbox/...", never: "consumer/... committer/... worker/... descriptor/... quality/... internal/... " +
-			"-internal/sandbox/... -internal/schema/protosource -internal/support/textfile", indirectly: true,
+			"-internal/sandbox/... -internal/schema/protosource -internal/support/textfile -internal/support/avrofile", indirectly: true,
 		breach: [2]string{"internal/schema/protosource/set.go", "internal/record/decimal"},
 	},
 	{

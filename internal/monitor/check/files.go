@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/client/bucket"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/support/avrofile"
 )
 
 const (
@@ -178,7 +179,7 @@ func (r *run) readFile(ctx context.Context, s *side, index int32, content io.Rea
 		in = bufio.NewReaderSize(unzipped, peekBytes)
 	}
 	defer r.decoder.End()
-	switch isContainer := hasPrefix(in, containerMagic); {
+	switch isContainer := hasPrefix(in, avrofile.Magic); {
 	case isContainer != (s.Decoding.Format == descriptor.Avro):
 		return mend(fmt.Errorf("it is not in the format %s", s.Decoding.Format), "set format; avro takes container files")
 	case isContainer:

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"maps"
 	"math/big"
 	"slices"
@@ -45,7 +46,7 @@ func (e *avroEncoder) sameEncoding(other encoder) bool {
 func (e *avroEncoder) key(value []byte, field string) ([]byte, error) {
 	var record any
 	if _, err := e.compiled.Decode(value, &record); err != nil {
-		return nil, errNotAvro
+		return nil, errors.New("the bytes do not match the file's schema")
 	}
 	return keyOf(record, field)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
+
+	"github.com/weir/weir/internal/support/avrofile"
 )
 
 func containerOf(t *testing.T, schema string, records []Record, opts ...ocf.WriterOpt) string {
@@ -62,7 +64,7 @@ func TestAContainerTellsItsSchemaAndRefusesAnother(t *testing.T) {
 func TestADamagedContainerIsRefused(t *testing.T) {
 	header := len(containerOf(t, `"string"`, nil))
 	whole := containerOf(t, `"string"`, []Record{{Value: []byte("\x04hi")}})
-	for size := len(containerMagic); size < len(whole); size++ {
+	for size := len(avrofile.Magic); size < len(whole); size++ {
 		if _, err := read(t, Source{}, whole[:size]); size != header && (err == nil || !strings.Contains(err.Error(), "cut short")) {
 			t.Errorf("cut at %d of %d bytes: %v", size, len(whole), err)
 		}

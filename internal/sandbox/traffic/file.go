@@ -4,7 +4,6 @@ package traffic
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -12,6 +11,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/weir/weir/internal/support/avrofile"
 )
 
 // MaxRecordBytes limits a line, an encoded record and a container file's block.
@@ -108,31 +109,49 @@ func (f *File) fill(name string, input *bufio.Reader, enc encoder, src Source) e
 		return errors.Join(writeChunk(out, key), writeChunk(out, append([]byte{}, value...)))
 	}
 
-	magic, err := input.Peek(len(containerMagic))
+	magic, err := input.Peek(len(avrofile.Magic))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	f.Container = bytes.Equal(magic, containerMagic)
+	f.Container = string(magic) == avrofile.Magic
 	if !f.Container {
 		f.Schema = enc.schema()
 		return cmp.Or(readLines(name, input, enc, keep), out.Flush())
 	}
 
-	c, err := openContainer(input)
+	records, err := avrofile.NewReader(input, MaxRecordBytes)
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: header: %w", name, cutShort(err))
 	}
-	defer c.codec.Close()
+	defer records.Close()
+	writer, err := newAvroEncoder(records.Schema)
+	if err != nil {
+		return fmt.Errorf("%s: the file's schema: %w", name, err)
+	}
 	if src.SchemaFile == "" {
-		enc = c.writer
-	} else if !c.writer.sameEncoding(enc) {
+		enc = writer
+	} else if !writer.sameEncoding(enc) {
 		return fmt.Errorf("%s was not written with the schema in %s; leave the schema out to use the file's own", name, src.SchemaFile)
 	}
 	f.Schema = enc.schema()
-	if err := c.each(keep); err != nil {
-		return fmt.Errorf("%s: record %d: %w", name, f.Count+1, err)
+	for {
+		value, err := records.Next()
+		if errors.Is(err, io.EOF) {
+			return out.Flush()
+		} else if err == nil {
+			err = keep(value)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: record %d: %w", name, f.Count+1, cutShort(err))
+		}
 	}
-	return out.Flush()
+}
+
+func cutShort(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the Avro container file is cut short")
+	}
+	return err
 }
 
 var errTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxRecordBytes>>20)
@@ -174,14 +193,11 @@ func writeChunk(w *bufio.Writer, chunk []byte) error {
 	return err
 }
 
-// readChunk also reads Avro's bytes, which have the same form.
+// readChunk reads what writeChunk wrote.
 func readChunk(r *bufio.Reader) ([]byte, error) {
 	length, err := binary.ReadVarint(r)
 	if err != nil || length < 0 {
 		return nil, err
-	}
-	if length > MaxRecordBytes {
-		return nil, errTooLarge
 	}
 	chunk := make([]byte, length)
 	_, err = io.ReadFull(r, chunk)
