@@ -121,15 +121,15 @@ func (c *configuredSchema) loadText(ctx context.Context) (loaded, error) {
 
 // compileAlone compiles a schema's text, with no other file to refer to.
 func (c *configuredSchema) compileAlone(ctx context.Context, content []byte) (compiled, error) {
+	if c.format == Protobuf {
+		const name = "schema.proto"
+		return c.compileMessage(protosource.Compile(ctx, name, map[string]string{name: textfile.Unchecked(content)}))
+	}
 	text, err := textfile.Decode(content)
 	if err != nil {
 		return nil, err
 	}
-	if c.format != Protobuf {
-		return c.compileText(text, nil)
-	}
-	const name = "schema.proto"
-	return c.compileMessage(protosource.Compile(ctx, name, map[string]string{name: string(text)}))
+	return c.compileText(text, nil)
 }
 
 func (c *configuredSchema) compileMessage(files *protosource.Set, err error) (compiled, error) {

@@ -150,6 +150,7 @@ func (l *loader) narrowToGroups() {
 func ForGroups(brokers, groups []string) (*Config, error) {
 	l := newLoader(Options{Groups: groups})
 	l.config.Kafka.Brokers = brokers
+	l.config.Kafka.SessionTimeout = time.Minute // it is checked, but no group is joined
 	l.checkKafka(&l.config.Kafka, "kafka")
 	if len(l.findings) > 0 {
 		return nil, errors.New(l.findings[0].Message)

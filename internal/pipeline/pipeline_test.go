@@ -70,7 +70,9 @@ pipelines: [{name: shop, topics: [orders], format: json, %s}]`, e.Kafka, e.BigQu
 	running.Go(func() { _ = b.consumer.Run(t.Context()) })
 	t.Cleanup(func() {
 		running.Wait()
-		_ = tables.Close()
+		if tables != nil {
+			_ = tables.Close()
+		}
 	})
 	return b
 }

@@ -18,7 +18,7 @@ func (b *bench) compare(ctx context.Context) error {
 		var entrants []*entrant
 		for _, s := range b.sinks {
 			e := &entrant{name: s.name, setting: b.usual(load, s)}
-			if s.name != weir && s.name != floor {
+			if s.name != weir && s.name != earlier && s.name != floor {
 				e.records = max(1, e.records/slowShare)
 			}
 			entrants = append(entrants, e)

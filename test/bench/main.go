@@ -113,7 +113,9 @@ func (b *bench) chooseSinks() error {
 	for _, name := range b.sinkNames {
 		switch name {
 		case weir:
-			b.sinks = append(b.sinks, weirSink(b.binary, b.profiles))
+			b.sinks = append(b.sinks, weirSink(weir, b.binary, b.profiles))
+		case earlier:
+			b.sinks = append(b.sinks, weirSink(earlier, b.earlier, ""))
 		case floor, conventional:
 			b.sinks = append(b.sinks, commandSink(name, self, referenceVerb, name))
 		default:

@@ -21,11 +21,11 @@ var (
 type options struct {
 	modes, workloads, sinkNames []string
 	// peers has each one's command, by name.
-	peers            map[string]string
-	records, runs    int
-	duration         time.Duration
-	quick, json      bool
-	binary, profiles string
+	peers                     map[string]string
+	records, runs             int
+	duration                  time.Duration
+	quick, json               bool
+	binary, earlier, profiles string
 }
 
 func parseOptions(args []string) (options, error) {
@@ -37,7 +37,7 @@ func parseOptions(args []string) (options, error) {
 	var peers []string
 	flags.Func("peer", "another sink, as `NAME=COMMAND`; may be repeated", func(value string) error {
 		name, command, _ := strings.Cut(value, "=")
-		if name == "" || command == "" || slices.Contains(append([]string{weir, floor, conventional}, peers...), name) {
+		if name == "" || command == "" || slices.Contains(append([]string{weir, earlier, floor, conventional}, peers...), name) {
 			return errors.New("it must be NAME=COMMAND, with a name that no other sink has")
 		}
 		o.peers[name] = command
@@ -50,6 +50,7 @@ func parseOptions(args []string) (options, error) {
 	flags.BoolVar(&o.quick, "quick", false, "default to half the records, 3 runs and a duration of 15s")
 	flags.BoolVar(&o.json, "json", false, "print JSON lines in place of tables")
 	flags.StringVar(&o.binary, "weir", "", "the `path` of a weir binary (default: build one)")
+	flags.StringVar(&o.earlier, "earlier", "", "the `path` of another weir binary, to measure as the sink earlier")
 	flags.StringVar(&o.profiles, "cpu-profile", "", "a `folder` for weir's CPU profiles, as WORKLOAD-RUN.pprof")
 	_ = flags.Parse(args) // it exits on an error
 
@@ -67,6 +68,9 @@ func parseOptions(args []string) (options, error) {
 	o.duration = cmp.Or(o.duration, time.Minute)
 
 	allSinks := append([]string{weir, floor, conventional}, peers...)
+	if o.earlier != "" {
+		allSinks = append(allSinks, earlier)
+	}
 	usualWorkloads := workload.Names
 	usualSinks := allSinks
 	if *modes != "compare" {

@@ -18,6 +18,7 @@ import (
 
 const (
 	weir         = "weir"
+	earlier      = "earlier"
 	floor        = "floor"
 	conventional = "conventional"
 )
@@ -44,9 +45,9 @@ type sink struct {
 
 // weirSink runs the binary on the least config there is. It makes its own tables.
 // With a folder for profiles, each run leaves one there.
-func weirSink(binary, profiles string) sink {
+func weirSink(name, binary, profiles string) sink {
 	runs := map[string]int{}
-	return sink{weir, func(_ context.Context, w *world) (*exec.Cmd, error) {
+	return sink{name, func(_ context.Context, w *world) (*exec.Cmd, error) {
 		type keys = map[string]any
 		pipeline := keys{"name": "bench", "topics": w.topics, "format": w.load.Name, "outputs": []keys{{"table": "{topic}"}}}
 		schema, err := w.writeSchema()

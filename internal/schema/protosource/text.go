@@ -49,11 +49,11 @@ func Load(ctx context.Context, path string, importPaths []string) (*Set, error) 
 	}
 	return compile(ctx, main, func(name string) ([]byte, error) {
 		if name == main {
-			return textfile.Decode(content)
+			return []byte(textfile.Unchecked(content)), nil
 		}
 		for _, folder := range folders {
-			if text, err := textfile.Read(filepath.Join(folder, name)); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-				return text, err
+			if imported, err := os.ReadFile(filepath.Join(folder, name)); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+				return []byte(textfile.Unchecked(imported)), err
 			}
 		}
 		return nil, fmt.Errorf("import %q is not beside the file; give its root folder in schema.import_paths or with --import-path", name)

@@ -118,8 +118,9 @@ func TestImportsAreSoughtInImportPathsThenBesideTheFileThenAbove(t *testing.T) {
 func TestFilesAsEditorsSaveThem(t *testing.T) {
 	crlf := strings.NewReplacer("\n", "\r\n")
 	for name, save := range map[string]func(string) string{
-		"BOM":  func(text string) string { return "\uFEFF" + text },
-		"CRLF": crlf.Replace,
+		"BOM":                  func(text string) string { return "\uFEFF" + text },
+		"CRLF":                 crlf.Replace,
+		"a comment in Latin-1": func(text string) string { return text + "\n// caf\xe9\n" },
 		"UTF-16": func(text string) string {
 			saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf.Replace(text))
 			return saved

@@ -56,10 +56,16 @@ func Read(path string) ([]byte, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Decode returns a whole file as UTF-8 whose lines end in \n. If it is not text, the error is an *Error.
-func Decode(content []byte) ([]byte, error) {
+// Unchecked returns a whole file as UTF-8 whose lines end in \n. Bytes that are not text pass through,
+// which suits a language whose parser refuses them everywhere but in comments.
+func Unchecked(content []byte) string {
 	decoded, _ := io.ReadAll(NewReader(bytes.NewReader(content))) // Neither reader can fail.
-	text := lineEnds.Replace(string(decoded))
+	return lineEnds.Replace(string(decoded))
+}
+
+// Decode is Unchecked for a file that must be text throughout. If it is not, the error is an *Error.
+func Decode(content []byte) ([]byte, error) {
+	text := Unchecked(content)
 	at := Error{Line: 1}
 	for i, r := range text {
 		at.Column++
