@@ -38,7 +38,8 @@ func findRunning(cmd *cobra.Command, flags *configFlags, url, tokenFile string) 
 	}
 	if url == "" {
 		if !c.API {
-			return w, usageError(errors.New("the config says api: false, so that weir gives no status; read its /metrics, or remove the key"))
+			return w, usageError(errors.New("that weir gives no status, since the config says api: false, or listens beyond loopback without a token; " +
+				"read its /metrics, or set api: true and token_file"))
 		}
 		host, port, _ := net.SplitHostPort(c.Listen) // Load has checked it
 		if host == "" || net.ParseIP(host).IsUnspecified() {

@@ -1,5 +1,7 @@
 # --sandbox supplies Kafka and BigQuery.
 listen: 0.0.0.0:9464
+# The page needs no token here: its records are made up, and the port is published on loopback only.
+api: true
 pipelines:
   - name: orders
     topics: [orders]

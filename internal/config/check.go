@@ -54,6 +54,7 @@ func (l *loader) check() {
 			l.require(l.hasSecret(c.Token, "", "token"), "", name, "set it, or remove the key to serve without a token")
 		}
 	}
+	l.closeUnguardedAPI()
 	if c.Memory < minMemory {
 		l.report("memory", `"memory" must be at least %dMiB`, minMemory>>20)
 	} else if n := len(c.Pipelines); int64(c.Memory) < int64(n)*minPipelineMemory {

@@ -52,7 +52,11 @@ func (l *loader) checkKafka(k *Kafka, path string) {
 	}
 	l.checkTLS(k.TLS, join(path, "tls"))
 	if k.SASL != nil {
+		before := len(l.findings)
 		l.checkSASL(k, path)
+		if len(l.findings) == before {
+			l.checkClearText(k, path)
+		}
 	}
 }
 

@@ -24,7 +24,7 @@ type Config struct {
 	Listen string `yaml:"listen" default:"127.0.0.1:9464"`
 	// Guards the page and the API. Probes and `/metrics` stay open. See docs/monitoring.md#access.
 	Token Secret `yaml:"token"`
-	// `false` serves only probes and `/metrics`.
+	// `false` serves only probes and `/metrics`. So does a `listen` beyond loopback with no token, unless `true` is spelt out.
 	API bool `yaml:"api" default:"true"`
 	// For all buffered records and rows together, split evenly between pipelines. At least 16MiB, and 1MiB a pipeline.
 	Memory Bytes `yaml:"memory" default:"128MiB"`

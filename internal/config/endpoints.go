@@ -6,7 +6,7 @@ type Kafka struct {
 	Brokers []string `yaml:"brokers"`
 	// `true` trusts the system's roots, and a mapping switches TLS on too. Version 1.2 or later. Default: off.
 	TLS *TLS `yaml:"tls"`
-	// Authentication. Without `tls`, a PLAIN password or a token crosses the network in the clear. See docs/security.md#kafka.
+	// Authentication. `PLAIN`, and `OAUTHBEARER` beyond loopback, need `tls`, or else `tls: false` spelt out. See docs/security.md#kafka.
 	// Default: off.
 	SASL *SASL `yaml:"sasl"`
 	// How long the group waits for a silent process before it moves that process's partitions.

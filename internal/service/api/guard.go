@@ -41,7 +41,8 @@ func isOpenToAll(path string) bool {
 func (a Access) admit(w http.ResponseWriter, r *http.Request, onLoopback bool) bool {
 	switch {
 	case a.Closed:
-		replyError(w, http.StatusNotFound, errors.New("the config says api: false, so only /metrics, /healthz and /readyz are served"))
+		replyError(w, http.StatusNotFound, errors.New(
+			"only /metrics, /healthz and /readyz are served, since the config says api: false, or listens beyond loopback with neither a token nor api: true"))
 	case a.hasToken():
 		return a.admitToken(w, r)
 	case onLoopback && !isLoopbackHost(r.Host):

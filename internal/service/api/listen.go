@@ -54,7 +54,7 @@ func Serve(address string, access Access, routes http.Handler, log *zap.Logger) 
 func newHTTPServer(at net.Addr, access Access, l limits, routes http.Handler, log *zap.Logger) *http.Server {
 	onLoopback := isLoopbackHost(at.String())
 	if !onLoopback && !access.hasToken() && !access.Closed {
-		log.Warn("the page and the API show record values to whoever reaches this address; set token_file, or api: false", zap.Stringer("listen", at))
+		log.Warn("the page and the API show record values to whoever reaches this address; set token_file, or remove api: true", zap.Stringer("listen", at))
 	}
 	queued := l.queue(routes)
 	return &http.Server{

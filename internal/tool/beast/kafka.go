@@ -30,6 +30,7 @@ func (p *process) kafka() block {
 	case "SSL":
 		tls = p.tls()
 	case "SASL_PLAINTEXT":
+		tls = p.key("tls", "false", protocol)
 		sasl = p.sasl(brokers)
 	case "SASL_SSL":
 		tls = p.tls()
