@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/committer"
+	"github.com/weir/weir/internal/client/cluster"
 )
 
 // maxBatchBytes is small enough that one request to a destination holds a few batches.
@@ -39,8 +40,8 @@ func (p *partition) enqueue(fetched kgo.FetchPartition, now time.Time) (bytes in
 	p.end = max(fetched.LastStableOffset, p.next.Offset)
 	p.fetchedAt = now
 	p.unreadSince = now
-	if last := fetched.Records[len(fetched.Records)-1].Timestamp; last.UnixMilli() > 0 && last.Before(now) && p.next.Offset < p.end {
-		p.unreadSince = last
+	if last := cluster.Timestamp(fetched.Records[len(fetched.Records)-1]); last > 0 && last <= now.UnixMilli() && p.next.Offset < p.end {
+		p.unreadSince = time.UnixMilli(last)
 	}
 	return bytes
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/committer"
+	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/record/raw"
 )
 
@@ -68,7 +69,7 @@ func cutBatch(fetched []*kgo.Record, limit int, received time.Time) (*queuedBatc
 			continue
 		}
 		record := Record{
-			Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), LeaderEpoch: r.LeaderEpoch,
+			Offset: r.Offset, Timestamp: cluster.Timestamp(r), LeaderEpoch: r.LeaderEpoch,
 			Key: slices.Clip(space.keep(r.Key)), Value: space.keep(r.Value),
 		}
 		first := len(headerSpace)

@@ -111,7 +111,17 @@ func (f *Fetched) Parse(isolation Isolation, decompressor kgo.Decompressor) (_ k
 
 // RawRecord converts the client's record to weir's. The two share the key and the values.
 func RawRecord(r *kgo.Record) raw.Record {
-	return raw.Record{Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value, Headers: RawHeaders(r.Headers), LeaderEpoch: r.LeaderEpoch}
+	return raw.Record{Offset: r.Offset, Timestamp: Timestamp(r), Key: r.Key, Value: r.Value, Headers: RawHeaders(r.Headers), LeaderEpoch: r.LeaderEpoch}
+}
+
+// Timestamp returns a fetched record's timestamp in milliseconds, as Kafka has it.
+//
+// The client multiplies that by a million to make a time.Time, and the product wraps around for any stamp past
+// the year 2262, such as one in microseconds. A million is 64 times an odd number, and a product with an odd
+// number can be undone, so this finds every stamp of up to 58 bits again.
+func Timestamp(r *kgo.Record) int64 {
+	const inverseOf15625 = 0x790fb65668c26139 // modulo 2^64
+	return int64(uint64(r.Timestamp.UnixNano())*inverseOf15625) >> 6
 }
 
 // RawHeaders converts the client's headers to weir's.

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/record/raw"
 )
 
 // leader asks one broker about many logs in each request.
@@ -81,7 +82,7 @@ func (b *leader) findBounds(ctx context.Context, logs []*log) {
 		}
 	})
 	b.list(ctx, those(logs, func(l *log) bool { return l.first.IsZero() && l.start < l.high }), cluster.ReadUncommitted, always(0), func(l *log, got cluster.ListedOffset) {
-		if got.Err == nil && got.Offset >= 0 {
+		if got.Err == nil && got.Offset >= 0 && raw.IsTimestamp(got.Timestamp) {
 			l.first = time.UnixMilli(got.Timestamp)
 		}
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/record/raw"
 )
 
 const (
@@ -123,8 +124,8 @@ func (b *leader) advance(l *log, isolation cluster.Isolation, partition *cluster
 		if at := slices.IndexFunc(fetched.Records, func(r *kgo.Record) bool { return !r.Attrs.IsControl() }); at >= 0 {
 			record := fetched.Records[at]
 			l.oldest = oldest{from: l.oldest.from, at: record.Offset, foundAt: b.now(), open: isolation == cluster.ReadUncommitted}
-			if record.Timestamp.UnixMilli() >= 0 {
-				l.oldest.time = record.Timestamp
+			if millis := cluster.Timestamp(record); raw.IsTimestamp(millis) {
+				l.oldest.time = time.UnixMilli(millis)
 			}
 			return
 		}

@@ -19,7 +19,10 @@ type Record struct {
 }
 
 // HasTimestamp is false when the record has none, or one past the year 9999.
-func (r *Record) HasTimestamp() bool { return r.Timestamp >= 0 && r.Timestamp <= model.MaxMicros/1000 }
+func (r *Record) HasTimestamp() bool { return IsTimestamp(r.Timestamp) }
+
+// IsTimestamp reports whether a Kafka timestamp is a time from 1970 to 9999.
+func IsTimestamp(millis int64) bool { return millis >= 0 && millis <= model.MaxMicros/1000 }
 
 // Header is one of a record's headers. Keys may repeat.
 type Header struct {

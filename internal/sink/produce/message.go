@@ -2,6 +2,7 @@ package produce
 
 import (
 	"encoding/binary"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -13,6 +14,9 @@ import (
 // schemaHeader names the schema of the source's value. Beside another value it would mislead every consumer.
 const schemaHeader = "__value_schema_id"
 
+// lastSendable is a timestamp in the year 2262. The client counts in nanoseconds, and would send a later one as another time.
+const lastSendable = math.MaxInt64 / int64(time.Millisecond)
+
 // A row is a message as a pool carries it: the source's partition and timestamp, a key,
 // headers up to a null name, and a byte that says whether a value follows.
 
@@ -20,7 +24,7 @@ const schemaHeader = "__value_schema_id"
 func AppendEnvelope(dst []byte, partition int32, record *raw.Record, forward *hide.Forward, tombstone bool) []byte {
 	timestamp := record.Timestamp
 	key := record.Key
-	if !record.HasTimestamp() {
+	if !record.HasTimestamp() || timestamp > lastSendable {
 		timestamp = -1
 	}
 	if !forward.Key {
