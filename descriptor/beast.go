@@ -1,10 +1,7 @@
 package descriptor
 
 import (
-	"errors"
-
 	"github.com/weir/weir/descriptor/internal/protobuf"
-	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/tape"
 )
 
@@ -48,22 +45,4 @@ func (d *Decoder) appendAsBeast(dst []byte, r *beastPlan) (_ []byte, unmapped bo
 	d.metadata = metadata
 	d.common.LoadTime = loadTime
 	return dst, unmapped, err
-}
-
-// decodeFailure is the last error in decoding, and the schema that gave it.
-type decodeFailure struct {
-	schema *Schema
-	err    error
-}
-
-// Inexact returns the schema of the last record if err says only that one of its values has no
-// exact form, such as a date without a year. A plan of that schema's AsBeast may still take it.
-func (d *Decoder) Inexact(err error) *Schema {
-	if err == nil || !errors.Is(err, d.lastFailure.err) || fault.Of(err).ID != fault.InvalidValue {
-		return nil
-	}
-	if _, isProtobuf := d.lastFailure.schema.compiled.(*protobuf.Decoder); !isProtobuf {
-		return nil
-	}
-	return d.lastFailure.schema
 }

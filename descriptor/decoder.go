@@ -1,7 +1,6 @@
 package descriptor
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -69,6 +68,13 @@ type Decoder struct {
 	// keys decodes the record's key, if that is asked for.
 	keys        *Decoder
 	lastFailure decodeFailure
+	unquoter    json.Unquoter
+}
+
+// decodeFailure is the last error in decoding, and the schema that gave it.
+type decodeFailure struct {
+	schema *Schema
+	err    error
 }
 
 // Begin readies the decoder for records of one origin.
@@ -76,6 +82,7 @@ func (d *Decoder) Begin(source *Source, origin Origin) {
 	d.source = source
 	d.origin = origin
 	d.learner = nil
+	d.writer.DecimalsInBase64 = source.debezium
 	d.common = row.Origin{Topic: origin.Topic, Partition: origin.Partition, LoadTime: time.Now().UnixMicro(), Key: origin.Key, Headers: origin.Headers}
 }
 
@@ -90,6 +97,7 @@ func (d *Decoder) End() {
 	d.tape.Release()
 	d.spare.Release()
 	d.writer.Release()
+	d.unquoter.Release()
 	if d.keys != nil {
 		d.keys.End()
 	}
@@ -205,6 +213,15 @@ func (d *Decoder) decodeFramed(ctx context.Context, frame, body []byte, isPrefix
 	if isPrefix {
 		body = rest
 	}
+	if decoder, isJSON := schema.compiled.(*json.Decoder); isJSON {
+		if json.IsNull(body) {
+			return nil, nil
+		}
+		if decoder.ReadsObjects() {
+			d.unquoter.Reset()
+			body, _ = d.unquoter.Object(body)
+		}
+	}
 	return d.decodeWith(schema, body)
 }
 
@@ -215,12 +232,12 @@ func (d *Decoder) decodeProtobuf(ctx context.Context, value []byte) (*Schema, er
 		return nil, err
 	}
 	_, refused := d.decodeWith(schema, value)
-	if !d.tape.Unknown || refused != nil && d.Inexact(refused) == nil {
+	if !d.tape.Unknown || refused != nil {
 		return schema, refused
 	}
 	newer, err := d.source.configured.refreshFor(ctx, schema, d.record, d.origin.Received)
 	if err != nil || newer == schema {
-		return newer, cmp.Or(err, refused)
+		return newer, err
 	}
 	return d.decodeWith(newer, value)
 }
@@ -280,18 +297,18 @@ func (d *Decoder) decodeConfiguredAvro(schema *Schema, value []byte) (*Schema, e
 }
 
 func (d *Decoder) decodeJSON(ctx context.Context, value []byte) (*Schema, error) {
-	if text, payload, isEnvelope := json.SplitEnvelope(value); isEnvelope {
-		if string(payload) == "null" {
-			return nil, nil // how Connect's converter can write a tombstone
+	d.unquoter.Reset()
+	record := d.unquoter.Open(value)
+	value = record.Body
+	if json.IsNull(value) {
+		return nil, nil
+	}
+	if record.Schema != nil {
+		schema, err := d.source.envelopes.lookup(record.Schema)
+		if err != nil {
+			return nil, err
 		}
-		value = payload
-		if text != nil {
-			schema, err := d.source.envelopes.lookup(text)
-			if err != nil {
-				return nil, err
-			}
-			return d.decodeWith(schema, payload)
-		}
+		return d.decodeWith(schema, value)
 	}
 	if d.source.configured == nil && d.source.debezium {
 		return d.decodeBareChange(ctx, value)
@@ -302,6 +319,9 @@ func (d *Decoder) decodeJSON(ctx context.Context, value []byte) (*Schema, error)
 	schema, err := d.source.configured.current(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if decoder, isJSON := schema.compiled.(*json.Decoder); isJSON && !decoder.ReadsObjects() {
+		value = record.AsSent
 	}
 	if _, err := d.decodeWith(schema, value); err != nil || len(d.tape.Unmapped) == 0 || d.source.configured.File == "" {
 		return schema, err

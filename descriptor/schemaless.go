@@ -89,11 +89,10 @@ func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schem
 		if tables, err = evidence.Columns(ctx); err != nil {
 			return nil, err
 		}
+		var unquoter json.Unquoter
 		for _, record := range evidence.Sample(ctx) {
-			if text, payload, isEnvelope := json.SplitEnvelope(record.Value); isEnvelope && text == nil {
-				samples = append(samples, payload)
-			} else if !isEnvelope && schemaHeader(&record) == nil {
-				samples = append(samples, record.Value)
+			if sample := unquoter.Open(record.Value); sample.Schema == nil && schemaHeader(&record) == nil {
+				samples = append(samples, sample.Body)
 			}
 		}
 	}

@@ -302,6 +302,16 @@ func TestSchemalessValuesCountWhateverTheirKind(t *testing.T) {
 	}
 }
 
+func TestATimeOutOfRangeCountsAndIsNeitherLeastNorGreatest(t *testing.T) {
+	p := newPod(t, quality.Config{})
+	const schema = `{"type":"struct","fields":[{"field":"took","type":"int64","name":"io.debezium.time.MicroTime"}]}`
+	for _, micros := range []string{"90000000000", "1000000", "-1", "2000000"} {
+		p.readAt(epoch, `{"schema":`+schema+`,"payload":{"took":`+micros+`}}`)
+	}
+	expectJSON(t, p.total().Columns, `[{"name":"took","type":"time","count":4,"nulls":0,"min":"00:00:01","max":"00:00:02",`+
+		`"mean":"00:00:01.5","deviation":0.7071067811865475,"length":{"count":2,"min":8,"max":16,"mean":12}}]`)
+}
+
 func TestVectorsAgreeWithSlotsAtTheEdges(t *testing.T) {
 	const schema = `{"type":"record","name":"R","fields":[{"name":"n","type":"long"},{"name":"x","type":"double"},{"name":"s","type":["null","string"]},
 		{"name":"d","type":{"type":"int","logicalType":"date"}},{"name":"b","type":"boolean"}]}`

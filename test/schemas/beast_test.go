@@ -208,12 +208,12 @@ func TestBeastsValuesStandBesideExactOnesAndHideTheSame(t *testing.T) {
 			{table: exact, columns: {keep: [id, note, nick, extra, any]}},
 			{table: old, values: beast, columns: {drop: [born.year, rate, any.null_value, any.number_value, any.bool_value, any.list_value], rename: {nick.value: text}}},
 			{table: picked, values: beast, filter: record.id > 0, columns: {keep: [id, nick.value], drop: [extra, any]}}]}`)
-	w.expectRows("exact", `{"id":"1","note":"","nick":"al","extra":{"n":2},"any":{"n":4}}`)
+	w.expectRows("exact", `{"id":"1","note":"","nick":"al","extra":{"n":2},"any":{"n":4}}`, `{"id":"2","note":""}`)
 	w.expectRows("old",
 		`{"id":1,"nick":{"text":"al"},"extra":"{\"n\":2.0}","any":{"struct_value":"{\"n\":4.0}"},"first":{"id":5},"born":{"month":2,"day":3}}`,
 		`{"id":2,"born":{"month":2,"day":3}}`)
-	w.expectRows("picked", `{"id":1,"nick":{"value":"al"}}`)
-	w.expectLetters("the date is partial", "the date is partial")
+	w.expectRows("picked", `{"id":1,"nick":{"value":"al"}}`, `{"id":2}`)
+	w.expectLetters()
 }
 
 func TestARecordWithoutExactValuesDoesNotSlipPastARule(t *testing.T) {
@@ -222,7 +222,7 @@ func TestARecordWithoutExactValuesDoesNotSlipPastARule(t *testing.T) {
 	w.drain(events(protobuf, "schema: {file: order.proto, message: shop.Order}, "+
 		"quality: {rules: [{name: has_id, expect: record.id > 0, on_fail: dead-letter}]}", "values: beast"))
 	w.expectRows("events", `{"id":1,"rate":0}`)
-	w.expectLetters("the date is partial")
+	w.expectLetters("fails the rule has_id")
 }
 
 func TestARecordWithoutExactValuesStillRefreshesItsSchema(t *testing.T) {

@@ -142,6 +142,7 @@ func (c *compiler) compileDefinition(node *avro.SchemaNode, namespace string, fi
 	if primitive, ok := primitives[node.Type]; ok {
 		s := step{op: primitive.op, typ: model.Scalar(primitive.kind), least: cost{bytes: primitive.bytes}}
 		s.typ.Doc = docOf(node)
+		s.typ.Is32Bit = primitive.op == readFloat
 		return withMeaning(s, node, field)
 	}
 	switch {

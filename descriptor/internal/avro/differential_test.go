@@ -61,7 +61,7 @@ func (p pair) agree(t testing.TB, record []byte) bool {
 		if want := p.read(t, want); got != want {
 			t.Fatalf("%s\n% x\n got %s\nwant %s", p.oracle.schema, record, got, want)
 		}
-	case err != nil && oracleErr != nil, isStricter(err), isLibraryLimit(oracleErr):
+	case err != nil && oracleErr != nil, isStricter(err), isLibraryLimit(oracleErr), errors.Is(oracleErr, errOutOfRange):
 	case err != nil && strings.Contains(fault.Of(err).Field, "value") && p.agreesWithoutReplacedEntries(t, record):
 	default:
 		t.Fatalf("%s\n% x\n  plan: %v\noracle: %v", p.oracle.schema, record, err, oracleErr)
@@ -82,9 +82,9 @@ func (p pair) agreesWithoutReplacedEntries(t testing.TB, record []byte) bool {
 }
 
 // isStricter knows what only the plan refuses: the library reads any byte as
-// a boolean, nests deeper, and reads decimals of hundreds of bytes.
+// a boolean, and nests deeper.
 func isStricter(err error) bool {
-	return is(err, errBadBool) || is(err, tape.ErrTooDeep) || err != nil && strings.Contains(err.Error(), "more digits than any column")
+	return is(err, errBadBool) || is(err, tape.ErrTooDeep)
 }
 
 // isLibraryLimit knows what only the library refuses: over 4,096 items of no

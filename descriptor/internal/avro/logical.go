@@ -12,7 +12,6 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/connect"
 	"github.com/weir/weir/descriptor/internal/tagging"
-	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 )
@@ -21,8 +20,6 @@ const (
 	uuidSize     = 16
 	durationSize = 12
 )
-
-var errBadBigDecimal = fault.Record(fault.InvalidValue, "the big-decimal does not hold just an unscaled value and a scale")
 
 var times = map[string]struct {
 	on      op
@@ -171,13 +168,19 @@ func toBigDecimal(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
 	src := t.Bytes(cell)
 	length, start, err := readVarint(src, 0)
 	if err != nil || uint64(length) > uint64(len(src)-start) {
-		return tape.Cell{}, errBadBigDecimal
+		return notBigDecimal(t, cell), nil
 	}
 	scale, end, err := readVarint32(src, start+int(length))
 	if err != nil || end != len(src) {
-		return tape.Cell{}, errBadBigDecimal
+		return notBigDecimal(t, cell), nil
 	}
 	return connect.Unscaled(t, src[start:start+int(length)], scale)
+}
+
+// notBigDecimal keeps bytes that are not just an unscaled value and a scale. Bare base64 could pass for digits.
+func notBigDecimal(t *tape.Tape, cell tape.Cell) tape.Cell {
+	text := t.AppendText(append(t.Scratch(), `{"bytes":"`...), cell)
+	return t.Keep(model.String, append(text, `"}`...))
 }
 
 func toUUID(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {

@@ -2,6 +2,8 @@ package avro
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"math"
 	"math/big"
 	"strconv"
@@ -38,6 +40,9 @@ func copyFields(row pr.Message, columns []*layout.Column, from object) error {
 			}
 		} else if value != nil {
 			cell, err := toCell(value, columns[i], func() pr.Value { return row.NewField(to) })
+			if isLeftOut(err, columns[i]) {
+				continue
+			}
 			if err != nil {
 				return err
 			}
@@ -53,12 +58,19 @@ func copyList(to pr.List, column *layout.Column, from list) error {
 			continue
 		}
 		cell, err := toCell(element, column, to.NewElement)
+		if isLeftOut(err, column) {
+			continue
+		}
 		if err != nil {
 			return err
 		}
 		to.Append(cell)
 	}
 	return nil
+}
+
+func isLeftOut(err error, column *layout.Column) bool {
+	return errors.Is(err, errOutOfRange) && column.Type != layout.JSON && column.Type != layout.Record
 }
 
 func toCell(value any, column *layout.Column, newRecord func() pr.Value) (pr.Value, error) {
@@ -78,18 +90,20 @@ func toCell(value any, column *layout.Column, newRecord func() pr.Value) (pr.Val
 		}
 		nested := newRecord()
 		return nested, copyFields(nested.Message(), column.Fields, v)
+	case float32:
+		return pr.ValueOfFloat64(float64(v)), nil
 	case *big.Rat:
 		scale := layout.BigNumericScale
 		if column.Type == layout.Numeric {
 			scale = layout.NumericScale
 			if whole := new(big.Int).Quo(v.Num(), v.Denom()); len(whole.Abs(whole).String()) > layout.NumericWholeDigits {
-				return pr.Value{}, errNoSuchValue
+				return pr.Value{}, errOutOfRange
 			}
 		}
 		if encoded, ok := rowtest.EncodeDecimal(v, scale); ok {
 			return pr.ValueOfBytes(encoded), nil
 		}
-		return pr.Value{}, errNoSuchValue
+		return pr.Value{}, errOutOfRange
 	case instant:
 		return pr.ValueOfInt64(v.UnixMicro()), nil
 	case date:
@@ -103,14 +117,14 @@ func toCell(value any, column *layout.Column, newRecord func() pr.Value) (pr.Val
 }
 
 // unwritable makes json.Marshal fail.
-type unwritable struct{}
+type unwritable struct{ err error }
 
-func (unwritable) MarshalJSON() ([]byte, error) { return nil, errNoSuchValue }
+func (u unwritable) MarshalJSON() ([]byte, error) { return nil, u.err }
 
 func toJSON(value any) any {
 	switch v := value.(type) {
 	case error:
-		return unwritable{}
+		return unwritable{v}
 	case object:
 		members := map[string]any{}
 		for i := range v.size {
@@ -122,6 +136,9 @@ func toJSON(value any) any {
 		return members
 	case list:
 		return listToJSON(v)
+	case float32:
+		shortest, _ := strconv.ParseFloat(fmt.Sprint(v), 64)
+		return toJSON(shortest)
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
 			return strings.NewReplacer("+", "", "Inf", "Infinity").Replace(strconv.FormatFloat(v, 'g', -1, 64))
@@ -153,7 +170,7 @@ func listToJSON(from list) any {
 		_, value := element.(object).field(1)
 		name, isText := key.(string)
 		if !isText {
-			return unwritable{}
+			return unwritable{errNoSuchValue}
 		}
 		members[name] = toJSON(value)
 	}

@@ -31,7 +31,9 @@ type conventional struct {
 
 var (
 	errNoSuchValue = errors.New("no column holds this value")
-	errLibrary     = errors.New("the library refuses the bytes")
+	// errOutOfRange is a time or a decimal that its column leaves out. In a JSON column it is text, which examples cover.
+	errOutOfRange = errors.New("the value is out of range")
+	errLibrary    = errors.New("the library refuses the bytes")
 )
 
 func newConventional(t testing.TB, schema string, table *rowtest.Table) *conventional {
@@ -203,22 +205,20 @@ func scalarMeaning(node *avro.SchemaNode, value any) any {
 		if node.Props["connect.name"] == "io.debezium.time.MicroTimestamp" {
 			return scalarMeaning(node, time.UnixMicro(v))
 		}
-	case float32:
-		return float64(v)
 	case [16]byte:
 		return fmt.Sprintf("%x-%x-%x-%x-%x", v[:4], v[4:6], v[6:8], v[8:10], v[10:])
 	case avro.Duration:
 		return objectOf("months", int64(v.Months), "days", int64(v.Days), "milliseconds", int64(v.Milliseconds))
 	case time.Duration:
 		if v < 0 || v >= 24*time.Hour {
-			return errNoSuchValue
+			return errOutOfRange
 		}
 		return clock{time.Time{}.Add(v)}
 	case time.Time:
 		v = v.UTC().Truncate(time.Microsecond)
 		switch {
 		case v.Year() < 1 || v.Year() > 9999:
-			return errNoSuchValue
+			return errOutOfRange
 		case node.LogicalType == "date":
 			return date{v}
 		case strings.HasPrefix(node.LogicalType, "local-"):

@@ -44,9 +44,6 @@ func TestABadRecordNamesItsFieldAndFault(t *testing.T) {
 		{mapOf(suitType), wire(1, "secret", 5, 0), "v.value", errBadSymbol},
 		{arrayOf(namedSchemaOf("Item", "n", `"double"`, "s", suitType)), wire(1, 0.5, 9, 0), "v.s", errBadSymbol},
 		{arrayOf(`"int"`), wire(-1), "v", errCutShort},
-		{logical("bytes", "big-decimal"), wire(wire("\x01")), "v", errBadBigDecimal},
-		{logical("bytes", "big-decimal"), wire(wire("\x01", 1, 1)), "v", errBadBigDecimal},
-		{logical("bytes", "big-decimal"), wire(wire(-1, 1)), "v", errBadBigDecimal},
 	} {
 		_, err := compile(t, schemaOf("v", c.typ)).planned(nil, c.record)
 		if !is(err, c.want) || fault.Of(err).Field != c.field || fault.Of(err).Class != fault.BadRecord || strings.Contains(err.Error(), "secret") {
@@ -55,20 +52,27 @@ func TestABadRecordNamesItsFieldAndFault(t *testing.T) {
 	}
 }
 
-func TestAValueThatNoColumnHoldsIsInvalid(t *testing.T) {
-	for typ, record := range map[string][]byte{
-		logical("long", "timestamp-millis"):       wire(1_700_000_000_123_456),
-		logical("long", "local-timestamp-micros"): wire(math.MinInt64),
-		logical("int", "date"):                    wire(math.MaxInt32),
-		logical("int", "time-millis"):             wire(86_400_000),
-		logical("long", "time-micros"):            wire(-1),
-		logical("bytes", "big-decimal"):           wire(wire("\x01", math.MinInt32)),
-		decimalOf(60, 50):                         wire("\x01"),
-		decimalOf(4, 2):                           wire(unscaled(strings.Repeat("9", 40))),
+func TestAValueThatItsColumnCannotHoldIsRescued(t *testing.T) {
+	for _, c := range []struct {
+		typ     string
+		record  []byte
+		rescued string
+	}{
+		{logical("long", "timestamp-millis"), wire(1_700_000_000_123_456), "55840-11-08T22:15:23.456Z"},
+		{logical("long", "local-timestamp-micros"), wire(math.MinInt64), "-290308-12-21T19:59:05.224192"},
+		{logical("int", "date"), wire(math.MaxInt32), "5881580-07-11"},
+		{logical("int", "time-millis"), wire(86_400_000), "24:00:00"},
+		{logical("long", "time-micros"), wire(-1), "-00:00:00.000001"},
+		{logical("bytes", "big-decimal"), wire(wire("\x01", math.MinInt32)), "1e2147483648"},
+		{logical("bytes", "big-decimal"), wire(wire("\x01")), `{"bytes":"AgE="}`},
+		{logical("bytes", "big-decimal"), wire(wire("\x01", 1, 1)), `{"bytes":"AgECAg=="}`},
+		{logical("bytes", "big-decimal"), wire(wire(-1, 1)), `{"bytes":"AQI="}`},
+		{decimalOf(60, 50), wire("\x01"), "1e-50"},
+		{decimalOf(4, 2), wire(unscaled(strings.Repeat("9", 40))), strings.Repeat("9", 38) + ".99"},
 	} {
-		_, err := compile(t, schemaOf("v", typ)).planned(nil, record)
-		if err == nil || fault.Of(err).ID != fault.InvalidValue || fault.Of(err).Field != "v" {
-			t.Errorf("%s: got %v", typ, err)
+		got := show(compile(t, schemaOf("v", c.typ)).values(t, c.record))
+		if want := fmt.Sprintf(`[weir_rescued:{"v":%q}]`, c.rescued); got != want {
+			t.Errorf("%s: got %s, want %s", c.typ, got, want)
 		}
 	}
 }

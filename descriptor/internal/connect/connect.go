@@ -28,6 +28,7 @@ type Scaling struct {
 
 // Convert turns a cell of the underlying type, which must not be null, into the
 // logical one, without allocating. Call it before the cell is pushed to a list.
+// A value that the logical type cannot hold becomes a String. The only error is that the record is over a limit.
 //
 // A decimal on bytes also takes a Number cell, which is how Connect's JSON
 // converter writes one under decimal.format=NUMERIC.

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"encoding/base64"
 	"slices"
 	"strconv"
 
@@ -14,11 +15,7 @@ import (
 // value with a large scale is not written out in zeros.
 const maxPlainScale = 38
 
-var (
-	errLongDecimal = fault.Record(fault.InvalidValue, "the decimal has more digits than any column holds")
-	errNoDecimal   = fault.Record(fault.InvalidValue, "the decimal lacks its scale or its value")
-	errMuchText    = fault.Record(fault.OverLimit, "the record's decimals come to more than %d MiB of text", tape.MaxRecordBytes>>20)
-)
+var errMuchText = fault.Record(fault.OverLimit, "the record's decimals come to more than %d MiB of text", tape.MaxRecordBytes>>20)
 
 // Decimal is a decimal held as the bytes of its unscaled value. A precision of zero is undeclared.
 func Decimal(precision, scale int) *Logical {
@@ -51,27 +48,32 @@ func variableScaleDecimal(record *model.Type) *Logical {
 		scale := t.Cells[cell.Frame()+scaleAt]
 		value := t.Cells[cell.Frame()+valueAt]
 		if scale.Kind != model.Int || value.Kind != model.Bytes {
-			return tape.Cell{}, errNoDecimal
+			return t.Keep(model.String, t.AppendJSON(t.Scratch(), cell, record, tape.MaxRecordBytes)), nil
 		}
 		return Unscaled(t, t.Bytes(value), scale.Int())
 	}}
 }
 
 // Unscaled returns the cell for a big-endian two's-complement integer times 10^-scale.
+// One that is too long to spell in digits becomes a String that has both parts.
 func Unscaled(t *tape.Tape, bigEndian []byte, scale int64) (tape.Cell, error) {
 	plainScale := scale
 	if scale > maxPlainScale || scale < -maxPlainScale {
 		plainScale = 0
 	}
+	kind := model.Decimal
 	text, ok := decimal.AppendUnscaled(t.Scratch(), bigEndian, int(plainScale))
-	if !ok || scale != int64(int32(scale)) {
-		return tape.Cell{}, errLongDecimal
-	}
-	if scale != plainScale {
+	switch {
+	case !ok || scale != int64(int32(scale)):
+		kind = model.String
+		text = strconv.AppendInt(append(t.Scratch(), `{"scale":`...), scale, 10)
+		text = base64.StdEncoding.AppendEncode(append(text, `,"value":"`...), bigEndian)
+		text = append(text, `"}`...)
+	case scale != plainScale:
 		text = strconv.AppendInt(append(text, 'e'), -scale, 10)
 	}
 	if len(text) > tape.MaxRecordBytes {
 		return tape.Cell{}, errMuchText
 	}
-	return t.Keep(model.Decimal, text), nil
+	return t.Keep(kind, text), nil
 }

@@ -2,20 +2,19 @@ package connect
 
 import (
 	"bytes"
+	"strconv"
 	"time"
 
-	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 	"github.com/weir/weir/internal/record/timetext"
 )
 
 // Count is a time of the given kind, held as an integer of units since the epoch
-// or since midnight. A Date counts in Day; nanoseconds are floored.
+// or since midnight. A Date counts in Day; nanoseconds are floored. One out of range becomes its text.
 func Count(kind model.Kind, unit time.Duration) *Logical {
 	least := int64(model.MinMicros)
 	most := int64(model.MaxMicros)
-	outOfRange := fault.Record(fault.InvalidValue, "the %s is outside the years 1 to 9999", kind)
 	factor := max(1, unit.Microseconds())
 	switch kind {
 	case model.Date:
@@ -25,7 +24,6 @@ func Count(kind model.Kind, unit time.Duration) *Logical {
 	case model.Time:
 		least = 0
 		most = model.MicrosPerDay - 1
-		outOfRange = fault.Record(fault.InvalidValue, "the time of day is outside 00:00:00 to 23:59:59")
 	}
 	// The bounds are in units, so that the check comes before a product could overflow.
 	least /= factor
@@ -34,21 +32,44 @@ func Count(kind model.Kind, unit time.Duration) *Logical {
 	if unit != time.Nanosecond {
 		scaling = &Scaling{Kind: kind, Least: least, Most: most, Factor: factor}
 	}
-	return &Logical{Type: model.Scalar(kind), Scaling: scaling, convert: func(_ *tape.Tape, cell tape.Cell) (tape.Cell, error) {
+	return &Logical{Type: model.Scalar(kind), Scaling: scaling, convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
 		count := cell.Int()
 		if unit == time.Nanosecond {
 			count, _ = model.FloorDiv(count, 1000)
 		}
 		if count < least || count > most {
-			return tape.Cell{}, outOfRange
+			return t.Keep(model.String, appendCount(t.Scratch(), kind, count, factor)), nil
 		}
 		return tape.Signed(kind, count*factor), nil
 	}}
 }
 
-// iso is a time of the given kind, held as ISO 8601 text.
+// appendCount spells a time that counts days, or units of factor microseconds. One that is beyond any calendar stays a count.
+func appendCount(dst []byte, kind model.Kind, count, factor int64) []byte {
+	const secondsPerDay = 86_400
+	perSecond := model.MicrosPerSecond / factor
+	switch {
+	case kind == model.Time:
+		seconds := count / perSecond
+		micros := count % perSecond * factor
+		if count < 0 {
+			dst = append(dst, '-')
+			seconds = -seconds
+			micros = -micros
+		}
+		return timetext.AppendClock(dst, seconds/3600, seconds/60%60, seconds%60, micros)
+	case kind != model.Date:
+		seconds, units := model.FloorDiv(count, perSecond)
+		return timetext.AppendInstant(dst, kind, seconds, units*factor)
+	case count > timetext.MaxSeconds/secondsPerDay || count < -timetext.MaxSeconds/secondsPerDay:
+		return strconv.AppendInt(dst, count, 10)
+	default:
+		return timetext.AppendInstant(dst, kind, count*secondsPerDay, 0)
+	}
+}
+
+// iso is a time of the given kind, held as ISO 8601 text. Other text, such as PostgreSQL's infinity, stays as it is.
 func iso(kind model.Kind) *Logical {
-	malformed := fault.Record(fault.InvalidValue, "the text is not an ISO 8601 %s that BigQuery can hold", kind)
 	return &Logical{Type: model.Scalar(kind), convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
 		// Debezium ends even dates and times of day with a Z. Text with no zone is in UTC too.
 		micros, found := timetext.Parse(bytes.TrimSuffix(t.Bytes(cell), []byte("Z")))
@@ -56,7 +77,7 @@ func iso(kind model.Kind) *Logical {
 			found = model.Timestamp
 		}
 		if found != kind {
-			return tape.Cell{}, malformed
+			return cell, nil
 		}
 		if kind == model.Date {
 			return tape.Signed(kind, micros/model.MicrosPerDay), nil

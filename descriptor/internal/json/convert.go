@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 
 	"github.com/weir/weir/descriptor/internal/connect"
-	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/decimal"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
@@ -13,10 +12,8 @@ import (
 )
 
 // conversion gives a cell its declared meaning. It passes on a cell of a kind that
-// it does not expect, and returns null for a string that must be rescued instead.
+// it does not expect, and a string that has no such meaning. The value's column judges those.
 type conversion func(t *tape.Tape, cell tape.Cell) (tape.Cell, error)
-
-var errNoCount = fault.Record(fault.InvalidValue, "the time is not a whole number of its unit")
 
 func bytesLeaf() *node { return &node{typ: model.Scalar(model.Bytes), convert: fromBase64} }
 
@@ -47,7 +44,7 @@ func timeLeaf(kind model.Kind) *node {
 			count /= model.MicrosPerDay
 		}
 		if !fits {
-			return tape.Cell{}, nil
+			return cell, nil
 		}
 		return tape.Signed(kind, count), nil
 	}}
@@ -84,7 +81,8 @@ func withLogical(n *node, name string, parameters map[string]string) *node {
 			value, isNumber := decimal.Parse(t.Bytes(cell))
 			count, isWhole := value.Int64()
 			if !isNumber || !isWhole {
-				return cell, errNoCount
+				cell.Kind = model.String
+				return cell, nil
 			}
 			cell = tape.Signed(model.Int, count)
 		}

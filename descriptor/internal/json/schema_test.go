@@ -50,7 +50,7 @@ func TestEachSchemaGivesItsColumn(t *testing.T) {
 		{`{"type":"array"}`, "JSON", `[1,null]`, `k=[1,null]`},
 		{`{"$ref":"http://json-schema.org/draft-07/schema#"}`, "JSON", `{}`, `k={}`},
 
-		{`{"items":` + instant + `}`, "ARRAY<TIMESTAMP>", `["?","2024-02-29"]`, `k=[2024-02-29T00:00:00Z] weir_rescued={"k":[null,"2024-02-29T00:00:00Z"],"k[0]":"?"}`},
+		{`{"items":` + instant + `}`, "ARRAY<TIMESTAMP>", `["?","2024-02-29"]`, `k=[2024-02-29T00:00:00Z] weir_rescued={"k":["?","2024-02-29T00:00:00Z"]}`},
 		{`{"items":{"items":` + integer + `}}`, "ARRAY<RECORD>(value ARRAY<INT64>)", `[[1,2],[]]`, `k=[(value=[1 2]) ()]`},
 		{`{"prefixItems":[` + integer + `,{"type":"number"}],"items":false}`, "ARRAY<FLOAT64>", `[1,2.5]`, `k=[1 2.5]`},
 		{`{"items":[` + integer + `,` + text + `]}`, "JSON", `[1,"a"]`, `k=[1,"a"]`},

@@ -159,7 +159,7 @@ func TestAnExistingTableDecidesTheColumnTypes(t *testing.T) {
 	bind(t, d, nil, layout.Policy{}).expectSchema(t, "unit_price NUMERIC, when STRING, blob BYTES, extra JSON, tags ARRAY<INT64>, at RECORD(load_time DATETIME)")
 	s := bind(t, d, table, layout.Policy{})
 	s.expect(t, record, `Unit_Price=0.1 when="2024-02-29T12:00:00+01:00" blob=0x6869 extra={"a":null} at=(load_time=2024-02-29T00:00:00.000000) weir_rescued={"tags":"x"}`)
-	s.expect(t, `{"tags":[1,2],"extra":"{}"}`, `extra="{}" tags=[1 2]`)
+	s.expect(t, `{"tags":[1,2],"extra":"{}"}`, `extra={} tags=[1 2]`)
 }
 
 func TestAFirstValueOfTheWrongShapeDoesNotCostARecordColumn(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 // value reads whatever comes next, taking it apart if it has the node's kind.
 func (s *scanner) value(n *node, at *place) (cell tape.Cell, err error) {
 	c := s.peek()
-	start := s.pos
 	if c == '{' || c == '[' {
 		cell, err = s.container(c, n, at)
 	} else {
@@ -20,10 +19,7 @@ func (s *scanner) value(n *node, at *place) (cell tape.Cell, err error) {
 	if n.convert == nil || err != nil || cell.Kind == model.Null {
 		return cell, err
 	}
-	if cell, err = n.convert(s.tape, cell); err == nil && cell.Kind == model.Null {
-		err = s.rescue(at, s.text[start:s.pos])
-	}
-	return cell, err
+	return n.convert(s.tape, cell)
 }
 
 func (s *scanner) container(opener byte, n *node, at *place) (cell tape.Cell, err error) {

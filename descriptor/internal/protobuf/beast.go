@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 // BeastDecoder decodes one message type to the values that Beast wrote. It shares the
@@ -219,12 +220,10 @@ func viaText(t *tape.Tape, single float64) float64 {
 
 // toMillis carries nanos that are out of range into the seconds, as Java's Instant does.
 func toMillis(t *tape.Tape, frame int) (tape.Cell, error) {
-	const farOut = 1 << 40 // past any date, and short of an overflow
-	seconds := min(max(t.Cells[frame].Int(), -farOut), farOut)
-	millis, _ := model.FloorDiv(t.Cells[frame+1].Int(), 1_000_000)
-	micros := seconds*model.MicrosPerSecond + millis*1000
-	if micros < model.MinMicros || micros > model.MaxMicros {
-		return tape.Cell{}, errBadTimestamp
+	seconds := t.Cells[frame].Int()
+	if seconds > timetext.MaxSeconds || seconds < -timetext.MaxSeconds {
+		return t.Keep(model.String, strconv.AppendInt(t.Scratch(), seconds, 10)), nil
 	}
-	return tape.Signed(model.Timestamp, micros), nil
+	carried, nanos := model.FloorDiv(t.Cells[frame+1].Int(), maxNanos+1)
+	return timestampCell(t, seconds+carried, nanos/1_000_000*1000), nil
 }

@@ -133,13 +133,14 @@ func TestBeastUnrolledRecursionAndWhatIsDeeperIsRescued(t *testing.T) {
 		strings.Repeat("next RECORD(", levels)+"n INT64"+strings.Repeat("), n INT64", levels), want)
 }
 
-func TestWhatBeastCorruptedIsRefused(t *testing.T) {
+func TestWhatBeastCorruptedIsRefusedOrRescued(t *testing.T) {
 	s := withFields(t, `uint64 a = 1; google.protobuf.Timestamp b = 2;`)
 	_, planned, _ := s.asBeast()
-	for _, text := range []string{`a: 9223372036854775808`, `b {seconds: 253402300800}`, `b {seconds: 18446744073710}`} {
-		if _, err := planned(nil, s.encode(t, text)); err == nil || fault.Of(err).ID != fault.InvalidValue || !strings.HasPrefix(err.Error(), "field "+text[:1]) {
-			t.Errorf("%s: got %v", text, err)
-		}
+	if _, err := planned(nil, s.encode(t, `a: 9223372036854775808`)); err == nil || fault.Of(err).ID != fault.InvalidValue || fault.Of(err).Field != "a" {
+		t.Errorf("got %v", err)
+	}
+	for text, spelling := range map[string]string{`b {seconds: 253402300800}`: "10000-01-01T00:00:00Z", `b {seconds: 18446744073710}`: "586524-01-19T08:01:50Z"} {
+		s.wantBeastRow(t, s.encode(t, text), "a INT64, b TIMESTAMP", cells{"a": int64(0), layout.RescuedColumn: `{"b":"` + spelling + `"}`})
 	}
 }
 

@@ -222,11 +222,12 @@ func typeOf(fd protoreflect.FieldDescriptor, f *field) *model.Type {
 	case f.enum != nil:
 		return f.enum.typ
 	case f.message == nil:
-		return model.Scalar(scalars[f.kind].kind)
+		return &model.Type{Kind: scalars[f.kind].kind, Is32Bit: f.kind == protoreflect.FloatKind}
 	case f.message.wellKnown == nil:
 		return f.message.record
 	}
 	typ := model.Scalar(f.message.wellKnown.kind)
+	typ.Is32Bit = fd.Message().FullName() == floatValueName
 	if typ.Kind == model.Decimal {
 		typ.Precision, typ.Scale = declaredDigits(fd)
 	}

@@ -3,6 +3,7 @@ package protobuf
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -85,6 +86,9 @@ func (s *subject) agree(t fataler, record []byte) (accepted bool) {
 	want, wantErr := s.rowOrPanic(record)
 	if wantErr == errLibraryPanicked || (err != nil && fault.Of(err).ID == fault.OverLimit) { //nolint:errorlint // never wrapped
 		return false
+	}
+	if errors.Is(wantErr, errOutOfRange) && (err == nil || fault.Of(err).ID == fault.Undecodable) {
+		return err == nil
 	}
 	if (err == nil) != (wantErr == nil) {
 		t.Fatalf("%.100x: the plan says %v, the oracle %v", record, err, wantErr)

@@ -29,7 +29,11 @@ type conventional struct {
 	table  *rowtest.Table
 }
 
-var errNoSuchValue = errors.New("no column holds this value")
+var (
+	errNoSuchValue = errors.New("no column holds this value")
+	// errOutOfRange is a time or a decimal that its column leaves out. In a JSON column it is text, which examples cover.
+	errOutOfRange = errors.New("the value is out of range")
+)
 
 func (c conventional) row(record []byte) ([]byte, error) {
 	message := dynamicpb.NewMessage(c.source)
@@ -56,6 +60,9 @@ func copyFields(row pr.Message, columns []*layout.Column, message pr.Message) er
 				nested = row.NewField(to)
 			}
 			cell, err := toCell(fields.Get(i), value, columns[i], nested)
+			if errors.Is(err, errOutOfRange) && columns[i].Type != layout.JSON && columns[i].Type != layout.Record {
+				continue
+			}
 			if err != nil {
 				return err
 			}
@@ -134,6 +141,8 @@ func toCell(fd pr.FieldDescriptor, value pr.Value, column *layout.Column, nested
 			return pr.ValueOfBool(true), nil
 		}
 		return nested, copyFields(nested.Message(), column.Fields, v)
+	case float32:
+		return pr.ValueOfFloat64(float64(v)), nil
 	case uint64:
 		encoded, _ := rowtest.EncodeDecimal(new(big.Rat).SetUint64(v), 9)
 		return pr.ValueOfBytes(encoded), nil
@@ -142,7 +151,7 @@ func toCell(fd pr.FieldDescriptor, value pr.Value, column *layout.Column, nested
 		if encoded, ok := rowtest.EncodeDecimal(exact, 38); ok {
 			return pr.ValueOfBytes(encoded), nil
 		}
-		return pr.Value{}, errNoSuchValue
+		return pr.Value{}, errOutOfRange
 	case instant:
 		return pr.ValueOfInt64(v.UnixMicro()), nil
 	case date:
@@ -162,8 +171,6 @@ func toGo(fd pr.FieldDescriptor, value pr.Value) (any, error) {
 		return int64(v), nil
 	case uint32:
 		return int64(v), nil
-	case float32:
-		return float64(v), nil
 	case string:
 		if !utf8.ValidString(v) {
 			return nil, errNoSuchValue
@@ -188,14 +195,14 @@ func wellKnownToGo(m pr.Message) (any, error) {
 		t := time.Date(int(parts[0]), time.Month(parts[1]), int(parts[2]), int(parts[3]), int(parts[4]), int(parts[5]), int(parts[6]), time.UTC)
 		again := []int{t.Year(), int(t.Month()), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond()}
 		if t.Year() < 1 || t.Year() > 9999 || fmt.Sprint(again) != fmt.Sprint(parts) {
-			return t, errNoSuchValue
+			return t, errOutOfRange
 		}
 		return t.Truncate(time.Microsecond), nil
 	}
 	switch name := string(m.Descriptor().FullName()); name {
 	case "google.protobuf.Timestamp":
 		if get(0).Int() < -62135596800 || get(0).Int() > 253402300799 || get(1).Int() < 0 || get(1).Int() >= 1e9 {
-			return nil, errNoSuchValue
+			return nil, errOutOfRange
 		}
 		return instant{time.Unix(get(0).Int(), get(1).Int()).UTC().Truncate(time.Microsecond)}, nil
 	case "google.type.Date":
@@ -212,7 +219,7 @@ func wellKnownToGo(m pr.Message) (any, error) {
 			return number("0"), nil
 		}
 		if !decimalText.MatchString(get(0).String()) {
-			return nil, errNoSuchValue
+			return nil, errOutOfRange
 		}
 		return number(get(0).String()), nil
 	case "confluent.type.Decimal":
@@ -222,7 +229,7 @@ func wellKnownToGo(m pr.Message) (any, error) {
 			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
 		}
 		if scale < -1000 || scale > 1000 {
-			return nil, errNoSuchValue
+			return nil, errOutOfRange
 		}
 		exact, _ := new(big.Rat).SetString(fmt.Sprintf("%ve%d", unscaled, -scale))
 		return number(exact.FloatString(int(max(scale, 0)))), nil
@@ -266,6 +273,9 @@ func structToGo(m pr.Message) any {
 
 func toJSON(plain any) (any, error) {
 	switch v := plain.(type) {
+	case float32:
+		shortest, _ := strconv.ParseFloat(fmt.Sprint(v), 64)
+		return toJSON(shortest)
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
 			return strings.NewReplacer("+Inf", "Infinity", "Inf", "Infinity").Replace(fmt.Sprint(v)), nil

@@ -2,6 +2,7 @@ package protobuf
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/row"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/tape"
 )
 
@@ -42,18 +44,29 @@ func TestBrokenBytesAreUndecodable(t *testing.T) {
 	s.wantRefusal(t, []byte("\x12\x01\xff"), fault.Undecodable, "field s: the string is not UTF-8")
 }
 
-func TestValuesThatNoColumnHoldsAreInvalid(t *testing.T) {
-	for typ, texts := range map[string][]string{
-		"google.protobuf.Timestamp": {"seconds: 253402300800", "seconds: -62135596801", "seconds: 9223372036854775807", "nanos: -1", "nanos: 1000000000"},
-		"google.type.Date":          {"", "month: 5 day: 1", "year: 2023 month: 2 day: 29", "year: 10000 month: 1 day: 1"},
-		"google.type.TimeOfDay":     {"hours: 24", "seconds: 60", "minutes: -1"},
-		"google.type.DateTime":      {"hours: 1", "year: 2024 month: 1 day: 1 hours: 24"},
-		"google.type.Decimal":       {`value: "SECRET"`, `value: "1e-39"`, `value: "1e39"`, `value: "1e99999999999"`},
-		"confluent.type.Decimal":    {`value: "\x01" scale: 2147483647`, `value: "\x01" scale: -2147483648`, `value: "` + strings.Repeat("a", 100_000) + `"`},
+func TestValuesThatTheirColumnsCannotHoldAreRescued(t *testing.T) {
+	for typ, spellings := range map[string]map[string]string{
+		"google.protobuf.Timestamp": {
+			"seconds: 253402300800": "10000-01-01T00:00:00Z", "seconds: -62135596801": "0000-12-31T23:59:59Z",
+			"seconds: 9223372036854775807": `{"seconds":9223372036854775807,"nanos":0}`,
+			"nanos: -1":                    `{"seconds":0,"nanos":-1}`, "nanos: 1000000000": `{"seconds":0,"nanos":1000000000}`,
+		},
+		"google.type.Date": {
+			"": "0000-00-00", "month: 5 day: 1": "0000-05-01", "year: 2023 month: 2 day: 29": "2023-02-29", "year: 10000 month: 1 day: 1": "10000-01-01",
+		},
+		"google.type.TimeOfDay": {
+			"hours: 24": "24:00:00", "seconds: 60": "00:00:60", "minutes: -1": "00:-01:00", "nanos: -1": `{"hours":0,"minutes":0,"seconds":0,"nanos":-1}`,
+		},
+		"google.type.DateTime": {"hours: 1": "0000-00-00T01:00:00", "year: 2024 month: 1 day: 1 hours: 24": "2024-01-01T24:00:00"},
+		"google.type.Decimal":  {`value: "n/a"`: "n/a", `value: "1e-39"`: "1e-39", `value: "1e39"`: "1e39", `value: "1e99999999999"`: "1e99999999999"},
+		"confluent.type.Decimal": {
+			`value: "\x01" scale: 2147483647`: "1e-2147483647", `value: "\x01" scale: -2147483648`: "1e2147483648",
+			`value: "` + strings.Repeat("a", 99_999) + `"`: `{"scale":0,"value":"` + strings.Repeat("YWFh", 33_333) + `"}`,
+		},
 	} {
 		s := withFields(t, "message In { "+typ+" v = 1; } repeated In in = 1;")
-		for _, text := range texts {
-			s.wantRefusal(t, s.encode(t, "in {v {"+text+"}}"), fault.InvalidValue, "field in.v: th")
+		for text, spelling := range spellings {
+			s.wantRow(t, s.encode(t, "in {v {"+text+"}}"), cells{"in": []any{cells{}}, layout.RescuedColumn: fmt.Sprintf(`{"in[0].v":%q}`, spelling)})
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 type cells = map[string]any
@@ -151,7 +152,7 @@ func TestDeclaredDecimalsAreExact(t *testing.T) {
 		s.wantRow(t, s.encode(t, `d {value: "\x00\xab\x54\xa9\x8c\xeb\x1f\x0a\xd3" scale: 4}`), cells{"d": "1234567890123456.7891"})
 	}
 	s := declared(20, 4)
-	s.wantRefusal(t, s.encode(t, `d {value: "\x01" scale: 10}`), fault.InvalidValue, "field d: this decimal cannot be stored exactly")
+	s.wantRow(t, s.encode(t, `d {value: "\x01" scale: 10}`), cells{layout.RescuedColumn: `{"d":"0.0000000001"}`})
 }
 
 func TestInfinitiesAndNaNAreStoredAsThemselves(t *testing.T) {

@@ -6,22 +6,20 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/descriptor/internal/connect"
 	"github.com/weir/weir/internal/record/decimal"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
-const dateTimeName = "google.type.DateTime"
-
-var (
-	errBadTimestamp = fault.Record(fault.InvalidValue, "the timestamp is outside the years 1 to 9999, or its nanos are out of range")
-	errBadDate      = fault.Record(fault.InvalidValue, "the date is partial or does not exist")
-	errBadClock     = fault.Record(fault.InvalidValue, "the time of day is outside 00:00:00 to 23:59:59")
-	errBadDecimal   = fault.Record(fault.InvalidValue, "the decimal is malformed, or has more digits than any column holds")
+const (
+	dateTimeName   = "google.type.DateTime"
+	floatValueName = "google.protobuf.FloatValue"
+	maxNanos       = 999_999_999
 )
 
-// wellKnown is a message that stands for a scalar.
+// wellKnown is a message that stands for a scalar. One whose fields make no value of its kind becomes a String.
 type wellKnown struct {
 	// signature lists the fields that convert relies on, so that another message of the same name stays a record.
 	signature string
@@ -32,7 +30,7 @@ type wellKnown struct {
 var wellKnowns = map[protoreflect.FullName]*wellKnown{
 	"google.protobuf.Timestamp":   {"1:int64 2:int32", model.Timestamp, toTimestamp},
 	"google.protobuf.DoubleValue": {"1:double", model.Float, unwrap},
-	"google.protobuf.FloatValue":  {"1:float", model.Float, unwrap},
+	floatValueName:                {"1:float", model.Float, unwrap},
 	"google.protobuf.Int64Value":  {"1:int64", model.Int, unwrap},
 	"google.protobuf.UInt64Value": {"1:uint64", model.Uint, unwrap},
 	"google.protobuf.Int32Value":  {"1:int32", model.Int, unwrap},
@@ -84,41 +82,76 @@ func signatureOf(fd protoreflect.FieldDescriptor) string {
 
 func unwrap(t *tape.Tape, _ *message, frame int) (tape.Cell, error) { return t.Cells[frame], nil }
 
-func toTimestamp(t *tape.Tape, _ *message, frame int) (tape.Cell, error) {
+func toTimestamp(t *tape.Tape, m *message, frame int) (tape.Cell, error) {
 	seconds := t.Cells[frame].Int()
 	nanos := t.Cells[frame+1].Int()
-	if seconds < model.MinMicros/model.MicrosPerSecond || seconds > model.MaxMicros/model.MicrosPerSecond || uint64(nanos) > 999_999_999 {
-		return tape.Cell{}, errBadTimestamp
+	if uint64(nanos) > maxNanos || seconds > timetext.MaxSeconds || seconds < -timetext.MaxSeconds {
+		return asDeclared(t, m, frame), nil
 	}
-	return tape.Signed(model.Timestamp, seconds*model.MicrosPerSecond+nanos/1000), nil
+	return timestampCell(t, seconds, nanos/1000), nil
+}
+
+func timestampCell(t *tape.Tape, seconds, micros int64) tape.Cell {
+	if seconds < model.MinMicros/model.MicrosPerSecond || seconds > model.MaxMicros/model.MicrosPerSecond {
+		return t.Keep(model.String, timetext.AppendInstant(t.Scratch(), model.Timestamp, seconds, micros))
+	}
+	return tape.Signed(model.Timestamp, seconds*model.MicrosPerSecond+micros)
+}
+
+// asDeclared spells a message that has no natural spelling as a JSON object of its fields.
+func asDeclared(t *tape.Tape, m *message, frame int) tape.Cell {
+	return t.Keep(model.String, t.AppendJSON(t.Scratch(), tape.Signed(model.Record, int64(frame)), m.record, tape.MaxRecordBytes))
 }
 
 func toDate(t *tape.Tape, _ *message, frame int) (tape.Cell, error) {
 	c := t.Cells[frame:]
-	day, ok := model.CivilDay(c[0].Int(), c[1].Int(), c[2].Int())
-	if !ok {
-		return tape.Cell{}, errBadDate
+	if day, ok := dayOf(c); ok {
+		return tape.Signed(model.Date, day), nil
 	}
-	return tape.Signed(model.Date, day), nil
+	return t.Keep(model.String, appendDate(t.Scratch(), c)), nil
 }
 
-func toTime(t *tape.Tape, _ *message, frame int) (tape.Cell, error) {
+func toTime(t *tape.Tape, m *message, frame int) (tape.Cell, error) {
 	c := t.Cells[frame:]
-	micros, ok := model.ClockMicros(c[0].Int(), c[1].Int(), c[2].Int(), c[3].Int())
-	if !ok {
-		return tape.Cell{}, errBadClock
+	if micros, ok := clockOf(c); ok {
+		return tape.Signed(model.Time, micros), nil
 	}
-	return tape.Signed(model.Time, micros), nil
+	if c[3].Word > maxNanos {
+		return asDeclared(t, m, frame), nil
+	}
+	return t.Keep(model.String, appendClock(t.Scratch(), c)), nil
 }
 
 // toDateTime gives the wall clock. The zone has been collected as unmapped.
 func toDateTime(t *tape.Tape, m *message, frame int) (tape.Cell, error) {
-	day, err := toDate(t, m, frame)
-	if err != nil {
-		return tape.Cell{}, err
+	date := t.Cells[frame:]
+	clock := date[3:]
+	day, isDay := dayOf(date)
+	micros, isClock := clockOf(clock)
+	switch {
+	case isDay && isClock:
+		return tape.Signed(model.DateTime, day*model.MicrosPerDay+micros), nil
+	case clock[3].Word > maxNanos:
+		return asDeclared(t, m, frame), nil
+	default:
+		return t.Keep(model.String, appendClock(append(appendDate(t.Scratch(), date), 'T'), clock)), nil
 	}
-	clock, err := toTime(t, m, frame+3)
-	return tape.Signed(model.DateTime, day.Int()*model.MicrosPerDay+clock.Int()), err
+}
+
+// These four take the cells of a year, a month and a day, or of an hour, a minute, a second and nanos.
+
+func dayOf(c []tape.Cell) (int64, bool) { return model.CivilDay(c[0].Int(), c[1].Int(), c[2].Int()) }
+
+func clockOf(c []tape.Cell) (int64, bool) {
+	return model.ClockMicros(c[0].Int(), c[1].Int(), c[2].Int(), c[3].Int())
+}
+
+func appendDate(dst []byte, c []tape.Cell) []byte {
+	return timetext.AppendDate(dst, c[0].Int(), c[1].Int(), c[2].Int())
+}
+
+func appendClock(dst []byte, c []tape.Cell) []byte {
+	return timetext.AppendClock(dst, c[0].Int(), c[1].Int(), c[2].Int(), c[3].Int()/1000)
 }
 
 func fromDecimalText(t *tape.Tape, _ *message, frame int) (tape.Cell, error) {
@@ -126,17 +159,17 @@ func fromDecimalText(t *tape.Tape, _ *message, frame int) (tape.Cell, error) {
 	if cell.Size() == 0 {
 		return t.Keep(model.Decimal, append(t.Scratch(), '0')), nil // as the type defines it
 	}
-	if _, ok := decimal.Parse(t.Bytes(cell)); !ok {
-		return tape.Cell{}, errBadDecimal
+	if _, ok := decimal.Parse(t.Bytes(cell)); ok {
+		cell.Kind = model.Decimal
 	}
-	cell.Kind = model.Decimal
 	return cell, nil
 }
 
 func fromUnscaled(t *tape.Tape, _ *message, frame int) (tape.Cell, error) {
-	text, ok := decimal.AppendUnscaled(t.Scratch(), t.Bytes(t.Cells[frame]), int(t.Cells[frame+2].Int()))
-	if !ok {
-		return tape.Cell{}, errBadDecimal
+	unscaled := t.Bytes(t.Cells[frame])
+	scale := t.Cells[frame+2].Int()
+	if text, ok := decimal.AppendUnscaled(t.Scratch(), unscaled, int(scale)); ok {
+		return t.Keep(model.Decimal, text), nil
 	}
-	return t.Keep(model.Decimal, text), nil
+	return connect.Unscaled(t, unscaled, scale)
 }

@@ -35,9 +35,9 @@ func (w *Writer) appendValue(dst []byte, s *step, cell tape.Cell) ([]byte, error
 	case layout.Int64:
 		word, ok = w.toInt(cell, s.field.Type)
 	case layout.Timestamp:
-		word, ok = w.toMicros(cell)
+		word, ok = w.toMicros(cell, s.field.Type)
 	case layout.DateTime:
-		word, ok = w.toMicros(cell)
+		word, ok = w.toMicros(cell, s.field.Type)
 		word = packDateTime(word)
 	case layout.Date:
 		word, ok = w.toDay(cell)
@@ -64,7 +64,7 @@ func (w *Writer) appendBody(dst []byte, s *step, cell tape.Cell) ([]byte, bool) 
 	t := w.tape
 	switch s.column.Type {
 	case layout.Numeric, layout.BigNumeric:
-		return w.appendDecimal(dst, cell, s.column)
+		return w.appendDecimal(dst, s, cell)
 	case layout.JSON:
 		return w.appendJSON(dst, s, cell)
 	case layout.Bytes:
@@ -84,21 +84,46 @@ func (w *Writer) appendBody(dst []byte, s *step, cell tape.Cell) ([]byte, bool) 
 		if w.plan.policy.Schemaless && s.column.Type == layout.String {
 			return dst, false // a query on a STRING column does not expect an object
 		}
-		return t.AppendJSON(dst, cell, s.field.Type, w.limit), true
-	default:
-		return t.AppendText(dst, cell), true
+		if cell.Kind != model.JSON {
+			return t.AppendJSON(dst, cell, s.field.Type, w.limit), true
+		}
 	}
+	return t.AppendTextOf(dst, cell, s.field.Type), true
 }
 
 func (w *Writer) appendJSON(dst []byte, s *step, cell tape.Cell) ([]byte, bool) {
-	if cell.Kind == model.String && !w.plan.textIsJSON {
+	if cell.Kind == model.String {
 		// A string field that carries an object or array is stored as that.
 		text := bytes.TrimSpace(w.tape.Bytes(cell))
-		if len(text) > 0 && (text[0] == '{' || text[0] == '[') && jsontext.Value(text).IsValid() {
-			return append(dst, text...), true
+		if len(text) > 0 && (text[0] == '{' || text[0] == '[') && !w.meansString(s) && jsontext.Value(text).IsValid() {
+			return tape.AppendExactJSON(dst, text), true
 		}
 	}
 	return w.tape.AppendJSON(dst, cell, s.field.Type, w.limit), true
+}
+
+// meansString reports a field whose schema lets it be an object too, so that a string there is meant as a string.
+// Naming the field under columns.types says otherwise.
+func (w *Writer) meansString(s *step) bool {
+	if s.field.Type.Kind != model.JSON || w.plan.policy.Schemaless {
+		return false
+	}
+	w.text = appendFieldPath(w.text[:0], s)
+	return w.plan.policy.Types[string(w.text)] != layout.JSON
+}
+
+func appendFieldPath(dst []byte, s *step) []byte {
+	if s.parent != nil {
+		dst = append(appendFieldPath(dst, s.parent), '.')
+	}
+	return append(dst, s.field.Name...)
+}
+
+// isOutOfRange says of a value that did not fit its column that it is a time or a decimal, as its schema promised, and
+// only beyond what the column holds. Its record is not bad, so the value is left out of the row and rescued.
+func isOutOfRange(s *step, cell tape.Cell) bool {
+	kind := s.field.Type.Kind
+	return kind.HasRange() && (cell.Kind == model.String || cell.Kind == model.Decimal && kind == model.Decimal)
 }
 
 func (w *Writer) toBool(cell tape.Cell, typ *model.Type) (int64, bool) {

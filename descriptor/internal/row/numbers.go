@@ -16,7 +16,7 @@ import (
 const floatDigits = 17
 
 // toDecimal reads any number by way of its text, so that none passes through a float.
-func (w *Writer) toDecimal(cell tape.Cell) (decimal.Value, bool) {
+func (w *Writer) toDecimal(cell tape.Cell, typ *model.Type) (decimal.Value, bool) {
 	switch cell.Kind {
 	case model.Decimal, model.Number, model.String:
 		value, ok := decimal.Parse(w.tape.Bytes(cell))
@@ -26,21 +26,27 @@ func (w *Writer) toDecimal(cell tape.Cell) (decimal.Value, bool) {
 	case model.Uint:
 		return decimal.FromUint(cell.Word), true
 	case model.Float:
-		w.text = w.tape.AppendText(w.text[:0], cell)
+		w.text = w.tape.AppendTextOf(w.text[:0], cell, typ)
 		return decimal.Parse(w.text)
 	default:
 		return decimal.Value{}, false
 	}
 }
 
-// isCode reports digits that a number would not preserve, such as a postcode or a phone number. An
+// isCode reports digits that a number would not preserve, such as a postcode, a phone number or base64. An
 // inferred column is no reason to read them as a number.
 func (w *Writer) isCode(cell tape.Cell) bool {
 	if cell.Kind != model.String || !w.plan.policy.Schemaless {
 		return false
 	}
 	text := w.tape.Bytes(cell)
-	return len(text) > 1 && (text[0] == '+' || text[0] == '0') && text[1]-'0' <= 9
+	hasPrefix := len(text) > 1 && (text[0] == '+' || text[0] == '0') && text[1]-'0' <= 9
+	return hasPrefix || w.DecimalsInBase64 && mayBeBase64(text)
+}
+
+// mayBeBase64 reports whether a number's text is base64 too, as 1234 and 12e3 are.
+func mayBeBase64(number []byte) bool {
+	return len(number)%4 == 0 && !bytes.ContainsAny(number, ".-")
 }
 
 func (w *Writer) toInt(cell tape.Cell, typ *model.Type) (int64, bool) {
@@ -57,7 +63,7 @@ func (w *Writer) toInt(cell tape.Cell, typ *model.Type) (int64, bool) {
 			return int64(number), true
 		}
 	}
-	value, ok := w.toDecimal(cell)
+	value, ok := w.toDecimal(cell, typ)
 	if !ok {
 		return 0, false
 	}
@@ -76,7 +82,7 @@ func (w *Writer) toFloat(cell tape.Cell) (float64, bool) {
 		return f, f < math.MaxUint64 && uint64(f) == cell.Word
 	case model.Decimal, model.Number, model.String:
 		f, ok := w.parseFloat(w.tape.Bytes(cell), cell.Kind)
-		return f, ok && !w.isCode(cell)
+		return f, ok && (math.IsInf(f, 0) || !w.isCode(cell))
 	default:
 		return 0, false
 	}
@@ -105,8 +111,9 @@ func (w *Writer) parseFloat(text []byte, kind model.Kind) (float64, bool) {
 	return f, shortest == given
 }
 
-func (w *Writer) appendDecimal(dst []byte, cell tape.Cell, column *layout.Column) ([]byte, bool) {
-	value, ok := w.toDecimal(cell)
+func (w *Writer) appendDecimal(dst []byte, s *step, cell tape.Cell) ([]byte, bool) {
+	column := s.column
+	value, ok := w.toDecimal(cell, s.field.Type)
 	// BigQuery would round to a declared scale without a word.
 	if !ok || (column.Precision > 0 && (value.Decimals() > column.Scale || value.WholeDigits() > column.Precision-column.Scale)) {
 		return dst, false

@@ -27,8 +27,7 @@ type Plan struct {
 	timeScale int
 	// view is what the plan may read of a record. With one, data that has no field is never rescued.
 	view *hide.View
-	// textIsJSON marks strings that came from JSON: they are never parsed as JSON
-	// again, and hold bytes in base64.
+	// textIsJSON marks strings that came from JSON, which hold bytes in base64.
 	textIsJSON bool
 }
 

@@ -10,7 +10,7 @@ import (
 
 // toMicros converts for TIMESTAMP and DATETIME columns. Between an instant and a
 // wall clock the zone is UTC, as it is in BigQuery's own casts.
-func (w *Writer) toMicros(cell tape.Cell) (int64, bool) {
+func (w *Writer) toMicros(cell tape.Cell, typ *model.Type) (int64, bool) {
 	switch cell.Kind {
 	case model.Timestamp, model.DateTime:
 		return cell.Int(), true
@@ -20,8 +20,11 @@ func (w *Writer) toMicros(cell tape.Cell) (int64, bool) {
 		if micros, kind := timetext.Parse(w.tape.Bytes(cell)); kind != model.Null {
 			return micros, kind != model.Time
 		}
+		if typ.Kind.HasRange() && !w.plan.policy.Schemaless {
+			return 0, false // its schema has given it a unit, which time_unit does not replace
+		}
 	}
-	value, ok := w.toDecimal(cell)
+	value, ok := w.toDecimal(cell, typ)
 	if !ok || w.plan.policy.TimeUnit == "" {
 		return 0, false
 	}

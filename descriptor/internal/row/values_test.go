@@ -62,6 +62,9 @@ func write(t *testing.T, filled *tape.Tape, typ *model.Type, columns []*layout.C
 // misfit stands for a value that must be refused.
 type misfit struct{}
 
+// rescued stands for a value that must be left out of its column, and kept as text.
+type rescued struct{}
+
 func wantConversion(t *testing.T, value scalar, typ *model.Type, column layout.Column, timeUnit string, want any) {
 	t.Helper()
 	var filled tape.Tape
@@ -69,7 +72,14 @@ func wantConversion(t *testing.T, value scalar, typ *model.Type, column layout.C
 	column.Name = "v"
 	// Naming the column's type admits the conversions that are made only on request.
 	policy := layout.Policy{TimeUnit: timeUnit, Types: map[string]layout.Type{"v": column.Type}}
-	got, err := write(t, &filled, recordOf(&model.Field{Name: "v", Type: typ}), []*layout.Column{&column}, policy)
+	columns := []*layout.Column{&column, {Name: layout.RescuedColumn, Type: layout.JSON}}
+	got, err := write(t, &filled, recordOf(&model.Field{Name: "v", Type: typ}), columns, policy)
+	if want == (rescued{}) {
+		if !cmp.Equal(got, map[string]any{layout.RescuedColumn: `{"v":"` + value.text + `"}`}) {
+			t.Errorf("%+v into %s: got %v, %v; want it rescued", value, column.Type, got, err)
+		}
+		return
+	}
 	if want != (misfit{}) {
 		if !cmp.Equal(got["v"], want) {
 			t.Errorf("%+v into %s: got %#v, %v; want %#v", value, column.Type, got["v"], err, want)
@@ -91,20 +101,20 @@ func TestValuesConvertExactlyOrNotAtAll(t *testing.T) {
 			stringOf("12"): int64(12), stringOf("-9223372036854775808"): int64(math.MinInt64), stringOf("9223372036854775808"): misfit{},
 			stringOf(""): misfit{}, stringOf("12.5"): misfit{}, stringOf("0x10"): misfit{},
 			uintOf(math.MaxInt64): int64(math.MaxInt64), uintOf(math.MaxInt64 + 1): misfit{},
-			decimalOf("1200e-2"): int64(12), decimalOf("1201e-2"): misfit{}, yes: int64(1),
+			decimalOf("1200e-2"): int64(12), decimalOf("1201e-2"): rescued{}, yes: int64(1),
 			floatOf(-1 << 63): int64(math.MinInt64), floatOf(1 << 63): misfit{}, floatOf(0.5): misfit{}, floatOf(math.NaN()): misfit{},
 		},
 		layout.Float64: {
 			intOf(1 << 53): float64(1 << 53), intOf(1<<53 + 1): misfit{}, intOf(math.MaxInt64): misfit{}, uintOf(1 << 63): float64(1 << 63), uintOf(math.MaxUint64): misfit{},
-			decimalOf("1999e-2"): 19.99, decimalOf("1234567890123456.7891"): misfit{},
+			decimalOf("1999e-2"): 19.99, decimalOf("1234567890123456.7891"): rescued{},
 			stringOf("0.1"): 0.1, stringOf("-Infinity"): math.Inf(-1), stringOf("9007199254740993"): misfit{}, stringOf("1e999"): misfit{}, stringOf("1e-999"): misfit{},
 		},
 		layout.Numeric: {
 			intOf(math.MinInt64): "-9223372036854775808", floatOf(0.1): "0.1", floatOf(1e-10): misfit{}, floatOf(math.Inf(1)): misfit{},
 			stringOf(strings.Repeat("9", 29) + ".999999999"): strings.Repeat("9", 29) + ".999999999", stringOf("1e29"): misfit{},
-			decimalOf("1.5000000000000"): "1.5", decimalOf("0.0000000001"): misfit{},
+			decimalOf("1.5000000000000"): "1.5", decimalOf("0.0000000001"): rescued{},
 		},
-		layout.BigNumeric: {decimalOf("-1e-38"): "-0." + strings.Repeat("0", 37) + "1", decimalOf("5e38"): "5" + strings.Repeat("0", 38), decimalOf("6e38"): misfit{}},
+		layout.BigNumeric: {decimalOf("-1e-38"): "-0." + strings.Repeat("0", 37) + "1", decimalOf("5e38"): "5" + strings.Repeat("0", 38), decimalOf("6e38"): rescued{}},
 		layout.String: {
 			yes: "true", intOf(-1): "-1", uintOf(math.MaxUint64): "18446744073709551615", floatOf(0.1): "0.1", floatOf(math.NaN()): "NaN",
 			decimalOf("19.99"): "19.99", bytesOf("é"): "é", bytesOf("\xff"): misfit{}, {kind: model.JSON, text: `{"a":1}`}: `{"a":1}`,
@@ -136,7 +146,7 @@ func TestValuesConvertExactlyOrNotAtAll(t *testing.T) {
 }
 
 func TestAParameterizedDecimalColumnNeverRounds(t *testing.T) {
-	for text, want := range map[string]any{"999.99": "999.99", "-0.010": "-0.01", "0.001": misfit{}, "1000": misfit{}} {
+	for text, want := range map[string]any{"999.99": "999.99", "-0.010": "-0.01", "0.001": rescued{}, "1000": rescued{}} {
 		wantConversion(t, decimalOf(text), model.Scalar(model.Decimal), layout.Column{Type: layout.Numeric, Precision: 5, Scale: 2}, "", want)
 	}
 }

@@ -30,6 +30,9 @@ var (
 
 // Writer is the working memory for running plans. One goroutine uses it at a time.
 type Writer struct {
+	// DecimalsInBase64 says that a schemaless record may have its decimals in base64, as Debezium's do.
+	DecimalsInBase64 bool
+
 	plan *Plan
 	tape *tape.Tape
 	// limit is the length that the buffer may reach with the present row.
@@ -58,7 +61,7 @@ func (w *Writer) Append(dst []byte, plan *Plan, t *tape.Tape, root, metadata int
 	w.guarded = false
 	root, withheld := plan.view.Apply(t, root)
 	if plan.view == nil && len(plan.policy.PolicyTags) == 0 {
-		w.rescued = append(w.rescued, t.Unmapped...)
+		w.rescued = tape.AppendExactJSON(w.rescued, t.Unmapped)
 	} else if len(t.Unmapped) > 0 {
 		withheld = true
 	}
@@ -165,7 +168,7 @@ func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error
 	if err == nil || !errors.Is(err, errMisfit) {
 		return grown, err
 	}
-	if !w.plan.policy.Schemaless || s.required {
+	if s.required || !w.plan.policy.Schemaless && !isOutOfRange(s, cell) {
 		return dst, w.explainMisfit(s, cell)
 	}
 	w.rescued = w.rescued[:rescuedBefore]
@@ -175,7 +178,7 @@ func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error
 
 func (w *Writer) appendList(dst []byte, s *step, list tape.Cell) ([]byte, error) {
 	depth := len(w.indexes)
-	sawNull := false
+	var leftOut error // why the row lacks an element
 	w.indexes = append(w.indexes, 0)
 	var err error
 	for at := list.First(); at != 0 && err == nil; w.indexes[depth]++ {
@@ -189,14 +192,20 @@ func (w *Writer) appendList(dst []byte, s *step, list tape.Cell) ([]byte, error)
 		case element.Kind == model.String && s.direct == model.String:
 			dst = appendBytes(appendVarint(dst, uint64(s.tag)), w.tape.Bytes(element))
 		case element.Kind == model.Null && s.column.Type != layout.JSON:
-			sawNull = true
+			leftOut = errNullElement
 		default:
+			before := len(dst)
 			dst, err = w.appendValue(dst, s, element)
+			if err != nil && !w.plan.policy.Schemaless && isOutOfRange(s, element) {
+				dst = dst[:before]
+				leftOut = err
+				err = nil
+			}
 		}
 	}
 	w.indexes = w.indexes[:depth]
-	if sawNull && err == nil {
-		w.unmap(s, list, errNullElement)
+	if leftOut != nil && err == nil {
+		w.unmap(s, list, leftOut)
 	}
 	return dst, err
 }

@@ -196,8 +196,6 @@ func (c *Conversion) convertFor(ctx context.Context, index int, refusal error) e
 	err := refusal
 	if err == nil {
 		err = c.decideAndWrite(ctx, index)
-	} else if lenient, isLenient := output.(lenientOutput); isLenient && c.Unreadable != nil {
-		err = lenient.writeUnreadable(ctx, c)
 	}
 	if !descriptor.IsBadRecord(err) {
 		return err

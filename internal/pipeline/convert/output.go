@@ -32,8 +32,6 @@ func newOutput(base outputBase) Output {
 		return &topicOutput{outputBase: base, producer: base.converter.source.Producer(base.OutputSpec)}
 	case base.Mode == config.Upsert:
 		return &upsertOutput{tableOutput{base}}
-	case base.Values == config.BeastValues:
-		return &beastOutput{tableOutput{base}}
 	default:
 		return &tableOutput{base}
 	}

@@ -170,9 +170,9 @@ func (v Value) AppendFixed(dst []byte, scale int) ([]byte, bool) {
 }
 
 // AppendUnscaled appends the text of a big-endian two's-complement integer times
-// 10^-scale. It fails on a number far beyond what any column holds.
+// 10^-scale. It fails on a number of about 10,000 digits or more, since the work grows faster than the length.
 func AppendUnscaled(dst, bigEndian []byte, scale int) ([]byte, bool) {
-	const maxBytes, maxScale = 256, 1000
+	const maxBytes, maxScale = 4096, 1000
 	if len(bigEndian) > maxBytes || scale > maxScale || scale < -maxScale {
 		return dst, false
 	}

@@ -84,11 +84,23 @@ func compareAlike(a, b value) order {
 func spelledTime(text string) value {
 	switch micros, kind := timetext.Parse(bytesOf(text)); kind {
 	case model.Null:
-		return value{}
+		return timeBeyondRange(text)
 	case model.Time:
 		return duration(time.Duration(micros) * time.Microsecond)
 	default:
 		return instant(micros)
+	}
+}
+
+// timeBeyondRange reads a time that no time column can hold, which still has its place among the others.
+func timeBeyondRange(text string) value {
+	switch seconds, micros, kind := timetext.ParseBeyond(bytesOf(text)); kind {
+	case model.Null:
+		return value{}
+	case model.Time:
+		return duration(time.Duration(seconds)*time.Second + time.Duration(micros)*time.Microsecond)
+	default:
+		return value{kind: timestampKind, word: uint64(seconds), small: uint32(micros * 1000)}
 	}
 }
 

@@ -36,6 +36,10 @@ var kindNames = [...]string{
 
 func (k Kind) String() string { return kindNames[k] }
 
+// HasRange is true of the times and of decimals. A source can hold values of these kinds that no column of their
+// type can. A tape has such a time as a String in its natural spelling, and leaves it to the column to judge.
+func (k Kind) HasRange() bool { return k >= Timestamp && k <= Time || k == Decimal }
+
 // Type describes a value. Types form a graph, with a cycle wherever the schema is recursive.
 type Type struct {
 	Kind Kind
@@ -56,6 +60,8 @@ type Type struct {
 	Tags []string
 	// Precision and Scale are a decimal's declared digits; zero precision means undeclared.
 	Precision, Scale int
+	// Is32Bit marks a float that has only 32 bits, although its cell has 64.
+	Is32Bit bool
 	// Symbols gives an enum's numbers by name. Its kind is String.
 	Symbols map[string]int32
 }

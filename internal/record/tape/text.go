@@ -19,7 +19,7 @@ func (t *Tape) AppendText(dst []byte, c Cell) []byte {
 	case model.Uint:
 		return strconv.AppendUint(dst, c.Word, 10)
 	case model.Float:
-		return appendFloat(dst, c.Float())
+		return appendFloat(dst, c.Float(), 64)
 	case model.Timestamp:
 		return time.UnixMicro(c.Int()).UTC().AppendFormat(dst, time.RFC3339Nano)
 	case model.DateTime:
@@ -35,32 +35,42 @@ func (t *Tape) AppendText(dst []byte, c Cell) []byte {
 	}
 }
 
-func appendFloat(dst []byte, f float64) []byte {
+// AppendTextOf is AppendText for a value whose type is known, so that a 32-bit float has its own shortest spelling.
+func (t *Tape) AppendTextOf(dst []byte, c Cell, typ *model.Type) []byte {
+	if c.Kind == model.Float && typ != nil && typ.Is32Bit {
+		return appendFloat(dst, c.Float(), 32)
+	}
+	return t.AppendText(dst, c)
+}
+
+func appendFloat(dst []byte, f float64, bits int) []byte {
 	switch abs := math.Abs(f); {
 	case math.IsInf(f, 1):
 		return append(dst, "Infinity"...)
 	case math.IsInf(f, -1):
 		return append(dst, "-Infinity"...)
 	case abs != 0 && (abs < 1e-6 || abs >= 1e15):
-		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+		return strconv.AppendFloat(dst, f, 'e', -1, bits)
 	default:
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+		return strconv.AppendFloat(dst, f, 'f', -1, bits)
 	}
 }
 
 // AppendJSON appends a value of the given type as JSON. Fields keep their
 // schema's names, null fields and empty lists are left out, and maps are objects.
-// What BigQuery's JSON would not keep exactly as a number is a string: decimals,
-// NaN and the infinities. It stops early once dst is longer than limit.
+// What BigQuery's JSON would not keep exactly as a number is a string: decimals, numbers
+// with too many digits, NaN and the infinities. It stops early once dst is longer than limit.
 func (t *Tape) AppendJSON(dst []byte, c Cell, typ *model.Type, limit int) []byte {
 	switch c.Kind {
 	case model.Null:
 		return append(dst, "null"...)
-	case model.Bool, model.Int, model.Uint, model.Number, model.JSON:
+	case model.Bool, model.Int, model.Uint:
 		return t.AppendText(dst, c)
+	case model.Number, model.JSON:
+		return AppendExactJSON(dst, t.Bytes(c))
 	case model.Float:
 		if f := c.Float(); !math.IsNaN(f) && !math.IsInf(f, 0) {
-			return appendFloat(dst, f)
+			return t.AppendTextOf(dst, c, typ)
 		}
 	case model.Record:
 		return t.appendObject(dst, c.Frame(), typ, limit)
