@@ -109,6 +109,7 @@ const (
 	CallDeleteTable   Call = "tables.delete"
 	CallListRows      Call = "tabledata.list"
 
+	CallTestPermissions Call = "tables.testIamPermissions"
 	CallQuery           Call = "jobs.query"
 	CallGetQueryResults Call = "jobs.getQueryResults"
 )
@@ -137,7 +138,7 @@ var needs = map[Call][]Permission{
 	CallAppend:        {TablesUpdateData},
 	CallFlush:         {TablesUpdateData},
 	CallCreateStream:  {TablesUpdateData},
-	CallGetStream:     {TablesUpdateData},
+	CallGetStream:     {TablesGet},
 	CallFinalize:      {TablesUpdateData},
 	CallInsertDataset: {DatasetsCreate},
 	CallGetDataset:    {DatasetsGet},
@@ -150,9 +151,21 @@ var needs = map[Call][]Permission{
 	CallDeleteTable:   {TablesDelete},
 	CallListRows:      {TablesGetData},
 
+	CallTestPermissions: nil,
 	CallQuery:           {JobsCreate}, // and TablesGetData, on each table that it names
 	CallGetQueryResults: {JobsCreate},
 }
+
+func knownPermissions() []Permission {
+	permissions := []Permission{TablesSetCategory}
+	for _, needed := range needs {
+		permissions = append(permissions, needed...)
+	}
+	slices.Sort(permissions)
+	return slices.Compact(permissions)
+}
+
+func (p Permission) isKnown() bool { return slices.Contains(knownPermissions(), p) }
 
 // Denial takes a permission away.
 type Denial struct {
@@ -185,17 +198,12 @@ func (f Faults) Validate() error {
 			return fmt.Errorf("failures[%d] %s", i, problem)
 		}
 	}
-	permissions := []Permission{TablesSetCategory}
-	for _, needed := range needs {
-		permissions = append(permissions, needed...)
-	}
 	for i, denial := range f.Denials {
 		if denial.Times < 0 {
 			return fmt.Errorf("denials[%d] has a negative times", i)
 		}
-		if !slices.Contains(permissions, denial.Permission) {
-			slices.Sort(permissions)
-			return fmt.Errorf("denials[%d] names the permission %q; use one of %v", i, denial.Permission, slices.Compact(permissions))
+		if !denial.Permission.isKnown() {
+			return fmt.Errorf("denials[%d] names the permission %q; use one of %v", i, denial.Permission, knownPermissions())
 		}
 	}
 	return nil

@@ -139,6 +139,19 @@ func (in *injector) denied(ref schema.TableRef, permissions ...Permission) error
 	return nil
 }
 
+// withholds reports whether a call that needs the permission would be denied now. Asking does not use up a denial's times.
+func (in *injector) withholds(ref schema.TableRef, permission Permission) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for i, d := range in.faults.Denials {
+		matches := d.Permission == permission && (d.Table == "" || ref.Is(d.Table))
+		if matches && (d.Times == 0 || in.denialHits[i] < d.Times) {
+			return true
+		}
+	}
+	return false
+}
+
 // guard does a call's work, or whatever the faults put in its place. Every call
 // of both APIs passes through here. streamName is empty where there is none.
 func (s *Server) guard(ctx context.Context, call Call, ref schema.TableRef, streamName string, work func() error) error {

@@ -47,6 +47,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET "+tables+"/{table}", s.rest(CallGetTable, s.getTable))
 	mux.Handle("PATCH "+tables+"/{table}", s.rest(CallPatchTable, s.patchTable))
 	mux.Handle("DELETE "+tables+"/{table}", s.rest(CallDeleteTable, s.deleteTable))
+	mux.Handle("POST "+tables+"/{table}", jsonHandler(s.postToTable))
 	mux.Handle("GET "+tables+"/{table}/data", s.rest(CallListRows, s.listRows))
 	mux.Handle("POST "+queries, jsonHandler(s.query))
 	mux.Handle("GET "+queries+"/{job}", s.rest(CallGetQueryResults, s.getQueryResults))

@@ -61,16 +61,6 @@ func (r *rows) Name() string        { return "table " + r.Table.Name().String() 
 func (r *rows) Close() error        { return r.client.Close() }
 func (*rows) linger() time.Duration { return time.Second }
 
-func (r *rows) Check(ctx context.Context) error {
-	if err := r.Fixed.Check(ctx); err != nil {
-		return err
-	}
-	if _, exists, err := r.Table.Columns(ctx); err != nil || !exists {
-		return err
-	}
-	return r.Table.CheckWrite(ctx)
-}
-
 func (r *rows) write(ctx context.Context, items []*item) ([]error, error) {
 	encoded := make([][]byte, len(items))
 	for i, it := range items {

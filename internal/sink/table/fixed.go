@@ -72,9 +72,9 @@ func (f *Fixed) prepare(ctx context.Context) (*Prepared, error) {
 	return prepared, nil
 }
 
-// Check says why the table, as it is now, could not take the rows.
+// Check says why the table, as it is now, could not take the rows from this account.
 func (f *Fixed) Check(ctx context.Context) error {
-	columns, _, err := f.Table.Columns(ctx)
+	columns, exists, err := f.Table.Columns(ctx)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,13 @@ func (f *Fixed) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return f.checkLayout((*layout.Layout)(nil).Extend(binding))
+	if err := f.checkLayout((*layout.Layout)(nil).Extend(binding)); err != nil || !exists {
+		return err
+	}
+	if err := f.Table.CheckWrite(ctx); err != nil || len(binding.Changes) == 0 {
+		return err
+	}
+	return f.Table.CheckChange(ctx, false)
 }
 
 // checkLayout checks that the table's columns have the types and the order that the rows are encoded for.

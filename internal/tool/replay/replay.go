@@ -66,11 +66,9 @@ type Options struct {
 type replayer struct {
 	Options
 	*convert.Definition
-	store  deadletter.Store
-	tables *table.Client
-	// lettersTable is nil where the letters are kept elsewhere.
-	lettersTable *table.Table
-	canMark      bool
+	store   deadletter.Store
+	tables  *table.Client
+	canMark bool
 
 	// converter is for the round's output alone, and source is its own.
 	converter *convert.Converter
@@ -85,9 +83,6 @@ func Run(ctx context.Context, c *config.Config, d *convert.Definition, tables *t
 	r := &replayer{Options: options, Definition: d, store: wire.DeadLetters(c, d.Config, d.Kafka, tables), tables: tables}
 	defer r.store.Close()
 	defer r.closeConverter()
-	if name := d.Config.DeadLetters.Table; name != "" {
-		r.lettersTable = tables.Table(wire.TableName(c, name))
-	}
 	if r.DryRun {
 		r.tables = table.Rehearse(tables)
 	}
@@ -258,10 +253,10 @@ func (r *replayer) proveMarks(ctx context.Context) error {
 		return nil
 	}
 	err := fault.Persist(ctx, func() error {
-		if err := r.store.Prepare(ctx); err != nil || r.lettersTable == nil {
+		if err := r.store.Prepare(ctx); err != nil {
 			return err
 		}
-		return r.lettersTable.CheckWrite(ctx)
+		return r.store.Check(ctx)
 	})
 	r.canMark = err == nil
 	if err != nil {

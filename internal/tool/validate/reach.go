@@ -84,14 +84,10 @@ func (r *reacher) reachPipeline(ctx context.Context, c *config.Config, d *conver
 	}
 	letters := wire.DeadLetters(c, p, d.Kafka, tables)
 	defer letters.Close()
-	switch err := letters.Check(ctx); {
-	case p.DeadLetters.Table == "":
-		r.report("dead letters "+letters.Name(), "", err)
-	case err != nil:
-		r.report("table "+letters.Name(), "", err)
+	if p.DeadLetters.Table == "" {
+		r.report("dead letters "+letters.Name(), "", letters.Check(ctx))
+	} else if !r.reachTable(ctx, tables.Table(wire.TableName(c, p.DeadLetters.Table)), letters.Check) {
 		return
-	default:
-		r.reachTable(ctx, tables.Table(wire.TableName(c, p.DeadLetters.Table)))
 	}
 	if plannable {
 		rehearsal := table.Rehearse(tables)
@@ -139,19 +135,29 @@ func (r *reacher) reachTables(ctx context.Context, d *convert.Definition, tables
 		case t.Name == table.Name{}:
 			r.report("table "+t.Table, "not checked, since no record or schema says what it is called", nil)
 		default:
-			r.reachTable(ctx, tables.Table(t.Name))
+			found := tables.Table(t.Name)
+			r.reachTable(ctx, found, func(ctx context.Context) error { return checkAccess(ctx, found, t.Changes) })
 		}
 	}
 }
 
-func (r *reacher) reachTable(ctx context.Context, t *table.Table) {
+// reachTable reads a table, and runs check if it exists. It reports whether BigQuery answered the reading.
+func (r *reacher) reachTable(ctx context.Context, t *table.Table, check func(context.Context) error) bool {
+	what := "table " + t.Name().String()
 	_, exists, err := t.Columns(ctx)
-	detail := "does not exist yet; creating it will need bigquery.tables.create"
-	if exists {
-		detail = ""
-		err = t.CheckWrite(ctx)
+	if !exists {
+		return r.report(what, "does not exist yet; creating it will need bigquery.tables.create", err)
 	}
-	r.report("table "+t.Name().String(), detail, err)
+	r.report(what, "", check(ctx))
+	return true
+}
+
+// checkAccess asks for the permissions to append to a table, and to make the changes that are due.
+func checkAccess(ctx context.Context, t *table.Table, due []plan.Step) error {
+	if err := t.CheckWrite(ctx); err != nil || len(due) == 0 {
+		return err
+	}
+	return t.CheckChange(ctx, slices.ContainsFunc(due, func(step plan.Step) bool { return step.Action == "tag" }))
 }
 
 func (r *reacher) reachTopicOutputs(ctx context.Context, d *convert.Definition, rehearsal *table.Client) {
