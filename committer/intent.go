@@ -35,6 +35,18 @@ func (ms marks) plus(more []Mark) marks {
 	return ms
 }
 
+// beyond returns what all counts more than ms does, for each stream.
+func (ms marks) beyond(all []Mark) []Mark {
+	if len(ms) == 0 {
+		return all
+	}
+	rest := marks(nil).plus(all)
+	for i := range rest {
+		rest[i].Rows -= ms.rows(rest[i].Stream)
+	}
+	return slices.DeleteFunc(rest, func(m Mark) bool { return m.Rows == 0 })
+}
+
 // Intent is a promise that is stored with a commit: once these streams are published,
 // every record below Next is visible. Whoever owns the partition next must keep it.
 type Intent struct {

@@ -53,6 +53,14 @@ func (a Ack) Finish(appended ...Mark) {
 	a.ledger.owner.tracker.finish(a.entry, appended)
 }
 
+// Advance says of the batch's records before a position what Finish says of all, so that they can be committed
+// while a later one waits. The marks of each call, and those of Finish, count from the batch's first record.
+func (a Ack) Advance(to Position, appended ...Mark) {
+	a.ledger.mu.Lock()
+	defer a.ledger.mu.Unlock()
+	a.ledger.owner.tracker.advance(a.entry, to, appended)
+}
+
 // Rewind tells the ledger that the log was truncated, and that reading goes on from the given position.
 func (l *Ledger) Rewind(to Position) {
 	l.mu.Lock()

@@ -21,18 +21,26 @@ type batch struct {
 	waiting int
 	marks   []Mark
 	failed  bool
+	// records are all of the batch's, and parcels those of their rows that go to streams.
+	records []*record
+	parcels []*parcel
 }
 
 type parcel struct {
 	batch   *batch
 	records []*record
+	// lane is where the rows go, of which the first stored have been appended.
+	lane   *lane
+	stored int
 }
 
 // lane appends to one stream in order, a request at a time.
 type lane struct {
 	stream *stream
 	end    int
-	queue  []parcel
+	// sending is the request that has no answer yet.
+	sending []*record
+	queue   []*parcel
 }
 
 func (a *assignment) read() {
@@ -59,7 +67,7 @@ func (a *assignment) read() {
 	a.next = records[len(records)-1].after()
 	w.note("%v: reads %d to %v, replay: %v", a, records[0].offset, a.next, replay)
 
-	b := &batch{entry: a.core.track(a.next, 1), waiting: 1}
+	b := &batch{entry: a.core.track(a.next, 1), waiting: 1, records: slices.Clone(records)}
 	a.open++
 	for table := range simTables {
 		if replay != nil && !slices.ContainsFunc(replay.Lost, func(name string) bool { return w.stream(name).table == table }) {
@@ -70,9 +78,9 @@ func (a *assignment) read() {
 		switch {
 		case len(rows) == 0:
 		case w.flaw == commitUnacked && w.chance(20):
-			a.write(table, parcel{&batch{waiting: 1}, rows})
+			a.write(table, &parcel{batch: &batch{waiting: 1}, records: rows})
 		default:
-			a.write(table, parcel{b, rows})
+			a.write(table, &parcel{batch: b, records: rows})
 		}
 	}
 	a.settle(b)
@@ -126,7 +134,7 @@ func (a *assignment) resume() bool {
 	return true
 }
 
-func (a *assignment) write(table int, p parcel) {
+func (a *assignment) write(table int, p *parcel) {
 	w := a.w
 	p.batch.waiting++
 	if !a.exactlyOnce {
@@ -139,13 +147,15 @@ func (a *assignment) write(table int, p parcel) {
 		a.lanes[table] = &lane{stream: s}
 	}
 	l := a.lanes[table]
+	p.lane = l
+	p.batch.parcels = append(p.batch.parcels, p)
 	l.queue = append(l.queue, p)
 	if len(l.queue) == 1 {
 		a.append(l)
 	}
 }
 
-func (a *assignment) writeVisibly(table int, p parcel) {
+func (a *assignment) writeVisibly(table int, p *parcel) {
 	a.w.call(a.member, func() error {
 		for _, r := range p.records {
 			r.rows[table] = append(r.rows[table], row{writer: a})
@@ -163,9 +173,17 @@ func (a *assignment) writeVisibly(table int, p parcel) {
 func (a *assignment) append(l *lane) {
 	p := l.queue[0]
 	offset := l.end
+	// The search for a refused row sends a parcel's rows one by one. A request that is repeated must stay the same.
+	if l.sending == nil {
+		l.sending = p.records[p.stored:]
+		if a.w.mishap(30) {
+			l.sending = l.sending[:1]
+		}
+	}
+	rows := l.sending
 	a.w.call(a.member, func() error {
-		err := l.stream.append(offset, p.records)
-		a.w.note("bigquery: %d rows at %d of %s: %v", len(p.records), offset, l.stream.name, err)
+		err := l.stream.append(offset, rows)
+		a.w.note("bigquery: %d rows at %d of %s: %v", len(rows), offset, l.stream.name, err)
 		return err
 	}, func(err error) {
 		if errors.Is(err, errAlreadyExists) {
@@ -173,10 +191,14 @@ func (a *assignment) append(l *lane) {
 			err = nil
 		}
 		if err == nil {
-			l.end += len(p.records)
-			p.batch.marks = append(p.batch.marks, Mark{l.stream.name, int64(len(p.records))})
+			l.end += len(rows)
+			l.sending = nil
+			p.stored += len(rows)
+			p.batch.marks = append(p.batch.marks, Mark{l.stream.name, int64(len(rows))})
+			a.advance(p.batch)
 		}
-		if err == nil || errors.Is(err, errStreamEnded) {
+		if p.stored == len(p.records) || errors.Is(err, errStreamEnded) {
+			l.sending = nil
 			l.queue = l.queue[1:]
 			p.batch.failed = p.batch.failed || err != nil
 			a.settle(p.batch)
@@ -185,6 +207,28 @@ func (a *assignment) append(l *lane) {
 			a.append(l)
 		}
 	})
+}
+
+// advance finishes the records of a batch that lie before the first whose row is still to be stored.
+func (a *assignment) advance(b *batch) {
+	waiting := slices.IndexFunc(b.records, func(r *record) bool {
+		return slices.ContainsFunc(b.parcels, func(p *parcel) bool { return slices.Contains(p.records[p.stored:], r) })
+	})
+	if waiting <= 0 || b.failed {
+		return
+	}
+	var appended []Mark
+	for _, p := range b.parcels {
+		for _, r := range p.records {
+			if slices.Contains(b.records[:waiting], r) {
+				appended = append(appended, Mark{p.lane.stream.name, 1})
+			}
+		}
+	}
+	to := b.records[waiting-1].after()
+	a.w.note("%v: advances to %v", a, to)
+	a.w.paths[pathIf(to.Offset >= b.entry.ownEnd, advancedAfterCut, advanced)]++
+	a.core.tracker.advance(b.entry, to, appended)
 }
 
 func (a *assignment) settle(b *batch) {

@@ -40,6 +40,8 @@ var (
 	resurfaced           = newPath("a failed commit resurfaced")
 	finishedOutOfOrder   = newPath("a batch finished before an earlier one")
 	appendRepeated       = newPath("an append was stored already")
+	advanced             = newPath("a batch's first records finished before the rest")
+	advancedAfterCut     = newPath("a batch's first records were stored after the log was cut")
 	handedBack           = newPath("a batch was handed back")
 	flushRepeated        = newPath("a flush had to be repeated")
 	flushedByFormerOwner = newPath("a former owner flushed")

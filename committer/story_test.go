@@ -20,6 +20,7 @@ import (
 //	own N [fresh]     start a ledger at N, which Kafka holds unless it is fresh
 //	track a=N ...     open batches that end at N
 //	finish a ...
+//	advance a=N       finish the records of a before N
 //	rewind N
 //	flush [unanswered]  commit; an unanswered one lands, and reports an error
 //	disown
@@ -94,6 +95,9 @@ func (s *story) play(t *testing.T, words []string) {
 		for _, name := range args {
 			s.acks[name].Finish()
 		}
+	case "advance":
+		name, to, _ := strings.Cut(args[0], "=")
+		s.acks[name].Advance(position(to))
 	case "rewind":
 		s.ledger.Rewind(position(args[0]))
 	case "flush":

@@ -33,6 +33,10 @@ type entry struct {
 	oldest int64
 	// marks are those of the finished batches that were folded into this one.
 	marks marks
+	// advanced counts the batch's own rows that advance has already passed on.
+	advanced marks
+	// ownEnd is where the batch's own records end, or where the log was cut among them. Unlike end, it never grows.
+	ownEnd int64
 }
 
 // end returns where the next batch starts.
@@ -47,7 +51,7 @@ func (t *tracker) add(end Position, oldest int64) *entry {
 	if start := t.end(); end.Offset < start.Offset {
 		panic(fmt.Sprintf("committer: a batch ends at %d, before its start at %d", end.Offset, start.Offset))
 	}
-	e := &entry{end: end, oldest: oldest, prev: t.tail}
+	e := &entry{end: end, ownEnd: end.Offset, oldest: oldest, prev: t.tail}
 	if t.tail == nil {
 		t.head = e
 	} else {
@@ -57,10 +61,33 @@ func (t *tracker) add(end Position, oldest int64) *entry {
 	return e
 }
 
+// advance finishes the records of an open batch that lie before a position, by splitting them off as an entry of
+// their own. appended counts all of those records' rows, including those of an earlier advance.
+func (t *tracker) advance(e *entry, to Position, appended []Mark) {
+	start := t.safe
+	if e.prev != nil {
+		start = e.prev.end
+	}
+	if e.finished || to.Offset <= start.Offset || to.Offset >= e.ownEnd {
+		return
+	}
+	first := &entry{end: to, oldest: e.oldest, prev: e.prev, next: e, advanced: e.advanced}
+	if e.prev == nil {
+		t.head = first
+	} else {
+		e.prev.next = first
+	}
+	e.prev = first
+	e.advanced = marks(nil).plus(appended)
+	t.finish(first, appended)
+}
+
+// finish ends a batch. appended counts all of its rows, including those that advance was given.
 func (t *tracker) finish(e *entry, appended []Mark) {
 	if e.finished {
 		panic(fmt.Sprintf("committer: the batch that ends at %d finished twice", e.end.Offset))
 	}
+	appended = e.advanced.beyond(appended)
 	if e.prev == nil {
 		if len(t.marks) == 0 {
 			t.oldest = e.oldest
@@ -100,5 +127,6 @@ func (t *tracker) rewind(to Position) {
 		if e.end.Offset > to.Offset {
 			e.end = to
 		}
+		e.ownEnd = min(e.ownEnd, to.Offset)
 	}
 }

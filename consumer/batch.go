@@ -109,6 +109,12 @@ func (t *Ticket) Finish(appended ...committer.Mark) {
 	t.close()
 }
 
+// Advance says what Finish does, but only of the records up to and including last, and leaves the ticket open.
+// The marks of each call, and those of Finish, count from the ticket's first record.
+func (t *Ticket) Advance(last *Record, appended ...committer.Mark) {
+	t.ack.Advance(committer.Position{Offset: last.Offset + 1, LeaderEpoch: last.LeaderEpoch}, appended...)
+}
+
 // Abandon hands the records back, to be read again. If the partition is not being
 // given up anyway, the consumer rejoins its group to do that.
 func (t *Ticket) Abandon() {

@@ -15,6 +15,8 @@ const searchPause = 20 * time.Millisecond
 type lane struct {
 	config  *Config
 	ordered bool
+	// shared is nil unless the destination is Shared.
+	shared Shared
 
 	unsent      rowRanges
 	unsentBytes int
@@ -88,6 +90,7 @@ func (l *lane) repeat(queue *[]*request) *request {
 	*queue = slices.Delete(*queue, 0, 1)
 	l.inFlight++
 	l.exclusive = r.searching
+	r.retrial = r.suspect && l.shared != nil && l.shared.StoredSince(r.suspectedAt)
 	return r
 }
 
@@ -138,7 +141,7 @@ func (l *lane) answer(r *request, err error, now time.Time) (failed bool) {
 		l.note(err, now)
 		l.notBefore = now.Add(searchPause)
 		return false
-	case r.suspect && r.storedBefore < l.successes:
+	case r.suspect && (r.storedBefore < l.successes || r.retrial):
 		r.ranges.refuse(map[int]error{0: rejection.Cause})
 		l.recover()
 		return false
@@ -147,12 +150,26 @@ func (l *lane) answer(r *request, err error, now time.Time) (failed bool) {
 			l.fail(err, now)
 		} else {
 			l.note(err, now)
+			r.suspectedAt = now
 		}
 		r.suspect = true
 		r.storedBefore = l.successes
 		l.suspects = append(l.suspects, r)
+		if l.ordered {
+			l.reportProgress(r.ranges[0].delivery)
+		}
 		return true
 	}
+}
+
+// reportProgress lets a delivery's first rows go on, since a suspect may wait for as long as no other row comes.
+// No request may be in flight, so that every row which is not accounted for is in one of the queues.
+func (l *lane) reportProgress(d *pendingDelivery) {
+	first := l.unsent.firstOf(d)
+	for _, r := range slices.Concat(l.suspects, l.retries) {
+		first = min(first, r.ranges.firstOf(d))
+	}
+	d.reportBefore(first)
 }
 
 // retry queues a request again. The search goes depth first, so that when it comes

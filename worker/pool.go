@@ -78,7 +78,8 @@ func (p *Pool) Run(ctx context.Context) {
 		case d := <-p.submitted:
 			if p.lanes[d.To] == nil {
 				_, ordered := d.To.(Ordered)
-				p.lanes[d.To] = &lane{config: &p.config, ordered: ordered}
+				shared, _ := d.To.(Shared)
+				p.lanes[d.To] = &lane{config: &p.config, ordered: ordered, shared: shared}
 			}
 			p.lanes[d.To].add(d, time.Now())
 		case a := <-p.answers:

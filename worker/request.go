@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 // rowOverhead is what a row costs in a request besides its bytes.
@@ -13,14 +14,33 @@ type pendingDelivery struct {
 	Delivery
 	ctx     context.Context
 	receipt Receipt
+	// reported counts the first rows, for which Partly has had a receipt.
+	reported int
 }
 
 func (d *pendingDelivery) settle() {
-	if r := d.receipt; r.Stored+len(r.Refused)+r.Abandoned == len(d.Rows) {
-		slices.SortFunc(r.Refused, func(a, b Refusal) int { return a.Row - b.Row })
+	if r := d.receipt; d.reported+r.Stored+len(r.Refused)+r.Abandoned == len(d.Rows) {
+		slices.SortFunc(r.Refused, byRow)
 		d.Done(r)
 	}
 }
+
+// reportBefore gives Partly a receipt for the rows before one. None of those may still be waiting.
+func (d *pendingDelivery) reportBefore(row int) {
+	// Nothing records which rows were abandoned, and their delivery has to be repeated anyway.
+	if d.Partly == nil || row <= d.reported || d.receipt.Abandoned > 0 {
+		return
+	}
+	slices.SortFunc(d.receipt.Refused, byRow)
+	refused, _ := slices.BinarySearchFunc(d.receipt.Refused, Refusal{Row: row}, byRow)
+	part := Receipt{Stored: row - d.reported - refused, Refused: d.receipt.Refused[:refused:refused], Disturbed: d.receipt.Disturbed}
+	d.receipt.Stored -= part.Stored
+	d.receipt.Refused = d.receipt.Refused[refused:]
+	d.reported = row
+	d.Partly(part)
+}
+
+func byRow(a, b Refusal) int { return a.Row - b.Row }
 
 // rowRange is delivery.Rows[from:to], and is never empty.
 type rowRange struct {
@@ -87,6 +107,17 @@ func (ranges rowRanges) split(n int) (head, tail rowRanges) {
 	return head, tail
 }
 
+// firstOf returns the index of a delivery's first row among the ranges, or the number of its rows if they have none.
+func (ranges rowRanges) firstOf(d *pendingDelivery) int {
+	first := len(d.Rows)
+	for _, rr := range ranges {
+		if rr.delivery == d {
+			first = min(first, rr.from)
+		}
+	}
+	return first
+}
+
 func (ranges rowRanges) markStored() {
 	for _, rr := range ranges {
 		rr.delivery.receipt.Stored += rr.to - rr.from
@@ -139,4 +170,8 @@ type request struct {
 	// suspect marks a single row that was rejected. storedBefore is the lane's count of successes at that time.
 	suspect      bool
 	storedBefore int
+	// suspectedAt is when the row was first rejected alone. retrial is set if a Shared
+	// destination's place had stored other rows since then, when this attempt was sent.
+	suspectedAt time.Time
+	retrial     bool
 }

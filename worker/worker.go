@@ -30,11 +30,19 @@ type Ordered interface {
 	InOrder()
 }
 
+// Shared is a destination whose rows end up in the same place as those of other destinations, as the streams of one table do.
+type Shared interface {
+	Destination
+	// StoredSince reports whether that place has stored rows like this destination's, from a request that began after a time.
+	StoredSince(time.Time) bool
+}
+
 // Rejection is the error of a destination that stored nothing, because of some rows.
 type Rejection struct {
 	// Rows gives the reason for each row at fault, by its index in the request. The
 	// others are sent again. If it is empty the pool searches for them, and blames a
-	// row only once it has failed alone both before and after others were stored.
+	// row only once it has failed alone both before and after others were stored,
+	// here or by whatever shares a Shared destination's place.
 	Rows  map[int]error
 	Cause error
 }
@@ -55,6 +63,9 @@ type Delivery struct {
 	// Done is called once, on the pool's goroutine, when every row is accounted for.
 	// It must not block, nor submit to the same pool.
 	Done func(Receipt)
+	// Partly, if set, is called like Done while a rejected row of an Ordered destination waits to be judged. Its
+	// receipt is for the rows before that one, which are then left out of every later receipt of the delivery.
+	Partly func(Receipt)
 }
 
 // Receipt accounts for each row of a delivery.

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/committer"
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pipeline/convert"
@@ -34,6 +33,8 @@ type takenBatch struct {
 	handedBack atomic.Bool
 	// writeFailed keeps rows from being reused, since a client may read a row after giving up on it.
 	writeFailed atomic.Bool
+
+	progress progress
 }
 
 // delivery is a batch's rows for one output and destination.
@@ -46,8 +47,10 @@ type delivery struct {
 	records []int32
 	// partial counts the rows of records with data that had no column.
 	partial int64
-	// stored is set with the receipt.
-	stored int64
+	// accounted counts the first rows, which have had their receipt, and refused lists those of them that were not stored.
+	// The batch's progress guards both.
+	accounted int
+	refused   []worker.Refusal
 }
 
 // badRecord is a record that an output cannot take.
@@ -65,6 +68,8 @@ func (p *Pipeline) ship(batch *consumer.Batch, conversion *convert.Conversion) {
 	b.ticket = batch.Take(len(b.records), conversion.Bytes+cap(b.rows)-len(b.rows))
 	b.open.Store(1)
 	defer b.close()
+	b.postpone()
+	defer b.resume()
 
 	bad := make([][]badRecord, len(p.pools))
 	counts := make([]OutputCounts, len(p.pools))
@@ -89,7 +94,14 @@ func (p *Pipeline) ship(batch *consumer.Batch, conversion *convert.Conversion) {
 	b.counts.consume(int64(len(b.records)), counts)
 
 	for _, d := range b.deliveries {
-		d.Done = func(receipt worker.Receipt) { b.onReceipt(d, receipt) }
+		d.Done = func(receipt worker.Receipt) {
+			defer b.close()
+			b.onReceipt(d, receipt)
+		}
+		d.Partly = func(receipt worker.Receipt) {
+			b.stall()
+			b.onReceipt(d, receipt)
+		}
 		b.open.Add(1)
 		p.pools[d.output].Submit(b.ticket.Context(), d.Delivery)
 	}
@@ -133,8 +145,9 @@ func (b *takenBatch) deliveryFor(assignment context.Context, outcome *convert.Ou
 
 // onReceipt dead-letters the rows that were refused, and hands back those that were given up.
 func (b *takenBatch) onReceipt(d *delivery, receipt worker.Receipt) {
-	defer b.close()
-	d.stored = int64(receipt.Stored)
+	stored := int64(receipt.Stored)
+	unmapped := min(d.partial, stored)
+	d.partial -= unmapped
 	if receipt.Disturbed {
 		b.writeFailed.Store(true)
 	}
@@ -150,8 +163,9 @@ func (b *takenBatch) onReceipt(d *delivery, receipt worker.Receipt) {
 	if stale > 0 {
 		b.pipeline.journal.stale(d.route.Output.Name, b.counts.topic, tableAt(d.To))
 	}
-	b.settle(d.output, OutputCounts{Written: d.stored, Unmapped: min(d.partial, d.stored), HandedBack: int64(receipt.Abandoned + stale)})
+	b.settle(d.output, OutputCounts{Written: stored, Unmapped: unmapped, HandedBack: int64(receipt.Abandoned + stale)})
 	b.deadLetter(d.output, bad)
+	b.account(d, receipt)
 }
 
 // AsRecordFault turns the reason for which a destination refused a row into that of its dead letter.
@@ -183,8 +197,10 @@ func (b *takenBatch) deadLetter(output int32, bad []badRecord) {
 		rows = p.options.Letters.Encode(rows, letter)
 	}
 	b.open.Add(1)
+	b.postpone()
 	p.letterPool.Submit(b.ticket.Context(), worker.Delivery{To: p.options.Letters, Rows: rows, Done: func(receipt worker.Receipt) {
 		defer b.close()
+		defer b.resume()
 		if receipt.Stored == len(rows) {
 			b.settle(output, OutputCounts{DeadLetters: int64(len(bad))})
 		} else {
@@ -211,13 +227,7 @@ func (b *takenBatch) close() {
 		b.ticket.Abandon()
 		return
 	}
-	var unpublished []committer.Mark
-	for _, d := range b.deliveries {
-		if stream, isBuffered := d.To.(*table.Buffered); isBuffered {
-			unpublished = append(unpublished, committer.Mark{Stream: stream.Token(), Rows: d.stored})
-		}
-	}
-	b.ticket.Finish(unpublished...)
+	b.ticket.Finish(b.marksBefore(len(b.records))...)
 	if !b.writeFailed.Load() {
 		convert.RecycleRows(b.rows)
 	}

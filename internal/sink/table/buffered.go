@@ -55,6 +55,14 @@ func NewBuffered(s *Stream) *Buffered {
 // InOrder makes a Buffered a worker.Ordered.
 func (*Buffered) InOrder() {}
 
+// StoredSince makes a Buffered a worker.Shared, with the streams of the table's other partitions.
+func (b *Buffered) StoredSince(since time.Time) bool {
+	b.mu.Lock()
+	carrier := b.carrier
+	b.mu.Unlock()
+	return carrier.StoredSince(since)
+}
+
 // Table returns the stream's table.
 func (b *Buffered) Table() *Table { return b.table }
 
@@ -98,15 +106,19 @@ func (b *Buffered) Write(ctx context.Context, rows [][]byte) error {
 		return overLimit(sizeOf(rows))
 	}
 
+	began := time.Now()
 	response, err := b.append(ctx, carrier, rows)
 	answer := status.Convert(err)
 	repeated := answer.Code() == codes.AlreadyExists && b.unanswered != nil && !b.contested
 	if repeated || (err == nil && len(response.GetRowErrors()) == 0) {
+		if repeated {
+			began = time.Time{} // an earlier attempt stored the rows, so this answer does not say that the table takes any now
+		}
 		b.end += int64(len(rows))
 		b.unanswered = nil
 		b.contested = false
 		b.failingSince = time.Time{}
-		carrier.prove()
+		carrier.prove(began)
 		return nil
 	}
 	if b.failingSince.IsZero() {

@@ -51,6 +51,7 @@ func (s *Stream) Write(ctx context.Context, rows [][]byte) error {
 	if len(rows) == 1 && size > surelyLarge {
 		return overLimit(size)
 	}
+	began := time.Now()
 	l := s.pickLink(size)
 	response, err := l.append(ctx, s, rows)
 	if response.GetUpdatedSchema() != nil {
@@ -64,7 +65,7 @@ func (s *Stream) Write(ctx context.Context, rows [][]byte) error {
 	l.leave()
 
 	if err == nil && !listsRows {
-		s.succeeded()
+		s.succeeded(began)
 		return nil
 	}
 	if ctx.Err() != nil {
@@ -131,7 +132,7 @@ func (c *Client) sharedLink(changes bool) *link {
 	return *shared
 }
 
-func (s *Stream) succeeded() {
+func (s *Stream) succeeded(began time.Time) {
 	s.mu.Lock()
 	s.trusted = true
 	s.failingSince = time.Time{}
@@ -142,17 +143,28 @@ func (s *Stream) succeeded() {
 		s.own = nil
 	}
 	s.mu.Unlock()
-	s.prove()
+	s.prove(began)
 }
 
-// prove notes that BigQuery has taken rows of the stream's layout.
-func (s *Stream) prove() {
+// prove notes that BigQuery has taken rows of the stream's layout, in a request that began at a time.
+func (s *Stream) prove(began time.Time) {
 	t := s.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.storedAt = later(t.storedAt, began)
 	if t.newest != nil && t.newest.line == s.line && (t.proven == nil || t.proven.layout.Generation < s.layout.Generation) {
 		t.proven = s
 	}
+}
+
+// StoredSince makes a Stream a worker.Shared. While BigQuery has never taken the stream's
+// layout, other rows prove nothing, since the layout itself may be what it refuses.
+func (s *Stream) StoredSince(since time.Time) bool {
+	t := s.table
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	isProven := t.proven != nil && t.proven.line == s.line && t.proven.layout.Generation >= s.layout.Generation
+	return isProven && t.storedAt.After(since)
 }
 
 // failed returns since when the stream has been failing.

@@ -39,6 +39,8 @@ type Table struct {
 	// newest is the stream of the latest layout in the current series. proven is the latest whose rows BigQuery has accepted.
 	newest, proven *Stream
 	lines          int
+	// storedAt is when the latest request began that BigQuery has stored, on any stream.
+	storedAt time.Time
 }
 
 // state is a table as it was last read.
