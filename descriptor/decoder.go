@@ -53,6 +53,9 @@ type Decoder struct {
 	common row.Origin
 	// learner holds the topic's inferred schema. It is nil until a schemaless record needs it.
 	learner *learner
+	// sampler gives other records of the topic, to a decoder of keys too. notedRead is set after a batch's first good record.
+	sampler   Evidence
+	notedRead bool
 
 	tape   tape.Tape
 	writer row.Writer
@@ -83,6 +86,8 @@ func (d *Decoder) Begin(source *Source, origin Origin) {
 	d.origin = origin
 	d.learner = nil
 	d.writer.DecimalsInBase64 = source.debezium
+	d.sampler = origin.Evidence
+	d.notedRead = false
 	d.common = row.Origin{Topic: origin.Topic, Partition: origin.Partition, LoadTime: time.Now().UnixMicro(), Key: origin.Key, Headers: origin.Headers}
 }
 
@@ -91,6 +96,7 @@ func (d *Decoder) End() {
 	d.source = nil
 	d.origin = Origin{}
 	d.learner = nil
+	d.sampler = nil
 	d.record = nil
 	d.schema = nil
 	d.lastFailure = decodeFailure{}
@@ -112,6 +118,9 @@ func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	d.change.Op = ""
 	d.unsent = d.unsent[:0]
 	schema, err := d.decodeValue(ctx, record)
+	if err == nil && schema != nil {
+		d.noteRead()
+	}
 	switch {
 	case err != nil:
 		return schema, err
@@ -206,7 +215,7 @@ func (d *Decoder) decodeFramed(ctx context.Context, frame, body []byte, isPrefix
 	if d.source.registered == nil {
 		return nil, errNoRegistry
 	}
-	schema, rest, err := d.source.registered.lookup(ctx, frame, d.origin.Topic, d.source.keys == nil)
+	schema, rest, err := d.source.registered.lookup(ctx, frame, d)
 	if err != nil {
 		return nil, err
 	}

@@ -67,6 +67,7 @@ func (d *Decoder) DecodeKey(ctx context.Context) (*Schema, error) {
 	}
 	if d.keys.source == nil {
 		d.keys.Begin(d.source.keys, Origin{Topic: d.origin.Topic})
+		d.keys.sampler = d.sampler
 	}
 	schema, err := d.keys.decodeKey(ctx, d.record)
 	if err != nil && fault.Of(err).Class == fault.BadRecord {

@@ -65,6 +65,25 @@ func (n schemaRef) subject() string {
 	return n.topic + "-value"
 }
 
+// name returns the reference as the registry's client takes it.
+func (n schemaRef) name() registry.Name {
+	if n.id[0] == guidMagic {
+		return registry.Name{GUID: [16]byte(n.id[1:]), IsGUID: true, Subject: n.subject()}
+	}
+	return registry.Name{ID: int(binary.BigEndian.Uint32(n.id[1:])), Subject: n.subject()}
+}
+
+// refOf returns the schema that a frame names, and the bytes after the frame.
+func refOf(frame []byte, topic string, isKey bool) (_ schemaRef, rest []byte) {
+	size := idFrameBytes
+	if frame[0] == guidMagic {
+		size = guidFrameBytes
+	}
+	n := schemaRef{topic: topic, isKey: isKey}
+	copy(n.id[:], frame[:size])
+	return n, frame[size:]
+}
+
 // registrySchemas compiles and caches a registry's schemas. They never change, so each is compiled once.
 type registrySchemas struct {
 	client  *registry.Client
@@ -73,6 +92,8 @@ type registrySchemas struct {
 	mu      sync.RWMutex
 	entries map[*registry.Schema]*entry
 	named   map[schemaRef]*entry
+	// readTopics has each topic of which a record has been read, with or without the registry.
+	readTopics sync.Map
 }
 
 // entry is one registered schema. For Protobuf it holds a Schema for each message.
@@ -88,48 +109,37 @@ type entry struct {
 	byName, byIndexes map[string]*Schema
 }
 
-// lookup returns the schema that a frame names, and the bytes after the frame.
-func (r *registrySchemas) lookup(ctx context.Context, frame []byte, topic string, isKey bool) (*Schema, []byte, error) {
+// lookup returns the schema that a frame in a decoder's record names, and the bytes after the frame.
+func (r *registrySchemas) lookup(ctx context.Context, frame []byte, d *Decoder) (*Schema, []byte, error) {
 	if !hasFrame(frame) {
 		return nil, nil, errBadFrame
 	}
-	size := idFrameBytes
-	if frame[0] == guidMagic {
-		size = guidFrameBytes
-	}
-	n := schemaRef{topic: topic, isKey: isKey}
-	copy(n.id[:], frame[:size])
+	n, rest := refOf(frame, d.origin.Topic, d.source.keys == nil)
 	r.mu.RLock()
 	e := r.named[n]
 	r.mu.RUnlock()
 	if e == nil {
 		var err error
-		if e, err = r.fetch(ctx, n); err != nil {
+		if e, err = r.fetch(ctx, n, d); err != nil {
 			return nil, nil, err
 		}
 		r.mu.Lock()
 		r.named[n] = e
 		r.mu.Unlock()
 	}
-	return e.schemaFor(frame[size:])
+	return e.schemaFor(rest)
 }
 
-func (r *registrySchemas) fetch(ctx context.Context, n schemaRef) (*entry, error) {
-	var found *registry.Schema
-	var name string
-	var err error
-	if id := n.id; id[0] == guidMagic {
-		name = fmt.Sprintf("schema %x", id[1:])
-		found, err = r.client.ByGUID(ctx, [16]byte(id[1:]))
-	} else {
-		number := int(binary.BigEndian.Uint32(id[1:]))
-		name = fmt.Sprintf("schema %d", number)
-		found, err = r.client.ByID(ctx, number, n.subject())
-	}
+func (r *registrySchemas) fetch(ctx context.Context, n schemaRef, d *Decoder) (*entry, error) {
+	name := n.name()
+	found, err := r.client.Named(ctx, name, func() registry.Neighbours { return d.neighbours(ctx, n) })
 	if err != nil {
 		return nil, err
 	}
-	return r.compileOnce(ctx, found, name)
+	if name.IsGUID {
+		return r.compileOnce(ctx, found, fmt.Sprintf("schema %x", name.GUID))
+	}
+	return r.compileOnce(ctx, found, fmt.Sprintf("schema %d", name.ID))
 }
 
 // compileOnce returns the cached entry for a schema, and compiles it if there is none.

@@ -12,7 +12,6 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -62,7 +61,7 @@ type Reference struct{ Name, Text string }
 type Client struct {
 	api      *sr.Client
 	server   *server
-	schemas  memo[schemaKey, *Schema]
+	schemas  memo[Name, *Schema]
 	versions memo[sr.SubjectVersion, *answer]
 	misses   misses
 	distinct distinct
@@ -132,59 +131,56 @@ func (config Config) authorize(request *http.Request) error {
 // Close closes idle connections. A request in flight ends with its callers' contexts.
 func (c *Client) Close() { c.server.http.CloseIdleConnections() }
 
-// ByID returns the schema of an id. One that the registry lacks is the record's
-// fault, once a lagging replica has had time to catch up.
+// Named returns the schema that a record names. A registry that predates GUIDs lacks them all.
 //
-// Each of a registry's contexts counts its own ids. The subject, which may be empty or
-// unknown to it, lets the registry pick the context that has this id under that name.
-func (c *Client) ByID(ctx context.Context, id int, subject string) (*Schema, error) {
+// If the registry lacks it, neighbours is called. The record is at fault only if the registry serves
+// another schema of its topic, and a lagging replica has had time to catch up.
+func (c *Client) Named(ctx context.Context, name Name, neighbours func() Neighbours) (*Schema, error) {
 	// Confluent answers these with the same 404 as a wrong URL, which would hold the partition.
-	if id < 0 || id > math.MaxInt32 {
-		return nil, errUnknown(schemaKey{id: id})
+	if name.ID < 0 || name.ID > math.MaxInt32 {
+		return nil, errUnknown(name)
 	}
-	return c.byKey(ctx, schemaKey{id: id, subject: subject})
+	schema, err := c.fetch(ctx, name)
+	if errors.Is(err, errLacked) {
+		return c.explainMiss(ctx, name, neighbours())
+	}
+	return schema, err
 }
 
-// ByGUID is ByID for a GUID. A registry that predates GUIDs lacks them all.
-func (c *Client) ByGUID(ctx context.Context, guid [16]byte) (*Schema, error) {
-	return c.byKey(ctx, schemaKey{guid: guid, isGUID: true})
-}
-
-func (c *Client) byKey(ctx context.Context, key schemaKey) (*Schema, error) {
-	return c.schemas.get(ctx, key, func(ctx context.Context) (*Schema, error) {
-		if c.misses.isFresh(key) {
-			return nil, errUnknown(key)
+// fetch returns errLacked for a schema that the registry says it does not have.
+func (c *Client) fetch(ctx context.Context, name Name) (*Schema, error) {
+	return c.schemas.get(ctx, name, func(ctx context.Context) (*Schema, error) {
+		if c.misses.isFresh(name) {
+			return nil, errUnknown(name)
 		}
-		found, err := c.getByKey(ctx, key)
+		found, err := c.getByName(ctx, name)
 		// Apicurio says "no subject" of an id whose versions were deleted, and of any unknown one in its legacy id mode.
 		lacked := hasCode(err, codeNoSchema) || isAbsent(err)
 		// Without the Ping, one stray record that starts like a GUID frame would hold its partition for good.
-		if lacked || (key.isGUID && hasStatus(err, http.StatusNotFound) && c.Ping(ctx) == nil) {
-			if err := c.checkReady(ctx); err != nil {
-				return nil, err
-			}
-			return nil, c.misses.judge(key)
+		if lacked || (name.IsGUID && hasStatus(err, http.StatusNotFound) && c.Ping(ctx) == nil) {
+			return nil, errLacked
 		}
 		if err != nil {
 			return nil, c.classify(withoutMessage(err))
 		}
-		if !key.isGUID {
-			found.ID = key.id
+		if !name.IsGUID {
+			found.ID = name.ID
 		}
-		c.misses.found(key, found.ID)
+		c.misses.found(name, found.ID)
 		return c.resolve(ctx, found)
 	})
 }
 
-func (c *Client) getByKey(ctx context.Context, key schemaKey) (*answer, error) {
-	if key.subject != "" {
-		found, err := c.getSchema(sr.WithParams(ctx, sr.Subject(key.subject)), key.path())
+func (c *Client) getByName(ctx context.Context, name Name) (*answer, error) {
+	// A GUID is the same in every context.
+	if name.Subject != "" && !name.IsGUID {
+		found, err := c.getSchema(sr.WithParams(ctx, sr.Subject(name.Subject)), name.path())
 		// Some registries look nowhere but under the subject, which is only a guess.
 		if !hasStatus(err, http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusUnprocessableEntity) {
 			return found, err
 		}
 	}
-	return c.getSchema(ctx, key.path())
+	return c.getSchema(ctx, name.path())
 }
 
 // Latest returns a subject's newest version. It asks the registry every time.
@@ -196,16 +192,22 @@ func (c *Client) Latest(ctx context.Context, subject string) (*Schema, error) {
 	if err != nil {
 		return nil, c.classify(err)
 	}
-	c.misses.found(schemaKey{id: found.ID}, found.ID)
+	c.misses.found(Name{ID: found.ID}, found.ID)
 	return c.resolve(ctx, found)
 }
 
 // Ping checks that the URL is a registry's, and that it takes the credentials.
 func (c *Client) Ping(ctx context.Context) error {
-	if err := c.get(sr.WithParams(ctx, sr.Limit(1)), "/subjects", new([]string)); err != nil {
-		return c.classify(err)
+	_, err := c.someSubjects(ctx)
+	return err
+}
+
+// someSubjects returns at least one of the subjects that the account may read, if there are any.
+func (c *Client) someSubjects(ctx context.Context) (subjects []string, _ error) {
+	if err := c.get(sr.WithParams(ctx, sr.Limit(1)), "/subjects", &subjects); err != nil {
+		return nil, c.classify(err)
 	}
-	return nil
+	return subjects, nil
 }
 
 // answer has only what weir reads. The library's own type refuses a schema for a kind of rule that it does not know.
@@ -262,30 +264,4 @@ func (c *Client) call(ctx context.Context, method, path string, request, into an
 		return c.errNotRegistry()
 	}
 	return nil
-}
-
-// schemaKey is how a record names its schema.
-type schemaKey struct {
-	id      int
-	subject string
-	guid    [16]byte
-	isGUID  bool
-}
-
-func (k schemaKey) path() string {
-	if k.isGUID {
-		return "/schemas/guids/" + k.guidText()
-	}
-	return "/schemas/ids/" + strconv.Itoa(k.id)
-}
-
-func (k schemaKey) kind() string {
-	if k.isGUID {
-		return "GUID"
-	}
-	return "id"
-}
-
-func (k schemaKey) guidText() string {
-	return fmt.Sprintf("%x-%x-%x-%x-%x", k.guid[:4], k.guid[4:6], k.guid[6:8], k.guid[8:10], k.guid[10:])
 }

@@ -83,11 +83,11 @@ func TestEachFormatIsFetchedOnceByIDAndByGUID(t *testing.T) {
 		before := r.Requests()
 		for range 3 {
 			want := &Schema{ID: id, Type: name, Text: registered.Schema.Schema}
-			if got, err := r.client.ByID(t.Context(), id, ""); !cmp.Equal(got, want) {
+			if got, err := r.client.byID(t.Context(), id, ""); !cmp.Equal(got, want) {
 				t.Fatalf("by id: got %+v, %v", got, err)
 			}
 			want.ID = 0
-			if got, err := r.client.ByGUID(t.Context(), [16]byte(guid)); !cmp.Equal(got, want) {
+			if got, err := r.client.byGUID(t.Context(), [16]byte(guid)); !cmp.Equal(got, want) {
 				t.Fatalf("by GUID: got %+v, %v", got, err)
 			}
 		}
@@ -110,11 +110,11 @@ func TestReferencesComeOnceEachWithDependenciesFirst(t *testing.T) {
 		}
 		return 0
 	})
-	_, err := r.client.ByID(t.Context(), id, "")
+	_, err := r.client.byID(t.Context(), id, "")
 	wantFault(t, err, fault.Passing, fault.Unavailable, "502")
 	r.Fail(0)
 
-	schema, err := r.client.ByID(t.Context(), id, "")
+	schema, err := r.client.byID(t.Context(), id, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -129,7 +129,7 @@ func TestReferencesComeOnceEachWithDependenciesFirst(t *testing.T) {
 		t.Errorf("got %v", names)
 	}
 	before := r.Requests()
-	if _, err := r.client.ByID(t.Context(), left, ""); err != nil || r.Requests() != before+1 {
+	if _, err := r.client.byID(t.Context(), left, ""); err != nil || r.Requests() != before+1 {
 		t.Errorf("a known reference was fetched again: %d requests, %v", r.Requests()-before, err)
 	}
 }
@@ -143,7 +143,7 @@ func TestSoftDeletedReferencesStillResolve(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if schema, err := r.client.ByID(t.Context(), id, ""); err != nil || len(schema.References) != 1 {
+	if schema, err := r.client.byID(t.Context(), id, ""); err != nil || len(schema.References) != 1 {
 		t.Fatalf("got %+v, %v", schema, err)
 	}
 }
@@ -169,7 +169,7 @@ func TestBrokenReferencesHold(t *testing.T) {
 		2: `subject "gone" version 1, which the registry lacks`,
 		3: `more than 2000 schemas`,
 	} {
-		_, err := client.ByID(t.Context(), id, "")
+		_, err := client.byID(t.Context(), id, "")
 		wantFault(t, err, fault.NeedsPerson, fault.BadSchema, want)
 	}
 }
@@ -211,7 +211,7 @@ func waitForAskers(t *testing.T, c *Client, id, askers int) {
 	t.Helper()
 	for got := 0; got != askers && t.Context().Err() == nil; runtime.Gosched() {
 		c.schemas.mu.Lock()
-		if f := c.schemas.flights[schemaKey{id: id}]; f != nil {
+		if f := c.schemas.flights[Name{ID: id}]; f != nil {
 			got = f.askers
 		}
 		c.schemas.mu.Unlock()
@@ -225,7 +225,7 @@ func TestAskersShareARequestThatOutlivesTheFirstOfThem(t *testing.T) {
 	before := r.Requests()
 	r.FailWhen(func(*http.Request) int { <-release; return 0 })
 	results := make(chan error)
-	ask := func(ctx context.Context) { _, err := r.client.ByID(ctx, id, ""); results <- err }
+	ask := func(ctx context.Context) { _, err := r.client.byID(ctx, id, ""); results <- err }
 
 	first, leave := context.WithCancel(t.Context())
 	go ask(first)
@@ -262,10 +262,10 @@ func TestARequestEndsWithItsLastAsker(t *testing.T) {
 		fmt.Fprint(w, `{"schema":"x","ruleSet":{"domainRules":[{"kind":"NOVEL"}]}}`)
 	})})
 	client.server.http.Timeout = 0
-	if _, err := client.ByID(ctx, 1, ""); !errors.Is(err, context.Canceled) {
+	if _, err := client.byID(ctx, 1, ""); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
-	if _, err := client.ByID(t.Context(), 1, ""); err != nil {
+	if _, err := client.byID(t.Context(), 1, ""); err != nil {
 		t.Fatalf("the next asker got %v", err)
 	}
 	<-ended

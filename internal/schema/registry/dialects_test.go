@@ -32,7 +32,7 @@ func TestAnIDAndItsReferencesAreReadInTheContextOfItsSubject(t *testing.T) {
 		"/subjects/:.shared:b/versions/1?deleted=true": `{"subject":":.shared:b","schema":"shared b"}`,
 	})
 	get := func(subject string) *Schema {
-		schema, err := client.ByID(t.Context(), 1, subject)
+		schema, err := client.byID(t.Context(), 1, subject)
 		if err != nil {
 			t.Fatalf("%s: %v", subject, err)
 		}
@@ -53,10 +53,10 @@ func TestApicuriosCodeForADeletedIDIsTheRecordsFault(t *testing.T) {
 		http.Error(w, `{"error_code":40401,"message":"Subject not found."}`, http.StatusNotFound)
 	})})
 	clock := stopClock(&client.misses)
-	_, err := client.ByID(t.Context(), 7, "t-value")
+	_, err := client.byID(t.Context(), 7, "t-value")
 	wantFault(t, err, fault.Passing, fault.Propagating, "")
 	clock.pass(grace)
-	_, err = client.ByID(t.Context(), 7, "t-value")
+	_, err = client.byID(t.Context(), 7, "t-value")
 	wantFault(t, err, fault.BadRecord, fault.Undecodable, "no schema")
 }
 
@@ -89,7 +89,7 @@ func TestKarapaceBlamesNoRecordWhileItReadsItsSchemas(t *testing.T) {
 			clock := stopClock(&client.misses)
 			var err error
 			for range 3 {
-				_, err = client.ByID(t.Context(), 1, "t-value")
+				_, err = client.byID(t.Context(), 1, "t-value")
 				clock.pass(time.Minute)
 			}
 			if c.waits {
@@ -98,7 +98,7 @@ func TestKarapaceBlamesNoRecordWhileItReadsItsSchemas(t *testing.T) {
 				wantFault(t, err, fault.BadRecord, fault.Undecodable, "no schema")
 			}
 			loaded.Store(true)
-			if _, err := client.ByID(t.Context(), 1, "t-value"); err != nil {
+			if _, err := client.byID(t.Context(), 1, "t-value"); err != nil {
 				t.Error(err)
 			}
 		})

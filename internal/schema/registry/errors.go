@@ -68,8 +68,8 @@ func withoutMessage(err error) error {
 }
 
 // errUnknown does not quote the id: it may be no id at all, but the first bytes of a record's values.
-func errUnknown(key schemaKey) error {
-	err := fault.Record(fault.Undecodable, "the registry has no schema with the record's %s", key.kind())
+func errUnknown(name Name) error {
+	err := fault.Record(fault.Undecodable, "the registry has no schema with the record's %s", name.kind())
 	err.Remedy = "check that the producer uses this registry, and that weir's account there may read the subject"
 	return err
 }

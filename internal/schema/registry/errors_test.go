@@ -21,8 +21,8 @@ import (
 
 // everyCall returns the error of each of the client's calls.
 func everyCall(t *testing.T, c *Client) []error {
-	_, byID := c.ByID(t.Context(), 1, "")
-	_, byGUID := c.ByGUID(t.Context(), [16]byte{1})
+	_, byID := c.byID(t.Context(), 1, "")
+	_, byGUID := c.byGUID(t.Context(), [16]byte{1})
 	_, latest := c.Latest(t.Context(), "s")
 	return []error{byID, byGUID, latest, c.Ping(t.Context())}
 }
@@ -46,7 +46,7 @@ func TestAnOutageNeverBlamesARecordAndIsNotRemembered(t *testing.T) {
 		wantFault(t, err, fault.Passing, fault.Unavailable, "reach the registry at "+r.URL())
 	}
 	r.Fail(0)
-	if _, err := r.client.ByID(t.Context(), id, ""); err != nil {
+	if _, err := r.client.byID(t.Context(), id, ""); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -84,9 +84,9 @@ func TestAnswersAreLimitedInSizeAndTime(t *testing.T) {
 			<-r.Context().Done()
 		}
 	})})
-	_, err := client.ByID(t.Context(), 1, "")
+	_, err := client.byID(t.Context(), 1, "")
 	wantFault(t, err, fault.NeedsPerson, fault.BadSchema, "more than 32 MiB")
-	_, err = client.ByID(t.Context(), 2, "")
+	_, err = client.byID(t.Context(), 2, "")
 	wantFault(t, err, fault.NeedsPerson, fault.BadSchema, "THRIFT")
 	client.server.http.Timeout = 20 * time.Millisecond
 	wantFault(t, client.Ping(t.Context()), fault.Passing, fault.Unavailable, "no answer in time")
@@ -105,9 +105,9 @@ func TestTheRegistryMayRedirectOnlyToItself(t *testing.T) {
 	if err := client.Ping(t.Context()); err != nil {
 		t.Error(err)
 	}
-	_, err := client.ByID(t.Context(), 1, "")
+	_, err := client.byID(t.Context(), 1, "")
 	wantFault(t, err, fault.NeedsPerson, fault.RequestRefused, "redirects to another server, "+other)
-	_, err = client.ByID(t.Context(), 2, "")
+	_, err = client.byID(t.Context(), 2, "")
 	wantFault(t, err, fault.NeedsPerson, fault.RequestRefused, "more than 5 times")
 }
 

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -18,6 +19,17 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(offline.Guard(m)) }
 const secret = "s3cr3t"
 
 func fixed(value string) func() (string, error) { return func() (string, error) { return value, nil } }
+
+// amongUnframed is a topic whose other records need no registry, so that no witness is asked for.
+func amongUnframed() Neighbours { return Neighbours{Unframed: true} }
+
+func (c *Client) byID(ctx context.Context, id int, subject string) (*Schema, error) {
+	return c.Named(ctx, Name{ID: id, Subject: subject}, amongUnframed)
+}
+
+func (c *Client) byGUID(ctx context.Context, guid [16]byte) (*Schema, error) {
+	return c.Named(ctx, Name{GUID: guid, IsGUID: true}, amongUnframed)
+}
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
 	t.Helper()

@@ -33,8 +33,11 @@ type misses struct {
 	now func() time.Time
 
 	mu      sync.Mutex
-	entries map[schemaKey]*miss
+	entries map[Name]*miss
 	highest int
+	// doubts says, by subject, since when the registry has had no witness. awaited says since when many records have waited for a schema.
+	doubts  map[string]time.Time
+	awaited map[Name]time.Time
 	// The ids that come next have their own allowance of grace periods, so that other garbage cannot use it up.
 	next, others allowance
 }
@@ -56,51 +59,108 @@ func (r *allowance) waste(now time.Time) {
 }
 
 // isFresh reports that the registry has only just confirmed a bogus schema.
-func (m *misses) isFresh(key schemaKey) bool {
+func (m *misses) isFresh(name Name) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	entry := m.entries[key]
+	entry := m.entries[name]
 	return entry != nil && entry.waiting == nil && m.now().Sub(entry.last) < verdictLife
 }
 
-func (m *misses) found(key schemaKey, id int) {
+func (m *misses) found(name Name, id int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.entries, key)
+	delete(m.entries, name)
+	delete(m.awaited, name)
 	m.highest = max(m.highest, id)
 }
 
-// judge notes that the registry lacks a schema, and returns the error for it.
-func (m *misses) judge(key schemaKey) error {
+// forget ends a schema's grace period without a verdict.
+func (m *misses) forget(name Name) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.entries, name)
+}
+
+// doubt notes that the registry has no witness for a schema's topic. It returns a wait for one grace period, and then the hold.
+func (m *misses) doubt(name Name, hold error) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if since(&m.doubts, name.Subject, m.now()) < grace {
+		return errLate(name)
+	}
+	return hold
+}
+
+// believe ends a doubt.
+func (m *misses) believe(name Name) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.doubts, name.Subject)
+}
+
+// await notes that many records wait for a schema. It returns a wait for one grace period, and then the hold.
+func (m *misses) await(name Name, hold error) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if since(&m.awaited, name, m.now()) < grace {
+		return errLate(name)
+	}
+	return hold
+}
+
+// since returns how long a key has been in a map of first times, and adds it if it is new.
+func since[K comparable](firsts *map[K]time.Time, key K, now time.Time) time.Duration {
+	if *firsts == nil {
+		*firsts = map[K]time.Time{}
+	}
+	if _, known := (*firsts)[key]; !known {
+		(*firsts)[key] = now
+	}
+	return now.Sub((*firsts)[key])
+}
+
+// isPlausible reports an id that the registry may have given out, or would give out soon.
+func (m *misses) isPlausible(name Name) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return name.ID > 0 && name.ID <= m.highest+nextIDs
+}
+
+func errLate(name Name) error {
+	return fault.Wait(fault.Propagating, fmt.Errorf("the registry has no schema with the record's %s yet", name.kind()))
+}
+
+// judge notes that a registry which can be believed lacks a schema, and returns the error for it.
+func (m *misses) judge(name Name) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.now()
-	entry := m.entries[key]
+	entry := m.entries[name]
 	if entry == nil || entry.isForgotten(now) {
 		if !m.makeRoom(now) {
-			return errUnknown(key)
+			return errUnknown(name)
 		}
-		entry = &miss{first: now, waiting: m.allowanceFor(key, now)}
-		m.entries[key] = entry
+		entry = &miss{first: now, waiting: m.allowanceFor(name, now)}
+		m.entries[name] = entry
 	}
 	entry.last = now
 	if entry.waiting != nil {
 		if now.Sub(entry.first) < grace {
-			return fault.Wait(fault.Propagating, fmt.Errorf("the registry has no schema with the record's %s yet", key.kind()))
+			return errLate(name)
 		}
 		entry.waiting.waste(now)
 		entry.waiting = nil
 	}
-	return errUnknown(key)
+	return errUnknown(name)
 }
 
 func (e *miss) isForgotten(now time.Time) bool { return now.Sub(e.last) >= forgetAfter }
 
 // allowanceFor returns nil when the schema gets no grace.
-func (m *misses) allowanceFor(key schemaKey, now time.Time) *allowance {
+func (m *misses) allowanceFor(name Name, now time.Time) *allowance {
 	r := &m.others
-	if !key.isGUID && m.highest > 0 {
-		switch ahead := key.id - m.highest; {
+	if !name.IsGUID && m.highest > 0 {
+		switch ahead := name.ID - m.highest; {
 		case ahead > farIDs:
 			return nil
 		case ahead > 0 && ahead <= nextIDs:
@@ -116,10 +176,10 @@ func (m *misses) allowanceFor(key schemaKey, now time.Time) *allowance {
 // makeRoom forgets old misses, but not those in their grace period, which would start over and never end.
 func (m *misses) makeRoom(now time.Time) bool {
 	if m.entries == nil {
-		m.entries = map[schemaKey]*miss{}
+		m.entries = map[Name]*miss{}
 	}
 	if len(m.entries) >= maxMisses {
-		maps.DeleteFunc(m.entries, func(_ schemaKey, e *miss) bool { return e.waiting == nil || e.isForgotten(now) })
+		maps.DeleteFunc(m.entries, func(_ Name, e *miss) bool { return e.waiting == nil || e.isForgotten(now) })
 	}
 	return len(m.entries) < maxMisses
 }

@@ -61,7 +61,7 @@ func (c *Client) Version(ctx context.Context, subject string, number int) (*Sche
 	if err != nil {
 		return nil, c.classify(err)
 	}
-	c.misses.found(schemaKey{id: found.ID}, found.ID)
+	c.misses.found(Name{ID: found.ID}, found.ID)
 	return c.resolve(ctx, found)
 }
 
