@@ -50,7 +50,7 @@ func (t *Table) checkPermissions(ctx context.Context, wanted ...string) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return fault.Hold(fault.PermissionDenied, fmt.Errorf("weir's account lacks a permission on table %s", t.name),
+	return fault.Hold(fault.PermissionDenied, fmt.Errorf("weir's account may not write table %s (BigQuery says that it lacks a permission)", t.name),
 		"grant weir's account "+strings.Join(missing, " and "))
 }
 
