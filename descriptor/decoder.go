@@ -172,9 +172,10 @@ func (d *Decoder) AppendRow(dst []byte, plan *Plan) (_ []byte, unmapped bool, er
 	return d.writer.Append(dst, plan.plan, &d.tape, 0, d.metadataFor(plan))
 }
 
-// metadataFor returns the frame that holds the record's metadata columns. Plans that filter no headers share one.
+// metadataFor returns the frame that holds the record's metadata columns. Plans that withhold none of it share one.
 func (d *Decoder) metadataFor(plan *Plan) int {
-	if d.metadata != 0 && plan.forward == nil {
+	isShared := plan.forward == nil && !plan.withholdsStatement
+	if d.metadata != 0 && isShared {
 		return d.metadata
 	}
 	if len(d.tape.Cells) == 0 {
@@ -184,7 +185,10 @@ func (d *Decoder) metadataFor(plan *Plan) int {
 	if d.change.Op != "" {
 		d.change.AddTo(&d.tape, frame)
 	}
-	if plan.forward == nil {
+	if plan.withholdsStatement {
+		d.withholdStatement(frame)
+	}
+	if isShared {
 		d.metadata = frame
 	}
 	return frame

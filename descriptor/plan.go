@@ -28,6 +28,8 @@ type Plan struct {
 	layout *layout.Layout
 	// forward is nil where the row may have every header.
 	forward *hide.Forward
+	// withholdsStatement is set in a log of changes that hides or tags fields.
+	withholdsStatement bool
 	// beast, if set, is used in place of plan and forward.
 	beast *beastPlan
 }
@@ -39,7 +41,11 @@ func (s *Schema) Plan(place layout.Placement, sight View) *Plan {
 		forward = nil
 	}
 	_, textIsJSON := s.compiled.(*json.Decoder)
-	return s.rereadIfBeast(&Plan{plan: row.Compile(place.Binding, place.Layout, sight.Fields, textIsJSON), layout: place.Layout, forward: forward})
+	policy := &place.Binding.Policy
+	return s.rereadIfBeast(&Plan{
+		plan: row.Compile(place.Binding, place.Layout, sight.Fields, textIsJSON), layout: place.Layout, forward: forward,
+		withholdsStatement: policy.Metadata.ChangeLog && (sight.Fields != nil || len(policy.PolicyTags) > 0),
+	})
 }
 
 // Columns lists the columns that the plan writes, as CREATE TABLE takes them.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/schema/protosource"
 	"github.com/weir/weir/internal/schema/registry"
 )
 
@@ -86,4 +87,62 @@ func (v *Version) Target(message string) (*Target, error) {
 
 func (v *Version) errUnusable(cause error) error {
 	return fault.Hold(fault.BadSchema, fmt.Errorf("%s: %v", v.name, cause), "register a version that weir can use") //nolint:errorlint // the cause has another class
+}
+
+// versionOf returns the registered schema that a compiled one came from, or nil. Its Number is not known.
+func (r *registrySchemas) versionOf(schema *Schema) *Version {
+	if r == nil || schema.learned {
+		return nil
+	}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for found, e := range r.entries {
+		if e.has(schema) {
+			return &Version{ID: found.ID, found: found, entry: e}
+		}
+	}
+	return nil
+}
+
+func (e *entry) has(schema *Schema) bool {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	own := e.schema
+	if e.files != nil {
+		own = e.byName[schema.compiled.Type().Name]
+	}
+	return own != nil && own.compiled == schema.compiled
+}
+
+// counterpart returns the version's schema that stands for another, which is of own or is not registered.
+// Where a Protobuf file has no such message, it returns the first, and false. It returns nil if the version does not compile.
+func (v *Version) counterpart(schema *Schema, own *Version) (_ *Schema, isCounterpart bool) {
+	files := v.entry.files
+	if v.entry.unusable != nil || files == nil {
+		return v.entry.schema, true
+	}
+	name := schema.compiled.Type().Name
+	indexes := messageIndexes(files, name)
+	if indexes == nil && own != nil && own.entry.files != nil {
+		// A message that was renamed is in the same place, under a name that the other file lacks.
+		place := messageIndexes(own.entry.files, name)
+		if message, found := files.MessageAt(place); found && messageIndexes(own.entry.files, string(message.FullName())) == nil {
+			indexes = place
+		}
+	}
+	isCounterpart = indexes != nil
+	if !isCounterpart {
+		indexes = []int{0}
+	}
+	other, _, _ := v.entry.schemaFor(appendIndexes(nil, indexes))
+	return other, isCounterpart
+}
+
+// messageIndexes returns nil if the main file declares no message of that full name.
+func messageIndexes(files *protosource.Set, name string) []int {
+	message, err := files.Message(name)
+	if err != nil || string(message.FullName()) != name {
+		return nil
+	}
+	return indexesOf(files, message)
 }

@@ -145,7 +145,7 @@ type Sensitive struct {
 	// Their dotted paths.
 	Fields []string `yaml:"fields"`
 	// Their tags: `confluent:tags` in Avro and JSON Schema, and `confluent.field_meta` in Protobuf, where `debug_redact` counts as a tag
-	// too.
+	// too. A tag in any version of a subject holds in all of them. One that no schema has is an error, unless it ends with `?`.
 	Tags []string `yaml:"tags"`
 }
 
@@ -193,9 +193,9 @@ type Output struct {
 	Filter string `yaml:"filter"`
 	// Which fields the output gets, and as which columns, by their dotted paths. See docs/fan-out.md#hiding.
 	Columns Columns `yaml:"columns"`
-	// The sensitive fields that the output gets. Allowing a record does not allow what is sensitive within it.
+	// The sensitive or withheld fields that the output gets. Allowing a record does not allow what is sensitive within it.
 	Allow []string `yaml:"allow"`
-	// Any of `key`, `headers` and `headers.NAME`. A table also needs `metadata.key` or `metadata.headers`.
+	// Any of `key`, `headers` and `headers.NAME`. A table also needs `metadata.key` or `metadata.headers`, unless the key only fills an upsert's `primary_key`.
 	// Default: all, or none if the output hides fields.
 	Forward []string `yaml:"forward"`
 

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// Optional ends a path that need not be in any schema yet.
+	// Optional ends a path or a tag that need not be in any schema yet.
 	Optional = "?"
 	// HeaderPrefix starts an entry of forward that names one header.
 	HeaderPrefix = "headers."
@@ -65,7 +65,9 @@ func (l *loader) checkHiding(p *Pipeline, o *Output, path string) {
 	if len(c.Keep) == 0 && l.given(join(columns, "keep")) {
 		l.report(join(columns, "keep"), `"keep" is empty; list the fields that the output gets, or remove it to give it all`)
 	}
-	if len(o.Allow) > 0 && !l.given(join(parent(parent(path)), "sensitive")) {
+	// Other rules can withhold a field too, which allow then releases.
+	mayWithhold := len(c.Keep)+len(c.Drop)+len(c.PolicyTags) > 0 || c.HashKey != Secret{}
+	if len(o.Allow) > 0 && !mayWithhold && !l.given(join(parent(parent(path)), "sensitive")) {
 		l.report(join(path, "allow"), `"allow" has no effect, since the pipeline names nothing "sensitive"`)
 	}
 	l.checkHashKey(c, columns)
@@ -77,6 +79,17 @@ func (l *loader) checkHiding(p *Pipeline, o *Output, path string) {
 		}
 	}
 	l.checkForward(p, o, path)
+	l.checkKeyIsShown(p, o, path)
+}
+
+// checkKeyIsShown refuses a primary key with a field that the output is denied.
+func (l *loader) checkKeyIsShown(p *Pipeline, o *Output, path string) {
+	for i, field := range o.PrimaryKey {
+		isDenied := containsPath(p.Sensitive.Fields, field) && !containsPath(o.Allow, field) && !containsPath(o.Columns.Hash, field)
+		if isDenied || containsPath(o.Columns.Drop, field) {
+			l.report(index(join(path, "primary_key"), i), `the primary key's field %q is hidden; let the output have the field or its hash, or choose another`, field)
+		}
+	}
 }
 
 func (l *loader) checkHashKey(c *Columns, path string) {
@@ -108,7 +121,7 @@ func (l *loader) checkForward(p *Pipeline, o *Output, path string) {
 	for name, is := range map[string]struct{ stored, listed bool }{"key": {o.Metadata.Key, key}, "headers": {o.Metadata.Headers, headers}} {
 		if is.stored && !is.listed && restricted {
 			l.report(join(path, "metadata."+name), `the record's %[1]s may hold what this output hides; if not, list %[1]s under "forward"`, name)
-		} else if is.listed && !is.stored {
+		} else if isPrimaryKey := name == "key" && o.Mode == Upsert; is.listed && !is.stored && !isPrimaryKey {
 			l.report(join(path, "forward"), "the table has no column for the %[1]s; set metadata: {%[1]s: true}", name)
 		}
 	}

@@ -73,7 +73,7 @@ func TestAFieldThatArrivesTaggedIsHiddenFromItsFirstRecord(t *testing.T) {
 			outputs += ", {topic: team}"
 		}
 		w.produce(f, event(id), `{"id":1}`)
-		p := w.start(`{name: events, topics: [events], format: ` + f.setting + `, sensitive: {tags: [PII]}, ` + ownLetters + `, outputs: [` + outputs + `]}`)
+		p := w.start(`{name: events, topics: [events], format: ` + f.setting + `, sensitive: {tags: ["PII?"]}, ` + ownLetters + `, outputs: [` + outputs + `]}`)
 		w.catchUp()
 		w.produce(f, event(id, field{name: "mail", kind: text, tag: "PII"}, field{name: "note", kind: text, tag: "PUBLIC"}), `{"id":2,"mail":"a@x","note":"hi"}`)
 		w.catchUp()
@@ -141,7 +141,7 @@ func TestAPathReachesIntoAStringThatHoldsJSON(t *testing.T) {
 	w := newWorld(t)
 	w.send("events", []byte(`{"id":1,"doc":"{\"name\":\"Ada\",\"mail\":\"a@x\"}"}`), []byte(`{"id":2,"doc":"{\"mail\":\"a@x\""}`), []byte(`{"id":3,"doc":"plain"}`))
 	w.drain(events(schemaless, ownLetters, "columns: {drop: [doc.mail]}"))
-	w.expectRows("events", `{"id":1,"doc":"{\"name\":\"Ada\"}"}`, `{"id":2}`, `{"id":3,"doc":"plain"}`)
+	w.expectRows("events", `{"id":1,"doc":"{\"name\":\"Ada\"}"}`, `{"id":2}`, `{"id":3}`)
 }
 
 func TestKeysInAHiddenFieldAreNamedByNoProfileOrError(t *testing.T) {
@@ -163,7 +163,7 @@ func TestARecursiveTypeHidesAtEachLevelBesideAKeysField(t *testing.T) {
 	w := newWorld(t)
 	w.write("event.avsc", `{"type":"record","name":"Event","fields":[{"name":"name","type":"string"},{"name":"pin","type":"string"},{"name":"next","type":["null","Event"]}]}`)
 	w.sendRecords("events", &kgo.Record{Key: []byte("k"), Value: []byte("\x02a\x0csecret\x02\x02b\x0csecret\x00")})
-	w.drain(events(avro, ownLetters+", schema: {file: event.avsc}", upsertByID+", columns: {drop: [pin]}"))
+	w.drain(events(avro, ownLetters+", schema: {file: event.avsc}", upsertByID+", forward: [key], columns: {drop: [pin]}"))
 	w.expectRows("events", `{"id":"k","name":"a","next":{"name":"b"}}`)
 }
 

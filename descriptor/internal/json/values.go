@@ -104,6 +104,7 @@ func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 // wrapped reads the whole record as the value of the root's valueField.
 func (s *scanner) wrapped(root *node) error {
 	t := s.tape
+	t.Boxed = true
 	s.newFrame(max(1, len(root.fields)))
 	at := place{field: root.byName[valueField], inRoot: true}
 	if at.field == nil {

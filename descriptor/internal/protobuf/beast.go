@@ -46,6 +46,7 @@ func (d *Decoder) AsBeast() *BeastDecoder {
 		done:     map[*message]*beastMessage{},
 	}
 	c.root = c.message(d.descriptor)
+	c.describeAny(d.descriptor.ParentFile())
 	root := c.recast(d.descriptor)
 	for _, m := range c.messages {
 		m.record = &model.Type{}

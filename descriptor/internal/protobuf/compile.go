@@ -75,6 +75,7 @@ func Compile(descriptor protoreflect.MessageDescriptor) *Decoder {
 	c.root = c.message(descriptor)
 	c.descriptor = descriptor
 	c.findUnsettled()
+	c.describeAny(descriptor.ParentFile())
 	tagging.Spread(c.root.record, c.root.record.Tags)
 	return &c.Decoder
 }
@@ -119,7 +120,7 @@ func (c *compiler) message(descriptor protoreflect.MessageDescriptor) *message {
 			m.blank[i] = zeroOf(fd, f)
 		}
 		m.record.Fields = append(m.record.Fields, &model.Field{
-			Name: f.name, Doc: docOf(fd), Type: typeOf(fd, f), Repeated: f.repeated, Tags: tagsOf(fd),
+			Name: f.name, Doc: docOf(fd), Type: typeOf(fd, f), Repeated: f.repeated, Tags: tagsOf(fd), Number: int32(fd.Number()),
 			Nullable: !hasDefault && !f.required && !f.repeated,
 		})
 	}

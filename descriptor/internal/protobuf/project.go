@@ -48,6 +48,8 @@ type fieldMove struct {
 	message *messageMove
 	enum    *enumMove
 	path    string
+	// repacks is set for the bytes of an Any, from which hidden fields are taken out.
+	repacks *hide.Node
 }
 
 type enumMove struct {
@@ -79,6 +81,8 @@ func (w *mover) message(dst []byte, m *messageMove, frame int) (_ []byte, err er
 		f := &m.fields[i]
 		switch cell := w.t.Cells[frame+f.cell]; {
 		case cell.Kind == model.Null:
+		case f.repacks != nil:
+			dst = w.repack(dst, f, frame)
 		case f.repeated:
 			dst, err = w.list(dst, f, cell)
 		default:

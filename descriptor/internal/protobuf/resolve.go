@@ -172,6 +172,8 @@ func holds(to, from pr.Kind) bool {
 func (c *resolver) value(m *fieldMove, from, to side, treatment hide.Treatment, node *hide.Node) (edge flow.Edge, err error) {
 	isRecord := from.message != nil && from.message.wellKnown == nil && len(from.message.fields) > 0
 	switch {
+	case node.IsPacked() && to.kind == pr.BytesKind:
+		m.repacks = node
 	case treatment == hide.Partial && !isRecord:
 		return edge, flow.Forbidden(m.path, "only a message with fields of its own can be hidden in part")
 	case treatment == hide.Hashed:

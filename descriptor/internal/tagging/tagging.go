@@ -68,6 +68,12 @@ func ByName(root *model.Type, tags map[string][]string) {
 	seen := map[*model.Type]bool{root: true}
 	for queue := []*model.Type{root}; len(queue) > 0; queue = queue[1:] {
 		record := queue[0].Name
+		for _, packed := range queue[0].Packed {
+			if !seen[packed] {
+				seen[packed] = true
+				queue = append(queue, packed)
+			}
+		}
 		// Some of Confluent's clients leave out the namespace.
 		short := record[strings.LastIndexByte(record, '.')+1:]
 		for _, f := range queue[0].Fields {

@@ -184,8 +184,9 @@ func (c *Conversion) decode(ctx context.Context, record *raw.Record) error {
 
 // compileSchema makes writer that of the present record, if the record has a schema.
 func (c *Conversion) compileSchema(ctx context.Context) (err error) {
-	if c.schema != nil && (c.writer == nil || c.writer.schema != c.schema) {
-		c.writer, err = c.converter.writerSchema(ctx, c.topic, c.schema)
+	key := writerKey{schema: c.schema, boxed: c.input.Tape.Boxed && c.converter.source.Config.Hides()}
+	if c.schema != nil && (c.writer == nil || c.writer.writerKey != key) {
+		c.writer, err = c.converter.writerSchema(ctx, c.topic, key, c.Received)
 	}
 	return err
 }

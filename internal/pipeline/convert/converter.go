@@ -85,7 +85,7 @@ func New(source *Source, outputs []*OutputSpec, tables *table.Client, options Op
 
 // Prepare readies the destination of the output at an index for a schema's records, as the first of them would.
 func (c *Converter) Prepare(ctx context.Context, output int, topic string, schema *descriptor.Schema) error {
-	writer, err := c.writerSchema(ctx, c.topic(topic), schema)
+	writer, err := c.writerSchema(ctx, c.topic(topic), writerKey{schema: schema}, time.Time{})
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func hidingOf(p *config.Pipeline, o *config.Output) (*hide.Rules, error) {
 	}
 	rules := &hide.Rules{
 		Keep: plain(o.Columns.Keep), Drop: plain(o.Columns.Drop), Hash: plain(o.Columns.Hash),
-		Sensitive: plain(p.Sensitive.Fields), Tags: p.Sensitive.Tags, Allow: plain(o.Allow),
+		Sensitive: plain(p.Sensitive.Fields), Tags: plain(p.Sensitive.Tags), Allow: plain(o.Allow),
 	}
 	if len(rules.Hash) == 0 {
 		return rules, nil
@@ -55,16 +55,17 @@ func forwardOf(p *config.Pipeline, o *config.Output) *hide.Forward {
 }
 
 // concealer says which of a type's fields anybody is denied, wholly or in part.
-func concealer(p *config.Pipeline, record *model.Type) func(path string) bool {
-	rules := []hide.Rules{{Sensitive: plain(p.Sensitive.Fields), Tags: p.Sensitive.Tags}}
+func concealer(scope scope, record *model.Type) func(path string) bool {
+	p := scope.pipeline
+	rules := []hide.Rules{{Sensitive: plain(p.Sensitive.Fields), Tags: plain(p.Sensitive.Tags)}}
 	for _, o := range p.Outputs {
 		tagged := slices.Collect(maps.Keys(o.Columns.PolicyTags))
-		rules = append(rules, hide.Rules{Keep: plain(o.Columns.Keep), Drop: plain(slices.Concat(o.Columns.Drop, o.Columns.Hash, tagged))})
+		rules = append(rules, hide.Rules{Keep: plain(o.Columns.Keep), Drop: plain(o.Columns.Drop), Sensitive: plain(slices.Concat(o.Columns.Hash, tagged))})
 	}
 	var views []*hide.View
 	if p.Hides() {
 		for i := range rules {
-			views = append(views, rules[i].Compile(record))
+			views = append(views, scope.apply(&rules[i], record).Compile(record))
 		}
 	}
 	return func(path string) bool {
@@ -72,11 +73,16 @@ func concealer(p *config.Pipeline, record *model.Type) func(path string) bool {
 	}
 }
 
-// tagsIn adds to an output's policy tags the paths that they have in one type, through aliases, unions and recursion.
-func tagsIn(record *model.Type, tags map[string]string) map[string]string {
+// tagsIn adds to an output's policy tags the paths that they have in one schema, through other names, unions and recursion.
+func (o *OutputSpec) tagsIn(s *outputSchema) map[string]string {
+	record := s.schema.Type()
+	tags := o.policy.PolicyTags
 	all := maps.Clone(tags)
 	for _, named := range slices.Sorted(maps.Keys(tags)) {
-		for _, path := range hide.Holders(record, named) {
+		rules := s.scope.apply(&hide.Rules{Sensitive: []string{named}}, record)
+		// A field that may be the tagged one under another name gets its tag, unless the config names that field.
+		rules.Allow = slices.DeleteFunc(rules.Withheld(), func(path string) bool { return tags[path] == "" && !slices.Contains(plain(o.Allow), path) })
+		for _, path := range rules.Holders(record) {
 			if other, isTagged := all[path]; isTagged && other != tags[named] {
 				path = model.Path(path, named) // both bear on it
 			}

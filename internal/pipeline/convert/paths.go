@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/config"
@@ -29,6 +31,9 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 			report(fmt.Sprintf("outputs[%d].schema", i), err)
 		}
 	}
+	if d.Config.Format == "json" && d.Config.Schema == nil && d.registry == nil && len(d.Config.Sensitive.Tags) > 0 {
+		report("sensitive.tags", errors.New("tags are found in a schema, and the pipeline has neither a registry nor one of its own; name the fields under sensitive.fields"))
+	}
 	if d.Schemas == nil || d.Config.Schema == nil || d.Config.Schema.File == "" {
 		return
 	}
@@ -39,7 +44,10 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 	}
 	d.checkQuality(schema.Type(), report)
 	for _, n := range d.unresolved.strike(schema) {
-		report(n.key, fmt.Errorf("%w (a path that ends with %s may be missing)", checkPath(n.in(schema), n.path), config.Optional))
+		if n.isTag && d.registry != nil {
+			continue // a version in the registry may have it
+		}
+		report(n.key, fmt.Errorf("%w (a %s that ends with %s may be missing)", n.problem(schema), n.noun(), config.Optional))
 	}
 	for i, o := range d.Outputs {
 		key := fmt.Sprintf("outputs[%d]", i)
@@ -52,6 +60,9 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 		}
 		for _, path := range slices.Sorted(maps.Keys(o.policy.Types)) {
 			report(key+".columns.types."+path, checkPath(record, path))
+		}
+		if o.Mode == config.Upsert {
+			report(key+".primary_key", o.checkKeyColumns(schema, o.PrimaryKey, o.Hiding))
 		}
 		if IsTable(o) {
 			_, err := table.Rehearse(nil).Table(o.template).Prepare(ctx, o.Hiding.Compile(record).Type(record), o.policy, o.creation)
@@ -78,9 +89,10 @@ func checkPath(record *model.Type, path string) error {
 	return fmt.Errorf("the schema has no field %q there", name)
 }
 
-// namedPath is a path that some schema must have, since a slip in it would expose the field that was meant.
+// namedPath is a path or a tag that some schema must have, since a slip in it would expose the field that was meant.
 type namedPath struct {
 	key, path string
+	isTag     bool
 	// output is nil for a path of the pipeline's own.
 	output *OutputSpec
 }
@@ -93,13 +105,38 @@ func (n namedPath) in(schema *descriptor.Schema) *model.Type {
 	return schema.Type()
 }
 
+func (n namedPath) isIn(schema *descriptor.Schema) bool {
+	if n.isTag {
+		return hide.HasTag(schema.Type(), n.path)
+	}
+	return hide.Resolves(n.in(schema), n.path)
+}
+
+func (n namedPath) noun() string {
+	if n.isTag {
+		return "tag"
+	}
+	return "path"
+}
+
+// problem says why a schema does not have it.
+func (n namedPath) problem(schema *descriptor.Schema) error {
+	if n.isTag {
+		return fmt.Errorf("no schema has the tag %q", n.path)
+	}
+	return checkPath(n.in(schema), n.path)
+}
+
 func (d *Definition) namedPaths() (named []namedPath) {
 	list := func(key string, paths []string, output *OutputSpec) {
 		for i, path := range paths {
-			named = append(named, namedPath{fmt.Sprintf("%s[%d]", key, i), path, output})
+			named = append(named, namedPath{key: fmt.Sprintf("%s[%d]", key, i), path: path, output: output})
 		}
 	}
 	list("sensitive.fields", d.Config.Sensitive.Fields, nil)
+	for i, tag := range d.Config.Sensitive.Tags {
+		named = append(named, namedPath{key: fmt.Sprintf("sensitive.tags[%d]", i), path: tag, isTag: true})
+	}
 	var primaryKeys []string // these may be in a record's key alone
 	for i, o := range d.Outputs {
 		primaryKeys = append(primaryKeys, o.PrimaryKey...)
@@ -109,11 +146,11 @@ func (d *Definition) namedPaths() (named []namedPath) {
 		list(key+"columns.hash", o.Columns.Hash, o)
 		list(key+"allow", o.Allow, o)
 		for _, path := range slices.Sorted(maps.Keys(o.Columns.PolicyTags)) {
-			named = append(named, namedPath{key + "columns.policy_tags." + path, path, o})
+			named = append(named, namedPath{key: key + "columns.policy_tags." + path, path: path, output: o})
 		}
 	}
 	return slices.DeleteFunc(named, func(n namedPath) bool {
-		return strings.HasSuffix(n.path, config.Optional) || slices.Contains(primaryKeys, n.path)
+		return strings.HasSuffix(n.path, config.Optional) || !n.isTag && slices.Contains(primaryKeys, n.path)
 	})
 }
 
@@ -121,6 +158,8 @@ func (d *Definition) namedPaths() (named []namedPath) {
 type unresolved struct {
 	mu    sync.Mutex
 	paths []namedPath
+	// askedAt is when the declared schemas were last searched for them.
+	askedAt atomic.Pointer[time.Time]
 }
 
 // strike takes off the paths that some schemas have, and returns the rest.
@@ -128,16 +167,22 @@ func (u *unresolved) strike(schemas ...*descriptor.Schema) []namedPath {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, schema := range schemas {
-		u.paths = slices.DeleteFunc(u.paths, func(n namedPath) bool { return hide.Resolves(n.in(schema), n.path) })
+		u.paths = slices.DeleteFunc(u.paths, func(n namedPath) bool { return n.isIn(schema) })
 	}
 	return slices.Clone(u.paths)
 }
 
-// RequirePaths returns a hold while the config hides a field that neither a schema, nor the others, nor any
-// declared schema of the pipeline has. A learned schema is exempt, since its keys may be yet to come.
+// RequirePaths returns a hold while the config names a path or a tag that neither a schema, nor the others, nor any
+// declared schema of the pipeline has. A learned schema needs no path, since its keys may be yet to come.
 func (s *Source) RequirePaths(ctx context.Context, schema *descriptor.Schema, others ...*descriptor.Schema) error {
 	s.unresolved.strike(others...)
-	if schema.Learned() || len(s.unresolved.strike(schema)) == 0 {
+	missing := func() []namedPath {
+		if schema.Learned() {
+			return slices.DeleteFunc(s.unresolved.strike(), func(n namedPath) bool { return !n.isTag })
+		}
+		return s.unresolved.strike(schema)
+	}
+	if len(missing()) == 0 {
 		return nil
 	}
 	topics, err := s.Topics(ctx)
@@ -149,17 +194,20 @@ func (s *Source) RequirePaths(ctx context.Context, schema *descriptor.Schema, ot
 		if err != nil {
 			return err
 		}
+		s.unresolved.askedAt.Store(new(time.Now()))
 		for _, known := range declared {
 			s.unresolved.strike(known.Schema)
 		}
 	}
 	var problems []string
-	for _, n := range s.unresolved.strike() {
-		problems = append(problems, fmt.Sprintf("%s is %q, and %v", n.key, n.path, checkPath(n.in(schema), n.path)))
+	noun := ""
+	for _, n := range missing() {
+		problems = append(problems, fmt.Sprintf("%s is %q, and %v", n.key, n.path, n.problem(schema)))
+		noun = n.noun()
 	}
 	if len(problems) == 0 {
 		return nil
 	}
 	return fault.Hold(fault.UnknownField, errors.New(strings.Join(problems, "; ")),
-		"correct the path, or end it with "+config.Optional+" if the field is yet to come or is in another type")
+		"correct the "+noun+", or end it with "+config.Optional+" if the field is yet to come or is in another type")
 }

@@ -67,12 +67,12 @@ func (c *Conversion) applyRules() (err error) {
 }
 
 // planProfile compiles the profile of a schema's records, in which hidden fields are only counted.
-func (c *Converter) planProfile(topic string, schema *descriptor.Schema) *quality.Plan {
+func (c *Converter) planProfile(topic string, schema *descriptor.Schema, scope scope) *quality.Plan {
 	if c.options.Profiler == nil {
 		return nil
 	}
 	record := schema.Type()
-	hidden := concealer(c.source.Config, record)
+	hidden := concealer(scope, record)
 	if schema.Learned() {
 		record, _ = withoutHiddenKeys(record, "", hidden)
 	} else {

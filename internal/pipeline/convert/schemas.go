@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -15,18 +16,32 @@ import (
 // maxSchemas bounds what is kept for a topic, since envelopes and learning can bring any number of schemas.
 const maxSchemas = 256
 
+const withheldWarning = "this schema lacks a hidden field, and has fields that may be it under another name, which are withheld; " +
+	"list each under the output's allow, or else under sensitive.fields"
+
 // topicSchemas caches what was compiled for one topic's records.
 type topicSchemas struct {
 	name string
+	// history is nil where no other version of a schema can hide a field.
+	history *descriptor.History
 
 	mu      sync.RWMutex
-	writers map[*descriptor.Schema]*writerSchema
+	writers map[writerKey]*writerSchema
 	changes map[changeKind]*outputSchema
+}
+
+// writerKey tells apart the records that are compiled for separately.
+type writerKey struct {
+	schema *descriptor.Schema
+	// boxed marks JSON records that are no objects, in a pipeline that hides fields. Paths start inside those.
+	boxed bool
 }
 
 // writerSchema is a schema that records of one topic were written with, compiled for a converter.
 type writerSchema struct {
-	schema *descriptor.Schema
+	writerKey
+	// revision is that of the topic's history when this was compiled.
+	revision int64
 	// profile is nil where nothing is profiled.
 	profile *quality.Plan
 	outputs []outputSchema
@@ -36,8 +51,10 @@ type writerSchema struct {
 type outputSchema struct {
 	topic  *topicSchemas
 	schema *descriptor.Schema
-	// view leaves out the fields that the output may not see.
-	view *hide.View
+	// hiding has the output's rules as they hold in scope. view leaves out the fields that they hide.
+	scope  scope
+	hiding *hide.Rules
+	view   *hide.View
 	// keyed is set for the changes to an upsert table.
 	keyed *descriptor.Keyed
 	// route is made for the first record that is written, and again whenever its destination has changed.
@@ -47,39 +64,58 @@ type outputSchema struct {
 func (c *Converter) topic(name string) *topicSchemas {
 	known, found := c.topics.Load(name)
 	if !found {
-		known, _ = c.topics.LoadOrStore(name, &topicSchemas{name: name, writers: map[*descriptor.Schema]*writerSchema{}})
+		known, _ = c.topics.LoadOrStore(name, &topicSchemas{name: name, history: c.source.history(name), writers: map[writerKey]*writerSchema{}})
 	}
 	return known.(*topicSchemas)
 }
 
-// writerSchema compiles a schema, unless it has before.
-func (c *Converter) writerSchema(ctx context.Context, t *topicSchemas, schema *descriptor.Schema) (*writerSchema, error) {
+// isCurrent reports whether a compiled schema, which may be nil, knows of every version that the history does.
+func (t *topicSchemas) isCurrent(writer *writerSchema) bool {
+	return writer != nil && (t.history == nil || writer.revision == t.history.Revision())
+}
+
+// writerSchema compiles a schema for records that were fetched at some time, unless it has before.
+func (c *Converter) writerSchema(ctx context.Context, t *topicSchemas, key writerKey, fetched time.Time) (*writerSchema, error) {
+	if t.history != nil {
+		if err := t.history.Watch(ctx, fetched); err != nil {
+			return nil, err
+		}
+	}
 	t.mu.RLock()
-	writer := t.writers[schema]
+	writer := t.writers[key]
 	t.mu.RUnlock()
-	if writer != nil {
+	if t.isCurrent(writer) {
 		return writer, nil
 	}
-	if err := c.source.RequirePaths(ctx, schema); err != nil {
+	schema := key.schema
+	scope, err := c.source.checkedScope(ctx, t.history, schema)
+	if err != nil {
 		return nil, err
 	}
+	scope.boxed = scope.boxed || key.boxed
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if writer := t.writers[schema]; writer != nil {
+	if writer := t.writers[key]; writer != nil && writer.revision >= scope.relatives.Revision {
 		return writer, nil
 	}
 	for other := range t.writers {
 		// Each learned schema takes the place of the one before.
-		if len(t.writers) >= maxSchemas || other.Learned() && schema.Learned() {
+		if len(t.writers) >= maxSchemas || other.schema != schema && other.schema.Learned() && schema.Learned() {
 			delete(t.writers, other)
 		}
 	}
-	writer = &writerSchema{schema: schema, profile: c.planProfile(t.name, schema), outputs: make([]outputSchema, len(c.outputs))}
-	t.writers[schema] = writer
+	writer = &writerSchema{
+		writerKey: key, revision: scope.relatives.Revision, profile: c.planProfile(t.name, schema, scope), outputs: make([]outputSchema, len(c.outputs)),
+	}
+	t.writers[key] = writer
 	for i, output := range c.outputs {
 		spec := output.spec()
 		seen := spec.Sees(schema)
-		writer.outputs[i] = outputSchema{topic: t, schema: seen, view: spec.Hiding.Compile(seen.Type())}
+		hiding := scope.apply(spec.Hiding, seen.Type())
+		writer.outputs[i] = outputSchema{topic: t, schema: seen, scope: scope, hiding: hiding, view: hiding.Compile(seen.Type())}
+		if withheld := hiding.Withheld(); len(withheld) > 0 {
+			c.options.Observer.Warn(withheldWarning, spec.Name, t.name, zap.String("type", schema.Name()), zap.Strings("fields", withheld))
+		}
 		if spec.filter == nil || schema.Learned() {
 			continue
 		}

@@ -107,6 +107,9 @@ type KnownSchema struct {
 	Origin string
 	// Secondary marks a Protobuf message that is not its file's first.
 	Secondary bool
+
+	// scope is set by FindVersions.
+	scope scope
 }
 
 // Declared returns the configured schema, or else what Registered does.
@@ -138,7 +141,7 @@ func (s *Source) Registered(ctx context.Context, topic string) (all []KnownSchem
 		}
 		schemas, _ := version.Schemas() // one that does not compile makes dead letters, and reaches no output
 		for i, schema := range schemas {
-			all = append(all, KnownSchema{s.Schemas.Unwrap(schema), fmt.Sprintf("version %d of %s", number, subject), i > 0})
+			all = append(all, KnownSchema{Schema: s.Schemas.Unwrap(schema), Origin: fmt.Sprintf("version %d of %s", number, subject), Secondary: i > 0})
 		}
 	}
 	return all, nil

@@ -78,7 +78,7 @@ func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, needsRescu
 	policy := o.policy
 	policy.Schemaless = s.schema.Learned()
 	policy.NeedsRescue = needsRescue
-	policy.PolicyTags = tagsIn(s.schema.Type(), policy.PolicyTags)
+	policy.PolicyTags = o.tagsIn(s)
 	if s.keyed != nil {
 		policy.PrimaryKey = s.keyed.PrimaryKey
 	}

@@ -56,8 +56,8 @@ func (o *OutputSpec) ReadTarget(ctx context.Context) (*descriptor.Target, error)
 }
 
 // Project compiles the way from what the output may see of a schema to a target.
-func (o *OutputSpec) Project(schema *descriptor.Schema, target *descriptor.Target) (*descriptor.Projection, error) {
-	return schema.Project(target, o.sight(o.Hiding.Compile(schema.Type())))
+func (o *OutputSpec) Project(known KnownSchema, target *descriptor.Target) (*descriptor.Projection, error) {
+	return known.Project(target, o.sight(o.View(known)))
 }
 
 // Forbidden returns a hold if a projection's target asks for hidden fields.

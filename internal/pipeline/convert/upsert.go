@@ -24,6 +24,8 @@ type changeKind struct {
 	output     int
 	value, key *descriptor.Schema
 	deletes    bool
+	// writer is nil for a delete, to which only the config's own rules apply.
+	writer *outputSchema
 }
 
 // era is what a table ranks the changes from one topic by, before their offsets.
@@ -84,6 +86,7 @@ func (o *upsertOutput) schemaOfChange(ctx context.Context, c *Conversion, delete
 		return nil, nil
 	}
 	if !deletes {
+		kind.writer = &c.writer.outputs[o.index]
 		// An upsert replaces the whole row, so it would overwrite a value that was not sent with nothing.
 		isShown := func(cell int, _ string) bool {
 			treatment, _ := c.writer.outputs[o.index].view.Root().Field(cell)
@@ -131,7 +134,7 @@ func (o *upsertOutput) prepare(ctx context.Context, value *outputSchema) error {
 	if !value.schema.HasFields(o.PrimaryKey) {
 		return ErrNeedsRecord
 	}
-	s, err := o.compileChange(value.topic, changeKind{output: o.index, value: value.schema})
+	s, err := o.compileChange(value.topic, changeKind{output: o.index, value: value.schema, writer: value})
 	if err != nil {
 		return err
 	}
@@ -150,7 +153,9 @@ func (o *upsertOutput) compileChange(t *topicSchemas, kind changeKind) (*outputS
 	if err != nil {
 		return nil, err
 	}
-	s = &outputSchema{topic: t, schema: keyed.Schema, keyed: keyed, view: o.Hiding.Compile(keyed.Schema.Type())}
+	if s, err = o.viewOfChange(t, kind, keyed); err != nil {
+		return nil, err
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.changes == nil || len(t.changes) >= maxSchemas {

@@ -34,7 +34,9 @@ func (c *copier) record(n *Node, from int) (frame int) {
 		if f.treatment == Hidden {
 			continue
 		}
-		if f.treatment != Shown {
+		if f.node.IsPacked() {
+			c.repack(f.node, t.Cells[from+typeURLCell], at)
+		} else if f.treatment != Shown {
 			c.replace(f, at)
 		}
 		at++
@@ -79,8 +81,14 @@ func (c *copier) value(f field, cell tape.Cell) tape.Cell {
 		return tape.Cell{}
 	case f.node.at.hashed:
 		return t.Keep(model.String, c.Key.AppendHash(t.Scratch(), t, cell))
-	case (cell.Kind == model.String || cell.Kind == model.Bytes) && startsLikeJSON(t.Bytes(cell)):
+	case !isText(cell.Kind):
+		return cell
+	case startsLikeJSON(t.Bytes(cell)):
 		return c.json(f.node.at, cell)
+	case f.node.guarded && cell.Size() > 0:
+		// It may be base64, or any other encoding of what the path names.
+		c.withheld = true
+		return tape.Cell{}
 	default:
 		return cell
 	}

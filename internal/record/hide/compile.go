@@ -16,7 +16,7 @@ func (r *Rules) Compile(record *model.Type) *View {
 	}
 	c := &compiler{Rules: r, root: record, nodes: map[nodeKey]*Node{}, anchors: map[*model.Type][]string{}, marked: map[*model.Type]bool{}}
 	c.findAnchors(record, []string{""}, map[nodeKey]bool{})
-	return &View{rules: r, root: c.record(record, r.start())}
+	return &View{rules: r, root: c.record(record, r.start(record))}
 }
 
 type compiler struct {
@@ -43,7 +43,19 @@ func (c *compiler) findAnchors(record *model.Type, paths []string, done map[node
 		c.anchors[self] = append(c.anchors[self], paths...)
 	}
 	for _, f := range record.Fields {
-		c.findAnchors(f.Type, continued(extend(paths, f, record.Wrapper), c.Drop, c.Hash, c.Sensitive), done)
+		m := c.member(record, f)
+		inner := slices.Concat(extend(paths, m), c.echoesOf(place{paths: paths}, m))
+		c.findAnchors(f.Type, continued(inner, c.Drop, c.Hash, c.Sensitive), done)
+	}
+}
+
+func (c *compiler) member(record *model.Type, f *model.Field) member {
+	isValue := f.Name == boxField
+	isRootValue := isValue && record == c.root
+	return member{
+		Field:       f,
+		isBranch:    record.Wrapper || isValue && record.Packed != nil || isRootValue && c.Boxed,
+		mayBeBranch: isRootValue && c.Learned && f.Repeated && len(f.Type.Fields) > 0,
 	}
 }
 
@@ -68,7 +80,8 @@ func holds(record *model.Type, wanted func(*model.Field) bool) bool {
 func (c *compiler) isMarked(record *model.Type) bool {
 	marked, known := c.marked[record]
 	if !known {
-		marked = c.anchors[record] != nil || holds(record, func(f *model.Field) bool { return c.tagged(f) || c.anchors[f.Type] != nil })
+		hidesInside := func(t *model.Type) bool { return c.anchors[t] != nil || t.Packed != nil && !c.pathsOnly }
+		marked = hidesInside(record) || holds(record, func(f *model.Field) bool { return c.tagged(f) || c.history.doubtful[f] || hidesInside(f.Type) })
 		c.marked[record] = marked
 	}
 	return marked
@@ -91,7 +104,7 @@ func (c *compiler) record(record *model.Type, at place) *Node {
 	var fields []field
 	var seen []*model.Field
 	for _, f := range record.Fields {
-		treated := c.field(f, at, record.Wrapper)
+		treated := c.field(record, f, at)
 		fields = append(fields, treated)
 		if treated.treatment != Hidden {
 			seen = append(seen, treated.seen(f))
@@ -103,12 +116,17 @@ func (c *compiler) record(record *model.Type, at place) *Node {
 	return n
 }
 
-func (c *compiler) field(f *model.Field, parent place, inWrapper bool) field {
-	at, dropped := c.enter(parent, f, inWrapper)
+func (c *compiler) field(record *model.Type, f *model.Field, parent place) field {
+	m := c.member(record, f)
+	at, dropped := c.enter(parent, m)
+	inside := c.hiddenInside(record, m, at)
 	isRecord := len(f.Type.Fields) > 0
 	switch {
-	case dropped, c.hidesAll(at), f.Type.MapEntry && c.hidesAnEntry(at):
+	case dropped, c.hidesAll(at), f.Type.MapEntry && slices.ContainsFunc(inside, namesAnEntry):
 		return field{treatment: Hidden}
+	case record.Packed != nil && f.Name == boxField && !at.hashed:
+		isAllowed := names(c.Allow, extend(parent.paths, member{Field: f}))
+		return field{Partial, &Node{source: f.Type, seen: f.Type, at: at, guarded: len(inside) > 0, packed: c.newPacked(record, at, isAllowed && len(inside) == 0)}}
 	case isRecord:
 		n := c.record(f.Type, at)
 		if n == nil {
@@ -121,7 +139,7 @@ func (c *compiler) field(f *model.Field, parent place, inWrapper bool) field {
 		return field{Partial, n}
 	case at.hasRules() && (f.Type.Kind == model.JSON || !at.hashed && !at.hidesByDefault()):
 		// Whatever its type says, a field of a JSON record can hold an object.
-		return field{Partial, &Node{source: f.Type, seen: f.Type, at: at}}
+		return field{Partial, &Node{source: f.Type, seen: f.Type, at: at, guarded: len(inside) > 0 && f.Type.Symbols == nil}}
 	case at.hidesByDefault():
 		return field{treatment: Hidden}
 	case at.hashed && f.Type.Kind != model.Record:
@@ -131,17 +149,19 @@ func (c *compiler) field(f *model.Field, parent place, inWrapper bool) field {
 	}
 }
 
-// hidesAnEntry reports whether a rule names one of a map's keys, as happens when the map was once a record.
-func (c *compiler) hidesAnEntry(at place) bool {
-	for _, named := range slices.Concat(c.Drop, c.Hash, c.Sensitive) {
-		for _, rest := range at.below(named) {
-			name, _, _ := strings.Cut(rest, ".")
-			if name != "key" && name != "value" && !Resolves(c.root, named) && (!names(c.Allow, []string{named}) || names(c.Hash, []string{named})) {
-				return true
-			}
-		}
-	}
-	return false
+// hiddenInside is hiddenBelow without the paths that name a branch of the field's union, and so lead into no other.
+func (c *compiler) hiddenInside(record *model.Type, f member, at place) []string {
+	return slices.DeleteFunc(c.hiddenBelow(at), func(rest string) bool {
+		name, _, _ := strings.Cut(rest, ".")
+		isUnion := f.isBranch && (record.Wrapper || record.Packed != nil)
+		return isUnion && slices.ContainsFunc(record.Fields, func(branch *model.Field) bool { return strings.EqualFold(branch.Name, name) })
+	})
+}
+
+// namesAnEntry reports whether a path into a map names one of its keys, as happens when the map was once a record.
+func namesAnEntry(rest string) bool {
+	name, _, _ := strings.Cut(rest, ".")
+	return name != "key" && name != "value"
 }
 
 func (f field) seen(source *model.Field) *model.Field {
@@ -151,6 +171,7 @@ func (f field) seen(source *model.Field) *model.Field {
 		seen.Type = model.Scalar(model.String)
 	case Partial:
 		seen.Type = f.node.seen
+		seen.Nullable = seen.Nullable || f.node.guarded || f.node.packed != nil
 	}
 	return &seen
 }

@@ -53,7 +53,7 @@ func (r *Rules) describe(at place) string {
 			inner := at
 			dropped := false
 			for name := range strings.SplitSeq(rest, ".") {
-				if inner, dropped = r.enter(inner, &model.Field{Name: name, Type: anyJSON}, false); dropped {
+				if inner, dropped = r.enter(inner, jsonKey(name)); dropped {
 					break
 				}
 			}
@@ -64,9 +64,11 @@ func (r *Rules) describe(at place) string {
 	return strings.Join(append(slices.Compact(parts), treat(at, false, "the rest")), ", ")
 }
 
-// Holders returns the paths, as a type spells them, of the fields that a rule's path names,
-// and of those that are kept whole as JSON and may have it inside.
-func Holders(record *model.Type, path string) (holders []string) {
+// Holders returns the paths, as a type spells them, of the fields that the rules' paths hide,
+// and of those that are kept whole and may have such a field inside.
+func (r *Rules) Holders(record *model.Type) (holders []string) {
+	rules := *r
+	rules.pathsOnly = true
 	budget := model.MaxColumns * 2
 	var walk func(record *model.Type, n *Node, parent string, seen model.Ancestry)
 	walk = func(record *model.Type, n *Node, parent string, seen model.Ancestry) {
@@ -76,14 +78,16 @@ func Holders(record *model.Type, path string) (holders []string) {
 			case treatment == Partial && kind == model.Record && budget > 0:
 				budget--
 				walk(f.Type, inner, model.Path(parent, f.Name), seen.Enter(f.Type))
-			case treatment == Hidden, treatment == Partial && kind >= model.JSON:
+			case treatment == Hidden, treatment == Partial && (kind >= model.JSON || inner.guarded && isText(kind)):
 				holders = append(holders, model.Path(parent, f.Name))
 			}
 		}
 	}
-	walk(record, (&Rules{Drop: []string{path}}).Compile(record).Root(), "", model.Ancestry{record})
+	walk(record, rules.Compile(record).Root(), "", model.Ancestry{record})
 	return holders
 }
+
+func isText(kind model.Kind) bool { return kind == model.String || kind == model.Bytes }
 
 // Conceals reports whether the view withholds any of what a field holds.
 func (v *View) Conceals(path string) bool { return v.Root().conceals(path) }
@@ -99,28 +103,6 @@ func (n *Node) conceals(path string) bool {
 		treated := n.fields[cell]
 		rest, below := strings.CutPrefix(path, f.Name+".")
 		if treated.treatment != Shown && (path == f.Name || below && (treated.node == nil || treated.node.conceals(rest))) {
-			return true
-		}
-	}
-	return false
-}
-
-// Resolves reports whether a rule's path names something in a record type. Any path into JSON does.
-func Resolves(record *model.Type, path string) bool {
-	return resolves(record, strings.ToLower(path), nil)
-}
-
-// A wrapper uses up none of the path, so wrappers lists those entered since the last name, to stop a cycle.
-func resolves(record *model.Type, path string, wrappers []*model.Type) bool {
-	for _, f := range record.Fields {
-		for _, name := range append([]string{f.Name}, f.Aliases...) {
-			name = strings.ToLower(name)
-			rest, below := strings.CutPrefix(path, name+".")
-			if path == name || below && (f.Type.Kind == model.JSON || resolves(f.Type, rest, nil)) {
-				return true
-			}
-		}
-		if record.Wrapper && !slices.Contains(wrappers, record) && resolves(f.Type, path, append(wrappers, record)) {
 			return true
 		}
 	}

@@ -104,11 +104,12 @@ func TestWhatAViewLeaves(t *testing.T) {
 		},
 		"recursion hides at each level": {tree, hide.Rules{Drop: paths{"secret"}, Tags: paths{"PII"}}, `{"id":"id","next":{"id":"next.id"}}`},
 		"and allows at one":             {tree, hide.Rules{Sensitive: paths{"secret", "tagged"}, Allow: paths{"secret"}}, `{"id":"id","secret":"secret","next":{"id":"next.id"}}`},
-		"through a union":               {record("", union).Type, hide.Rules{Drop: paths{"pay.number"}}, `{"pay":{"Card":{"brand":"pay.Card.brand"},"string":"pay.string"}}`},
+		"through a union":               {record("", union).Type, hide.Rules{Drop: paths{"pay.number"}}, `{"pay":{"Card":{"brand":"pay.Card.brand"}}}`},
+		"through one branch":            {record("", union).Type, hide.Rules{Drop: paths{"pay.Card.number"}}, `{"pay":{"Card":{"brand":"pay.Card.brand"},"string":"pay.string"}}`},
 		"by an alias":                   {record("", text("id"), renamed).Type, hide.Rules{Sensitive: paths{"ip"}}, `{"id":"id"}`},
 		"a key with a dot":              {record("", text("id"), text("user.mail")).Type, hide.Rules{Drop: paths{"user.mail"}}, `{"id":"id"}`},
 		"in JSON":                       {blob, hide.Rules{Drop: paths{"blob.mail", "blob.list.mail"}, Hash: paths{"blob.list.n"}}, `{"blob":{"a":1,"list":[{"n":"` + hashOf("12") + `"},3]}}`},
-		"in a string in JSON":           {quoted, hide.Rules{Drop: paths{"blob.a.mail", "blob.b.mail", "blob.c.mail"}}, `{"blob":{"a":"{\"n\":2}","b":null,"c":"text"}}`},
+		"in a string in JSON":           {quoted, hide.Rules{Drop: paths{"blob.a.mail", "blob.b.mail", "blob.c.mail"}}, `{"blob":{"a":"{\"n\":2}","b":null,"c":null}}`},
 		"JSON that is not kept":         {blob, hide.Rules{Keep: paths{"blob.a"}, Sensitive: paths{"blob.list.n"}}, `{"blob":{"a":1}}`},
 		"keep in JSON":                  {blob, hide.Rules{Keep: paths{"blob.list.n"}}, `{"blob":{"list":[{"n":12},null]}}`},
 	} {
@@ -130,7 +131,7 @@ func TestARuleThatNamesAMapsKeyHidesTheMap(t *testing.T) {
 	attrs.Repeated = true
 	attrs.Type.MapEntry = true
 	typ := record("", text("id"), attrs).Type
-	for path, isHidden := range map[string]bool{"attrs.mail": true, "attrs.value.mail": false, "id.mail": false} {
+	for path, isHidden := range map[string]bool{"attrs.mail": true, "attrs.value.mail": true, "id.mail": false} {
 		if got, _ := seen(hide.Rules{Drop: []string{path}}, typ); strings.Contains(got, "attrs.value") == isHidden {
 			t.Errorf("without %s there is %s", path, got)
 		}

@@ -35,15 +35,20 @@ func (c *copier) appendDocument(dst, text []byte, at place) (_ []byte, ok bool) 
 	return dst, ok
 }
 
-// appendString applies the rules to the JSON in a quoted string, if it has any.
+// appendString applies the rules to the JSON in a quoted string. It withholds other text that may hold what is hidden.
 func (c *copier) appendString(dst []byte, quoted jsontext.Value, at place) ([]byte, error) {
 	text, err := jsontext.AppendUnquote(nil, quoted)
-	if err != nil || !startsLikeJSON(text) {
-		return append(dst, quoted...), err
+	switch {
+	case err != nil:
+		return nil, err
+	case startsLikeJSON(text):
+		if text, ok := c.appendDocument(nil, text, at); ok {
+			return tape.AppendQuoted(dst, text), nil
+		}
+	case len(text) == 0 || len(c.hiddenBelow(at)) == 0:
+		return append(dst, quoted...), nil
 	}
-	if text, ok := c.appendDocument(nil, text, at); ok {
-		return tape.AppendQuoted(dst, text), nil
-	}
+	c.withheld = true
 	return append(dst, "null"...), nil
 }
 
@@ -84,7 +89,7 @@ func (c *copier) appendMembers(dst []byte, decoder *jsontext.Decoder, at place, 
 			}
 			var dropped bool
 			name = token.String()
-			if inner, dropped = c.enter(at, &model.Field{Name: name, Type: anyJSON}, false); dropped || c.hidesAll(inner) {
+			if inner, dropped = c.enter(at, jsonKey(name)); dropped || c.hidesAll(inner) {
 				if err := decoder.SkipValue(); err != nil {
 					return nil, err
 				}

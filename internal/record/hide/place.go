@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
 )
 
@@ -11,14 +12,29 @@ import (
 type place struct {
 	// paths holds each path to this place that is the start of some rule's path. Aliases and wrappers give it several.
 	paths []string
-	// echoes holds the paths of other uses of the same recursive type. Rules on those can hide a field here, but never show one.
+	// echoes holds the paths of other uses of the same recursive type, and those by a field's names in other versions.
+	// Rules on those can hide a field here, but never show one.
 	echoes []string
 	// A field in here with no rule of its own is left out if unkept (by Keep) or sealed (as sensitive),
 	// and else hashed if hashed.
 	unkept, sealed, hashed bool
 }
 
-func (r *Rules) start() place { return place{paths: []string{""}, unkept: len(r.Keep) > 0} }
+// member is a field, with the way in which paths pass through it.
+type member struct {
+	*model.Field
+	// isBranch says that the field also has its parent's paths, so that a rule still holds when a union gains a branch.
+	isBranch bool
+	// mayBeBranch says that it has them as echoes.
+	mayBeBranch bool
+}
+
+// jsonKey returns the member for a key in a JSON value.
+func jsonKey(name string) member { return member{Field: &model.Field{Name: name, Type: anyJSON}} }
+
+func (r *Rules) start(root *model.Type) place {
+	return place{paths: []string{""}, unkept: len(r.Keep) > 0, sealed: r.outer.sealed || names(r.Tags, root.Tags)}
+}
 
 func (p place) hidesByDefault() bool { return p.unkept || p.sealed }
 
@@ -36,12 +52,13 @@ func (p place) below(named string) (rests []string) {
 }
 
 // enter moves to a field, and reports whether it is dropped.
-func (r *Rules) enter(from place, f *model.Field, inWrapper bool) (_ place, dropped bool) {
-	paths := extend(from.paths, f, inWrapper)
-	echoes := extend(from.echoes, f, inWrapper)
+func (r *Rules) enter(from place, f member) (_ place, dropped bool) {
+	paths := extend(from.paths, f)
+	echoes := slices.Concat(extend(from.echoes, f), r.echoesOf(from, f))
 	all := slices.Concat(paths, echoes)
 	at := place{unkept: from.unkept, sealed: from.sealed, hashed: from.hashed}
-	if names(r.Sensitive, all) || r.tagged(f) {
+	isDoubtful := r.history.doubtful[f.Field] && !names(r.Keep, paths)
+	if names(r.Sensitive, all) || r.tagged(f.Field) || isDoubtful {
 		at.sealed = !at.hashed
 	}
 	if names(r.Keep, paths) {
@@ -60,6 +77,34 @@ func (r *Rules) enter(from place, f *model.Field, inWrapper bool) (_ place, drop
 	return at, names(r.Drop, all)
 }
 
+// echoesOf returns the paths that a field may be known by, besides its own.
+func (r *Rules) echoesOf(from place, f member) (echoes []string) {
+	for _, name := range r.history.names[f.Field] {
+		for _, parent := range slices.Concat(from.paths, from.echoes) {
+			echoes = append(echoes, model.Path(parent, name))
+		}
+	}
+	if f.mayBeBranch {
+		echoes = append(echoes, from.paths...)
+	}
+	return echoes
+}
+
+// hiddenBelow returns the rest of each path that hides something inside a place.
+func (r *Rules) hiddenBelow(at place) (rests []string) {
+	for _, named := range slices.Concat(r.Drop, r.Hash) {
+		rests = append(rests, at.below(named)...)
+	}
+	for _, named := range r.Sensitive {
+		from := at
+		if names(r.Allow, []string{named}) {
+			from.paths = nil
+		}
+		rests = append(rests, from.below(named)...)
+	}
+	return rests
+}
+
 // hidesAll reports a place in which no rule lets anything through.
 func (r *Rules) hidesAll(at place) bool {
 	return at.unkept && len(continued(at.paths, r.Keep, r.Hash)) == 0 || at.sealed && len(continued(at.paths, r.Allow, r.Hash)) == 0
@@ -69,19 +114,29 @@ func (r *Rules) tagged(f *model.Field) bool {
 	return names(r.Tags, f.Tags) || names(r.Tags, f.Type.Tags)
 }
 
-// extend returns the paths of a field. A field in a wrapper also has its parent's paths, so that a
-// rule still holds when a union gains a branch.
-func extend(parents []string, f *model.Field, inWrapper bool) (paths []string) {
-	for _, parent := range parents {
-		paths = append(paths, model.Path(parent, f.Name))
-		for _, alias := range f.Aliases {
-			paths = append(paths, model.Path(parent, alias))
+// extend returns the paths of a field.
+func extend(parents []string, f member) (paths []string) {
+	if len(parents) == 0 {
+		return nil
+	}
+	for _, name := range spellings(f.Field) {
+		for _, parent := range parents {
+			paths = append(paths, model.Path(parent, name))
 		}
 	}
-	if inWrapper {
+	if f.isBranch {
 		paths = append(paths, parents...)
 	}
 	return paths
+}
+
+// spellings returns the names that a path may have for a field: its own, its aliases and its column's.
+func spellings(f *model.Field) []string {
+	all := append([]string{f.Name}, f.Aliases...)
+	if column := layout.MendName(f.Name); column != f.Name {
+		all = append(all, column)
+	}
+	return all
 }
 
 func names(rule, paths []string) bool {

@@ -64,6 +64,8 @@ type Type struct {
 	Is32Bit bool
 	// Symbols gives an enum's numbers by name. Its kind is String.
 	Symbols map[string]int32
+	// Packed marks Protobuf's Any. It has the messages that the schema declares or imports, by full name.
+	Packed map[string]*Type
 }
 
 // Field is a named place in a record.
@@ -76,6 +78,8 @@ type Field struct {
 	Nullable bool
 	// Tags class the field's data, as in PII. Aliases are its earlier names.
 	Tags, Aliases []string
+	// Number is a Protobuf field's, and 0 in other formats.
+	Number int32
 }
 
 // MaxRecordLevels is how deep BigQuery lets RECORD columns nest.

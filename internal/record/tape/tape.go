@@ -90,6 +90,8 @@ type Tape struct {
 	Unmapped []byte
 	// Unknown reports that the record has fields that a newer schema might explain.
 	Unknown bool
+	// Boxed reports that the record is JSON but no object, so that all of it is in the field `value`.
+	Boxed bool
 	// Notes holds, for each cell, where a projection finds the encoded value. A decoder that writes notes
 	// only on demand sets Noting when it has done so.
 	Notes  []uint32
@@ -107,6 +109,7 @@ func (t *Tape) Reset(record, constants []byte) {
 	t.Buffers[InConstants] = constants
 	t.Unmapped = t.Unmapped[:0]
 	t.Unknown = false
+	t.Boxed = false
 	t.Noting = false
 }
 

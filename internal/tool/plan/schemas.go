@@ -22,6 +22,9 @@ func registeredBesideFile(ctx context.Context, d *convert.Definition, topics []s
 		if err != nil {
 			return nil, err
 		}
+		if err := d.FindVersions(ctx, topic, registered); err != nil {
+			return nil, err
+		}
 		all = append(all, slices.DeleteFunc(registered, isSecondary)...)
 	}
 	return all, nil
@@ -44,6 +47,9 @@ func schemasByOutput(ctx context.Context, d *convert.Definition, topics []string
 			if sampled, err = sampleSchemas(ctx, d, topic, tables); err != nil {
 				return nil, err
 			}
+		}
+		if err := d.FindVersions(ctx, topic, append(sampled, declared)...); err != nil {
+			return nil, err
 		}
 		for i, seen := range sampled {
 			for _, known := range declared {
@@ -89,8 +95,9 @@ func sampleSchemas(ctx context.Context, d *convert.Definition, topic string, tab
 		if err != nil {
 			return nil, fmt.Errorf("decode %s/%d offset %d: %w", topic, record.Partition, record.Offset, err)
 		}
+		isKnown := func(other convert.KnownSchema) bool { return other.Schema == known.Schema }
 		for i, decision := range decisions {
-			if known.Schema != nil && decision.Verdict != convert.Filtered && !slices.Contains(byOutput[i], known) {
+			if known.Schema != nil && decision.Verdict != convert.Filtered && !slices.ContainsFunc(byOutput[i], isKnown) {
 				byOutput[i] = append(byOutput[i], known)
 			}
 		}

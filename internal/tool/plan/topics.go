@@ -78,7 +78,7 @@ func Review(ctx context.Context, d *convert.Definition, tables *table.Client) (p
 func grantTable(grant *lock.Grant, o *convert.OutputSpec, schemas []convert.KnownSchema) {
 	for _, s := range schemas {
 		record := o.Sees(s.Schema).Type()
-		o.Hiding.Compile(record).Leaves(record, grant.Add)
+		o.View(s).Leaves(record, grant.Add)
 		if o.Mode == config.Upsert && !s.HasFields(o.PrimaryKey) {
 			grant.Add("(key)", false)
 		}
@@ -154,7 +154,7 @@ func (t *Topic) check(name string, target *descriptor.Target, grant *lock.Grant,
 	projected := false
 	objected := map[string]bool{}
 	for _, s := range slices.Backward(schemas) {
-		projection, err := t.output.Project(s.Schema, target)
+		projection, err := t.output.Project(s, target)
 		if err == nil {
 			for _, flow := range projection.Fields() {
 				grant.Add(flow.Source, flow.Hashed)

@@ -1,0 +1,263 @@
+package descriptor
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/schema/registry"
+	"github.com/weir/weir/internal/support/backoff"
+)
+
+const (
+	// historyReadInterval is the least time between two looks for new versions.
+	historyReadInterval = 500 * time.Millisecond
+	// maxUnregistered bounds the schemas that are remembered from envelopes and files.
+	maxUnregistered = 256
+)
+
+// History finds the other versions of one topic's schemas, which say what is hidden in its records.
+// It never forgets a version, so a registry that has lost some uncovers nothing. It is safe for concurrent use.
+type History struct {
+	source *Source
+	// subject is the one that is named after the topic.
+	subject string
+	watches bool
+
+	revision atomic.Int64
+	readAt   atomic.Pointer[time.Time]
+
+	// lock guards the fields below. It is a channel, so that a caller can stop waiting for it.
+	lock chan struct{}
+	// subjects has all versions of each subject that was read, soft-deleted ones included.
+	subjects map[string][]*Version
+	// unregistered has the schemas that came in envelopes or from a file.
+	unregistered []*Schema
+}
+
+// Relatives are the schemas that bear on another.
+type Relatives struct {
+	// Versions are the schema's own, and Others the rest of the topic's.
+	Versions, Others []*Schema
+	// Revision is the history's at that time.
+	Revision int64
+}
+
+// History starts the history of a topic. Set watches if a version matters before any record has it.
+func (s *Source) History(topic string, watches bool) *History {
+	return &History{source: s, subject: topic + "-value", watches: watches, lock: make(chan struct{}, 1), subjects: map[string][]*Version{}}
+}
+
+// Revision rises whenever a version is found. Relatives of an earlier revision may lack that version.
+func (h *History) Revision() int64 { return h.revision.Load() }
+
+// Watch is Refresh for a history that watches. Call it with the time at which some records were fetched.
+func (h *History) Watch(ctx context.Context, fetched time.Time) error {
+	if !h.watches {
+		return nil
+	}
+	return h.Refresh(ctx, fetched)
+}
+
+// Refresh makes sure that the history has every version that was registered before a moment.
+// It may wait until another look is allowed.
+func (h *History) Refresh(ctx context.Context, moment time.Time) error {
+	if h.source.registered == nil || h.wasReadSince(moment) {
+		return nil
+	}
+	if err := h.acquire(ctx); err != nil {
+		return err
+	}
+	defer h.release()
+	if h.wasReadSince(moment) {
+		return nil
+	}
+	if last := h.readAt.Load(); last != nil {
+		if err := backoff.Sleep(ctx, historyReadInterval-time.Since(*last)); err != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	for subject := range h.subjects {
+		if err := h.read(ctx, subject); err != nil {
+			return err
+		}
+	}
+	h.readAt.Store(&began)
+	return nil
+}
+
+func (h *History) wasReadSince(moment time.Time) bool {
+	last := h.readAt.Load()
+	return last != nil && !last.Before(moment)
+}
+
+func (h *History) acquire(ctx context.Context) error {
+	select {
+	case h.lock <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (h *History) release() { <-h.lock }
+
+// Relatives returns those of a schema that Decode gave. An error is never the fault of a record.
+func (h *History) Relatives(ctx context.Context, schema *Schema) (Relatives, error) {
+	if err := h.acquire(ctx); err != nil {
+		return Relatives{}, err
+	}
+	defer h.release()
+	own := h.source.registered.versionOf(schema)
+	var err error
+	switch {
+	case own != nil:
+		err = h.locate(ctx, own, schema.Name())
+	case h.watches && h.source.registered != nil && !h.hasRead(h.subject):
+		err = h.read(ctx, h.subject)
+	}
+	if err != nil {
+		return Relatives{}, err
+	}
+	if own == nil && !schema.learned {
+		h.remember(schema)
+	}
+	return h.collect(schema, own), nil
+}
+
+func (h *History) hasRead(subject string) bool {
+	_, isRead := h.subjects[subject]
+	return isRead
+}
+
+// read adds the versions of a subject that are new.
+func (h *History) read(ctx context.Context, subject string) error {
+	ctx = registry.WithDeleted(ctx)
+	numbers, err := h.source.Versions(ctx, subject)
+	if err != nil {
+		return err
+	}
+	versions := h.subjects[subject]
+	for _, number := range numbers {
+		if slices.ContainsFunc(versions, func(v *Version) bool { return v.Number == number }) {
+			continue
+		}
+		version, err := h.source.Version(ctx, subject, number)
+		if err != nil {
+			return err
+		}
+		versions = append(versions, version)
+	}
+	if len(versions) > len(h.subjects[subject]) {
+		h.revision.Add(1)
+	}
+	h.subjects[subject] = versions
+	return nil
+}
+
+// locate reads the subjects of a registered schema: the topic's if that has it, and otherwise all that do.
+func (h *History) locate(ctx context.Context, own *Version, name string) error {
+	if h.holds(h.subject, own) {
+		return nil
+	}
+	// Where producers name subjects in another way, the account may have no right to the topic's.
+	denial := h.read(ctx, h.subject)
+	if denial != nil && fault.Of(denial).ID != fault.PermissionDenied {
+		return denial
+	}
+	if h.holds(h.subject, own) {
+		return nil
+	}
+	subjects, err := h.subjectsOf(ctx, own, name)
+	if err != nil {
+		return err
+	}
+	for _, subject := range subjects {
+		if err := h.read(ctx, subject); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(subjects, func(subject string) bool { return h.holds(subject, own) }) {
+		return nil
+	}
+	return denial
+}
+
+// subjectsOf asks the registry. Failing that, it names the subjects that producers make of a record's name.
+func (h *History) subjectsOf(ctx context.Context, own *Version, name string) ([]string, error) {
+	if own.ID != 0 {
+		subjects, isAnswered, err := h.source.registered.client.SubjectsOf(ctx, own.ID, h.subject)
+		if err != nil || isAnswered && len(subjects) > 0 {
+			return subjects, err
+		}
+	}
+	if name == "" {
+		return nil, nil
+	}
+	topic := h.subject[:len(h.subject)-len("-value")]
+	return []string{name, topic + "-" + name}, nil
+}
+
+// holds goes by the text, since a schema that a GUID names may have no id.
+func (h *History) holds(subject string, own *Version) bool {
+	return slices.ContainsFunc(h.subjects[subject], func(v *Version) bool {
+		return v.found.Text == own.found.Text && (own.ID == 0 || v.ID == own.ID)
+	})
+}
+
+func (h *History) remember(schema *Schema) {
+	if slices.Contains(h.unregistered, schema) {
+		return
+	}
+	if slices.ContainsFunc(h.unregistered, func(other *Schema) bool { return h.areVersions(schema, other) }) {
+		h.revision.Add(1)
+	}
+	if len(h.unregistered) == maxUnregistered {
+		// The oldest stay, since they have the names that the config was written for.
+		h.unregistered = slices.Delete(h.unregistered, maxUnregistered/2, maxUnregistered/2+1)
+	}
+	h.unregistered = append(h.unregistered, schema)
+}
+
+// areVersions reports whether two unregistered schemas are versions of each other, as all that a file has held are.
+func (h *History) areVersions(a, b *Schema) bool {
+	return h.source.configured != nil || a.Name() == b.Name()
+}
+
+func (h *History) collect(schema *Schema, own *Version) Relatives {
+	relatives := Relatives{Revision: h.revision.Load()}
+	add := func(other *Schema, isVersion bool) {
+		if isVersion && !schema.learned {
+			relatives.Versions = append(relatives.Versions, other)
+		} else {
+			relatives.Others = append(relatives.Others, other)
+		}
+	}
+	isInTopics := own != nil && h.holds(h.subject, own)
+	for _, subject := range slices.Sorted(maps.Keys(h.subjects)) {
+		isOwn := own != nil && h.holds(subject, own) && (subject == h.subject || !isInTopics)
+		if !isOwn && subject != h.subject && own != nil {
+			continue
+		}
+		for _, version := range h.subjects[subject] {
+			other, isCounterpart := version.counterpart(schema, own)
+			if other == nil {
+				continue
+			}
+			other = h.source.Unwrap(other)
+			// Producers may have moved to another subject, so the type's earlier schemas under the topic's count too.
+			isEarlier := own == nil || own.ID == 0 || version.ID < own.ID
+			add(other, isOwn && isCounterpart || isEarlier && other.Name() == schema.Name())
+		}
+	}
+	for _, other := range h.unregistered {
+		if own == nil {
+			add(other, h.areVersions(schema, other))
+		}
+	}
+	return relatives
+}

@@ -1,0 +1,59 @@
+package protobuf
+
+import (
+	"encoding/binary"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/weir/weir/internal/record/model"
+)
+
+const anyName = "google.protobuf.Any"
+
+// describeAny tells the type of Any, if the message uses it, which messages it is known to be able to hold:
+// those of a file and its imports. Hiding needs their types to look into the bytes.
+func (c *compiler) describeAny(file protoreflect.FileDescriptor) {
+	used := c.messages[anyName]
+	if used == nil || len(used.fields) != 2 {
+		return
+	}
+	// They get a compiler of their own, since the decoder never reads them.
+	others := compiler{messages: map[protoreflect.FullName]*message{}, enums: map[protoreflect.FullName]*enum{}}
+	others.addFile(file, map[string]bool{})
+	packed := map[string]*model.Type{}
+	for name, m := range others.messages {
+		packed[string(name)] = m.record
+	}
+	used.record.Packed = packed
+	others.message(used.descriptor).record.Packed = packed
+}
+
+func (c *compiler) addFile(file protoreflect.FileDescriptor, added map[string]bool) {
+	if added[file.Path()] {
+		return
+	}
+	added[file.Path()] = true
+	c.addMessages(file.Messages())
+	for i := range file.Imports().Len() {
+		c.addFile(file.Imports().Get(i).FileDescriptor, added)
+	}
+}
+
+func (c *compiler) addMessages(messages protoreflect.MessageDescriptors) {
+	for i := range messages.Len() {
+		c.message(messages.Get(i))
+		c.addMessages(messages.Get(i).Messages())
+	}
+}
+
+// repack appends the bytes of the Any at a frame without what is hidden, or nothing if they cannot be looked into.
+func (w *mover) repack(dst []byte, f *fieldMove, frame int) []byte {
+	typeURL := w.t.Bytes(w.t.Cells[frame])
+	body := w.t.Bytes(w.t.Cells[frame+f.cell])
+	opened := append(binary.AppendUvarint(dst, f.tag), 0)
+	grown, ok := f.repacks.AppendPacked(opened, typeURL, body)
+	if !ok {
+		return dst
+	}
+	return setLength(grown, len(opened))
+}

@@ -1,0 +1,75 @@
+package convert
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/record/model"
+)
+
+// This file keeps a record's key, which may be a hidden field's value, out of an upsert table's primary key.
+
+// checkKeyColumns returns a hold if a column of the primary key would show what the output may not have.
+// The rules are the output's as they hold for the value's schema.
+func (o *OutputSpec) checkKeyColumns(value *descriptor.Schema, primaryKey []string, rules *hide.Rules) error {
+	if o.Hiding == nil {
+		return nil
+	}
+	for _, name := range primaryKey {
+		// A delete has only its key, so the config's own paths must say how that is treated.
+		alone := &model.Type{Kind: model.Record, Fields: []*model.Field{{Name: name, Type: model.Scalar(model.String)}}}
+		byPath, _ := o.Hiding.Compile(alone).Root().Field(0)
+		cell := slices.IndexFunc(value.Type().Fields, func(f *model.Field) bool { return f.Name == name })
+		if cell < 0 && byPath != hide.Hashed && !o.Forwarded.Key {
+			return fault.Hold(fault.ForbiddenField,
+				fmt.Errorf("the record has no field %s, so that column would come from the record's key, which may hold what this output hides", name),
+				fmt.Sprintf("if the key holds nothing hidden, add forward: [key]; otherwise list %s under columns.hash and set columns.hash_key, or choose another primary_key", name))
+		}
+		if cell < 0 {
+			continue
+		}
+		if inValue, _ := rules.Compile(value.Type()).Root().Field(cell); inValue == hide.Hashed && byPath != hide.Hashed {
+			return fault.Hold(fault.ForbiddenField,
+				fmt.Errorf("the primary key's field %s is hashed only under another name, so a delete would not find its row", name),
+				fmt.Sprintf("list %s under columns.hash", name))
+		}
+	}
+	return nil
+}
+
+// viewOfChange compiles what the output sees of one kind of change.
+func (o *upsertOutput) viewOfChange(t *topicSchemas, kind changeKind, keyed *descriptor.Keyed) (*outputSchema, error) {
+	s := &outputSchema{topic: t, schema: keyed.Schema, keyed: keyed, hiding: o.Hiding}
+	if !kind.deletes {
+		s.scope = kind.writer.scope
+		s.hiding = kind.writer.hiding
+		if err := o.checkUpsert(t, kind, keyed); err != nil {
+			return nil, err
+		}
+	}
+	s.view = s.hiding.Compile(keyed.Schema.Type())
+	return s, nil
+}
+
+// checkUpsert applies checkKeyColumns to one kind of upsert. Where the topic's other records have
+// the primary key's fields, one that lacks them is at fault itself, and must not stop the rest.
+func (o *upsertOutput) checkUpsert(t *topicSchemas, kind changeKind, keyed *descriptor.Keyed) error {
+	err := o.checkKeyColumns(kind.value, keyed.PrimaryKey, kind.writer.hiding)
+	if err == nil {
+		return nil
+	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for other := range t.writers {
+		if other.schema.HasFields(keyed.PrimaryKey) && !kind.value.HasFields(keyed.PrimaryKey) {
+			refusal := *fault.Of(err)
+			refusal.Class = fault.BadRecord
+			refusal.ID = fault.NoKey
+			return &refusal
+		}
+	}
+	return &OutputError{Output: o.OutputSpec, Err: err}
+}
