@@ -165,22 +165,21 @@ func (s step) decimalDigits(p properties) (precision, scale int, valid bool) {
 }
 
 func toBigDecimal(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
-	src := t.Bytes(cell)
-	length, start, err := readVarint(src, 0)
-	if err != nil || uint64(length) > uint64(len(src)-start) {
-		return notBigDecimal(t, cell), nil
+	if unscaled, scale, ok := splitBigDecimal(t.Bytes(cell)); ok {
+		return connect.Unscaled(t, unscaled, scale)
 	}
-	scale, end, err := readVarint32(src, start+int(length))
-	if err != nil || end != len(src) {
-		return notBigDecimal(t, cell), nil
-	}
-	return connect.Unscaled(t, src[start:start+int(length)], scale)
+	// Other bytes are kept inside an object, because bare base64 could pass for digits.
+	text := t.AppendText(append(t.Scratch(), `{"bytes":"`...), cell)
+	return t.Keep(model.String, append(text, `"}`...)), nil
 }
 
-// notBigDecimal keeps bytes that are not just an unscaled value and a scale. Bare base64 could pass for digits.
-func notBigDecimal(t *tape.Tape, cell tape.Cell) tape.Cell {
-	text := t.AppendText(append(t.Scratch(), `{"bytes":"`...), cell)
-	return t.Keep(model.String, append(text, `"}`...))
+func splitBigDecimal(src []byte) (unscaled []byte, scale int64, ok bool) {
+	length, start, err := readVarint(src, 0)
+	if err != nil || uint64(length) > uint64(len(src)-start) {
+		return nil, 0, false
+	}
+	scale, end, err := readVarint32(src, start+int(length))
+	return src[start : start+int(length)], scale, err == nil && end == len(src)
 }
 
 func toUUID(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
