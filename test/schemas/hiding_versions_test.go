@@ -142,6 +142,14 @@ func TestAFieldWithANewNumberIsWithheldWhereAHiddenNumberVanishes(t *testing.T) 
 	w.expectRows("events", `{"id":1}`)
 }
 
+func TestAValueThatIsKeptWholeIsWithheldWhereAHiddenKeyInItIsRenamed(t *testing.T) {
+	w := newWorld(t)
+	w.produce(jsonSchema, event(id, record("user", id, plainEmail)), `{"id":1,"user":{"id":1,"email":"a@x"}}`)
+	w.produce(jsonSchema, event(id, record("user", id, text.called("mail"))), `{"id":2,"user":{"id":2,"mail":"b@x"}}`)
+	w.drain(events(jsonSchema, ownLetters+", json: {as_json: [user]}", "columns: {drop: [user.email]}"))
+	w.expectRows("events", `{"id":1,"user":{"id":1}}`, `{"id":2}`)
+}
+
 func TestARenameIsFoundInTheRegistryByAProcessThatNeverSawTheOldVersion(t *testing.T) {
 	w := newWorld(t)
 	w.registerAs("events-value", avro, event(id, plainEmail))

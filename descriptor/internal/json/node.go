@@ -105,12 +105,14 @@ func (n *node) keepingWholeWithin(path string, levels int) *node {
 		isChanged := false
 		for _, f := range n.fields {
 			value := f.node
+			tags := f.tags
 			if rest, found := strings.CutPrefix(path, f.name+"."); found {
 				value = value.keepingWholeWithin(rest, levels-1)
 			} else if path == f.name {
 				value = leafOf(model.JSON)
+				tags.keys = f.declaredKeys()
 			}
-			changed.add(f.name, f.doc, value).tags = f.tags
+			changed.add(f.name, f.doc, value).tags = tags
 			isChanged = isChanged || value != f.node
 		}
 		if !isChanged {
@@ -148,6 +150,7 @@ func (d describer) typeOf(n *node) *model.Type {
 	for _, f := range n.fields {
 		described := d.fieldOf(f.name, f.doc, f.node)
 		described.Tags = f.tags.on(f.node)
+		described.Keys = f.tags.keys
 		record.Fields = append(record.Fields, described)
 	}
 	if n.kind == dictionary {

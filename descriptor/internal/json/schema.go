@@ -36,6 +36,7 @@ func CompileSchema(schema string, references map[string]string, opts Options) (*
 	own := c.tagsOf(library.root)
 	if d.wraps {
 		root = d.root.fields[0].node
+		d.typ.Fields[0].Keys = c.keysInside(root, library.root)
 	}
 	tagging.Spread(d.typ, own.on(root))
 	return d, nil
@@ -186,7 +187,9 @@ func (c *compiler) fillObject(n *node, fs facets) {
 	*n = node{kind: object, name: fs.get("title").str(), doc: fs.get("description").str()}
 	for _, name := range names {
 		if always[name] == nil {
-			n.add(name, c.flatten(sometimes[name]...).get("description").str(), c.union(sometimes[name])).tags = c.tagsOf(sometimes[name]...)
+			f := n.add(name, c.flatten(sometimes[name]...).get("description").str(), c.union(sometimes[name]))
+			f.tags = c.tagsOf(sometimes[name]...)
+			f.tags.keys = c.keysInside(f.node, sometimes[name]...)
 			continue
 		}
 		property := c.flatten(always[name]...)
@@ -194,6 +197,7 @@ func (c *compiler) fillObject(n *node, fs facets) {
 		// What a condition adds to a declared property shapes no field, so its tags go on the whole.
 		f.tags = c.tagsOf(always[name]...)
 		f.tags.own = tagging.Join(f.tags.own, c.tagsOf(sometimes[name]...).all)
+		f.tags.keys = c.keysInside(f.node, slices.Concat(always[name], sometimes[name])...)
 	}
 }
 

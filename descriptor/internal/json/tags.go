@@ -9,6 +9,8 @@ import (
 type tags struct {
 	// own are on the value or its elements, and all has those of the properties inside too.
 	own, all []string
+	// keys names the properties inside a value that is kept whole.
+	keys []string
 }
 
 // on returns the tags of a field that has the node. A value that is kept whole has no fields to carry the inner ones.

@@ -122,7 +122,7 @@ func (c *compiler) field(record *model.Type, f *model.Field, parent place) field
 	inside := c.hiddenInside(record, m, at)
 	isRecord := len(f.Type.Fields) > 0
 	switch {
-	case dropped, c.hidesAll(at), f.Type.MapEntry && slices.ContainsFunc(inside, namesAnEntry):
+	case dropped, c.hidesAll(at), f.Type.MapEntry && slices.ContainsFunc(inside, namesAnEntry), entersAnInnerMap(f, inside):
 		return field{treatment: Hidden}
 	case record.Packed != nil && f.Name == boxField && !at.hashed:
 		isAllowed := names(c.Allow, extend(parent.paths, member{Field: f}))
@@ -162,6 +162,13 @@ func (c *compiler) hiddenInside(record *model.Type, f member, at place) []string
 func namesAnEntry(rest string) bool {
 	name, _, _ := strings.Cut(rest, ".")
 	return name != "key" && name != "value"
+}
+
+// entersAnInnerMap reports whether some paths go through the `value` of a map inside a value that
+// is kept whole. In JSON text a map looks like any object, so they would match nothing.
+func entersAnInnerMap(f *model.Field, rests []string) bool {
+	hasValue := func(rest string) bool { return slices.Contains(strings.Split(rest, "."), "value") }
+	return len(f.Keys) > 0 && !slices.Contains(f.Keys, "value") && slices.ContainsFunc(rests, hasValue)
 }
 
 func (f field) seen(source *model.Field) *model.Field {

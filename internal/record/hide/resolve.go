@@ -44,18 +44,27 @@ func packedIn(record *model.Type) map[string]*model.Type {
 type resolver struct {
 	// otherNames has the names that fields have in other versions.
 	otherNames map[*model.Field][]string
-	// takesKeys lets a path name one of a map's keys.
+	// takesKeys lets a path name one of a map's keys, and only a declared one in a JSON value that has any.
 	takesKeys bool
 }
 
 func (r resolver) resolves(root *model.Type, path string) bool {
 	path = strings.ToLower(path)
-	return r.within(root, path, nil) || IsBox(root) && r.within(root.Fields[0].Type, path, nil)
+	if r.within(root, path, nil) {
+		return true
+	}
+	return IsBox(root) && (endsInKey(root.Fields[0], path) || r.within(root.Fields[0].Type, path, nil))
+}
+
+// endsInKey reports whether a path ends with one of the keys that are declared inside a field.
+func endsInKey(f *model.Field, path string) bool {
+	last := path[strings.LastIndexByte(path, '.')+1:]
+	return slices.ContainsFunc(f.Keys, func(key string) bool { return names(spellings(jsonKey(key).Field), []string{last}) })
 }
 
 // A wrapper uses up none of the path, so wrappers lists those entered since the last name, to stop a cycle.
 func (r resolver) within(record *model.Type, path string, wrappers []*model.Type) bool {
-	if record.Packed != nil || record.MapEntry && r.takesKeys {
+	if record.Packed != nil || record.MapEntry && r.takesKeys && namesAnEntry(path) {
 		return true
 	}
 	for _, f := range record.Fields {
@@ -63,6 +72,9 @@ func (r resolver) within(record *model.Type, path string, wrappers []*model.Type
 		for _, name := range slices.Concat(spellings(f), r.otherNames[f]) {
 			name = strings.ToLower(name)
 			rest, below := strings.CutPrefix(path, name+".")
+			if below && r.takesKeys && len(f.Keys) > 0 {
+				return endsInKey(f, rest)
+			}
 			if path == name || below && (isOpen || r.within(f.Type, rest, nil)) {
 				return true
 			}

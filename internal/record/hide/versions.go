@@ -113,7 +113,11 @@ func (r *Rules) doubtFieldsNotIn(holders []*model.Type, record *model.Type) {
 	matched := map[*model.Field]bool{}
 	for _, holder := range holders {
 		pairFields(record, holder, true, func(f *model.Field, path string, matches []*model.Field) {
-			if len(matches) > 0 {
+			// A value that is kept whole is new if a key inside it is.
+			hasAllKeys := func(match *model.Field) bool {
+				return !slices.ContainsFunc(f.Keys, func(key string) bool { return !slices.Contains(match.Keys, key) })
+			}
+			if slices.ContainsFunc(matches, hasAllKeys) {
 				matched[f] = true
 			} else {
 				unmatched[f] = path

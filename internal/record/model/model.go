@@ -78,6 +78,8 @@ type Field struct {
 	Nullable bool
 	// Tags class the field's data, as in PII. Aliases are its earlier names.
 	Tags, Aliases []string
+	// Keys names the properties that a JSON Schema declares, at any depth, inside a value that is kept whole.
+	Keys []string
 	// Number is a Protobuf field's, and 0 in other formats.
 	Number int32
 }
