@@ -75,6 +75,10 @@ func (f *letterFlags) eachPipeline(cmd *cobra.Command, do func(*config.Config, *
 			continue
 		}
 		filter.Pipeline = p.Name()
+		filter.Rename = func(output, identity string) string {
+			name, _ := p.Config.FindOutput(output, identity)
+			return name
+		}
 		if failure := do(c, p, bigQuery, filter); failure != nil {
 			err = errors.Join(err, fmt.Errorf("pipeline %s: %w", p.Name(), failure))
 		}

@@ -32,6 +32,7 @@ type replayReporter struct {
 	*letterFlags
 	cmd                    *cobra.Command
 	dryRun                 bool
+	into                   string
 	written, skipped, left int
 	progressAt, waitingAt  time.Time
 }
@@ -50,10 +51,14 @@ Run one replay of a pipeline at a time.`,
 	}
 	r := &replayReporter{letterFlags: addLetterFlags(cmd, "show BigQuery's reasons, which may quote a value"), cmd: cmd}
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "convert the letters, but write and mark nothing")
+	cmd.Flags().StringVar(&r.into, "into", "", "with --output: the `name` of the output that gets those of its letters whose own output weir cannot find")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if r.into != "" && r.output == "" {
+			return usageError(errors.New("--into needs --output, which names the letters as `weir dead-letters list` does"))
+		}
 		r.progressAt = time.Now()
 		err := r.eachPipeline(cmd, func(c *config.Config, p *convert.Definition, bigQuery *table.Client, filter deadletter.Filter) error {
-			return replay.Run(cmd.Context(), c, p, bigQuery, replay.Options{Filter: filter, DryRun: r.dryRun, Report: r.report, Waiting: r.waiting})
+			return replay.Run(cmd.Context(), c, p, bigQuery, replay.Options{Filter: filter, Into: r.into, DryRun: r.dryRun, Report: r.report, Waiting: r.waiting})
 		})
 		if !r.json && (err == nil || r.written+r.skipped+r.left > 0) {
 			_, printErr := fmt.Fprintln(cmd.OutOrStdout(), r.summary())

@@ -30,9 +30,7 @@ func (l *loader) checkPipeline(p *Pipeline, path string) {
 	if p.Registry == nil && c.Registry.URL != "" {
 		p.Registry = new(c.Registry)
 	}
-	for i, name := range p.OutputNames() {
-		p.Outputs[i].Name = name
-	}
+	p.nameOutputs()
 	l.checkFormat(p, path)
 	l.checkOutputs(p, path, l.checkTopics(p, path))
 	l.checkChanges(p, path)

@@ -199,7 +199,8 @@ type Output struct {
 	// Default: all, or none if the output hides fields.
 	Forward []string `yaml:"forward"`
 
-	Name string `yaml:"-"` // as Pipeline.OutputNames gives it
+	Name     string `yaml:"-"` // as Pipeline.OutputNames gives it
+	Identity string `yaml:"-"` // what Pipeline.FindOutput knows it by, wherever it is moved
 }
 
 // TargetSchema is a file that apply registers under a topic output's subject.

@@ -38,7 +38,7 @@ func TestTheMinimumLoadsWithEveryDefault(t *testing.T) {
 			Name: "app", Group: "weir-app", Kafka: &kafka, Topics: []string{"app-events"},
 			Start: Start{Mode: "earliest"}, OnGap: "skip", Format: "json", JSON: JSON{MaxColumns: 500}, Delivery: "at-least-once",
 			Quality:     Quality{Window: time.Minute, MaxMemory: 32 << 20},
-			Outputs:     []Output{{Name: "app_events", Table: "app_events", PartitionBy: PartitionBy{Unit: "day"}, Evolve: true, OnUnmapped: "rescue", Values: "exact"}},
+			Outputs:     []Output{{Name: "app_events", Identity: "2f5ee655f955", Table: "app_events", PartitionBy: PartitionBy{Unit: "day"}, Evolve: true, OnUnmapped: "rescue", Values: "exact"}},
 			DeadLetters: DeadLetters{Table: "weir_dead_letters"},
 		}},
 	}
@@ -82,11 +82,11 @@ func TestValuesArriveTypedAndPathsAbsolute(t *testing.T) {
 		{Schema{File: filepath.Join(here, "audit.json"), Refresh: 10 * time.Second}, *audit.Schema},
 		{12, audit.JSON.MaxColumns},
 		{[]Output{{
-			Name: "orders_{region}", Table: "orders_{region}", Filter: "record.note != \"${x}\"\n", Labels: labels, OnUnmapped: "rescue", Values: "exact",
+			Name: "orders_{region}", Identity: "119d3f55f731", Table: "orders_{region}", Filter: "record.note != \"${x}\"\n", Labels: labels, OnUnmapped: "rescue", Values: "exact",
 			PartitionBy: PartitionBy{Unit: "day", ExpireAfter: 36 * time.Hour},
 			Columns:     Columns{Types: map[string]string{"total.cents": "INT64"}},
 		}, {
-			Name: "all", Table: "all", Labels: labels, Evolve: true, OnUnmapped: "rescue", Values: "exact", PartitionBy: PartitionBy{None: true},
+			Name: "all", Identity: "2f5ee655f955", Table: "all", Labels: labels, Evolve: true, OnUnmapped: "rescue", Values: "exact", PartitionBy: PartitionBy{None: true},
 		}}, orders.Outputs},
 	} {
 		if d := diff(pair[0], pair[1]); d != "" {

@@ -186,7 +186,8 @@ func (b *takenBatch) deadLetter(output int32, bad []badRecord) {
 	}
 	p := b.pipeline
 	letter := deadletter.Letter{
-		Pipeline: p.definition.Name(), Output: p.definition.Outputs[output].Name, Topic: b.counts.topic, Partition: b.partition, Time: time.Now(),
+		Pipeline: p.definition.Name(), Output: p.definition.Outputs[output].Name, Identity: p.definition.Outputs[output].Identity,
+		Topic: b.counts.topic, Partition: b.partition, Time: time.Now(),
 	}
 	var rows [][]byte
 	for _, r := range bad {

@@ -32,6 +32,7 @@ type label struct {
 	Replayed  bool   `json:"replayed,omitempty"`
 	Pipeline  string `json:"pipeline"`
 	Output    string `json:"output"`
+	Identity  string `json:"output_identity,omitempty"`
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Offset    int64  `json:"offset"`
@@ -63,6 +64,7 @@ func labelOf(letter Letter, at time.Time) label {
 func entryOf(letter Letter) entry {
 	record := letter.Record
 	e := entry{labelOf(letter, letter.Time), part{key: record.Key, value: record.Value, headers: record.Headers}}
+	e.Identity = letter.Identity
 	e.ErrorID = letter.ErrorID
 	e.Reason = strings.ToValidUTF8(letter.Reason[:min(len(letter.Reason), maxReasonBytes)], "?")
 	e.ID = e.identify()
@@ -101,7 +103,7 @@ func (e entry) cutUp(limit int) []entry {
 // enough, because a topic that was recreated or truncated uses an offset twice.
 func (e *entry) identify() string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%s\n%s\n%s\n%d\n%d\n%d\n", e.Pipeline, e.Output, e.Topic, e.Partition, e.Offset, e.Timestamp)
+	fmt.Fprintf(hash, "%s\n%s\n%s\n%d\n%d\n%d\n", e.Pipeline, e.lastingName(), e.Topic, e.Partition, e.Offset, e.Timestamp)
 	var length []byte
 	for field := range e.fields {
 		length = appendLength(length[:0], field)
@@ -109,6 +111,17 @@ func (e *entry) identify() string {
 		hash.Write(field)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// lastingName names the output without its place among others of its table or topic, so that
+// one output's mark never covers the letter of another that has since taken that place.
+func (l *label) lastingName() string {
+	own, _, hasTwins := strings.Cut(l.Identity, ",")
+	if !hasTwins {
+		return l.Output
+	}
+	destination, _, _ := strings.Cut(l.Output, "#")
+	return destination + "#" + own
 }
 
 // fields yields the key, the value, and each header's key and value.

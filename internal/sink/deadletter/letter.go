@@ -11,12 +11,14 @@ import (
 // Letter is a record that one output could not take, and why.
 type Letter struct {
 	Pipeline, Output string
-	Topic            string
-	Partition        int32
-	Record           *raw.Record
-	ErrorID          fault.ID
-	Reason           string
-	Time             time.Time
+	// Identity tells the output from others of its table or topic, whatever their order. A letter may lack it.
+	Identity  string
+	Topic     string
+	Partition int32
+	Record    *raw.Record
+	ErrorID   fault.ID
+	Reason    string
+	Time      time.Time
 	// Stored is zero in a letter that was not read from a store.
 	Stored
 }

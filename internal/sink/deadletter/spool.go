@@ -82,7 +82,7 @@ func (s *spool) add(e entry) (err error) {
 		if !s.filter.Bytes {
 			e.part = part{}
 		}
-		_, err = s.tx.Exec(addPart, e.Output, e.Topic, e.Partition, e.Offset, e.ID, e.Time.UnixMicro(), e.PartLimit, e.Part, e.Parts, e.pack())
+		_, err = s.tx.Exec(addPart, s.filter.outputOf(&e.label), e.Topic, e.Partition, e.Offset, e.ID, e.Time.UnixMicro(), e.PartLimit, e.Part, e.Parts, e.pack())
 	}
 	return spoolError(err)
 }
@@ -151,13 +151,13 @@ func (s *spool) assemble(stored Stored, copies []copyOfLetter) (Letter, error) {
 		}
 		whole, err := s.join(rows)
 		if err != nil || !s.filter.Bytes || whole.identify() == stored.ID {
-			return whole.letter(stored), err
+			return s.letterOf(&whole, stored), err
 		}
 	}
 	some, err := s.join(copies[len(copies)-1].rows[:1])
 	some.part = part{}
 	stored.Broken = true
-	return some.letter(stored), err
+	return s.letterOf(&some, stored), err
 }
 
 func (s *spool) join(rows []int64) (whole entry, err error) {
@@ -179,10 +179,10 @@ func (s *spool) join(rows []int64) (whole entry, err error) {
 	return whole, nil
 }
 
-func (e *entry) letter(stored Stored) Letter {
+func (s *spool) letterOf(e *entry, stored Stored) Letter {
 	stored.Size = e.Size
 	return Letter{
-		Pipeline: e.Pipeline, Output: e.Output, Topic: e.Topic, Partition: e.Partition,
+		Pipeline: e.Pipeline, Output: s.filter.outputOf(&e.label), Identity: e.Identity, Topic: e.Topic, Partition: e.Partition,
 		Record:  &raw.Record{Offset: e.Offset, Timestamp: e.Timestamp, Key: e.key, Value: e.value, Headers: e.headers, LeaderEpoch: -1},
 		ErrorID: e.ErrorID, Reason: e.Reason, Time: e.Time, Stored: stored,
 	}

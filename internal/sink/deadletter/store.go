@@ -44,14 +44,25 @@ type Filter struct {
 	Pending bool
 	// Bytes asks for each record's key, value and headers. Without it a record has only its offset and timestamp.
 	Bytes bool
+	// Rename, if set, returns what a letter's output is called now. Output, the order and the letters that are read then go by that name.
+	Rename func(output, identity string) string
+}
+
+func (f Filter) outputOf(l *label) string {
+	if f.Rename == nil {
+		return l.Output
+	}
+	return f.Rename(l.Output, l.Identity)
 }
 
 func (f Filter) takes(l *label) bool {
 	switch {
-	case l.Pipeline != f.Pipeline, f.Output != "" && l.Output != f.Output, f.Topic != "" && l.Topic != f.Topic:
+	case l.Pipeline != f.Pipeline, f.Topic != "" && l.Topic != f.Topic:
 		return false
-	case l.Replayed:
+	case l.Replayed: // its output may have had another name when it was made
 		return true
+	case f.Output != "" && f.outputOf(l) != f.Output:
+		return false
 	}
 	return (f.ErrorID == "" || l.ErrorID == f.ErrorID) && !l.Time.Before(f.From) && (f.To.IsZero() || l.Time.Before(f.To))
 }

@@ -36,12 +36,16 @@ const (
 	idField
 	replayedField
 	formatField
+	identityField
 	topicField
 	partitionField
 	offsetField
 	timestampField
 	loadTimeField
 )
+
+// identityColumn is missing from some tables, until the next letter or mark adds it.
+const identityColumn = "output_identity"
 
 func field(name string, kind model.Kind, doc string) *model.Field {
 	return &model.Field{Name: name, Type: model.Scalar(kind), Doc: doc, Nullable: true}
@@ -66,6 +70,7 @@ var letterType = &model.Type{Kind: model.Record, Fields: []*model.Field{
 	field("letter_id", model.String, "The same for every copy and part of a letter, and for its mark."),
 	field("replayed", model.Bool, "True in a row that is no letter, but marks one as replayed."),
 	field("format", model.Int, "The version of this table's format."),
+	field(identityColumn, model.String, "Tells the output from others of its table or topic, whatever their order in the config."),
 }}
 
 var letterSpec = table.Spec{PartitionColumn: layout.LoadTimeColumn, ClusterBy: []string{"pipeline", "message_topic"}}
@@ -106,6 +111,9 @@ func rowOf(e *entry) []byte {
 	row := make([]byte, 0, len(e.key)+len(e.value)+len(e.Reason)+256)
 	row = appendBytes(row, pipelineField, []byte(e.Pipeline))
 	row = appendBytes(row, outputField, []byte(e.Output))
+	if e.Identity != "" {
+		row = appendBytes(row, identityField, []byte(e.Identity))
+	}
 	if !e.Replayed {
 		row = appendBytes(row, errorIDField, []byte(e.ErrorID))
 		row = appendBytes(row, reasonField, []byte(e.Reason))

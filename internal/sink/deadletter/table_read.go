@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/raw"
 )
 
@@ -22,7 +23,8 @@ func (d *Table) Read(ctx context.Context, filter Filter, each func(Letter) error
 }
 
 func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) error {
-	if _, exists, err := d.Table.Columns(ctx); err != nil || !exists {
+	present, exists, err := d.Table.Columns(ctx)
+	if err != nil || !exists {
 		return err
 	}
 	name, err := d.Table.Name().SQL()
@@ -47,7 +49,6 @@ func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) 
 		})
 	}
 
-	narrow(filter.Output != "", "output =", "output", filter.Output)
 	narrow(filter.Topic != "", "message_topic =", "topic", filter.Topic)
 	if err := query("SELECT " + markColumns + where + " AND replayed"); err != nil {
 		return err
@@ -56,7 +57,11 @@ func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) 
 	// The query's bounds are rounded outwards to whole microseconds. The exact filter is applied to the rows that come back.
 	narrow(!filter.From.IsZero(), "load_time >=", "since", filter.From)
 	narrow(!filter.To.IsZero(), "load_time <", "until", filter.To.Add(time.Microsecond))
-	columns := markColumns + partColumns
+	identity := identityColumn
+	if layout.Find(present, identityColumn) == nil {
+		identity = "''"
+	}
+	columns := markColumns + partColumns + ", " + identity
 	if filter.Bytes {
 		columns += byteColumns
 	}
@@ -96,6 +101,7 @@ func entryInRow(row cells) (e entry) {
 	e.Part = int(take[int64](c))
 	e.Parts = int(take[int64](c))
 	e.Continues = take[bool](c)
+	e.Identity = take[string](c)
 	e.key = take[[]byte](c)
 	e.value = take[[]byte](c)
 	for headers := cells(take[[]any](c)); len(headers) > 0; {

@@ -46,7 +46,9 @@ type Replayed struct {
 	// Reason is the present one, for a letter that is left as it was.
 	Reason error
 
-	row worker.Delivery
+	// match says how its output was found.
+	match config.Match
+	row   worker.Delivery
 }
 
 // Mended says whether the letter needs nothing more.
@@ -55,6 +57,8 @@ func (r *Replayed) Mended() bool { return r.Result == Written || r.Result == Ski
 // Options say which letters to replay, and who hears of them.
 type Options struct {
 	Filter deadletter.Filter
+	// Into, if set, names the output that gets the letters whose own cannot be found.
+	Into string
 	// DryRun converts the letters, and writes and marks nothing.
 	DryRun bool
 	Report func(*Replayed) error
@@ -70,7 +74,8 @@ type replayer struct {
 	tables  *table.Client
 	canMark bool
 
-	// converter is for the round's output alone, and source is its own.
+	// output is that of the round, or nil if its letters have none. converter is for that output alone, and source is its own.
+	output    *convert.OutputSpec
 	converter *convert.Converter
 	source    *convert.Source
 	round     []*Replayed
@@ -96,28 +101,43 @@ func Run(ctx context.Context, c *config.Config, d *convert.Definition, tables *t
 }
 
 func (r *replayer) take(ctx context.Context, letter deadletter.Letter) error {
-	isNewOutput := len(r.round) == 0 || r.round[0].Letter.Output != letter.Output
-	if isNewOutput || r.round[0].Letter.Topic != letter.Topic || len(r.round) >= roundLetters || r.bytes >= roundBytes {
+	l := &Replayed{Letter: letter}
+	output := r.findOutput(l)
+	if len(r.round) > 0 && (output != r.output || r.round[0].Letter.Topic != letter.Topic || len(r.round) >= roundLetters || r.bytes >= roundBytes) {
 		if err := r.finishRound(ctx); err != nil {
 			return err
 		}
 	}
-	l := &Replayed{Letter: letter}
 	r.round = append(r.round, l)
 	r.bytes += letter.Size
-	at := slices.IndexFunc(r.Outputs, func(o *convert.OutputSpec) bool { return o.Name == letter.Output })
-	switch {
-	case at < 0:
-		l.Result = NoOutput
-		l.Reason = fmt.Errorf("the pipeline has no output %q any more; replay with a config that has", letter.Output)
-		return nil
-	case letter.Broken:
+	if output != nil && letter.Broken {
 		l.Result = Broken
 		l.Reason = errors.New("a part of it is missing or was changed; if its writer was stopped halfway, the record was read again")
 	}
-	if isNewOutput {
-		return r.openConverter(ctx, r.Outputs[at])
+	if output == r.output {
+		return nil
 	}
+	r.output = output
+	if output == nil {
+		return nil
+	}
+	return r.openConverter(ctx, output)
+}
+
+// findOutput returns the output that a letter is for. If there is none, it gives the letter that result.
+func (r *replayer) findOutput(l *Replayed) *convert.OutputSpec {
+	name, match := r.Config.FindOutput(l.Letter.Output, l.Letter.Identity)
+	l.match = match
+	if match == config.NoMatch {
+		name = r.Into
+	}
+	if at := slices.IndexFunc(r.Outputs, func(o *convert.OutputSpec) bool { return o.Name == name }); at >= 0 {
+		return r.Outputs[at]
+	}
+	l.Result = NoOutput
+	l.Reason = fmt.Errorf("the pipeline has no output %q any more, or none that can be told to be the same; "+
+		"replay with a config that has it, or pass --output %s --into NAME, where NAME is one of %s",
+		l.Letter.Output, l.Letter.Output, strings.Join(r.Config.OutputNames(), ", "))
 	return nil
 }
 
@@ -193,10 +213,10 @@ func (r *replayer) convert(ctx context.Context, letters []*Replayed) error {
 		case c.Outcomes[0].Verdict == convert.Bad:
 			l.Result = Failed
 			l.Reason = c.Outcomes[0].Reason
-		case c.Outcomes[0].Verdict == convert.Filtered && r.Filter.Output == "" && r.hasTwin(l.Letter.Output):
+		case c.Outcomes[0].Verdict == convert.Filtered && r.Filter.Output == "" && l.match == config.Inferred:
 			l.Result = NoOutput
-			l.Reason = fmt.Errorf("the filter of %s leaves it out, but outputs that share a name go by their order; "+
-				"put them in the order that they had or, to skip the record, name the output with --output", l.Letter.Output)
+			l.Reason = fmt.Errorf("the filter of %s leaves it out, but the letter may be for another output of that table or topic; "+
+				"give the outputs the order and the filters that they had or, to skip the record, pass --output %[1]s", l.Letter.Output)
 		case c.Outcomes[0].Route == nil:
 			l.Result = Skipped
 		case r.DryRun:
@@ -206,12 +226,6 @@ func (r *replayer) convert(ctx context.Context, letters []*Replayed) error {
 		}
 		return nil
 	})
-}
-
-// hasTwin reports whether another output has the same table or topic, so that the two may have swapped names.
-func (r *replayer) hasTwin(name string) bool {
-	destination, _, _ := strings.Cut(name, "#")
-	return slices.ContainsFunc(r.Outputs, func(o *convert.OutputSpec) bool { return o.Name == destination+"#2" })
 }
 
 // write stores the letters' rows. It returns an error only for what should end the replay.
