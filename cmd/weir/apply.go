@@ -18,9 +18,12 @@ func newApplyCommand() *cobra.Command {
 		Use:   "apply",
 		Short: "Make the changes that plan shows",
 		Long: `Register the topic outputs' schema files, create the topics, datasets and tables, the
-dead letters' included, and add and relax columns. If anything conflicts, nothing is changed.
+dead letters' included, and add and relax columns. Give tables that exist the cluster_by,
+expire_after and require_filter that the config spells out. If anything conflicts, nothing
+is changed.
 
-A running weir does all this by itself, except that it registers nothing.`,
+A running weir does all this by itself, except that it registers nothing, and leaves the
+settings of a table that exists alone.`,
 		Args: noArgs,
 	}
 	flags := addConfigFlags(cmd)

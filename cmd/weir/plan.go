@@ -18,10 +18,12 @@ func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show the table changes and registrations that the schemas need",
-		Long: `Show the tables that weir would create and the columns that it would add or relax.
+		Long: `Show the tables that weir would create and the columns that it would add or relax, the
+columns that no field fills, and the settings in which a table differs from the config.
 Check each topic output's schema against its subject, and against every live version of
-the source. Nothing is changed. The exit code is 1 if a field does not fit its column, or
-if a topic output cannot read the source or asks for a field that it may not have.
+the source. Nothing is changed. The exit code is 1 if a field does not fit its column,
+if no field has ever filled a REQUIRED column, or if a topic output cannot read the source
+or asks for a field that it may not have.
 
 With --schema, show what that file would need beyond the present schemas: run it
 in a producer's CI. With --offline too, that needs no access to BigQuery.`,

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/tool/lock"
 	"github.com/weir/weir/internal/tool/plan"
 )
@@ -33,14 +34,22 @@ func printPlan(w io.Writer, p *plan.Plan, asJSON bool, words tense) error {
 			summary = "BREAKING"
 		case t.Create:
 			summary = words.create
-		case len(t.Changes) > 0:
+		case len(t.Changes) > 0, t.ChangesSettings():
 			summary = words.change
+		case len(t.Settings) > 0:
+			summary = "differs from the config"
 		case t.Unknown:
 			summary = "no schema or readable record to plan from yet"
 		}
 		fmt.Fprintf(w, "%s: %s\n", t.Table, summary)
 		for _, step := range t.Changes {
 			fmt.Fprintf(w, "  %s %s %s\n", step.Action, step.Column, step.Type)
+		}
+		for _, difference := range t.Settings {
+			fmt.Fprintf(w, "  %s\n", spellDifference(difference))
+		}
+		for _, column := range t.Unfilled {
+			fmt.Fprintf(w, "  no field fills column %s\n", column)
 		}
 		for _, field := range t.Unmapped {
 			fmt.Fprintf(w, "  field %s gets no column, so on_unmapped decides\n", field)
@@ -53,6 +62,17 @@ func printPlan(w io.Writer, p *plan.Plan, asJSON bool, words tense) error {
 		}
 	}
 	return printTopicPlans(w, p.Topics, asJSON, words.register)
+}
+
+func spellDifference(d table.Difference) string {
+	if d.Obstacle != "" {
+		return fmt.Sprintf("%s is %s, not %s: %s", d.Key, d.Table, d.Config, d.Obstacle)
+	}
+	change := fmt.Sprintf("set %s to %s, from %s", d.Key, d.Config, d.Table)
+	if d.Effect != "" {
+		change += "; " + d.Effect
+	}
+	return change
 }
 
 func printTopicPlans(w io.Writer, topics []*plan.Topic, asJSON bool, register string) error {

@@ -161,9 +161,10 @@ type Output struct {
 	PrimaryKey []string `yaml:"primary_key"`
 	// What an upsert output does at Debezium's truncate. See docs/change-streams.md#what-a-mirror-cannot-apply. Default: `hold`.
 	OnTruncate string `yaml:"on_truncate" oneof:"hold dead-letter"` // empty holds
-	// For a table that weir creates. Default: by the day of `load_time`; `none` for upserts.
+	// For a table that weir creates. `weir apply` also gives `expire_after` and `require_filter` to one that exists.
+	// Default: by the day of `load_time`; `none` for upserts.
 	PartitionBy PartitionBy `yaml:"partition_by"`
-	// Up to 4 top-level columns, for a table that weir creates.
+	// Up to 4 top-level columns, for a table that weir creates. `weir apply` also gives them to one that exists.
 	ClusterBy []string `yaml:"cluster_by"`
 	// Up to 64, for a table that weir creates. Keys and values have up to 63 lower-case letters, digits, `_` and `-`; a key starts with a letter.
 	Labels map[string]string `yaml:"labels"`

@@ -64,6 +64,11 @@ func (c *Config) Finding(pipeline, keyPath, message string) Finding {
 	return c.source.nearest(path).finding(message)
 }
 
+// Gives reports whether the file spells out a key below a pipeline's, as Finding takes it.
+func (c *Config) Gives(pipeline, keyPath string) bool {
+	return c.source.has(join(c.source.pipelines[pipeline], keyPath))
+}
+
 type position struct {
 	file         string
 	line, column int

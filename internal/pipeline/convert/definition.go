@@ -28,6 +28,8 @@ type OutputSpec struct {
 	Hiding *hide.Rules
 	// Forwarded says which of a record's key and headers the output gets.
 	Forwarded *hide.Forward
+	// Wanted is what the config asks of a table that exists.
+	Wanted table.Wanted
 
 	filter *expr.Expr // nil takes every record
 	// filtersRows says that the filter reads the record's fields.
@@ -94,6 +96,11 @@ func compileOutput(c *config.Config, p *config.Pipeline, index int, report repor
 		Output: settings, Forwarded: forwardOf(p, settings),
 		template: wire.TableName(c, settings.Table), policy: policyOf(p, settings), creation: creationOf(settings),
 	}
+	gives := func(name string) bool { return c.Gives(p.Name, key+name) }
+	o.Wanted = table.Wanted{Spec: o.creation, Gives: table.Given{
+		PartitionBy: gives("partition_by"), Column: gives("partition_by.column"), Unit: gives("partition_by.unit"),
+		ExpireAfter: gives("partition_by.expire_after"), RequireFilter: gives("partition_by.require_filter"), ClusterBy: gives("cluster_by"),
+	}}
 	var err error
 	o.Hiding, err = hidingOf(p, settings)
 	report(key+"columns.hash", err)

@@ -82,7 +82,7 @@ func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, needsRescu
 	if s.keyed != nil {
 		policy.PrimaryKey = s.keyed.PrimaryKey
 	}
-	prepared, err := o.converter.tables.Table(name).Prepare(ctx, s.view.Type(s.schema.Type()), policy, o.creation)
+	prepared, err := o.prepareTable(ctx, o.converter.tables.Table(name), s, policy)
 	if err != nil {
 		return nil, &OutputError{o.OutputSpec, name.String(), err}
 	}

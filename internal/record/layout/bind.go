@@ -237,6 +237,9 @@ func (b *binder) relax(column *Column, path string) {
 func (b *binder) relaxUnfed(parent *Column, parentPath string) {
 	for _, column := range parent.Fields {
 		path := model.Path(parentPath, column.Name)
+		if !b.fed[column] {
+			b.Unfilled = append(b.Unfilled, path)
+		}
 		switch {
 		case b.fed[column]:
 			b.relaxUnfed(column, path)

@@ -22,6 +22,8 @@ type Policy struct {
 	Evolve     bool
 	OnUnmapped OnUnmapped
 	Metadata   Metadata
+	// GuardsRequired asks a table not to relax a column that no field fills, unless an earlier schema filled it.
+	GuardsRequired bool
 	// NoMetadata is for rows that come from no Kafka record.
 	NoMetadata bool
 	// Rename, Types and PolicyTags are keyed by a field's dotted path. A record's tag goes to each column in it.
@@ -61,6 +63,8 @@ type Binding struct {
 	// Columns is the table's schema once Changes are made.
 	Columns []*Column
 	Changes []Change
+	// Unfilled has the paths of the columns that no field fills. A RECORD stands for all of its columns.
+	Unfilled []string
 	// Doubts describes the fields of which only some values will fit their columns.
 	Doubts []string
 

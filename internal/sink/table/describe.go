@@ -24,6 +24,10 @@ func (t *Table) Describe(ctx context.Context) (*Description, error) {
 	if resource == nil {
 		return nil, err
 	}
+	return describe(resource), nil
+}
+
+func describe(resource *rest.Table) *Description {
 	d := &Description{Columns: columnsOf(fieldsOf(resource)), Spec: Spec{RequireFilter: resource.RequirePartitionFilter}}
 	switch byTime := resource.TimePartitioning; {
 	case byTime != nil:
@@ -36,7 +40,10 @@ func (t *Table) Describe(ctx context.Context) (*Description, error) {
 	default:
 		d.Unpartitioned = true
 	}
-	return d, nil
+	if resource.Clustering != nil {
+		d.ClusterBy = resource.Clustering.Fields
+	}
+	return d
 }
 
 // PartitionStart returns when the partition that holds a time begins.

@@ -13,7 +13,7 @@ import (
 	"github.com/weir/weir/internal/record/layout"
 )
 
-// Spec shapes a table that weir creates. One that exists keeps its own settings.
+// Spec shapes a table that weir creates. One that exists keeps its own settings, unless it is aligned.
 type Spec struct {
 	Unpartitioned bool
 	// PartitionColumn is empty for ingestion time.
@@ -123,7 +123,7 @@ func (s Spec) resource(name Name, columns []*layout.Column) (*rest.Table, error)
 }
 
 func topLevel(columns []*layout.Column, name, key string, types []layout.Type) (*layout.Column, error) {
-	column := cmp.Or(layout.Find(columns, name), layout.Find(columns, layout.MendName(name)))
+	column := findColumn(columns, name)
 	if column == nil {
 		return nil, fault.Hold(fault.SchemaConflict, fmt.Errorf("%s names %s, which is no top-level column", key, name),
 			"name one of the record's top-level fields")

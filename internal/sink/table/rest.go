@@ -77,9 +77,9 @@ func (t *Table) createDataset(ctx context.Context) error {
 func (t *Table) patch(ctx context.Context, read *rest.Table, columns []*layout.Column) (*rest.Table, error) {
 	wanted := &rest.Table{Schema: &rest.TableSchema{Fields: grow(fieldsOf(read), columns)}}
 	if t.client.rehearsing {
-		wanted.TableConstraints = read.TableConstraints
-		wanted.Labels = read.Labels
-		return t.rehearse(wanted)
+		patched := *read
+		patched.Schema = wanted.Schema
+		return t.rehearse(&patched)
 	}
 	return t.patchWith(ctx, read, wanted, "add columns to table ")
 }

@@ -34,6 +34,8 @@ type Table struct {
 	failure   error
 	failedAt  time.Time
 	rehearsed rehearsed
+	// aligned has the keys of the settings that Align has been asked for.
+	aligned []string
 
 	mu sync.Mutex
 	// newest is the stream of the latest layout in the current series. proven is the latest whose rows BigQuery has accepted.
@@ -135,6 +137,9 @@ func (t *Table) change(ctx context.Context, record *model.Type, policy layout.Po
 	binding, err := t.bind(record, policy)
 	if err != nil || (resource != nil && len(binding.Changes) == 0) {
 		return binding, err
+	}
+	if err := t.checkUnfilled(resource, binding); err != nil {
+		return nil, err
 	}
 	began := time.Now()
 	if resource == nil {

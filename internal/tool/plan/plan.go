@@ -105,6 +105,7 @@ func (p *Plan) propose(ctx context.Context, d *convert.Definition, rehearsal *ta
 			if !offline {
 				t.Create = t.Create || present.Create
 				t.Changes = slices.Insert(t.Changes, 0, present.Changes...)
+				t.noteSettings(present.Settings)
 			}
 		}
 	}

@@ -28,11 +28,18 @@ type Table struct {
 	Doubts   []string `json:"doubts"`
 	// Unmapped has the fields that would have no column.
 	Unmapped []string `json:"unmapped"`
+	// Unfilled has the columns that no field of any planned schema fills.
+	Unfilled []string `json:"unfilled"`
+	// Settings has the differences between the config and a table that exists.
+	Settings []table.Difference `json:"settings"`
 	// Unknown is set when no schema was found to plan from.
 	Unknown bool `json:"unknown,omitempty"`
 
 	// readied is set once a schema or a record has been planned.
 	readied bool
+	// bound is set once Unfilled has been told of a schema.
+	bound   bool
+	outputs []*convert.OutputSpec
 }
 
 // Step adds a column, relaxes one to NULLABLE, or gives one the policy tag that stands in Type.
@@ -66,6 +73,11 @@ func Tables(ctx context.Context, d *convert.Definition, tables *table.Client) ([
 	}
 	for _, topic := range topics {
 		if err := p.planTopic(ctx, topic); err != nil {
+			return p.tables, err
+		}
+	}
+	for _, t := range p.tables {
+		if err := t.align(ctx, tables); err != nil {
 			return p.tables, err
 		}
 	}
@@ -142,6 +154,9 @@ func (p *planner) noteConflict(o *convert.OutputSpec, topic string, schema *desc
 	case fault.SchemaConflict:
 		t := p.tableOf(o, topic, schema.Name())
 		t.Breaking = appendNew(t.Breaking, err.Error())
+		if unfilled, ok := errors.AsType[*table.Unfilled](err); ok {
+			t.noteUnfilled(unfilled.All)
+		}
 		return nil
 	}
 	return err
@@ -152,7 +167,9 @@ func (p *planner) tableOf(o *convert.OutputSpec, topic, typeName string) *Table 
 	if err != nil || typeName == "" && o.RoutesByType() {
 		return p.table(o.Name, table.Name{})
 	}
-	return p.table(name.String(), name)
+	t := p.table(name.String(), name)
+	t.noteOutput(o)
+	return t
 }
 
 // table finds or adds the plan that is shown under a name.
@@ -163,6 +180,7 @@ func (p *planner) table(shown string, name table.Name) *Table {
 	t := &Table{
 		Pipeline: p.source.Name(), Table: shown, Name: name,
 		Changes: []Step{}, Breaking: []string{}, Doubts: []string{}, Unmapped: []string{},
+		Unfilled: []string{}, Settings: []table.Difference{},
 	}
 	p.tables = append(p.tables, t)
 	return t
@@ -173,6 +191,8 @@ func (p *planner) TableReadied(_ string, route *convert.Route) {
 	name := readied.Stream.Table().Name()
 	t := p.table(name.String(), name)
 	t.readied = true
+	t.noteOutput(route.Output)
+	t.noteUnfilled(readied.Binding.Unfilled)
 	if readied.Created {
 		t.Create = true
 		for _, column := range readied.Binding.Columns {
