@@ -50,6 +50,16 @@ func TestAPlanListsUnfilledColumnsAndBreaksOnARequiredOne(t *testing.T) {
 	})
 }
 
+func TestAPlanSaysThatATableCannotBeClusteredByItsColumn(t *testing.T) {
+	w := newWorld(t)
+	w.createTable("events", "id FLOAT")
+	w.produce(schemaless, event(id), `{"id":1}`)
+	settings := w.plan(events(schemaless, "", "cluster_by: [id]")).Tables[0].Settings
+	if len(settings) != 1 || !strings.Contains(settings[0].Obstacle, "FLOAT64") {
+		w.Errorf("%+v", settings)
+	}
+}
+
 func TestAPlanSaysWhereTwoOutputsDisagreeAboutTheirTable(t *testing.T) {
 	w := newWorld(t)
 	w.createTable("events", "id INTEGER", "note STRING")

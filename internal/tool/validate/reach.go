@@ -85,7 +85,11 @@ func (r *reacher) reachPipeline(ctx context.Context, c *config.Config, d *conver
 	letters := wire.DeadLetters(c, p, d.Kafka, tables)
 	defer letters.Close()
 	if p.DeadLetters.Table == "" {
-		r.report("dead letters "+letters.Name(), "", letters.Check(ctx))
+		var detail string
+		if p.DeadLetters.URL != "" {
+			detail = "it can be listed; only a write shows the right to write, and `weir apply` makes one"
+		}
+		r.report("dead letters "+letters.Name(), detail, letters.Check(ctx))
 	} else if !r.reachTable(ctx, tables.Table(wire.TableName(c, p.DeadLetters.Table)), letters.Check) {
 		return
 	}
