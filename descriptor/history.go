@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// historyReadInterval is the least time between two looks for new versions.
+	// A look for new versions follows the last one after historyReadInterval, or as soon as
+	// historyReadBytes of records have been converted, so that a backlog is not slowed.
 	historyReadInterval = 500 * time.Millisecond
+	historyReadBytes    = 1 << 20
 	// maxUnregistered bounds the schemas that are remembered from envelopes and files.
 	maxUnregistered = 256
 )
@@ -29,6 +31,8 @@ type History struct {
 
 	revision atomic.Int64
 	readAt   atomic.Pointer[time.Time]
+	// converted counts the bytes of records since then.
+	converted atomic.Int64
 
 	// lock guards the fields below. It is a channel, so that a caller can stop waiting for it.
 	lock chan struct{}
@@ -75,11 +79,12 @@ func (h *History) Refresh(ctx context.Context, moment time.Time) error {
 	if h.wasReadSince(moment) {
 		return nil
 	}
-	if last := h.readAt.Load(); last != nil {
-		if err := backoff.Sleep(ctx, historyReadInterval-time.Since(*last)); err != nil {
+	for !h.mayRead() {
+		if err := backoff.Sleep(ctx, historyReadInterval/50); err != nil {
 			return err
 		}
 	}
+	h.converted.Store(0)
 	began := time.Now()
 	for subject := range h.subjects {
 		if err := h.read(ctx, subject); err != nil {
@@ -88,6 +93,18 @@ func (h *History) Refresh(ctx context.Context, moment time.Time) error {
 	}
 	h.readAt.Store(&began)
 	return nil
+}
+
+// Converted tells the history how many bytes of the topic's records were converted. It does nothing to a nil history.
+func (h *History) Converted(bytes int) {
+	if h != nil {
+		h.converted.Add(int64(bytes))
+	}
+}
+
+func (h *History) mayRead() bool {
+	last := h.readAt.Load()
+	return last == nil || time.Since(*last) >= historyReadInterval || h.converted.Load() >= historyReadBytes
 }
 
 func (h *History) wasReadSince(moment time.Time) bool {

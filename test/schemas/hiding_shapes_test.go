@@ -117,6 +117,8 @@ func TestAPrimaryKeyThatWouldShowAHiddenValueIsRefusedAtTheStart(t *testing.T) {
 	w := newWorld(t)
 	w.write("event.avsc", avro.schema(event(text.called("email"), text.called("name"))))
 	w.expectMentions(w.refusalOf(events(avro, hidesEmail+", schema: {file: event.avsc}", upsertByID)), "would come from the record's key")
+	const tagged = ", columns: {policy_tags: {email: projects/acme/locations/us/taxonomies/1/policyTags/2}}"
+	w.expectMentions(w.refusalOf(events(avro, ownLetters+", schema: {file: event.avsc}", upsertByID+tagged)), "would come from the record's key")
 	w.expectMentions(w.refusalOf(events(schemaless, hidesEmail, "mode: upsert, primary_key: [email]")), `"email" is hidden`)
 }
 

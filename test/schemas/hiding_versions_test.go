@@ -68,6 +68,19 @@ func TestATagThatIsRegisteredWhileWeirRunsHoldsFromTheNextRecord(t *testing.T) {
 	})
 }
 
+func TestATagInAnotherVersionOfAChangeEventHidesTheRowsField(t *testing.T) {
+	in(t, registrable, func(w *world, f format) {
+		change := func(email field) field { return event(text.called("op"), record("after", id, email)) }
+		w.produce(f, change(plainEmail), `{"op":"c","after":{"id":1,"email":"a@x"}}`)
+		w.register(f, change(taggedEmail))
+		w.drain(`{name: events, topics: [events], format: ` + f.setting + `, envelope: debezium, ` + hidesPII + `, outputs: [{table: log}, {table: mirror, ` + upsertByID + `}]}`)
+		for _, table := range []string{"log", "mirror"} {
+			w.expectResult(w.query("select id from "+table), `{"id":1}`)
+			w.expectNowhere(table, "@x")
+		}
+	})
+}
+
 func TestTheSubjectsTagsHideFieldsOfRecordsWithoutAFrame(t *testing.T) {
 	w := newWorld(t)
 	w.registerAs("events-value", jsonSchema, event(id, taggedEmail))

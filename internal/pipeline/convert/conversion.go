@@ -79,6 +79,8 @@ type Conversion struct {
 	schema *descriptor.Schema
 	// writer is what was compiled for the last schema, which the next record most likely shares.
 	writer *writerSchema
+	// valueBytes adds up the values of the records that were added.
+	valueBytes int
 	// bytesPerRecord is from the last use of this memory, and sizes the next buffer of rows.
 	bytesPerRecord int
 }
@@ -121,6 +123,7 @@ func (c *Conversion) Add(ctx context.Context, record *raw.Record) error {
 		return err
 	}
 	c.Records++
+	c.valueBytes += len(record.Value)
 	return nil
 }
 
@@ -299,6 +302,8 @@ func (c *Conversion) End() {
 	const largestKept = 4 << 20
 	c.tally.Flush()
 	c.decoder.End()
+	c.topic.history.Converted(c.valueBytes)
+	c.valueBytes = 0
 	clear(c.Outcomes)
 	c.Origin = Origin{}
 	c.Records = 0

@@ -15,7 +15,7 @@ import (
 // checkKeyColumns returns a hold if a column of the primary key would show what the output may not have.
 // The rules are the output's as they hold for the value's schema.
 func (o *OutputSpec) checkKeyColumns(value *descriptor.Schema, primaryKey []string, rules *hide.Rules) error {
-	if o.Hiding == nil {
+	if o.Hiding == nil && len(o.policy.PolicyTags) == 0 {
 		return nil
 	}
 	for _, name := range primaryKey {
@@ -23,9 +23,10 @@ func (o *OutputSpec) checkKeyColumns(value *descriptor.Schema, primaryKey []stri
 		alone := &model.Type{Kind: model.Record, Fields: []*model.Field{{Name: name, Type: model.Scalar(model.String)}}}
 		byPath, _ := o.Hiding.Compile(alone).Root().Field(0)
 		cell := slices.IndexFunc(value.Type().Fields, func(f *model.Field) bool { return f.Name == name })
-		if cell < 0 && byPath != hide.Hashed && !o.Forwarded.Key {
+		isProtected := byPath == hide.Hashed || o.Hiding == nil && len(o.policy.TagsOn(name)) > 0
+		if cell < 0 && !isProtected && !slices.Contains(o.Forward, "key") {
 			return fault.Hold(fault.ForbiddenField,
-				fmt.Errorf("the record has no field %s, so that column would come from the record's key, which may hold what this output hides", name),
+				fmt.Errorf("the record has no field %s, so that column would come from the record's key, which may hold what this output hides or tags", name),
 				fmt.Sprintf("if the key holds nothing hidden, add forward: [key]; otherwise list %s under columns.hash and set columns.hash_key, or choose another primary_key", name))
 		}
 		if cell < 0 {
