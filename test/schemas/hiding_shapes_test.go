@@ -17,11 +17,11 @@ import (
 
 const hidesEmail = ownLetters + ", sensitive: {fields: [email]}"
 
-// expectNowhere fails if a table has some text, in any column.
-func (w *world) expectNowhere(table, secret string) {
+// expectNoAddressIn fails if a table has one of the tests' addresses, in any column.
+func (w *world) expectNoAddressIn(table string) {
 	w.Helper()
-	if rows := strings.Join(w.query("select * from "+table), "\n"); strings.Contains(rows, secret) {
-		w.Errorf("%s has %s:\n%s", table, secret, rows)
+	if rows := strings.Join(w.query("select * from "+table), "\n"); strings.Contains(rows, "@x") {
+		w.Errorf("%s has an address:\n%s", table, rows)
 	}
 }
 
@@ -55,7 +55,7 @@ func TestARecordThatIsNoObjectHidesWhateverTheFieldValueHoldsInOthers(t *testing
 	w.drain(events(schemaless, hidesEmail, ""))
 	w.produce(schemaless, event(), `{"id":3,"value":"plain"}`, `[{"email":"a@x"}]`, `[[{"email":"b@x"}]]`, `["{\"email\":\"c@x\"}"]`, `"{\"email\":\"d@x\"}"`, `"email=e@x"`)
 	w.drain(events(schemaless, hidesEmail, ""))
-	w.expectNowhere("events", "@x")
+	w.expectNoAddressIn("events")
 	w.expectResult(w.query("select count(*) as n from events where value = 'plain'"), `{"n":3}`)
 }
 
@@ -71,7 +71,7 @@ func TestAPathMatchesAKeyOrItsColumn(t *testing.T) {
 	w := newWorld(t)
 	w.produce(schemaless, event(), `{"id":1,"e-mail":"a@x","home_mail":"b@x","my user":{"2nd":"c@x","name":"Ada"},"contact":"d@x","doc":{"e.mail":"e@x"}}`)
 	w.drain(events(schemaless, ownLetters+", sensitive: {fields: [e_mail, home-mail, my_user._2nd, mail, doc.e_mail]}, json: {as_json: [doc]}", "columns: {rename: {contact: mail}}"))
-	w.expectNowhere("events", "@x")
+	w.expectNoAddressIn("events")
 	w.expectResult(w.query("select id, my_user ->> '$.name' as name from events"), `{"id":1,"name":"Ada"}`)
 }
 
@@ -90,7 +90,7 @@ func TestAChangeLogThatHidesLeavesOutTheStatement(t *testing.T) {
 	w.produce(schemaless, event(), `{"op":"c","after":{"id":1,"email":"a@x"},"source":{"db":"shop","query":"insert into users values (1, 'a@x')"}}`)
 	w.drain(`{name: events, topics: [events], format: json, envelope: debezium, ` + ownLetters + `, outputs: [
 		{table: whole}, {table: events, columns: {drop: [after.email]}}, {table: whole_too}]}`)
-	w.expectNowhere("events", "@x")
+	w.expectNoAddressIn("events")
 	w.expectResult(w.query("select change_source ->> '$.db' as db from events"), `{"db":"shop"}`)
 	for _, table := range []string{"whole", "whole_too"} {
 		w.expectMentions(w.query("select change_source from " + table)[0], "insert into")

@@ -76,7 +76,7 @@ func TestATagInAnotherVersionOfAChangeEventHidesTheRowsField(t *testing.T) {
 		w.drain(`{name: events, topics: [events], format: ` + f.setting + `, envelope: debezium, ` + hidesPII + `, outputs: [{table: log}, {table: mirror, ` + upsertByID + `}]}`)
 		for _, table := range []string{"log", "mirror"} {
 			w.expectResult(w.query("select id from "+table), `{"id":1}`)
-			w.expectNowhere(table, "@x")
+			w.expectNoAddressIn(table)
 		}
 	})
 }
@@ -87,7 +87,7 @@ func TestTheSubjectsTagsHideFieldsOfRecordsWithoutAFrame(t *testing.T) {
 	w.produce(schemaless, event(), `{"id":1,"email":"a@x"}`, `[{"email":"b@x"}]`)
 	w.produce(connect, event(id, plainEmail), `{"id":2,"email":"c@x"}`)
 	w.drain(events(jsonSchema, hidesPII, ""))
-	w.expectNowhere("events", "@x")
+	w.expectNoAddressIn("events")
 	w.expectResult(w.query("select count(*) as n from events"), `{"n":3}`)
 }
 

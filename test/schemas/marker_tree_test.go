@@ -169,8 +169,8 @@ func (p planted) isText() bool {
 }
 
 // plantedMessage spells a message, and after it those that it uses.
-func plantedMessage(root, name, body string, fields []planted) string {
-	others := ""
+func plantedMessage(root, name, first string, fields []planted) string {
+	var lines, others []string
 	for _, p := range fields {
 		typ := map[holding]string{
 			holdsRecord: p.typeName(), holdsList: "repeated " + p.typeName(), holdsMap: "map<string, " + p.typeName() + ">",
@@ -179,11 +179,11 @@ func plantedMessage(root, name, body string, fields []planted) string {
 		if p.isText() {
 			typ = "string"
 		} else if p.fields != nil {
-			others += plantedMessage(root, p.typeName(), "", p.fields)
+			others = append(others, plantedMessage(root, p.typeName(), "", p.fields))
 		}
-		body += fmt.Sprintf("%s %s = %d%s;\n", typ, p.name, p.number, p.tag(` [(confluent.field_meta) = {tags: ["PII"]}]`))
+		lines = append(lines, fmt.Sprintf("%s %s = %d%s;\n", typ, p.name, p.number, p.tag(` [(confluent.field_meta) = {tags: ["PII"]}]`)))
 	}
-	return "message " + name + " {\n" + body + "}\n" + others
+	return "message " + name + " {\n" + first + strings.Join(lines, "") + "}\n" + strings.Join(others, "")
 }
 
 func plantedAvro(root, name, first string, fields []planted) string {

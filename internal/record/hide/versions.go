@@ -1,7 +1,6 @@
 package hide
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -87,7 +86,7 @@ func (r *Rules) hiddenPaths() []string { return r.hiddenBelow(place{paths: []str
 
 // doubtSuccessors marks the fields that may have taken the place of a hidden field which the type lacks.
 func (r *Rules) doubtSuccessors(record *model.Type, versions []*model.Type) {
-	done := map[string]bool{}
+	var done [][]*model.Type
 	for _, path := range r.hiddenPaths() {
 		if (resolver{otherNames: r.history.names, takesKeys: true}).resolves(record, path) {
 			continue
@@ -96,12 +95,8 @@ func (r *Rules) doubtSuccessors(record *model.Type, versions []*model.Type) {
 			return !(resolver{takesKeys: true}).resolves(version, path)
 		})
 		// Paths that vanished together have the same successors.
-		key := ""
-		for _, holder := range holders {
-			key += fmt.Sprintf("%p", holder)
-		}
-		if !done[key] {
-			done[key] = true
+		if !slices.ContainsFunc(done, func(others []*model.Type) bool { return slices.Equal(others, holders) }) {
+			done = append(done, holders)
 			r.doubtFieldsNotIn(holders, record)
 		}
 	}

@@ -48,7 +48,7 @@ func schemasByOutput(ctx context.Context, d *convert.Definition, topics []string
 				return nil, err
 			}
 		}
-		if err := d.FindVersions(ctx, topic, append(sampled, declared)...); err != nil {
+		if err := d.FindVersions(ctx, topic, append([][]convert.KnownSchema{declared}, sampled...)...); err != nil {
 			return nil, err
 		}
 		for i, seen := range sampled {
