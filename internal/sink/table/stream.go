@@ -2,11 +2,14 @@ package table
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
 )
 
@@ -27,13 +30,13 @@ type Stream struct {
 	line int
 	// changes says that its rows are upserts and deletes, which cannot share a connection with others.
 	changes bool
+	// trusted says that the last Write succeeded. Only then do rows share a connection, because an error that ends one cannot be
+	// traced to its table. The rows that the stream carries for older layouts do not count, or they would hide a row that keeps failing.
+	trusted atomic.Bool
 
-	mu  sync.Mutex
-	own []*link
-	// trusted is set by a success and cleared by a failure. Only a trusted stream shares a
-	// connection, because an error that ends one cannot be traced to its table.
-	trusted bool
-	busyAt  time.Time
+	mu     sync.Mutex
+	own    []*link
+	busyAt time.Time
 	// failingSince is zero after a success.
 	failingSince time.Time
 }
@@ -46,13 +49,26 @@ func (s *Stream) Table() *Table { return s.table }
 
 // Write appends rows. Its errors are classed, and a worker.Rejection blames rows.
 func (s *Stream) Write(ctx context.Context, rows [][]byte) error {
-	s = s.table.carrier(s)
+	doubted := s.table.takeDoubted(s)
+	if doubted == nil {
+		err := s.table.carrier(s).write(ctx, rows, s.trusted.Load())
+		s.trusted.Store(err == nil)
+		return err
+	}
+	if doubted.write(ctx, rows, false) != nil {
+		// The failure says nothing against these rows, which are sent again in their own layout.
+		return fault.Wait(fault.Propagating, fmt.Errorf("append to %s: BigQuery does not take rows with its newest columns", s.table.name))
+	}
+	return nil
+}
+
+func (s *Stream) write(ctx context.Context, rows [][]byte, trusted bool) error {
 	size := sizeOf(rows)
 	if len(rows) == 1 && size > surelyLarge {
 		return overLimit(size)
 	}
 	began := time.Now()
-	l := s.pickLink(size)
+	l := s.pickLink(size, trusted)
 	response, err := l.append(ctx, s, rows)
 	if response.GetUpdatedSchema() != nil {
 		s.table.Invalidate()
@@ -93,7 +109,20 @@ func (t *Table) carrier(s *Stream) *Stream {
 	return s
 }
 
-func (s *Stream) pickLink(size int) *link {
+// takeDoubted returns, once, a newer layout than s's in which BigQuery has refused a row and taken none.
+// Older rows fit it, so sending some in it shows whether the row or the layout is at fault.
+func (t *Table) takeDoubted(s *Stream) *Stream {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	doubted := t.doubted
+	if doubted == nil || doubted.line != s.line || doubted.layout.Generation <= s.layout.Generation {
+		return nil
+	}
+	t.doubted = nil
+	return doubted
+}
+
+func (s *Stream) pickLink(size int, trusted bool) *link {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if size >= thinBytes {
@@ -105,7 +134,7 @@ func (s *Stream) pickLink(size int) *link {
 		l.retire()
 		return l
 	}
-	if s.trusted && time.Since(s.busyAt) > busyFor {
+	if trusted && time.Since(s.busyAt) > busyFor {
 		return s.table.client.sharedLink(s.changes)
 	}
 	s.own = slices.DeleteFunc(s.own, (*link).isRetired)
@@ -134,7 +163,6 @@ func (c *Client) sharedLink(changes bool) *link {
 
 func (s *Stream) succeeded(began time.Time) {
 	s.mu.Lock()
-	s.trusted = true
 	s.failingSince = time.Time{}
 	if time.Since(s.busyAt) > busyFor {
 		for _, l := range s.own {
@@ -158,12 +186,16 @@ func (s *Stream) prove(began time.Time) {
 }
 
 // StoredSince makes a Stream a worker.Shared. While BigQuery has never taken the stream's
-// layout, other rows prove nothing, since the layout itself may be what it refuses.
+// layout, other rows prove nothing, since the layout itself may be what it refuses. The table's
+// next rows are then tried in that layout.
 func (s *Stream) StoredSince(since time.Time) bool {
 	t := s.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	isProven := t.proven != nil && t.proven.line == s.line && t.proven.layout.Generation >= s.layout.Generation
+	if !isProven {
+		t.doubted = s
+	}
 	return isProven && t.storedAt.After(since)
 }
 
@@ -171,7 +203,6 @@ func (s *Stream) StoredSince(since time.Time) bool {
 func (s *Stream) failed() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.trusted = false
 	if s.failingSince.IsZero() {
 		s.failingSince = time.Now()
 	}

@@ -43,6 +43,8 @@ type Table struct {
 	lines          int
 	// storedAt is when the latest request began that BigQuery has stored, on any stream.
 	storedAt time.Time
+	// doubted is a layout that is not proven, in which a refused row waits to be judged.
+	doubted *Stream
 }
 
 // state is a table as it was last read.
