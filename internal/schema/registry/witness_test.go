@@ -2,6 +2,7 @@ package registry
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -55,9 +56,7 @@ func TestAMissingSchemaIsTheRecordsFaultOnlyBesideAWitness(t *testing.T) {
 // withQueries adds the query with which subjects are listed.
 func withQueries(bodies map[string]string) map[string]string {
 	all := map[string]string{"/subjects?limit=1": bodies["/subjects"]}
-	for path, body := range bodies {
-		all[path] = body
-	}
+	maps.Copy(all, bodies)
 	return all
 }
 
