@@ -183,7 +183,7 @@ func (d *Decoder) describeChange(schema *Schema) {
 	}
 	for cell, f := range schema.Type().Fields {
 		if isUnsent(&d.tape, d.tape.Cells[cell]) {
-			d.tape.Cells[cell] = tape.Cell{}
+			d.tape.Cells[cell] = tape.ExplicitNull
 			d.unsent = append(d.unsent, cell)
 			change.Unsent = append(change.Unsent, f.Name)
 		}

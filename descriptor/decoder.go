@@ -63,6 +63,10 @@ type Decoder struct {
 	// schema is that of the record on the tape. Projections and Beast's plans decode the record again onto spare.
 	schema *Schema
 	spare  tape.Tape
+	// frame names that schema, if it is the registry's.
+	frame []byte
+	// unmapped is working space for UnmappedPaths.
+	unmapped []byte
 	// metadata is the tape's frame with the record's topic, offset and so on, or 0 before the record's first row.
 	metadata int
 
@@ -99,6 +103,7 @@ func (d *Decoder) End() {
 	d.sampler = nil
 	d.record = nil
 	d.schema = nil
+	d.frame = nil
 	d.lastFailure = decodeFailure{}
 	d.tape.Release()
 	d.spare.Release()
@@ -114,6 +119,7 @@ func (d *Decoder) End() {
 func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	d.record = record
 	d.schema = nil
+	d.frame = nil
 	d.metadata = 0
 	d.change.Op = ""
 	d.unsent = d.unsent[:0]
@@ -226,6 +232,7 @@ func (d *Decoder) decodeFramed(ctx context.Context, frame, body []byte, isPrefix
 	if isPrefix {
 		body = rest
 	}
+	d.frame = frame
 	if decoder, isJSON := schema.compiled.(*json.Decoder); isJSON {
 		if json.IsNull(body) {
 			return nil, nil

@@ -40,10 +40,9 @@ func (s *Schema) Plan(place layout.Placement, sight View) *Plan {
 	if forward != nil && (forward.AllHeaders || !place.Binding.Policy.Metadata.Headers) {
 		forward = nil
 	}
-	_, textIsJSON := s.compiled.(*json.Decoder)
 	policy := &place.Binding.Policy
 	return s.rereadIfBeast(&Plan{
-		plan: row.Compile(place.Binding, place.Layout, sight.Fields, textIsJSON), layout: place.Layout, forward: forward,
+		plan: row.Compile(place.Binding, place.Layout, sight.Fields, s.IsJSON()), layout: place.Layout, forward: forward,
 		withholdsStatement: policy.Metadata.ChangeLog && (sight.Fields != nil || len(policy.PolicyTags) > 0),
 	})
 }
@@ -56,6 +55,21 @@ func (p *Plan) Descriptor() ([]byte, error) { return proto.Marshal(p.layout.Desc
 
 // AppendJSON renders a row that this plan wrote as a JSON object. It is meant for people, and is slow.
 func (p *Plan) AppendJSON(dst, row []byte) []byte { return p.layout.AppendJSON(dst, row) }
+
+// Needs is an error that lists the columns which a row's values need, and which the plan's table lacks.
+type Needs = row.Needs
+
+// UnmappedPaths calls see with the path of each value that had no column in the last row, but for those that are hidden.
+// A path is spelled as between its quotes in the rescue column, and is valid only during the call.
+func (d *Decoder) UnmappedPaths(see func(path []byte)) {
+	d.unmapped = append(append(append(d.unmapped[:0], '{'), d.writer.Unmapped()...), '}')
+	for path := range json.Members(d.unmapped) {
+		see(path)
+	}
+	if cap(d.unmapped) > 1<<16 {
+		d.unmapped = nil
+	}
+}
 
 // ErrNeedsRescue says that a row has data for the rescue column, which the plan's table lacks.
 var ErrNeedsRescue = row.ErrNeedsRescue

@@ -1,9 +1,12 @@
 package descriptor
 
 import (
+	"encoding/binary"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
+	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 )
@@ -32,10 +35,30 @@ func (s *Schema) Name() string { return s.Type().Name }
 // Learned reports whether the schema was inferred from records. If so, an existing table's column types take precedence.
 func (s *Schema) Learned() bool { return s.learned }
 
+// IsJSON reports whether the records are JSON, in which a key can be left out as well as be null.
+func (s *Schema) IsJSON() bool {
+	_, isJSON := s.compiled.(*json.Decoder)
+	return isJSON
+}
+
 // Type describes the schema's records, whatever their format.
 func (s *Schema) Type() *model.Type {
 	if s.record != nil {
 		return s.record
 	}
 	return s.compiled.Type()
+}
+
+// SchemaName says, for a message, where the schema of the last record came from.
+func (d *Decoder) SchemaName() string {
+	switch {
+	case d.frame == nil && d.source.configured != nil:
+		return "the configured schema"
+	case d.frame == nil:
+		return "the record's own schema"
+	case d.frame[0] == guidMagic:
+		return fmt.Sprintf("schema %x", d.frame[1:guidFrameBytes])
+	default:
+		return fmt.Sprintf("schema %d", binary.BigEndian.Uint32(d.frame[1:]))
+	}
 }

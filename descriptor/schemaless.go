@@ -1,8 +1,10 @@
 package descriptor
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +18,12 @@ type Evidence interface {
 	Sample(ctx context.Context) []Record
 	// Columns returns the columns of the tables that the topic feeds.
 	Columns(ctx context.Context) (Columns, error)
+}
+
+// versioned is Evidence that can tell, without I/O, when its columns have changed.
+type versioned interface {
+	// Version changes whenever the columns are found to differ.
+	Version() uint64
 }
 
 // Columns lists the columns of each of some tables.
@@ -32,6 +40,8 @@ type learners struct {
 type learner struct {
 	// schema is nil until the first sample.
 	schema atomic.Pointer[Schema]
+	// version is that of the columns which the schema was last compared with.
+	version atomic.Uint64
 	// lock lets one partition infer the schema while the others wait for the result.
 	lock chan struct{}
 }
@@ -51,6 +61,10 @@ func (ls *learners) of(topic string) *learner {
 func (d *Decoder) decodeSchemaless(ctx context.Context, body []byte) (*Schema, error) {
 	if d.learner == nil {
 		d.learner = d.source.learners.of(d.origin.Topic)
+		if err := d.followColumns(ctx); err != nil {
+			d.learner = nil // so that it is tried again
+			return nil, err
+		}
 	}
 	for {
 		schema := d.learner.schema.Load()
@@ -69,7 +83,23 @@ func (d *Decoder) decodeSchemaless(ctx context.Context, body []byte) (*Schema, e
 	}
 }
 
-// learn adds the record's new keys to the known schema. It returns nil if another partition has changed that meanwhile.
+// followColumns shows the schema the tables' columns again if they have changed, since another pod or a person may have added some.
+func (d *Decoder) followColumns(ctx context.Context) error {
+	evidence, isVersioned := d.origin.Evidence.(versioned)
+	for isVersioned {
+		known := d.learner.schema.Load()
+		if known == nil || evidence.Version() == d.learner.version.Load() {
+			break
+		}
+		if learned, err := d.learn(ctx, known, nil); learned != nil || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// learn adds the record's new keys to the known schema, or with no record only compares that with the tables.
+// It returns nil if another partition has changed the schema meanwhile.
 func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schema, error) {
 	select {
 	case d.learner.lock <- struct{}{}:
@@ -81,14 +111,24 @@ func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schem
 		return nil, nil
 	}
 
-	samples := [][]byte{body}
+	// The version is read first, so that a change during the reading is noticed later.
+	var version uint64
+	if evidence, isVersioned := d.origin.Evidence.(versioned); isVersioned {
+		version = evidence.Version()
+	}
+	// Ask for the columns before the sample, so that no time is spent waiting for that while BigQuery is down.
 	var tables Columns
 	if evidence := d.origin.Evidence; evidence != nil {
-		// Ask for the columns first, so that no time is spent waiting for a sample while BigQuery is down.
 		var err error
 		if tables, err = evidence.Columns(ctx); err != nil {
 			return nil, err
 		}
+	}
+	var samples [][]byte
+	if body != nil {
+		samples = append(samples, body)
+	}
+	if evidence := d.origin.Evidence; evidence != nil && body != nil {
 		var unquoter json.Unquoter
 		for _, record := range evidence.Sample(ctx) {
 			if sample := unquoter.Open(record.Value); sample.Schema == nil && schemaHeader(&record) == nil {
@@ -98,6 +138,11 @@ func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schem
 	}
 	for i := 1; i < len(samples) && d.source.debezium; i++ {
 		_, samples[i], _ = splitChange(samples[i])
+	}
+	if len(samples) > 0 {
+		// The record itself is usually among the others, and would make its own keys seem to recur.
+		others := slices.DeleteFunc(samples[1:], func(sample []byte) bool { return bytes.Equal(sample, body) })
+		samples = samples[:1+len(others)]
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -111,6 +156,7 @@ func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schem
 		known = &Schema{compiled: extended, learned: true}
 		d.learner.schema.Store(known)
 	}
+	d.learner.version.Store(version)
 	return known, nil
 }
 

@@ -15,6 +15,8 @@ const searchPause = 20 * time.Millisecond
 type lane struct {
 	config  *Config
 	ordered bool
+	// sorting is nil if any rows can share a request.
+	sorting Sorting
 	// shared is nil unless the destination is Shared.
 	shared Shared
 
@@ -75,9 +77,14 @@ func (l *lane) next(now time.Time) (*request, time.Time) {
 	}
 	r := &request{}
 	count, bytes := l.unsent.fitting(l.config.RequestBytes)
-	r.ranges, l.unsent = l.unsent.split(count)
+	alike := l.unsent.alike(l.sorting, count)
+	r.ranges, l.unsent = l.unsent.split(alike)
+	if alike < count {
+		bytes = r.ranges.bytes() // and the rest has lingered long enough
+	} else {
+		l.unsentSince = now
+	}
 	l.unsentBytes -= bytes
-	l.unsentSince = now
 	l.inFlight++
 	return r, time.Time{}
 }

@@ -79,7 +79,8 @@ func (p *Pool) Run(ctx context.Context) {
 			if p.lanes[d.To] == nil {
 				_, ordered := d.To.(Ordered)
 				shared, _ := d.To.(Shared)
-				p.lanes[d.To] = &lane{config: &p.config, ordered: ordered, shared: shared}
+				sorting, _ := d.To.(Sorting)
+				p.lanes[d.To] = &lane{config: &p.config, ordered: ordered, shared: shared, sorting: sorting}
 			}
 			p.lanes[d.To].add(d, time.Now())
 		case a := <-p.answers:

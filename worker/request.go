@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -116,6 +117,23 @@ func (ranges rowRanges) firstOf(d *pendingDelivery) int {
 		}
 	}
 	return first
+}
+
+// alike counts the first rows that are of one kind, up to a limit.
+func (ranges rowRanges) alike(to Sorting, limit int) (count int) {
+	if to == nil {
+		return limit
+	}
+	kind := to.KindOf(ranges[0].delivery.Rows[ranges[0].from])
+	for _, rr := range ranges {
+		for _, row := range rr.delivery.Rows[rr.from:rr.to] {
+			if count == limit || !bytes.Equal(to.KindOf(row), kind) {
+				return count
+			}
+			count++
+		}
+	}
+	return count
 }
 
 func (ranges rowRanges) markStored() {

@@ -37,6 +37,14 @@ type Shared interface {
 	StoredSince(time.Time) bool
 }
 
+// Sorting is a destination that takes only rows of one kind in a request. The pool keeps the rows' order,
+// and cuts a request where their kind changes, so put the rows of one kind together.
+type Sorting interface {
+	Destination
+	// KindOf returns the same bytes for rows that can share a request.
+	KindOf(row []byte) []byte
+}
+
 // Rejection is the error of a destination that stored nothing, because of some rows.
 type Rejection struct {
 	// Rows gives the reason for each row at fault, by its index in the request. The

@@ -88,12 +88,30 @@ func printStatus(w io.Writer, pipelines []pipeline.Status) {
 		for _, t := range p.Troubles {
 			printTrouble(w, p.Name, t)
 		}
+		printConflictsAndPaths(w, p)
 		for _, t := range p.Targets {
 			if r := t.Refused; r != nil {
 				fmt.Fprintf(w, "\n%s, output %s: writes version %d of %s, and refuses what version %d asks (%s)\n  cause:  %s\n  remedy: %s\n",
 					p.Name, t.Output, t.Version, t.Subject, r.Version, r.ID, r.Cause, r.Remedy)
 			}
 		}
+	}
+}
+
+func printConflictsAndPaths(w io.Writer, p pipeline.Status) {
+	for _, c := range p.Conflicts {
+		fmt.Fprintf(w, "\n%s, output %s: dead letters for a schema that does not fit: %d (%s)\n  as in:  topic %s, partition %d, offset %d\n  cause:  %s\n",
+			p.Name, c.Output, c.Count, c.ID, c.Example.Topic, c.Example.Partition, c.Example.Offset, c.Example.Reason)
+	}
+	if len(p.Paths) > 0 {
+		fmt.Fprintln(w)
+	}
+	for _, path := range p.Paths {
+		fmt.Fprintf(w, "%s, table %s: %s is %s", p.Name, path.Table, path.Path, path.Outcome)
+		if path.Column != "" {
+			fmt.Fprintf(w, " to %s", path.Column)
+		}
+		fmt.Fprintln(w)
 	}
 }
 

@@ -188,6 +188,8 @@ type Output struct {
 	// For a topic: a schema that `weir apply` registers under the subject. A running weir registers nothing.
 	Schema TargetSchema `yaml:"schema"`
 
+	// For a record whose schema does not fit the table or the topic's schema. See docs/schemas.md#conflicts. Default: `dead-letter`.
+	OnConflict string `yaml:"on_conflict" oneof:"dead-letter hold"` // empty dead-letters
 	// A CEL condition that picks records. Two outputs of a pipeline cannot have the same destination and filter. See
 	// docs/schemas.md#filters.
 	// Default: every record.

@@ -27,6 +27,7 @@ type journal struct {
 	errors  map[ErrorKind]int64
 	changes []SchemaChange
 	bad     []BadRecords
+	paths   []DivertedPath
 }
 
 type repeatKey struct {
@@ -166,6 +167,7 @@ func (j *journal) TableReadied(topic string, route *convert.Route) {
 	if len(steps) > 0 {
 		j.schemaChanged(route.Output.Name, r.Stream.Table().Name().String(), steps...)
 	}
+	j.pathsWidened(route)
 	if doubts := r.Binding.Doubts; len(doubts) > 0 {
 		j.Warn("values that do not convert exactly will be dead-lettered", route.Output.Name, topic, name, zap.Strings("fields", doubts))
 	}

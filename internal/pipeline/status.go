@@ -41,6 +41,10 @@ type Status struct {
 	Topics        []TopicStatus          `json:"topics"`
 	Partitions    []PartitionStatus      `json:"partitions"`
 	Errors        []ErrorCount           `json:"errors"`
+	// Conflicts counts the records whose schema did not fit an output, with an example.
+	Conflicts []BadRecords `json:"conflicts,omitempty"`
+	// Paths names those that are widened, rescued or dropped.
+	Paths []DivertedPath `json:"paths,omitempty"`
 }
 
 // Trouble is something that is failing now, and where.
@@ -108,6 +112,8 @@ func (p *Pipeline) StatusWith(consuming consumer.Status) Status {
 		BufferedBytes: consuming.BufferedBytes, Topics: p.topicStatuses(), Errors: p.journal.errorCounts(),
 		Targets: p.converter.Targets(), Outputs: []string{}, Troubles: []Trouble{}, Partitions: []PartitionStatus{},
 	}
+	status.Conflicts = slices.DeleteFunc(p.BadRecords(), func(bad BadRecords) bool { return bad.ID != fault.SchemaConflict })
+	status.Paths = p.journal.divertedPaths()
 	for _, partition := range consuming.Partitions {
 		described := PartitionStatus{Topic: partition.Topic, Partition: partition.Partition, Committed: partition.Committed, End: partition.End, LagRecords: partition.Lag(), Position: partition.Finished}
 		if !partition.Oldest.IsZero() {

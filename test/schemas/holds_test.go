@@ -18,7 +18,7 @@ func TestAConflictHoldsOnlyWhatFeedsItUntilTheTableIsMended(t *testing.T) {
 		lines := numbered(`{"id":%d,"in":{"paid":true}}`, 0, 9)
 		w.send("orders", w.encode(f, root, lines...)...)
 		w.createTopic("refunds")
-		p := w.start(`{name: shop, topics: [orders, refunds], format: ` + f.setting + `, outputs: [{table: "{topic}"}]}`)
+		p := w.start(`{name: shop, topics: [orders, refunds], format: ` + f.setting + `, outputs: [{table: "{topic}", on_conflict: hold}]}`)
 
 		var trouble pipeline.Trouble
 		w.await("every partition to be held", func() bool {
@@ -51,7 +51,7 @@ func TestAConflictKeepsTheRecordsAroundItAndRenameMendsIt(t *testing.T) {
 		old := w.encode(f, event(text.called("tag")), `{"tag":"before"}`, `{"tag":"after"}`, `{"tag":"beside"}`)
 		changed := w.encode(f, event(list(text.called("tag"))), `{"tag":["a","b"]}`)[0]
 		w.sendRecords("events", &kgo.Record{Value: old[0]}, &kgo.Record{Value: changed}, &kgo.Record{Value: old[1]})
-		p := w.start(events(f, "", ""))
+		p := w.start(events(f, "", "on_conflict: hold"))
 		trouble := w.awaitTrouble(p)
 		w.expectMentions(trouble.Cause, "field tag (list of string) does not fit column tag (STRING)")
 		if !slices.Equal(trouble.Partitions, []int32{0}) {
@@ -63,12 +63,9 @@ func TestAConflictKeepsTheRecordsAroundItAndRenameMendsIt(t *testing.T) {
 		w.expectRows("events", `{"tag":"before"}`, `{"tag":"beside"}`)
 
 		// Both versions go on coming, and only a JSON column takes both.
-		table := w.table("events")
-		table.Schema.Fields = addColumn(table.Schema.Fields, []string{"tag2", "JSON", "NULLABLE"})
-		_, err := w.bigQuery().Tables.Patch(project, dataset, "events", table).Do()
-		w.must(err)
-		w.drain(events(f, "", "columns: {rename: {tag: tag2}}"))
-		w.expectRows("events", `{"tag":"before"}`, `{"tag":"beside"}`, `{"tag2":["a","b"]}`, `{"tag2":"after"}`)
+		w.expectMentions(trouble.Remedy, "columns.rename: {tag: tag_json}", "columns.types: {tag: JSON}")
+		w.drain(events(f, "", "on_conflict: hold, columns: {rename: {tag: tag_json}, types: {tag: JSON}}"))
+		w.expectRows("events", `{"tag":"before"}`, `{"tag":"beside"}`, `{"tag_json":["a","b"]}`, `{"tag_json":"after"}`)
 	})
 }
 

@@ -190,7 +190,7 @@ func TestAPinnedOutputStaysOnItsVersion(t *testing.T) {
 func TestAnOutputIsHeldWhileItCannotReadTheSourceAndResumesByItself(t *testing.T) {
 	w := newWorld(t)
 	w.produce(avro, event(id, required(text.called("city"))), `{"id":1,"city":"Oslo"}`)
-	p := w.start(sliced(avro, "", ""))
+	p := w.start(sliced(avro, "", "on_conflict: hold"))
 	w.expectMentions(w.awaitTrouble(p).Error(), "the registry has no subject team-value")
 	w.registerAs("team-value", avro, event(id, required(text.called("city"))))
 	w.catchUp()

@@ -1,10 +1,12 @@
 package json
 
 import (
+	"cmp"
 	stdjson "encoding/json"
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -49,23 +51,34 @@ func (s *subject) audit(t testing.TB, record string) {
 		want = map[string]any{"value": want}
 	}
 	values, _ := s.Values(encoded)
-	if err := a.members(want.(map[string]any), byKey(values, s.Binding.Record), ""); err != nil || len(a) > 0 {
+	if err := a.members(want.(map[string]any), byKey(values, s.Binding.Record, want), ""); err != nil || len(a) > 0 {
 		t.Fatalf("%s\n%v, left over %v\nin %s", record, err, a, s.show(t, record))
 	}
 }
 
-// byKey renames a row's values from columns to keys, and parses its JSON.
-func byKey(values map[string]any, slots []*layout.Slot) map[string]any {
+// byKey renames a row's values from columns to keys, and parses its JSON. What was sent tells which spelling of a key has their column.
+func byKey(values map[string]any, slots []*layout.Slot, sent any) map[string]any {
 	object := map[string]any{}
+	members, _ := sent.(map[string]any)
 	for _, slot := range slots {
-		var read func(value any) any
-		read = func(value any) any {
+		first := slices.IndexFunc(slot.Spellings, func(cell int) bool {
+			value := members[slots[cell].Field.Name]
+			list, isList := value.([]any)
+			return value != nil && (!isList || len(list) > 0 || !slots[cell].Field.Repeated)
+		})
+		if first >= 0 && slot.Spellings[first] != slot.Cell {
+			slot = cmp.Or(slot.Spare, &layout.Slot{})
+		}
+		var read func(value, sent any) any
+		read = func(value, sent any) any {
 			switch v := value.(type) {
 			case map[string]any:
-				return byKey(v, slot.Slots)
+				return byKey(v, slot.Slots, sent)
 			case []any:
+				elements, _ := sent.([]any)
+				elements = append(slices.DeleteFunc(slices.Clone(elements), func(e any) bool { return e == nil }), make([]any, len(v))...)
 				for i := range v {
-					v[i] = read(v[i])
+					v[i] = read(v[i], elements[i])
 				}
 			case string:
 				switch slot.Column.Type {
@@ -81,7 +94,7 @@ func byKey(values map[string]any, slots []*layout.Slot) map[string]any {
 			return value
 		}
 		if slot.Column != nil && values[slot.Column.Name] != nil {
-			object[slot.Field.Name] = read(values[slot.Column.Name])
+			object[slot.Field.Name] = read(values[slot.Column.Name], members[slot.Field.Name])
 		}
 	}
 	return object

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // tables holds the columns that each table has in one place: its top, or a RECORD.
@@ -30,7 +31,7 @@ func (ts tables) match(keys []string, isRoot bool) [][]*layout.Column {
 		byName := map[string]*layout.Column{}
 		for _, column := range columns {
 			if column.Name != layout.RescuedColumn {
-				namesakes = append(namesakes, &layout.Column{Name: column.Name, Type: layout.JSON})
+				namesakes = append(namesakes, &layout.Column{Name: column.Name, Type: layout.JSON, Widened: column.Widened})
 				byName[column.Name] = column
 			}
 		}
@@ -96,26 +97,43 @@ func standIn(record *layout.Column) *model.Type {
 
 var collisionSuffix = regexp.MustCompile(`_[0-9a-f]{8}$`)
 
-// unclaimed counts the columns that none of an object's keys goes to, by the folded keys that might.
-func (ts tables) unclaimed(keys []string, isRoot bool) map[string]int {
-	claimed := map[*layout.Column]bool{}
-	for _, column := range slices.Concat(ts.match(keys, isRoot)...) {
-		claimed[column] = true
-	}
+// mostSpellings bounds the keys that are learned for one column's sake, whatever the cap.
+const mostSpellings = 16
+
+// awaited returns the folded keys that might go to one of the columns, each with how many more may be learned beside those that are taken.
+func (ts tables) awaited(taken []string) map[string]int {
 	counts := map[string]int{}
 	for _, column := range slices.Concat(ts...) {
-		if claimed[column] {
-			continue
-		}
 		names := []string{column.Name, collisionSuffix.ReplaceAllString(column.Name, "")}
 		if name := names[1]; name != "" && name[0] == 'f' && layout.MendName(name[1:]) == name {
 			names[1] = name[1:]
 		}
-		for _, name := range slices.Compact(names) {
-			counts[string(appendFolded(nil, []byte(name)))]++
+		for _, name := range names {
+			counts[string(appendFolded(nil, []byte(name)))] = mostSpellings
+		}
+	}
+	for _, key := range taken {
+		if folded := string(appendFolded(nil, []byte(key))); counts[folded] > 0 {
+			counts[folded]--
 		}
 	}
 	return counts
+}
+
+// awaits reports whether a key that the object lacks may have a column. Such a key is learned
+// whatever its value and whatever the cap, so that its record's row does not depend on others.
+func (n *node) awaits(name []byte, t *tape.Tape) bool {
+	if len(n.awaited) == 0 {
+		return false
+	}
+	grown := appendFolded(t.Path, name)
+	t.Path = grown[:len(t.Path)]
+	return n.awaited[string(grown[len(t.Path):])] > 0 && !n.strangers[string(name)]
+}
+
+// hasShapeOf reports whether a learned node takes values apart as a column needs.
+func (n *node) hasShapeOf(column *layout.Column) bool {
+	return n.repeats() == column.Repeated && (n.inner() != nil) == (len(column.Fields) > 0)
 }
 
 // appendFolded spells a key and its column's name alike, without allocating.

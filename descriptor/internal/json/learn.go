@@ -7,32 +7,25 @@ import (
 
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
-	"github.com/weir/weir/internal/record/tape"
 )
 
 // learner holds what a schemaless decoder needs in order to learn more keys.
 type learner struct {
 	asJSON []string
-	// room is how many more columns the cap allows.
-	room int
+	// limit is the cap on columns, and room how many more it allows.
+	limit, room int
 }
 
 // Schemaless returns a decoder that knows no keys yet.
 func Schemaless(opts Options) *Decoder {
 	root := &node{kind: object}
 	room := min(cmp.Or(opts.MaxColumns, model.MaxColumns), model.MaxColumns)
-	return &Decoder{root: root, typ: describe(root), learner: &learner{asJSON: slices.Clone(opts.AsJSON), room: room}}
+	return &Decoder{root: root, typ: describe(root), learner: &learner{asJSON: slices.Clone(opts.AsJSON), limit: room, room: room}}
 }
 
-// wants reports whether a key that the object lacks is worth learning. Past the cap
-// only one with a column is: after a restart, other keys may have come first.
-func (l *learner) wants(n *node, name []byte, t *tape.Tape) bool {
-	if l.room > 0 || len(n.awaited) == 0 {
-		return l.room > 0
-	}
-	grown := appendFolded(t.Path, name)
-	t.Path = grown[:len(t.Path)]
-	return n.awaited[string(grown[len(t.Path):])] > 0
+// wants reports whether a key that the object lacks, and whose value gives a type, is worth a new column.
+func (l *learner) wants(n *node, name []byte) bool {
+	return l.room > 0 && (!n.refusesIDs || !mayBeID(name))
 }
 
 // Learn returns a decoder that knows the samples' keys too, and sets Unknown for
@@ -40,19 +33,26 @@ func (l *learner) wants(n *node, name []byte, t *tape.Tape) bool {
 //
 // A key takes its type from the column that it has in one of the tables, and else
 // from all its values. Where the cap forces a choice, the most frequent keys win.
+// Call Learn again, even with no samples, when the tables' columns have changed.
 func (d *Decoder) Learn(samples [][]byte, columns ...[]*layout.Column) *Decoder {
 	for again := d.learner != nil; again; {
 		seen := d.survey(samples)
-		l := learningRound{learner: *d.learner, wasFull: d.learner.room <= 0}
+		l := learningRound{learner: *d.learner}
 		root := &draft{known: d.root, isObject: true, isChosen: true, tables: columns}
 		l.draftKeys(root, &seen.root)
 		l.choose()
-		if !l.isChanged {
+		grown := l.build(root)
+		if !l.isChanged && !l.readsOtherwise {
 			break
 		}
-		grown := l.build(root)
-		d = &Decoder{root: grown, typ: describe(grown), learner: &learner{asJSON: l.asJSON, room: l.room}}
-		again = seen.overflowed || l.room <= 0
+		// If no key has changed, neither has the type.
+		typ := d.typ
+		if l.isChanged {
+			typ = describe(grown)
+		}
+		d = &Decoder{root: grown, typ: typ, learner: new(l.learner)}
+		// A survey passes over the keys that its decoder does not want, and the new one may await some of them.
+		again = len(samples) > 0
 	}
 	return d
 }
@@ -60,7 +60,8 @@ func (d *Decoder) Learn(samples [][]byte, columns ...[]*layout.Column) *Decoder 
 // learningRound is the state of one call to Learn.
 type learningRound struct {
 	learner
-	wasFull, isChanged bool
+	// isChanged says that the keys have changed, and readsOtherwise that only the way to read them has.
+	isChanged, readsOtherwise bool
 	// candidates are the new keys that have no column yet, and hold no object.
 	candidates []*draft
 }
@@ -80,8 +81,10 @@ type draft struct {
 	typ    *model.Type
 	keys   []*draft
 	tables tables
-	// answered are the keys that a full decoder asked about.
-	answered []string
+	// columnless are the new keys that have no column in any of the tables.
+	columnless []string
+	refusesIDs bool
+	keepsText  bool
 }
 
 // draftKeys drafts an object's known keys, and after them the new ones that were seen.
@@ -96,30 +99,49 @@ func (l *learningRound) draftKeys(parent *draft, seen *evidence) {
 			names = append(names, name)
 		}
 	}
-	for i, columns := range parent.tables.match(names, parent.parent == nil) {
+	matches := parent.tables.match(names, parent.parent == nil)
+	for i := len(known.fields); i < len(names); i++ {
+		if len(matches[i]) == 0 {
+			parent.columnless = append(parent.columnless, names[i])
+		}
+	}
+	spellings := map[*layout.Column]int{}
+	for _, column := range slices.Concat(matches...) {
+		spellings[column]++
+	}
+	// A key that shares its column may have to be rescued, in a record that has the other spelling too.
+	mayTakeWhole := func(column *layout.Column) bool {
+		return column.Type == layout.JSON && !column.Repeated || spellings[column] > 1
+	}
+	isNew := parent.known == nil && parent.typ == nil // and so was judged as a whole
+	parent.refusesIDs = known.refusesIDs || !isNew && l.isFlooded(parent, seen, names[:len(known.fields)], parent.columnless)
+	for i, columns := range matches {
 		key := &draft{name: names[i], path: model.Path(parent.path, names[i]), parent: parent, level: parent.level + 1, tables: inside(columns)}
+		key.keepsText = len(columns) < len(parent.tables) || slices.ContainsFunc(columns, mayTakeWhole)
 		parent.keys = append(parent.keys, key)
 		e := cmp.Or(seen.keys[key.name], &evidence{})
-		if f := known.byName[key.name]; f != nil {
-			key.isChosen = true
-			key.known = f.node
-			if inner := f.node.inner(); inner != nil {
-				key.known = inner
-				key.isObject = true
-				key.repeated = f.node.repeats()
-				l.draftKeys(key, e)
-			}
-			continue
-		}
-		if len(columns) > 0 {
+		switch f := known.byName[key.name]; {
+		case f != nil && (len(columns) == 0 || f.node.hasShapeOf(decidingColumn(columns))):
+			l.draftFromNode(key, f.node, e)
+		case len(columns) > 0:
+			// A known key comes here if another pod, or a person, gave it a column of another shape.
+			key.isChosen = f != nil
+			l.isChanged = true
 			l.draftFromColumn(key, decidingColumn(columns), e)
-		} else {
+		case !parent.refusesIDs || !mayBeID([]byte(key.name)):
 			l.draftFromValues(key, e)
 		}
-		if l.wasFull && parent.known != nil && (e.typed || key.isChosen) {
-			parent.answered = append(parent.answered, key.name)
-			l.isChanged = true
-		}
+	}
+}
+
+func (l *learningRound) draftFromNode(key *draft, known *node, e *evidence) {
+	key.isChosen = true
+	key.known = known
+	if inner := known.inner(); inner != nil {
+		key.known = inner
+		key.isObject = true
+		key.repeated = known.repeats()
+		l.draftKeys(key, e)
 	}
 }
 
@@ -148,6 +170,7 @@ func (l *learningRound) draftFromValues(key *draft, e *evidence) {
 	if key.repeated {
 		e = e.elements
 	}
+	isWhole = isWhole || e.types == typeObject && l.hasDataForKeys(e) && !slices.ContainsFunc(l.asJSON, key.encloses)
 	key.isObject = e.types == typeObject && !isWhole
 	if key.isObject {
 		l.draftKeys(key, e)
@@ -202,23 +225,36 @@ func (l *learningRound) buildObject(key *draft, old *node) *node {
 	var names []string
 	for _, member := range key.keys {
 		if member.isChosen {
-			n.add(member.name, "", l.build(member))
+			f := n.add(member.name, "", l.build(member))
+			f.keepsText = member.keepsText && (member.isObject || member.repeated)
+			if before := old.byName[f.name]; before != nil && before.keepsText != f.keepsText {
+				l.readsOtherwise = true
+			}
 			names = append(names, member.name)
 		}
 	}
 	if len(names) == 0 {
 		n.typ = old.typ
 	}
-	switch {
-	case l.room > 0:
-	case l.wasFull && key.known != nil:
-		// Counts only fall, so a full decoder asks a bounded number of times.
-		n.awaited = maps.Clone(old.awaited)
-		for _, name := range key.answered {
-			n.awaited[string(appendFolded(nil, []byte(name)))]--
-		}
-	default:
-		n.awaited = key.tables.unclaimed(names, key.parent == nil)
+	n.refusesIDs = key.refusesIDs
+	n.awaited = key.tables.awaited(names)
+	n.strangers = strangersOf(key, old, n)
+	if n.refusesIDs != old.refusesIDs || !maps.Equal(n.awaited, old.awaited) || !maps.Equal(n.strangers, old.strangers) {
+		l.readsOtherwise = true
 	}
 	return n
+}
+
+// strangersOf returns the keys that an object must not ask about again, and counts them against its awaited names.
+func strangersOf(key *draft, old, n *node) map[string]bool {
+	names := slices.Concat(slices.Sorted(maps.Keys(old.strangers)), key.columnless)
+	strangers := map[string]bool{}
+	for i, columns := range key.tables.match(names, key.parent == nil) {
+		folded := string(appendFolded(nil, []byte(names[i])))
+		if len(columns) == 0 && n.byName[names[i]] == nil && !strangers[names[i]] && n.awaited[folded] > 0 {
+			strangers[names[i]] = true
+			n.awaited[folded]--
+		}
+	}
+	return strangers
 }

@@ -31,8 +31,12 @@ type node struct {
 	name, doc string
 	fields    []*field
 	byName    map[string]*field
-	// awaited counts, by folded name, a table's columns that no key has claimed yet.
+	// awaited has the folded names of the tables' columns here, each with how many more keys may be learned for it.
 	awaited map[string]int
+	// strangers are the keys that fold like a column's name, and yet have no column.
+	strangers map[string]bool
+	// refusesIDs marks an object that was flooded with keys that are data.
+	refusesIDs bool
 
 	// element is an array's element, or a dictionary's value.
 	element *node
@@ -48,6 +52,8 @@ type field struct {
 	node      *node
 	name, doc string
 	tags      tags
+	// keepsText says that some table takes the key's value whole, in a JSON column or rescued.
+	keepsText bool
 }
 
 func leafOf(kind model.Kind) *node { return &node{typ: model.Scalar(kind)} }

@@ -97,7 +97,7 @@ func (s *scanner) scalar(c byte) (tape.Cell, error) {
 	case c-'0' <= 9 || c == '-':
 		return s.number()
 	case s.take("null"):
-		return tape.Cell{}, nil
+		return tape.ExplicitNull, nil
 	case s.take("true"):
 		return tape.Signed(model.Bool, 1), nil
 	case s.take("false"):

@@ -124,7 +124,7 @@ func TestWhatGivesNoTypeIsNotAskedAbout(t *testing.T) {
 
 func TestKeysThatMendToOneNameStayApart(t *testing.T) {
 	const record = `{"unit-price":1,"ID":2,"id":3,"a b":4,"a_b":5,"":6,"load_time":7}`
-	learned(t, record).expect(t, record, `unit_price=1 ID=2 id_bf396750=3 a_b_806c5cd3=4 a_b=5 _=6 load_time_1fa2c157=7`)
+	learned(t, record).expect(t, record, `unit_price=1 ID=2 a_b=5 _=6 load_time_1fa2c157=7 id_bf396750=3 a_b_806c5cd3=4`)
 }
 
 func TestRescuedPathsDoNotCollide(t *testing.T) {
@@ -192,21 +192,23 @@ func TestARootThatIsNoObjectIsTheKeyValue(t *testing.T) {
 func TestFrequentKeysWinAndAFullDecoderStopsAsking(t *testing.T) {
 	var records []string
 	for i := range 100 {
-		records = append(records, fmt.Sprintf(`{"by":{"user%d":1},"id":%d}`, i, i))
+		records = append(records, fmt.Sprintf(`{"by":{"user%d":1},"id":%d}`, i%10, i))
 	}
 	d := Schemaless(Options{MaxColumns: 4}).Learn(asBytes(records...))
 	s := bind(t, d, nil, layout.Policy{MaxColumns: 4})
 	s.expectSchema(t, "by RECORD(user0 INT64, user1 INT64), id INT64")
 	const record = `{"by":{"user7":1},"id":7,"late":true}`
 	s.expect(t, record, `by=() id=7 weir_rescued={"by.user7":1,"late":true}`)
-	if s.tape.Unknown || d.Learn(asBytes(record), s.Binding.Columns) != d {
+	if s.tape.Unknown || d.Learn(asBytes(record), s.Binding.Columns).Type() != d.Type() {
 		t.Error("a full decoder has nothing to learn")
 	}
 }
 
 func TestAKeyWithAColumnIsLearnedPastTheCap(t *testing.T) {
 	const early = `{"unit-price":1,"id":2,"ID":3,"_TABLE_x":4,"1st":5,"o":{"x":6}}`
-	table := learned(t, early).Binding.Columns
+	first := learned(t, early)
+	first.show(t, early) // which adds the column for the second spelling
+	table := first.Binding.Columns
 	d := Schemaless(Options{MaxColumns: 2}).Learn(asBytes(`{"junk1":1,"junk2":2,"junk3":3}`), table)
 	for _, record := range []string{`{"unit-price":1}`, `{"ID":3}`, `{"id":2}`, `{"_TABLE_x":4}`, `{"1st":5}`, `{"o":{"junk":1}}`, `{"o":{"x":6}}`} {
 		if !asks(t, d, record) {
@@ -217,7 +219,7 @@ func TestAKeyWithAColumnIsLearnedPastTheCap(t *testing.T) {
 			t.Errorf("%s was just learned", record)
 		}
 	}
-	bind(t, d, table, layout.Policy{MaxColumns: 2}).expect(t, early, `unit_price=1 ID_11d3633a=3 id=2 f_TABLE_x=4 _1st=5 o=(x=6)`)
+	bind(t, d, table, layout.Policy{MaxColumns: 2}).expect(t, early, `unit_price=1 id=2 f_TABLE_x=4 _1st=5 o=(x=6) ID_11d3633a=3`)
 	if asks(t, d, `{"junk4":4,"o":{"junk":1}}`) {
 		t.Error("keys with no column are past the cap")
 	}

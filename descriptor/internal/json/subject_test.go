@@ -2,10 +2,13 @@ package json
 
 import (
 	stdjson "encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/descriptor/internal/row"
 	"github.com/weir/weir/descriptor/internal/rowtest"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
@@ -28,11 +31,29 @@ func bind(t testing.TB, d *Decoder, existing []*layout.Column, policy layout.Pol
 	if policy.MaxColumns == 0 {
 		policy.MaxColumns = model.MaxColumns
 	}
-	table, err := rowtest.Bind(d.Type(), existing, policy, true)
-	if err != nil {
+	s := &subject{decoder: d}
+	if err := s.rebind(existing, policy); err != nil {
 		t.Fatal(err)
 	}
-	return &subject{Table: table, decoder: d}
+	return s
+}
+
+// rebind binds to a table whose columns count as a person's, so that a value which does not fit is rescued and not widened.
+func (s *subject) rebind(existing []*layout.Column, policy layout.Policy) error {
+	binding, err := layout.Bind(s.decoder.Type(), existing, policy)
+	if err != nil {
+		return err
+	}
+	disown(binding.Columns)
+	s.Table, err = rowtest.Bind(s.decoder.Type(), binding.Columns, policy, true)
+	return err
+}
+
+func disown(columns []*layout.Column) {
+	for _, column := range columns {
+		column.Inferred = false
+		disown(column.Fields)
+	}
 }
 
 func withSchema(t testing.TB, schema string) *subject {
@@ -61,7 +82,18 @@ func (s *subject) planned(dst, record []byte) ([]byte, error) {
 	if err := s.decoder.Decode(&s.tape, record); err != nil {
 		return dst, err
 	}
-	return s.Append(dst, &s.tape)
+	for {
+		made, err := s.Append(dst, &s.tape)
+		needs, _ := errors.AsType[row.Needs](err)
+		if needs == nil {
+			return made, err
+		}
+		policy := s.Binding.Policy
+		policy.Needs = slices.Concat(policy.Needs, needs)
+		if err := s.rebind(s.Binding.Columns, policy); err != nil {
+			return dst, err
+		}
+	}
 }
 
 // show gives the values of a record's row, or its error.

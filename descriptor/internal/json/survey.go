@@ -19,6 +19,8 @@ type evidence struct {
 	typed bool
 	// count is how often the key had a value.
 	count int
+	// objects is how many objects were here.
+	objects int
 
 	// Of numbers: whether one is too much for INT64, or for FLOAT64, and the digits that they need.
 	beyondInt, beyondFloat, nonFinite bool
@@ -36,8 +38,6 @@ type survey struct {
 	scanner
 	root       evidence
 	candidates int
-	// overflowed says that keys were passed over.
-	overflowed bool
 }
 
 func (d *Decoder) survey(samples [][]byte) *survey {
@@ -60,6 +60,7 @@ func (d *Decoder) survey(samples [][]byte) *survey {
 
 // members reads an object whose keys are at the given level. Its node is nil if it is new itself.
 func (v *survey) members(n *node, e *evidence, level int) {
+	e.objects++
 	for more, _ := v.open('}'); more; more, _ = v.next('}') {
 		name, _ := v.key()
 		v.member(n, e, v.tape.Bytes(name), level)
@@ -73,7 +74,13 @@ func (v *survey) member(n *node, e *evidence, name []byte, level int) {
 	}
 	child := e.keys[string(name)]
 	switch {
-	case v.peek() == 'n', known != nil && known.node.inner() == nil, known == nil && n != nil && !v.learner.wants(n, name, v.tape):
+	case known != nil && known.node.inner() == nil, known == nil && n != nil && !v.learner.wants(n, name) && !n.awaits(name, v.tape):
+		v.rawValue()
+	case v.peek() == 'n':
+		// A null gives no type, but its key may have a column.
+		if known == nil && child == nil && n != nil && n.awaits(name, v.tape) {
+			e.add(string(name))
+		}
 		v.rawValue()
 	case known != nil:
 		if child == nil {
@@ -83,8 +90,7 @@ func (v *survey) member(n *node, e *evidence, name []byte, level int) {
 	case child != nil:
 		v.observe(child, level)
 		e.typed = e.typed || child.typed
-	case v.candidates >= maxCandidates:
-		v.overflowed = true
+	case v.candidates >= maxCandidates && (n == nil || !n.awaits(name, v.tape)):
 		v.rawValue()
 	default:
 		v.candidates++
@@ -92,7 +98,7 @@ func (v *survey) member(n *node, e *evidence, name []byte, level int) {
 		v.observe(child, level)
 		e.typed = e.typed || child.typed
 		// Keys that give no type may not crowd out those that do.
-		if !child.typed && v.candidates > maxCandidates/2 {
+		if !child.typed && v.candidates > maxCandidates/2 && (n == nil || !n.awaits(name, v.tape)) {
 			delete(e.keys, string(name))
 			e.names = e.names[:len(e.names)-1]
 			v.candidates--

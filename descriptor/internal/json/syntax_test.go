@@ -70,7 +70,7 @@ func TestLimits(t *testing.T) {
 	}{
 		"deepest":     {Schemaless(Options{}), nested(tape.MaxDepth), nil},
 		"too deep":    {Schemaless(Options{}), nested(tape.MaxDepth + 1), tape.ErrTooDeep},
-		"wide frames": {learned(t, `[{`+members+`}]`).decoder, "[" + strings.Repeat("{},", 100_000) + "{}]", tape.ErrTooManyValues},
+		"wide frames": {learned(t, `[{`+members+`},{`+members+`}]`).decoder, "[" + strings.Repeat("{},", 100_000) + "{}]", tape.ErrTooManyValues},
 		"long paths":  {maps, `{"` + strings.Repeat("k", 100_000) + `":{` + members + `}}`, errMuchUnmapped},
 	} {
 		err := c.decoder.Decode(&tape.Tape{}, []byte(c.record))

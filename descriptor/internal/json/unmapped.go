@@ -35,19 +35,20 @@ func (p *place) appendTo(dst []byte, t *tape.Tape) []byte {
 }
 
 // unknownKey reads the value of a key that is not a field of the object. It skips a null or an empty
-// array, because a column would not tell them from a missing key either.
+// array, which give no column a type and leave nothing to rescue.
 func (s *scanner) unknownKey(n *node, at *place) error {
 	t := s.tape
 	cell, err := s.whole()
 	if err != nil {
 		return err
 	}
+	if !t.Unknown && s.learner != nil {
+		name := t.Bytes(at.key)
+		t.Unknown = s.sawScalar && s.learner.wants(n, name) || n.awaits(name, t)
+	}
 	value := t.Bytes(cell)
 	if value[0] == 'n' || value[0] == '[' && value[skipSpace(value, 1)] == ']' {
 		return nil
-	}
-	if s.sawScalar && !t.Unknown && s.learner != nil {
-		t.Unknown = s.learner.wants(n, t.Bytes(at.key), t)
 	}
 	return s.rescue(at, value)
 }

@@ -26,6 +26,8 @@ func (s *scanner) container(opener byte, n *node, at *place) (cell tape.Cell, er
 	t := s.tape
 	outer := len(t.Path)
 	t.Path = at.appendTo(t.Path, t)
+	start := s.pos
+	unmappedBefore := len(t.Unmapped)
 	switch {
 	case opener == '{' && n.kind == object:
 		cell, err = s.object(n, false)
@@ -39,7 +41,40 @@ func (s *scanner) container(opener byte, n *node, at *place) (cell tape.Cell, er
 		cell, err = s.whole()
 	}
 	t.Path = t.Path[:outer]
+	if cell.Kind == model.Null {
+		return tape.ExplicitNull, err // an empty list
+	}
+	if err == nil && at.field != nil && cell.Kind != model.JSON && (at.field.keepsText || s.hasOddElement(n, cell)) {
+		err = s.keepText(cell, start, unmappedBefore)
+	}
 	return cell, err
+}
+
+// hasOddElement reports a schemaless list of objects that holds something else too, and so is rescued whole.
+func (s *scanner) hasOddElement(n *node, list tape.Cell) bool {
+	if list.Kind != model.List || s.learner == nil || n.element.kind != object {
+		return false
+	}
+	for at := list.First(); at != 0; at = s.tape.Cells[at].Next() {
+		if s.tape.Cells[at].Kind != model.Record {
+			return true
+		}
+	}
+	return false
+}
+
+// keepText reads again, as text, the value that was just taken apart. What its cells leave out
+// depends on which keys other records have taught the decoder, and its text does not.
+func (s *scanner) keepText(cell tape.Cell, start, unmappedBefore int) error {
+	t := s.tape
+	s.pos = start
+	text, err := s.whole()
+	if t.Originals == nil {
+		t.Originals = map[tape.Cell]tape.Original{}
+	}
+	cell.Link = 0
+	t.Originals[cell] = tape.Original{Text: text, From: unmappedBefore, To: len(t.Unmapped)}
+	return err
 }
 
 func (s *scanner) newFrame(size int) int {

@@ -23,6 +23,8 @@ type Plan struct {
 	// changeType and sequence are the tags of the fields that make a row a change.
 	changeType, sequence uint32
 	policy               layout.Policy
+	// defaults lists the columns that a row's preface can name.
+	defaults []defaulted
 	// timeScale is the power of ten that takes a numeric time to microseconds.
 	timeScale int
 	// view is what the plan may read of a record. With one, data that has no field is never rescued.
@@ -61,11 +63,15 @@ type step struct {
 	shortTag  uint16
 	// guarded data is under a policy tag, which the rescue column is not.
 	guarded bool
+	// isShared says that other spellings of the key go to the same column.
+	isShared bool
 
 	field  *model.Field
 	column *layout.Column // nil when the field is unmapped
 	steps  []step         // of a RECORD's fields
 	parent *step
+	// detours is nil if a value can only go to column.
+	detours *detours
 }
 
 var timeScales = map[string]int{"s": 6, "ms": 3, "us": 0, "ns": -3}
@@ -75,6 +81,7 @@ var timeScales = map[string]int{"s": 6, "ms": 3, "us": 0, "ns": -3}
 func Compile(binding *layout.Binding, rows *layout.Layout, view *hide.View, textIsJSON bool) *Plan {
 	plan := &Plan{view: view, policy: binding.Policy, timeScale: timeScales[binding.Policy.TimeUnit], textIsJSON: textIsJSON}
 	plan.record = compile(binding.Record, rows.Columns, nil)
+	plan.defaults = compileDefaults(binding, rows)
 
 	positions := layout.Positions(rows.Columns)
 	metadataColumns := rows.Columns
@@ -110,6 +117,9 @@ var plainCopies = map[layout.Type]struct {
 var directKinds = map[layout.Type]model.Kind{layout.Record: model.Record, layout.String: model.String}
 
 func compile(slots []*layout.Slot, columns []*layout.Column, parent *step) []step {
+	if len(slots) == 0 {
+		return nil
+	}
 	positions := layout.Positions(columns)
 	steps := make([]step, len(slots))
 	for i, slot := range slots {
@@ -121,7 +131,10 @@ func compile(slots []*layout.Slot, columns []*layout.Column, parent *step) []ste
 		position := positions[strings.ToLower(slot.Column.Name)]
 		s.tag = tagOf(position, slot.Column.Type)
 		s.required = slot.Column.Required || slot.IsKey
-		if !slot.Column.Repeated {
+		s.detours = compileDetours(slot, columns, parent)
+		// The first spelling takes the column whenever it has a value, so it can go the fast way.
+		s.isShared = slot.Spellings != nil && (slot.Spellings[0] != slot.Cell || s.required)
+		if !slot.Column.Repeated && !s.isShared {
 			plain := plainCopies[slot.Column.Type]
 			s.kind = plain.kind
 			s.move = plain.move

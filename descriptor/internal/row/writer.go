@@ -47,6 +47,13 @@ type Writer struct {
 	// guarded says that some of it is under a policy tag.
 	guarded bool
 	text    []byte
+	// covered are the values that were stored whole, with their unknown keys.
+	covered []tape.Original
+	// needs collects the columns that this row's values lack.
+	needs Needs
+	// trial is a step to a column that the table does not have, with which a value is tried.
+	trial       step
+	trialColumn layout.Column
 }
 
 // Append appends the row for the record whose frame starts at cell root, with the frame that starts
@@ -59,16 +66,27 @@ func (w *Writer) Append(dst []byte, plan *Plan, t *tape.Tape, root, metadata int
 	w.firstUnmapped = nil
 	w.rescued = w.rescued[:0]
 	w.guarded = false
+	w.needs = nil
+	w.covered = w.covered[:0]
 	root, withheld := plan.view.Apply(t, root)
-	if plan.view == nil && len(plan.policy.PolicyTags) == 0 {
-		w.rescued = tape.AppendExactJSON(w.rescued, t.Unmapped)
-	} else if len(t.Unmapped) > 0 {
-		withheld = true
-	}
 
-	row, err := w.appendFields(dst, plan.record, root)
+	row := dst
+	if plan.defaults != nil {
+		row = plan.appendPreface(row, t.Cells[root:])
+	}
+	row, err = w.appendFields(row, plan.record, root)
+	if err == nil && w.needs != nil {
+		err = w.needs
+	}
 	if err == nil {
 		row, err = w.appendMetadata(row, metadata)
+	}
+	switch {
+	case len(t.Unmapped) == 0:
+	case plan.seesAll():
+		w.rescueUnknown()
+	default:
+		withheld = true
 	}
 	unmapped = len(w.rescued) > 0 || withheld
 	if unmapped && err == nil {
@@ -82,6 +100,9 @@ func (w *Writer) Append(dst []byte, plan *Plan, t *tape.Tape, root, metadata int
 	}
 	return row, unmapped, nil
 }
+
+// Unmapped returns the last row's data that had no column, as the members of a JSON object. It lacks what is hidden.
+func (w *Writer) Unmapped() []byte { return w.rescued }
 
 // Release lets go of memory that an unusually large row left behind.
 func (w *Writer) Release() {
@@ -125,9 +146,12 @@ func (w *Writer) appendFields(dst []byte, steps []step, frame int) ([]byte, erro
 			}
 		}
 		var err error
-		if cell.Kind == model.Record && s.direct == model.Record && !s.column.Repeated {
+		switch {
+		case s.isShared:
+			dst, err = w.appendSpelling(dst, s, frame)
+		case cell.Kind == model.Record && s.direct == model.Record && !s.column.Repeated:
 			dst, err = w.appendRecord(dst, s, cell)
-		} else {
+		default:
 			dst, err = w.appendField(dst, s, cell)
 		}
 		if err != nil {
@@ -144,19 +168,26 @@ func (w *Writer) appendRecord(dst []byte, s *step, cell tape.Cell) ([]byte, erro
 
 func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error) {
 	if s.column == nil {
-		w.unmap(s, cell, errNoColumn)
+		if !w.isEmptyArray(cell) {
+			w.unmap(s, cell, errNoColumn)
+		}
 		return dst, nil
 	}
 	var grown []byte
 	var err error
 	rescuedBefore := len(w.rescued)
+	coveredBefore := len(w.covered)
 	switch {
+	case w.takesDefault(s, cell):
+		return dst, nil
 	case cell.Kind == model.Null && s.column.Type == layout.JSON && s.field.Repeated:
 		grown, err = w.appendValue(dst, s, tape.Cell{Kind: model.List}) // [] or {}
 	case cell.Kind == model.Null && !s.column.Required:
 		return dst, errNullKey
 	case cell.Kind == model.Null:
 		return dst, errRequired
+	case s.column.Type == layout.JSON && !s.column.Repeated:
+		grown, err = w.appendValue(dst, s, w.whole(cell))
 	case !s.column.Repeated:
 		grown, err = w.appendValue(dst, s, cell)
 	case cell.Kind == model.List:
@@ -168,10 +199,16 @@ func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error
 	if err == nil || !errors.Is(err, errMisfit) {
 		return grown, err
 	}
+	w.rescued = w.rescued[:rescuedBefore]
+	w.covered = w.covered[:coveredBefore]
+	if s.detours != nil && (cell.Kind == model.List) == s.column.Repeated {
+		if grown, placed, err := w.appendWider(dst, s, cell); placed || err != nil {
+			return grown, err
+		}
+	}
 	if s.required || !w.plan.policy.Schemaless && !isOutOfRange(s, cell) {
 		return dst, w.explainMisfit(s, cell)
 	}
-	w.rescued = w.rescued[:rescuedBefore]
 	w.unmap(s, cell, errMisfit)
 	return dst, nil
 }
@@ -227,7 +264,7 @@ func (w *Writer) unmap(s *step, cell tape.Cell, why error) {
 	w.text, _ = w.appendPath(w.text[:0], s.parent)
 	w.text = AppendPathName(w.text, s.field.Name)
 	w.rescued = append(tape.AppendQuoted(w.rescued, w.text), ':')
-	w.rescued = w.tape.AppendJSON(w.rescued, cell, s.field.Type, MaxBytes)
+	w.rescued = w.tape.AppendJSON(w.rescued, w.whole(cell), s.field.Type, MaxBytes)
 }
 
 // appendPath appends the path of an enclosing step, such as "items[2].", and counts its lists.

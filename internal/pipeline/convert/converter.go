@@ -10,6 +10,7 @@ package convert
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -25,6 +26,8 @@ import (
 type Observer interface {
 	// TableReadied hears of each route to a table that is made, which says what was done to the table.
 	TableReadied(topic string, route *Route)
+	// PathUnmapped hears of a path whose value had no column, once for each route.
+	PathUnmapped(route *Route, path string)
 	// VersionAdopted and VersionRefused hear what a topic output makes of its subject's versions.
 	VersionAdopted(TargetStatus)
 	VersionRefused(TargetStatus)
@@ -37,6 +40,9 @@ type Unobserved struct{}
 
 // TableReadied does nothing.
 func (Unobserved) TableReadied(string, *Route) {}
+
+// PathUnmapped does nothing.
+func (Unobserved) PathUnmapped(*Route, string) {}
 
 // VersionAdopted does nothing.
 func (Unobserved) VersionAdopted(TargetStatus) {}
@@ -54,6 +60,8 @@ type Options struct {
 	Profiler *quality.Profiler
 	// Backfill ranks each change below the one that a live pipeline made of the same record.
 	Backfill bool
+	// HoldsConflicts returns an error for a schema that does not fit an output, whatever its on_conflict says.
+	HoldsConflicts bool
 }
 
 // Converter converts the records of one source for some outputs. It is safe for concurrent use.
@@ -65,6 +73,9 @@ type Converter struct {
 	// wantsKey and wantsHeaders say whether any output has columns for those.
 	wantsKey, wantsHeaders bool
 
+	// served says of each output to a table that some schema has fitted it, so that its config is not wholly wrong.
+	served []atomic.Bool
+
 	topics sync.Map // a *topicSchemas for each topic's name
 }
 
@@ -74,7 +85,7 @@ func New(source *Source, outputs []*OutputSpec, tables *table.Client, options Op
 	if options.Observer == nil {
 		options.Observer = Unobserved{}
 	}
-	c := &Converter{source: source, tables: tables, options: options}
+	c := &Converter{source: source, tables: tables, options: options, served: make([]atomic.Bool, len(outputs))}
 	for _, spec := range outputs {
 		c.outputs = append(c.outputs, newOutput(outputBase{c, spec, len(c.outputs)}))
 		c.wantsKey = c.wantsKey || spec.Metadata.Key

@@ -53,6 +53,20 @@ func (e evidence) Columns(ctx context.Context) (tables descriptor.Columns, err e
 	return tables, nil
 }
 
+// Version adds up the versions of the topic's tables, which only ever rise.
+func (e evidence) Version() (sum uint64) {
+	c := e.conversion.converter
+	for _, output := range c.outputs {
+		if !IsTable(output.spec()) {
+			continue
+		}
+		if name, err := c.source.TableFor(output.spec(), e.conversion.Topic, ""); err == nil {
+			sum += c.tables.Table(name).Version()
+		}
+	}
+	return sum
+}
+
 // underKeys returns columns with those that were renamed under the names of their keys.
 func underKeys(columns []*layout.Column, parent string, renames map[string]string) []*layout.Column {
 	if len(renames) == 0 {

@@ -94,10 +94,11 @@ type Route struct {
 	Output *OutputSpec
 
 	// Table and the fields below it are set in a route to a table.
-	Table  *table.Prepared
-	plan   *descriptor.Plan
-	madeAt time.Time
-	era    atomic.Pointer[era]
+	Table    *table.Prepared
+	plan     *descriptor.Plan
+	madeAt   time.Time
+	reported reportedPaths
+	era      atomic.Pointer[era]
 
 	// These are set in a route to a topic, unless it is for tombstones.
 	target     *descriptor.Target

@@ -59,6 +59,8 @@ type outputSchema struct {
 	keyed *descriptor.Keyed
 	// route is made for the first record that is written, and again whenever its destination has changed.
 	route atomic.Pointer[Route]
+	// conflict is set while the schema's records are dead letters, because it does not fit the destination.
+	conflict atomic.Pointer[conflict]
 }
 
 func (c *Converter) topic(name string) *topicSchemas {

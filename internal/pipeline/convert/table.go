@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,14 +33,20 @@ func (o *tableOutput) write(ctx context.Context, c *Conversion, _ Decision) erro
 }
 
 func (o *tableOutput) prepare(ctx context.Context, s *outputSchema) error {
-	_, err := o.makeRoute(ctx, s, false)
+	_, err := o.makeRoute(ctx, s, wants{})
 	return err
+}
+
+// wants are the columns that a table gets only once a value needs them.
+type wants struct {
+	rescue  bool
+	columns []layout.Need
 }
 
 func (o *tableOutput) addRow(ctx context.Context, c *Conversion, s *outputSchema, write rowWriter) (err error) {
 	route := s.route.Load()
 	if route == nil || !route.Table.Current() {
-		if route, err = o.makeRoute(ctx, s, false); err != nil {
+		if route, err = o.reroute(ctx, c, s, wants{}); err != nil {
 			return err
 		}
 	}
@@ -47,42 +54,57 @@ func (o *tableOutput) addRow(ctx context.Context, c *Conversion, s *outputSchema
 	// A value found no place. Somebody may have changed the table since it was read.
 	if (err != nil || unmapped) && time.Since(route.madeAt) > recheckAfter {
 		route.Table.Stream.Table().Invalidate()
-		if route, err = o.makeRoute(ctx, s, false); err != nil {
+		if route, err = o.reroute(ctx, c, s, wants{}); err != nil {
 			return err
 		}
 		rows, unmapped, err = write(route)
 	}
-	if err != nil && errors.Is(err, descriptor.ErrNeedsRescue) {
-		if route, err = o.makeRoute(ctx, s, true); err != nil {
+	// This ends, because a plan never asks for a column that its binding was asked for.
+	for err != nil {
+		policy := route.Table.Binding.Policy
+		needs, _ := errors.AsType[descriptor.Needs](err)
+		needsRescue := errors.Is(err, descriptor.ErrNeedsRescue)
+		if needs == nil && !needsRescue {
+			return err
+		}
+		if route, err = o.reroute(ctx, c, s, wants{policy.NeedsRescue || needsRescue, slices.Concat(policy.Needs, needs)}); err != nil {
 			return err
 		}
 		rows, unmapped, err = write(route)
 	}
-	switch {
-	case err != nil:
-		return err
-	case unmapped:
+	if unmapped {
+		c.reportUnmapped(route)
 		c.addRow(o.index, Partial, route, rows)
-	default:
+	} else {
 		c.addRow(o.index, Written, route, rows)
 	}
 	return nil
 }
 
+func (o *tableOutput) reroute(ctx context.Context, c *Conversion, s *outputSchema, wanted wants) (*Route, error) {
+	return o.routeOrReject(ctx, c, s, func() (*Route, error) { return o.makeRoute(ctx, s, wanted) })
+}
+
 // makeRoute readies a schema's table, which may mean creating it or adding columns.
-func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, needsRescue bool) (*Route, error) {
+func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, wanted wants) (*Route, error) {
 	name, err := o.converter.source.TableFor(o.OutputSpec, s.topic.name, s.schema.Name())
 	if err != nil {
 		return nil, err
 	}
 	policy := o.policy
 	policy.Schemaless = s.schema.Learned()
-	policy.NeedsRescue = needsRescue
+	policy.OmitsKeys = s.schema.IsJSON()
+	policy.NeedsRescue = wanted.rescue
+	policy.Needs = wanted.columns
 	policy.PolicyTags = o.tagsIn(s)
 	if s.keyed != nil {
 		policy.PrimaryKey = s.keyed.PrimaryKey
 	}
 	prepared, err := o.prepareTable(ctx, o.converter.tables.Table(name), s, policy)
+	served := &o.converter.served[o.index]
+	if found, isConflict := errors.AsType[*layout.Conflict](err); isConflict && (!found.MayBeSetup || served.Load()) {
+		err = &conflict{hold: err}
+	}
 	if err != nil {
 		return nil, &OutputError{o.OutputSpec, name.String(), err}
 	}
@@ -92,6 +114,9 @@ func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, needsRescu
 	placement := layout.Placement{Binding: prepared.Binding, Layout: prepared.Stream.Layout()}
 	route := &Route{To: prepared.Stream, Output: o.OutputSpec, Table: prepared, plan: s.schema.Plan(placement, o.sight(s.view)), madeAt: time.Now()}
 	s.route.Store(route)
+	if s.keyed == nil || !s.keyed.Deletes {
+		served.Store(true)
+	}
 	o.converter.options.Observer.TableReadied(s.topic.name, route)
 	return route, nil
 }

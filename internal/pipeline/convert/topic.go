@@ -79,7 +79,8 @@ func (o *topicOutput) write(ctx context.Context, c *Conversion, _ Decision) (err
 	s := &c.writer.outputs[o.index]
 	route := s.route.Load()
 	if !o.isCurrent(route) {
-		if route, err = o.makeRoute(ctx, s); err != nil {
+		route, err = o.routeOrReject(ctx, c, s, func() (*Route, error) { return o.makeRoute(ctx, s) })
+		if err != nil {
 			return &OutputError{Output: o.OutputSpec, Err: err}
 		}
 	}
@@ -114,7 +115,7 @@ func (o *topicOutput) makeRoute(ctx context.Context, s *outputSchema) (*Route, e
 	}
 	if target == nil || err != nil {
 		if err := o.choose(ctx, []*outputSchema{s}, true); err != nil {
-			return nil, err
+			return nil, o.blame(ctx, s, err)
 		}
 		target = o.target.Load()
 		// A schema that this version no longer reads must not stand in the way of later ones.
@@ -133,6 +134,45 @@ func (o *topicOutput) makeRoute(ctx context.Context, s *outputSchema) (*Route, e
 	route := &Route{To: o.producer, Output: o.OutputSpec, target: target, projection: projection}
 	s.route.Store(route)
 	return route, nil
+}
+
+// blame makes a conflict of an objection to a schema, if the output is known to serve another.
+// An output that can read none of its topic's schemas is a mistake in the config, and holds.
+func (o *topicOutput) blame(ctx context.Context, s *outputSchema, objection error) error {
+	if fault.Of(objection).ID != fault.SchemaConflict {
+		return objection
+	}
+	if o.target.Load() == nil && !o.servesTopic(ctx, s.topic.name) {
+		return objection
+	}
+	return &conflict{hold: objection}
+}
+
+// servesTopic reports whether some version of the output's subject can read one of the newest versions of a topic's.
+// It is false where the registry cannot say.
+func (o *topicOutput) servesTopic(ctx context.Context, topic string) bool {
+	const newest = 10
+	source := o.converter.source
+	var schemas []*descriptor.Schema
+	numbers, _ := source.Schemas.Versions(ctx, topic+"-value")
+	for _, number := range numbers[max(len(numbers)-newest, 0):] {
+		if version, err := source.Schemas.Version(ctx, topic+"-value", number); err == nil {
+			usable, _ := version.Schemas()
+			schemas = append(schemas, usable...)
+		}
+	}
+	numbers, _ = source.TargetVersions(ctx, o.OutputSpec)
+	for _, number := range numbers[max(len(numbers)-newest, 0):] {
+		target, err := source.Target(ctx, o.OutputSpec, number)
+		reads := func(schema *descriptor.Schema) bool {
+			_, err := o.Project(KnownSchema{Schema: schema}, target)
+			return err == nil
+		}
+		if err == nil && slices.ContainsFunc(schemas, reads) {
+			return true
+		}
+	}
+	return false
 }
 
 // choose adopts the newest version that serves some schemas. It settles for one with hidden fields only if it must.
@@ -194,7 +234,7 @@ func (o *topicOutput) judge(target *descriptor.Target, schemas ...*outputSchema)
 	return hidden, nil
 }
 
-// holdFor makes a hold of an objection to a version, which is never a record's fault.
+// holdFor makes a hold of an objection to a version.
 func (o *topicOutput) holdFor(version int, objection error) error {
 	cause, remedy := fault.Explain(objection)
 	return fault.Hold(fault.Of(asForbidden(objection)).ID, fmt.Errorf("version %d of subject %s: %s", version, o.Subject, cause), remedy)

@@ -1,18 +1,16 @@
 package layout
 
 import (
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
 )
 
 const (
 	maxDescriptionLength = 1024
-	maxConflictsListed   = 10
 	// ownColumns keeps room under BigQuery's limit for metadata and rescued data.
 	ownColumns = 16
 )
@@ -22,9 +20,9 @@ var rescuedField = &model.Field{
 	Doc: "Data of the record that has no other column, by path.",
 }
 
-// Bind matches a record type to a table's columns by name, and says what the
-// table needs. With no existing columns it lays out a new table. The error is a
-// hold that names each field that cannot be written.
+// Bind matches a record type to a table's columns by name, and says what the table needs. With no
+// existing columns it lays out a new table. The error is a hold that names each field that cannot
+// be written. Its cause is a Conflict if only the record type is to blame.
 func Bind(record *model.Type, existing []*Column, policy Policy) (*Binding, error) {
 	b := &binder{policy: policy, mayGrow: policy.Evolve || len(existing) == 0, count: Count(existing), fed: map[*Column]bool{}}
 	b.Policy = policy
@@ -39,6 +37,7 @@ func Bind(record *model.Type, existing []*Column, policy Policy) (*Binding, erro
 	b.Record = b.bindRecord(record, root, policy.Metadata.reserved())
 	b.bindKey()
 	b.policy = Policy{} // the user's overrides and the column cap are for the record's fields alone
+	b.bindsOwn = true
 	if !policy.NoMetadata {
 		b.bindMetadata(root, policy.Metadata)
 	}
@@ -49,13 +48,12 @@ func Bind(record *model.Type, existing []*Column, policy Policy) (*Binding, erro
 	b.relaxUnfed(table, "")
 
 	if b.count > model.MaxColumns {
-		return nil, fault.Hold(fault.SchemaConflict,
-			fmt.Errorf("the table would have more than BigQuery's %d columns", model.MaxColumns),
+		b.objections = objections{blamesSetup: len(existing) == 0}
+		b.conflict(fmt.Sprintf("the table would have more than BigQuery's %d columns", model.MaxColumns),
 			"give large records the type JSON under columns.types")
 	}
-	if len(b.conflicts) > 0 {
-		listed := b.conflicts[:min(len(b.conflicts), maxConflictsListed)]
-		return nil, fault.Hold(fault.SchemaConflict, errors.New(strings.Join(listed, "; ")), b.remedy)
+	if err := b.err(); err != nil {
+		return nil, err
 	}
 	b.Columns = table.Fields
 	return &b.Binding, nil
@@ -63,13 +61,14 @@ func Bind(record *model.Type, existing []*Column, policy Policy) (*Binding, erro
 
 type binder struct {
 	Binding
-	policy    Policy
-	mayGrow   bool
-	count     int // of all columns
-	own       int // of the metadata and rescue columns that the table already has
-	fed       map[*Column]bool
-	conflicts []string
-	remedy    string
+	objections
+	policy  Policy
+	mayGrow bool
+	// bindsOwn is set once the record's fields are bound, and weir's own columns are next.
+	bindsOwn bool
+	count    int // of all columns
+	own      int // of the metadata and rescue columns that the table already has
+	fed      map[*Column]bool
 }
 
 // place pairs a record with its RECORD column, or the root record with the table.
@@ -79,6 +78,23 @@ type place struct {
 	fieldPath, columnPath string
 	// isNew marks a column that is being added, so its fields are not listed as separate changes.
 	isNew bool
+	// names are the column names that the record's fields have claimed.
+	names []string
+	// mayHaveWider has the lower-case names of the columns that seem to have been widened.
+	mayHaveWider map[string]bool
+	// policyTag is inherited from the column beside which this one, or a parent, was put.
+	policyTag string
+}
+
+// enter returns the place of a field whose column has a name.
+func (p place) enter(field *model.Field, name string, isNew bool) place {
+	return place{
+		ancestry:   p.ancestry.Enter(field.Type),
+		fieldPath:  model.Path(p.fieldPath, field.Name),
+		columnPath: model.Path(p.columnPath, name),
+		isNew:      isNew,
+		policyTag:  p.policyTag,
+	}
 }
 
 func (b *binder) bindRecord(record *model.Type, at place, reserved []string) []*Slot {
@@ -92,56 +108,144 @@ func (b *binder) bindRecord(record *model.Type, at place, reserved []string) []*
 	existing := make(map[string]*Column, len(at.column.Fields))
 	for _, column := range at.column.Fields {
 		existing[strings.ToLower(column.Name)] = column
+		// A widened column belongs to the field that outgrew its own, unless columns.rename points at it.
+		if column.Widened && !slices.ContainsFunc(slices.Collect(maps.Values(b.policy.Rename)), sameName(column.Name)) {
+			reserved = append(slices.Clip(reserved), column.Name)
+		}
+	}
+	at.mayHaveWider = widenedNames(at.column.Fields)
+	if b.policy.Schemaless {
+		at.names = shareNames(wanted, existing, reserved)
+	} else {
+		at.names = assignNames(wanted, at.column.Fields, reserved)
 	}
 	slots := make([]*Slot, len(record.Fields))
-	for i, name := range assignNames(wanted, at.column.Fields, reserved) {
+	for i, name := range at.names {
 		field := record.Fields[i]
 		// A record without fields has a BOOL column, which cannot become a RECORD when the record gains a field.
 		if flag := existing[strings.ToLower(name)]; flag != nil && flag.Type == Bool && !b.policy.Schemaless && at.ancestry.ColumnKind(field.Type) == model.Record {
 			name = withSuffix(name, field.Name+" fields")
 		}
 		slots[i] = b.bindField(field, i, name, existing[strings.ToLower(name)], at)
+		if b.policy.Schemaless && slots[i].Column != nil {
+			existing[strings.ToLower(name)] = slots[i].Column // another spelling may follow
+		}
+	}
+	if b.policy.Schemaless {
+		b.bindSpellings(slots, wanted, at)
 	}
 	return slots
 }
 
+// bindField binds a field to its column, which is nil if the table has none of that name yet.
 func (b *binder) bindField(field *model.Field, cell int, name string, column *Column, at place) *Slot {
-	slot := &Slot{Field: field, Cell: cell}
-	kind := at.ancestry.ColumnKind(field.Type)
-	inner := place{
-		ancestry:   at.ancestry.Enter(field.Type),
-		fieldPath:  model.Path(at.fieldPath, field.Name),
-		columnPath: model.Path(at.columnPath, name),
-		isNew:      column == nil,
-	}
-	requested, isRequested := b.policy.Types[inner.fieldPath]
-	slot.Guarded = len(b.policy.TagsOn(inner.fieldPath)) > 0
-
+	inner := at.enter(field, name, column == nil)
+	unbound := &Slot{Field: field, Cell: cell, Guarded: len(b.tagsAt(inner)) > 0}
 	if column == nil {
+		typ, isRequested := b.policy.Types[inner.fieldPath]
 		if !isRequested {
-			requested = naturalType(kind, field.Type)
+			typ = naturalType(at.ancestry.ColumnKind(field.Type), field.Type)
 		}
-		if requested == "" { // Beast's layout has no column for some records
-			return slot
+		if typ == "" { // Beast's layout has no column for some records
+			return unbound
 		}
-		column = b.add(field, name, requested, at)
+		column = b.add(field, name, typ, at)
 		if column == nil {
-			return slot
+			return unbound
 		}
 	}
-	if !b.accepts(field, kind, column, inner, isRequested && requested == column.Type) {
+	if !b.policy.Schemaless {
+		return b.bindDeclared(field, cell, column, at, inner)
+	}
+	// Each value is judged as it comes; only a column that weir cannot write at all is passed over.
+	if column.Type != JSON && fits[column.Type] == nil {
+		return unbound
+	}
+	slot := b.feed(field, cell, column, inner)
+	if column.Inferred && !column.Required && column.Type != Record && column.Type != JSON && b.mayWiden(inner.fieldPath) {
+		b.bindWiderValues(slot, InferredTypes, at)
+	}
+	return slot
+}
+
+// bindDeclared binds a field whose type a schema declares. inner is the field's own place.
+func (b *binder) bindDeclared(field *model.Field, cell int, column *Column, at, inner place) *Slot {
+	kind := at.ancestry.ColumnKind(field.Type)
+	fit := b.fitOf(field, kind, column)
+	if fit == always || fit != never && b.policy.Types[inner.fieldPath] == column.Type {
+		return b.feed(field, cell, column, inner)
+	}
+	natural := naturalType(kind, field.Type)
+	mayWiden := natural != "" && b.mayWiden(inner.fieldPath)
+	remedy := remedyFor(field, kind, column, inner, slices.Contains(b.policy.PrimaryKey, inner.fieldPath))
+	if mayWiden && outgrows(field, kind, column) {
+		if slot := b.bindWider(field, cell, column, natural, at); slot.Column != nil {
+			b.displace(column, at)
+			return slot
+		}
+		wider := Column{Type: natural, Repeated: column.Repeated}
+		remedy = fmt.Sprintf("add the column %s %s, or set evolve: true", model.Path(at.columnPath, widerName(column, natural, at)), wider.Describe())
+	}
+	have := kind.String()
+	if field.Repeated {
+		have = "list of " + have
+	}
+	describe := func(verb string) string {
+		return fmt.Sprintf("field %s (%s) %s column %s (%s)", inner.fieldPath, have, verb, inner.columnPath, column.Describe())
+	}
+	switch {
+	case fit == sometimes:
+		slot := b.feed(field, cell, column, inner)
+		if !mayWiden || !b.bindMisfits(slot, kind, at) {
+			b.Doubts = append(b.Doubts, describe("has values that may not fit"))
+		}
 		return slot
+	case b.bindsOwn:
+		b.misconfigured(describe("does not fit"), "weir fills a column of that name, so rename yours, set metadata.namespace, or name another table")
+	case inner.isNew:
+		b.misconfigured(describe("does not fit"), remedy)
+	case lacksUnit(field, kind, column):
+		b.suspectSetup(describe("does not fit"), remedy)
+	default:
+		b.conflict(describe("does not fit"), remedy)
 	}
+	b.fed[column] = true // one complaint about a column is enough
+	return &Slot{Field: field, Cell: cell, conflicts: true}
+}
+
+func lacksUnit(field *model.Field, kind model.Kind, column *Column) bool {
+	return isNumber(kind) && field.Repeated == column.Repeated && (column.Type == Timestamp || column.Type == DateTime)
+}
+
+// remedyFor says how a field that does not fit its column can be written after all.
+func remedyFor(field *model.Field, kind model.Kind, column *Column, at place, isKey bool) string {
+	switch {
+	case lacksUnit(field, kind, column):
+		return "say what the numbers count with columns.time_unit"
+	case at.isNew:
+		return "give the field another type under columns.types"
+	case isKey:
+		return "a column of the primary key cannot change, so name a new table"
+	}
+	// The new column gets the records of every version, and only JSON takes them all.
+	return fmt.Sprintf("give the field a new column that takes every version: set columns.rename: {%[1]s: %[2]s_json} and columns.types: {%[1]s: JSON}, with evolve: true; "+
+		"or change the column's type in BigQuery", at.fieldPath, column.Name)
+}
+
+// feed joins a field to a column that takes it. at is the field's own place.
+func (b *binder) feed(field *model.Field, cell int, column *Column, at place) *Slot {
+	slot := &Slot{Field: field, Cell: cell, Column: column, Guarded: len(b.tagsAt(at)) > 0}
 	b.fed[column] = true
-	if column.Required && field.Nullable && b.mayGrow {
-		b.relax(column, inner.columnPath)
+	// A default fills in for a key that JSON leaves out.
+	isFilled := column.HasDefault && b.policy.OmitsKeys && at.columnPath == column.Name
+	if column.Required && field.Nullable && b.mayGrow && !isFilled {
+		b.relax(column, at.columnPath)
 	}
-	slot.Column = column
-	inner.column = column
+	at.column = column
 	if column.Type == Record && field.Type.Kind == model.Record {
-		slot.Slots = b.bindRecord(field.Type, inner, nil)
+		slot.Slots = b.bindRecord(field.Type, at, nil)
 	} else if slot.Guarded {
-		b.tag(column, inner)
+		b.tag(column, at)
 	}
 	return slot
 }
@@ -151,8 +255,10 @@ func (b *binder) add(field *model.Field, name string, typ Type, at place) *Colum
 	if !b.mayGrow || b.count > model.MaxColumns {
 		return nil
 	}
+	path := model.Path(at.fieldPath, field.Name)
 	// A RECORD needs a field, so a new one gets its first even past MaxColumns.
-	if needsField := at.isNew && len(at.column.Fields) == 0; b.policy.Schemaless && !needsField && !slices.Contains(b.policy.PrimaryKey, model.Path(at.fieldPath, field.Name)) {
+	needsField := at.isNew && len(at.column.Fields) == 0
+	if b.policy.Schemaless && !needsField && !slices.Contains(b.policy.PrimaryKey, path) {
 		if b.count-b.own >= min(b.policy.MaxColumns, model.MaxColumns-ownColumns-model.MaxRecordLevels) {
 			return nil
 		}
@@ -162,41 +268,20 @@ func (b *binder) add(field *model.Field, name string, typ Type, at place) *Colum
 		doc = field.Type.Doc
 	}
 	column := &Column{Name: name, Type: typ, Repeated: field.Repeated, Description: truncate(doc, maxDescriptionLength)}
+	// A field that is moved from its own column to a JSON one may be a list in only some of its versions.
+	if _, isRenamed := b.policy.Rename[path]; isRenamed && typ == JSON && Find(at.column.Fields, MendName(field.Name)) != nil {
+		column.Repeated = false
+	}
+	if _, isRequested := b.policy.Types[path]; b.policy.Schemaless && !isRequested {
+		column.Inferred = true
+		column.Description = InferredDescription
+	}
 	at.column.Fields = append(at.column.Fields, column)
 	b.count++
 	if !at.isNew {
 		b.Changes = append(b.Changes, Change{Path: model.Path(at.columnPath, name), Column: column})
 	}
 	return column
-}
-
-func (b *binder) accepts(field *model.Field, kind model.Kind, column *Column, at place, requested bool) bool {
-	fit := b.fitOf(field, kind, column)
-	if b.policy.Schemaless {
-		// Each value is judged as it comes; only a column that weir cannot write at all is passed over.
-		return column.Type == JSON || fits[column.Type] != nil
-	}
-	if fit == always || (fit != never && requested) {
-		return true
-	}
-	have := kind.String()
-	if field.Repeated {
-		have = "list of " + have
-	}
-	describe := func(verb string) string {
-		return fmt.Sprintf("field %s (%s) %s column %s (%s)", at.fieldPath, have, verb, at.columnPath, column.Describe())
-	}
-	if fit == sometimes {
-		b.Doubts = append(b.Doubts, describe("has values that may not fit"))
-		return true
-	}
-	b.conflicts = append(b.conflicts, describe("does not fit"))
-	b.remedy = "give the field a new column with columns.rename, change the column's type in BigQuery, or undo the schema change"
-	if isNumber(kind) && (column.Type == Timestamp || column.Type == DateTime) {
-		b.remedy = "say what the numbers count with columns.time_unit"
-	}
-	b.fed[column] = true // one complaint about a column is enough
-	return false
 }
 
 func (b *binder) bindMetadata(at place, metadata Metadata) {
@@ -212,8 +297,7 @@ func (b *binder) bindMetadata(at place, metadata Metadata) {
 		}
 		b.fed[column] = true
 		if column.Type != Record || column.Repeated {
-			b.conflicts = append(b.conflicts, fmt.Sprintf("column %s is %s, so it cannot hold the metadata", column.Name, column.Describe()))
-			b.remedy = "choose another metadata.namespace"
+			b.misconfigured(fmt.Sprintf("column %s is %s, so it cannot hold the metadata", column.Name, column.Describe()), "choose another metadata.namespace")
 			return
 		}
 		b.Namespace = column
@@ -247,10 +331,8 @@ func (b *binder) relaxUnfed(parent *Column, parentPath string) {
 		case b.mayGrow:
 			b.relax(column, path)
 		default:
-			b.conflicts = append(b.conflicts, fmt.Sprintf("column %s is REQUIRED, and the records have no such field", path))
-			if b.remedy == "" {
-				b.remedy = "make the column NULLABLE, give it a default, or set evolve: true"
-			}
+			b.suspectSetup(fmt.Sprintf("column %s is REQUIRED, and the records have no such field", path),
+				"make the column NULLABLE, give it a default, or set evolve: true")
 		}
 	}
 }

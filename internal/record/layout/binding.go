@@ -40,6 +40,10 @@ type Policy struct {
 	PrimaryKey []string
 	// NeedsRescue asks for RescuedColumn in a table that exists without it.
 	NeedsRescue bool
+	// Needs asks for the columns that values have turned out to need.
+	Needs []Need
+	// OmitsKeys says that a record can leave a field out, which is not the same as giving it a null.
+	OmitsKeys bool
 }
 
 // Slot joins a field to its column.
@@ -55,6 +59,18 @@ type Slot struct {
 	IsKey bool
 	// Slots binds a record's fields, when the column is a RECORD.
 	Slots []*Slot
+
+	// WidensTo lists the types of column in which a value that does not fit Column may go. Wider binds those that the table has.
+	WidensTo []Type
+	Wider    []*Slot
+	// Spellings has the cells of the keys that share Column, if several do. The first that has a value takes it.
+	// If that is another key, this one's value goes to the column at SparePath, which Spare binds if the table has it.
+	Spellings []int
+	SparePath string
+	Spare     *Slot
+
+	// conflicts says that the field does not fit its column.
+	conflicts bool
 }
 
 // Binding says which column of one table each field of one writer schema goes to.
@@ -67,6 +83,10 @@ type Binding struct {
 	Unfilled []string
 	// Doubts describes the fields of which only some values will fit their columns.
 	Doubts []string
+	// Widened lists the fields that have a column beside their own.
+	Widened []Widening
+	// Displaced lists the columns with a default that must be NULL, since their fields go to wider ones.
+	Displaced []*Column
 
 	Record []*Slot
 	// Metadata is read from the metadata frame, and nests in Namespace if that is set.

@@ -22,18 +22,25 @@ func (l *Layout) HasChanges() bool { return slices.ContainsFunc(l.Columns, (*Col
 // bindKey finds the columns of the primary key's fields.
 func (b *binder) bindKey() {
 	for _, name := range b.Policy.PrimaryKey {
-		at := slices.IndexFunc(b.Record, func(s *Slot) bool { return s.Field.Name == name && s.Column != nil })
+		at := slices.IndexFunc(b.Record, func(s *Slot) bool { return s.Field.Name == name && (s.Column != nil || s.conflicts) })
 		if at < 0 {
-			b.conflicts = append(b.conflicts, fmt.Sprintf("the primary key's field %s is hidden, or has no column", name))
-			b.remedy = "let the output have the field or its hash, and give it a column"
+			b.misconfigured(fmt.Sprintf("the primary key's field %s is hidden, or has no column", name),
+				"let the output have the field or its hash, and give it a column")
 			continue
 		}
 		slot := b.Record[at]
-		if slot.Column.Repeated || !slices.Contains(keyTypes, slot.Column.Type) {
-			b.conflicts = append(b.conflicts, fmt.Sprintf("column %s is %s, and one of a primary key must be one of %v", slot.Column.Name, slot.Column.Describe(), keyTypes))
-			b.remedy = "choose another primary_key, or give the field another type under columns.types"
+		if slot.conflicts {
+			continue
 		}
-		slot.IsKey = true
+		if slot.Column.Repeated || !slices.Contains(keyTypes, slot.Column.Type) {
+			b.misconfigured(fmt.Sprintf("column %s is %s, and one of a primary key must be one of %v", slot.Column.Name, slot.Column.Describe(), keyTypes),
+				"choose another primary_key, or give the field another type under columns.types")
+		}
+		for _, spelling := range b.Record {
+			if spelling.Column == slot.Column {
+				spelling.IsKey = true
+			}
+		}
 		b.Key = append(b.Key, slot.Column.Name)
 	}
 }

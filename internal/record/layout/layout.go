@@ -9,7 +9,7 @@ import (
 // number is its position plus one. A layout is immutable, and grows by
 // appending, so a row made for one fits every later one of its line.
 //
-// Columns that no field feeds are left out, which lets their defaults apply.
+// Columns that no field has ever fed are left out, which lets their defaults apply. For the others, see Stated.
 type Layout struct {
 	// Generation counts the layouts that this one was extended from.
 	Generation int
@@ -23,7 +23,7 @@ type Placement struct {
 }
 
 // Extend returns a layout with every column that the binding feeds, which is l itself if it has them all.
-// If somebody has changed a column's type, the layout starts afresh, and earlier rows do not fit it.
+// If somebody has changed a column's type or given it a default, the layout starts afresh, and earlier rows do not fit it.
 func (l *Layout) Extend(binding *Binding) *Layout {
 	fed := binding.fedColumns()
 	if l == nil {
@@ -41,7 +41,7 @@ func (l *Layout) Extend(binding *Binding) *Layout {
 }
 
 func (b *Binding) fedColumns() []*Column {
-	columns := fedBy(b.Record)
+	columns := append(fedBy(b.Record), Clone(b.Displaced)...)
 	if b.Namespace == nil {
 		columns = append(columns, fedBy(b.Metadata)...)
 	} else if fields := fedBy(b.Metadata); len(fields) > 0 {
@@ -56,15 +56,25 @@ func (b *Binding) fedColumns() []*Column {
 	return columns
 }
 
+// fedBy returns each column that some slots feed, once, with only the fields that they feed.
 func fedBy(slots []*Slot) []*Column {
 	var columns []*Column
-	for _, slot := range slots {
-		if slot.Column == nil {
+	copies := map[*Column]*Column{}
+	inner := map[*Column][]*Slot{}
+	for queue := slices.Clone(slots); len(queue) > 0; queue = queue[1:] {
+		slot := queue[0]
+		if slot == nil || slot.Column == nil {
 			continue
 		}
-		column := *slot.Column
-		column.Fields = fedBy(slot.Slots)
-		columns = append(columns, &column)
+		if copies[slot.Column] == nil {
+			copies[slot.Column] = new(*slot.Column)
+			columns = append(columns, copies[slot.Column])
+		}
+		inner[slot.Column] = append(inner[slot.Column], slot.Slots...)
+		queue = append(append(queue, slot.Wider...), slot.Spare)
+	}
+	for column, copied := range copies {
+		copied.Fields = fedBy(inner[column])
 	}
 	return columns
 }
@@ -79,7 +89,8 @@ func merge(old, wanted []*Column) (merged []*Column, compatible bool) {
 			continue
 		}
 		grown := *old[i]
-		if grown.Fields, compatible = merge(grown.Fields, column.Fields); !compatible || grown.Type != column.Type || grown.Repeated != column.Repeated {
+		grown.Fields, compatible = merge(grown.Fields, column.Fields)
+		if !compatible || grown.Type != column.Type || grown.Repeated != column.Repeated || grown.HasDefault != column.HasDefault {
 			return nil, false
 		}
 		merged[i] = &grown

@@ -8,6 +8,9 @@ const RescuedColumn = "weir_rescued"
 // LoadTimeColumn is the metadata column that partitions a table by default.
 const LoadTimeColumn = "load_time"
 
+// LoadTimeDescription tells that column from a person's column of the same name.
+const LoadTimeDescription = "When weir made this row."
+
 // The cells of the frame that says where a record came from.
 const (
 	TopicCell = iota
@@ -30,7 +33,7 @@ var metadataFields = [MetadataCells]*model.Field{
 	PartitionCell: {Name: "message_partition", Type: model.Scalar(model.Int), Doc: "The Kafka partition of the record."},
 	OffsetCell:    {Name: "message_offset", Type: model.Scalar(model.Int), Doc: "The record's offset in its partition."},
 	TimestampCell: {Name: "message_timestamp", Type: model.Scalar(model.Timestamp), Nullable: true, Doc: "The record's Kafka timestamp."},
-	LoadTimeCell:  {Name: LoadTimeColumn, Type: model.Scalar(model.Timestamp), Doc: "When weir made this row."},
+	LoadTimeCell:  {Name: LoadTimeColumn, Type: model.Scalar(model.Timestamp), Doc: LoadTimeDescription},
 	KeyCell:       {Name: "message_key", Type: model.Scalar(model.Bytes), Nullable: true, Doc: "The record's key."},
 	HeadersCell: {Name: "message_headers", Repeated: true, Doc: "The record's headers, in order.", Type: &model.Type{
 		Kind: model.Record,

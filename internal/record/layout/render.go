@@ -15,9 +15,19 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// AppendJSON shows a row that weir made for this layout as a JSON object, with every column.
-func (l *Layout) AppendJSON(dst, row []byte) []byte { return appendRecord(dst, l.Columns, row) }
+// AppendJSON shows a row that weir made for this layout as a JSON object, with every column but those that it leaves to their defaults.
+func (l *Layout) AppendJSON(dst, row []byte) []byte {
+	preface, body := Stated(row)
+	columns := slices.Clone(l.Columns)
+	for position := range columns {
+		if l.takesDefault(preface, position) {
+			columns[position] = nil
+		}
+	}
+	return appendRecord(dst, columns, body)
+}
 
+// appendRecord passes over the columns that are nil.
 func appendRecord(dst []byte, columns []*Column, row []byte) []byte {
 	values := make([][][]byte, len(columns))
 	for len(row) > 0 {
@@ -27,8 +37,12 @@ func appendRecord(dst []byte, columns []*Column, row []byte) []byte {
 		row = row[tagSize+size:]
 	}
 	dst = append(dst, '{')
+	opened := len(dst)
 	for i, column := range columns {
-		if i > 0 {
+		if column == nil {
+			continue
+		}
+		if len(dst) > opened {
 			dst = append(dst, ',')
 		}
 		dst = append(tape.AppendQuoted(dst, column.Name), ':')

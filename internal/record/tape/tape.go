@@ -50,6 +50,12 @@ type Cell struct {
 	Buffer Buffer
 }
 
+// ExplicitNull is the null of a JSON key that is there. The cell of a key that is left out stays zero.
+var ExplicitNull = Cell{Word: 1}
+
+// IsAbsent reports a field of a JSON record whose key was left out.
+func (c Cell) IsAbsent() bool { return c.Kind == model.Null && c.Word == 0 }
+
 // Span returns a cell for buffer[start:end].
 func Span(kind model.Kind, buffer Buffer, start, end int) Cell {
 	return Cell{Kind: kind, Buffer: buffer, Word: uint64(start)<<32 | uint64(end)}
@@ -79,6 +85,13 @@ func (c Cell) Next() int { return int(c.Link) }
 // Len returns a list's length.
 func (c Cell) Len() int { return int(c.Link) }
 
+// Original is a JSON value as it was sent.
+type Original struct {
+	Text Cell
+	// Unmapped[From:To] has the members that came from within the value.
+	From, To int
+}
+
 // Tape is one decoded record. A frame is a run of cells, one for each field of a record. The root's
 // frame starts at cell 0, so no list element has that index.
 type Tape struct {
@@ -88,6 +101,8 @@ type Tape struct {
 	// Unmapped holds data that the schema has no field for, as the members of a
 	// JSON object without its braces.
 	Unmapped []byte
+	// Originals holds the text of some objects and arrays that were also taken apart, by their cells without a Link.
+	Originals map[Cell]Original
 	// Unknown reports that the record has fields that a newer schema might explain.
 	Unknown bool
 	// Boxed reports that the record is JSON but no object, so that all of it is in the field `value`.
@@ -108,6 +123,9 @@ func (t *Tape) Reset(record, constants []byte) {
 	t.Buffers[InScratch] = t.Buffers[InScratch][:0]
 	t.Buffers[InConstants] = constants
 	t.Unmapped = t.Unmapped[:0]
+	if len(t.Originals) > 0 {
+		clear(t.Originals)
+	}
 	t.Unknown = false
 	t.Boxed = false
 	t.Noting = false
@@ -116,7 +134,7 @@ func (t *Tape) Reset(record, constants []byte) {
 // Release drops the record, and any memory that an unusually large one left behind.
 func (t *Tape) Release() {
 	const keepBytes = 1 << 20
-	if cap(t.Cells)*16+cap(t.Buffers[InScratch])+cap(t.Unmapped) > keepBytes {
+	if cap(t.Cells)*16+cap(t.Buffers[InScratch])+cap(t.Unmapped)+len(t.Originals)*48 > keepBytes {
 		*t = Tape{}
 	}
 	t.Buffers[InRecord] = nil

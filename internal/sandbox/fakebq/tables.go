@@ -117,6 +117,7 @@ func (s *Server) checkColumns(t *schema.Table, sentPolicyTags bool) error {
 }
 
 func (s *Server) getTable(r restRequest) (any, error) {
+	s.stats.TableGets++
 	t, err := s.table(r.ref)
 	if err != nil {
 		return nil, err

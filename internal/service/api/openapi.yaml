@@ -230,6 +230,8 @@ components:
         buffered_bytes: {type: integer}
         outputs: {type: array, items: {type: string}}
         targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
+        conflicts: {type: array, items: {$ref: "#/components/schemas/BadRecords"}}
+        paths: {type: array, items: {$ref: "#/components/schemas/DivertedPath"}}
         troubles: {type: array, items: {$ref: "#/components/schemas/Trouble"}}
         topics: {type: array, items: {$ref: "#/components/schemas/Topic"}}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
@@ -413,6 +415,17 @@ components:
         output: {type: string}
         target: {type: string}
         steps: {type: array, items: {type: string}}
+    DivertedPath:
+      description: A path whose values, or some of them, do not go to a column of its own name.
+      type: object
+      required: [output, table, path, outcome, since]
+      properties:
+        output: {type: string}
+        table: {type: string}
+        path: {type: string}
+        outcome: {type: string, enum: [widened, rescued, dropped]}
+        column: {type: string}
+        since: {type: string, format: date-time}
     BadRecords:
       description: The records with one reason at one output.
       type: object

@@ -96,7 +96,7 @@ func (b *Buffered) Token() string {
 func (b *Buffered) Write(ctx context.Context, rows [][]byte) error {
 	b.mu.Lock()
 	b.broken = b.broken || (b.unanswered != nil && !sameRows(b.unanswered, rows))
-	carrier := b.carrier
+	carrier := b.carrier.variantFor(rows)
 	broken := b.broken
 	b.mu.Unlock()
 	if broken {

@@ -148,7 +148,7 @@ func (l *link) send(ctx context.Context, stream *Stream, rows [][]byte, options 
 		// here, because writers open one at a time and hundreds of tables may be waiting for their turn.
 		defer time.AfterFunc(l.client.patience, l.expire).Stop()
 	}
-	result, err := managed.AppendRows(ctx, rows, options...)
+	result, err := managed.AppendRows(ctx, withoutPrefaces(rows), options...)
 	if err != nil {
 		return nil, err
 	}
@@ -215,7 +215,7 @@ func (l *link) openLibrary(stream *Stream) (err error) {
 
 func (l *link) open(life context.Context, stream *Stream) (*managedwriter.ManagedStream, error) {
 	name := stream.table.name
-	options := []managedwriter.WriterOption{managedwriter.WithSchemaDescriptor(stream.layout.Descriptor()), managedwriter.WithTraceID("weir")}
+	options := []managedwriter.WriterOption{managedwriter.WithSchemaDescriptor(stream.layout.DescriptorFor(stream.preface)), managedwriter.WithTraceID("weir")}
 	if l.created == "" {
 		return l.library.NewManagedStream(life, append(options, managedwriter.WithType(managedwriter.DefaultStream),
 			managedwriter.WithDestinationTable(managedwriter.TableParentFromParts(name.Project, name.Dataset, name.Table)))...)

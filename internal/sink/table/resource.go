@@ -94,6 +94,7 @@ func (s Spec) resource(name Name, columns []*layout.Column) (*rest.Table, error)
 		TableReference: &rest.TableReference{ProjectId: name.Project, DatasetId: name.Dataset, TableId: name.Table},
 		Schema:         &rest.TableSchema{Fields: grow(nil, columns)},
 		Labels:         s.Labels,
+		Description:    createdByWeir,
 	}
 	for _, wanted := range s.ClusterBy {
 		column, err := topLevel(columns, wanted, "cluster_by", clusterTypes)

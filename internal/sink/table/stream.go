@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -33,10 +34,15 @@ type Stream struct {
 	// trusted says that the last Write succeeded. Only then do rows share a connection, because an error that ends one cannot be
 	// traced to its table. The rows that the stream carries for older layouts do not count, or they would hide a row that keeps failing.
 	trusted atomic.Bool
+	// whole and preface are set in a variant of a stream, which sends only the rows with that preface. A variant
+	// never shares a connection, because a shared one has a single writer for each table.
+	whole   *Stream
+	preface []byte
 
-	mu     sync.Mutex
-	own    []*link
-	busyAt time.Time
+	mu       sync.Mutex
+	variants map[string]*Stream
+	own      []*link
+	busyAt   time.Time
 	// failingSince is zero after a success.
 	failingSince time.Time
 }
@@ -63,6 +69,7 @@ func (s *Stream) Write(ctx context.Context, rows [][]byte) error {
 }
 
 func (s *Stream) write(ctx context.Context, rows [][]byte, trusted bool) error {
+	s = s.variantFor(rows)
 	size := sizeOf(rows)
 	if len(rows) == 1 && size > surelyLarge {
 		return overLimit(size)
@@ -134,7 +141,7 @@ func (s *Stream) pickLink(size int, trusted bool) *link {
 		l.retire()
 		return l
 	}
-	if trusted && time.Since(s.busyAt) > busyFor {
+	if trusted && s.whole == nil && time.Since(s.busyAt) > busyFor {
 		return s.table.client.sharedLink(s.changes)
 	}
 	s.own = slices.DeleteFunc(s.own, (*link).isRetired)
@@ -164,7 +171,7 @@ func (c *Client) sharedLink(changes bool) *link {
 func (s *Stream) succeeded(began time.Time) {
 	s.mu.Lock()
 	s.failingSince = time.Time{}
-	if time.Since(s.busyAt) > busyFor {
+	if s.whole == nil && time.Since(s.busyAt) > busyFor {
 		for _, l := range s.own {
 			l.retire()
 		}
@@ -181,7 +188,7 @@ func (s *Stream) prove(began time.Time) {
 	defer t.mu.Unlock()
 	t.storedAt = later(t.storedAt, began)
 	if t.newest != nil && t.newest.line == s.line && (t.proven == nil || t.proven.layout.Generation < s.layout.Generation) {
-		t.proven = s
+		t.proven = cmp.Or(s.whole, s)
 	}
 }
 
@@ -194,7 +201,7 @@ func (s *Stream) StoredSince(since time.Time) bool {
 	defer t.mu.Unlock()
 	isProven := t.proven != nil && t.proven.line == s.line && t.proven.layout.Generation >= s.layout.Generation
 	if !isProven {
-		t.doubted = s
+		t.doubted = cmp.Or(s.whole, s)
 	}
 	return isProven && t.storedAt.After(since)
 }

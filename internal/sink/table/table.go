@@ -79,6 +79,9 @@ func (p *Prepared) Current() bool {
 // Name returns the table's name.
 func (t *Table) Name() Name { return t.name }
 
+// Version changes whenever the table's columns are found to differ. It does no I/O.
+func (t *Table) Version() uint64 { return t.version.Load() }
+
 // Invalidate asks for the table to be read again before the next rows are made.
 func (t *Table) Invalidate() { t.outdated.Store(true) }
 
@@ -177,7 +180,7 @@ func (t *Table) remember(ctx context.Context, err error) error {
 }
 
 func (t *Table) adopt(resource *rest.Table, readAt time.Time) {
-	found := state{readAt: readAt, exists: resource != nil, columns: columnsOf(fieldsOf(resource))}
+	found := state{readAt: readAt, exists: resource != nil, columns: columnsWithOrigins(resource)}
 	if found.exists {
 		found.createdAt = time.UnixMilli(resource.CreationTime)
 		found.labels = resource.Labels

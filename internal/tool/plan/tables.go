@@ -66,7 +66,7 @@ func Tables(ctx context.Context, d *convert.Definition, tables *table.Client) ([
 	if len(p.outputs) == 0 {
 		return nil, nil
 	}
-	p.converter = convert.New(d.Source, p.outputs, tables, convert.Options{Observer: p})
+	p.converter = convert.New(d.Source, p.outputs, tables, convert.Options{Observer: p, HoldsConflicts: true})
 	topics, err := d.Topics(ctx)
 	if err != nil {
 		return nil, err

@@ -33,6 +33,7 @@ export function draw(view, p) {
     h('div.pair',
       section(status.outputs.length ? 'Dead letters' : 'Bad records', thisPod, deadLetters(view, p.bad_records, activity?.dead_letters_go_to)),
       section('Schema changes', `made by ${thisPod}`, pending(activity) ?? schemaChanges(view, activity.schema_changes))),
+    status.paths && section('Widened and rescued', thisPod, paths(view, status.paths)),
     qualitySections(view, p),
     columnSection(view, p),
   ];
@@ -95,4 +96,12 @@ function schemaChanges(view, changes) {
     ['Change', (c) => [c.steps.map((step) => h('div', step)), h('small', c.target)], 'long'],
     ['When', (c) => clock(c.time), 'number'],
   ], 5);
+}
+
+function paths(view, list) {
+  return table(view, 'Widened and rescued', list, [
+    ['Path', (p) => [h('code', p.path), h('small', p.table)], 'long'],
+    ['Its values are', (p) => (p.column ? [`${p.outcome} to `, h('code', p.column)] : p.outcome), 'long'],
+    ['Since', (p) => clock(p.since), 'number'],
+  ], 8);
 }
