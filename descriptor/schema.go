@@ -49,6 +49,9 @@ func (s *Schema) Type() *model.Type {
 	return s.compiled.Type()
 }
 
+// FromRegistry reports whether the last record named a schema in the registry.
+func (d *Decoder) FromRegistry() bool { return d.frame != nil }
+
 // SchemaName says, for a message, where the schema of the last record came from.
 func (d *Decoder) SchemaName() string {
 	switch {

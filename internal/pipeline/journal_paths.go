@@ -10,8 +10,8 @@ import (
 	"github.com/weir/weir/internal/record/layout"
 )
 
-// keptPaths bounds the paths of each outcome that a pipeline names, since keys can be data.
-const keptPaths = 200
+// keptPaths bounds the paths of each outcome that a pipeline names, with digits and without, since keys can be data.
+const keptPaths = 100
 
 // DivertedPath is a path whose values, or some of them, do not go to a column of its own name.
 type DivertedPath struct {
@@ -52,7 +52,7 @@ func (j *journal) divert(route *convert.Route, path DivertedPath, message string
 		if known == path {
 			return
 		}
-		if known.Outcome == path.Outcome {
+		if known.Outcome == path.Outcome && convert.MayHoldID([]byte(known.Path)) == convert.MayHoldID([]byte(path.Path)) {
 			alike++
 		}
 	}

@@ -133,3 +133,15 @@ func TestAStrayNumberForATimeIsADeadLetterOnceAnotherSchemaHasFitted(t *testing.
 	w.expectRows("events", line)
 	w.expectLetters("columns.time_unit")
 }
+
+func TestAStrayThatComesFirstDoesNotGiveTheTableItsColumns(t *testing.T) {
+	in(t, registrable, func(w *world, f format) {
+		root := event(id, integer.called("amount"))
+		w.registerAs("events-value", f, root)
+		const line = `{"id":1,"amount":1}`
+		w.sendInOrder(w.encode(f, event(id, list(integer.called("amount"))), `{"id":9,"amount":[1]}`)[0], w.encode(f, root, line)[0])
+		w.drain(events(f, "", ""))
+		w.expectRows("events", line)
+		w.expectLetters("as version 1 of events-value would create it: field amount (list of integer)")
+	})
+}

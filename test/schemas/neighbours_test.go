@@ -95,3 +95,14 @@ func TestKeysThatAreDataDoNotUseUpTheColumns(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUpsertGetsTheDefaultOfAKeyThatItLeavesOut(t *testing.T) {
+	w := newWorld(t)
+	config := events(schemaless, "", "mode: upsert, primary_key: [id]")
+	w.sendInOrder([]byte(`{"id":1,"tier":"gold"}`), []byte(`{"id":2,"tier":"gold"}`))
+	w.drain(config)
+	w.withDefault(1, "'basic'")
+	w.sendInOrder([]byte(`{"id":1,"tier":"silver"}`), []byte(`{"id":1}`), []byte(`{"id":2}`), []byte(`{"id":2,"tier":null}`))
+	w.drain(config)
+	w.expectRows("events", `{"id":1,"tier":"basic"}`, `{"id":2}`)
+}

@@ -2,6 +2,7 @@ package schemas
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	rest "google.golang.org/api/bigquery/v2"
@@ -137,4 +138,16 @@ func TestWithoutEvolveTheRemedyNamesTheWiderColumn(t *testing.T) {
 	})
 	w.catchUp()
 	w.expectRows("events", `{"amount_float64":0.5}`)
+}
+
+func TestAFloodOfKeysNeitherHidesARescuedPathNorPutsAnAddressInTheStatus(t *testing.T) {
+	w := newWorld(t)
+	w.createTable("events", "price INTEGER", "by RECORD", "by.a INTEGER", "weir_rescued JSON")
+	flood := `{"by":{"ann.lee@example.com":1,` + strings.Join(numbered(`"u%d":1`, 0, 600), ",") + `}}`
+	w.sendInOrder([]byte(flood), []byte(`{"price":0.5}`))
+	status := w.reported(w.drain(events(schemaless, "", "evolve: false")))
+	w.expectMentions(status, `"path":"price","outcome":"rescued"`, `"path":"by.*"`)
+	if strings.Contains(status, "ann") || strings.Count(status, `"path"`) > 110 {
+		t.Error(status)
+	}
 }

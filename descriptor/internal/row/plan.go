@@ -133,7 +133,7 @@ func compile(slots []*layout.Slot, columns []*layout.Column, parent *step) []ste
 		s.required = slot.Column.Required || slot.IsKey
 		s.detours = compileDetours(slot, columns, parent)
 		// The first spelling takes the column whenever it has a value, so it can go the fast way.
-		s.isShared = slot.Spellings != nil && (slot.Spellings[0] != slot.Cell || s.required)
+		s.isShared = len(slot.Spellings) > 0 && (slot.Spellings[0] != slot.Cell || s.required)
 		if !slot.Column.Repeated && !s.isShared {
 			plain := plainCopies[slot.Column.Type]
 			s.kind = plain.kind

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/support/backoff"
 )
 
@@ -56,4 +60,56 @@ func rejection(c *Conversion, found *conflict) error {
 		Class: fault.BadRecord, ID: fault.SchemaConflict,
 		Cause: fmt.Errorf("%s does not fit the output: %s", c.decoder.SchemaName(), cause), Remedy: remedy,
 	}
+}
+
+// refuseStrayFounder returns a conflict if the present record would create its table, is of another subject than its
+// topic's, and would not fit the table that the topic's own schema makes. Otherwise all later records would be the bad ones.
+func (o *tableOutput) refuseStrayFounder(ctx context.Context, c *Conversion) error {
+	if c.schema == nil || !c.decoder.FromRegistry() || o.RoutesByType() {
+		return nil
+	}
+	name, err := o.converter.source.TableFor(o.OutputSpec, c.Topic, "")
+	if err != nil {
+		return err
+	}
+	t := o.converter.tables.Table(name)
+	// A table that is known to exist is not read again.
+	exists, err := t.Exists(ctx, time.Time{})
+	if err == nil && !exists {
+		exists, err = t.Exists(ctx, c.Received)
+	}
+	if err != nil {
+		return &OutputError{o.OutputSpec, name.String(), err}
+	}
+	if exists {
+		return nil
+	}
+	// Where the registry does not say what the topic's schema is, the record's own has to do.
+	versions, _ := o.converter.source.Registered(ctx, c.Topic)
+	if slices.ContainsFunc(versions, func(version KnownSchema) bool { return version.Schema == c.schema }) {
+		return nil
+	}
+	versions = slices.DeleteFunc(versions, func(version KnownSchema) bool { return version.Secondary })
+	if len(versions) == 0 {
+		return nil
+	}
+	latest := versions[len(versions)-1]
+	if found := o.conflictBetween(latest, c.schema); found != nil {
+		cause := fmt.Errorf("table %s, as %s would create it: %w", name, latest.Origin, found)
+		remedy := "create the table with the columns that you want, or register the schema under the topic's subject"
+		return &OutputError{o.OutputSpec, name.String(), &conflict{hold: fault.Hold(fault.SchemaConflict, cause, remedy)}}
+	}
+	return nil
+}
+
+// conflictBetween says why a schema would not fit the table that another creates, or returns nil.
+func (o *tableOutput) conflictBetween(founder KnownSchema, other *descriptor.Schema) *layout.Conflict {
+	seen := func(known KnownSchema) *model.Type { return o.View(known).Type(o.Sees(known.Schema).Type()) }
+	founded, _ := layout.Bind(seen(founder), nil, o.policy)
+	if founded == nil {
+		return nil
+	}
+	_, err := layout.Bind(seen(KnownSchema{Schema: other}), founded.Columns, o.policy)
+	found, _ := errors.AsType[*layout.Conflict](err)
+	return found
 }

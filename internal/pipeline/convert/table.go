@@ -82,7 +82,12 @@ func (o *tableOutput) addRow(ctx context.Context, c *Conversion, s *outputSchema
 }
 
 func (o *tableOutput) reroute(ctx context.Context, c *Conversion, s *outputSchema, wanted wants) (*Route, error) {
-	return o.routeOrReject(ctx, c, s, func() (*Route, error) { return o.makeRoute(ctx, s, wanted) })
+	return o.routeOrReject(ctx, c, s, func() (*Route, error) {
+		if err := o.refuseStrayFounder(ctx, c); err != nil {
+			return nil, err
+		}
+		return o.makeRoute(ctx, s, wanted)
+	})
 }
 
 // makeRoute readies a schema's table, which may mean creating it or adding columns.
