@@ -216,6 +216,7 @@ func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error
 func (w *Writer) appendList(dst []byte, s *step, list tape.Cell) ([]byte, error) {
 	depth := len(w.indexes)
 	var leftOut error // why the row lacks an element
+	rescuedBefore := len(w.rescued)
 	w.indexes = append(w.indexes, 0)
 	var err error
 	for at := list.First(); at != 0 && err == nil; w.indexes[depth]++ {
@@ -242,6 +243,7 @@ func (w *Writer) appendList(dst []byte, s *step, list tape.Cell) ([]byte, error)
 	}
 	w.indexes = w.indexes[:depth]
 	if leftOut != nil && err == nil {
+		w.rescued = w.rescued[:rescuedBefore] // the whole list has what was rescued from its elements
 		w.unmap(s, list, leftOut)
 	}
 	return dst, err
