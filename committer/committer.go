@@ -32,8 +32,17 @@ type Partition struct {
 	Topic   string
 	Number  int32
 	TopicID [16]byte
+	// Cluster is the id of the topic's cluster.
+	Cluster string
+	// Count is how many partitions the topic had when this one was assigned.
+	Count int32
 	// Member is the group member to which it was assigned.
 	Member string
+}
+
+// Metadata returns that of a plain commit of the partition.
+func (p Partition) Metadata(memo Memo) Metadata {
+	return Metadata{TopicID: p.TopicID, Cluster: p.Cluster, Partitions: p.Count, Memo: memo}
 }
 
 // Commit is one partition's entry in a commit request.
@@ -70,6 +79,7 @@ type Config struct {
 // Committer commits the safe offsets of the partitions that it owns.
 type Committer struct {
 	config Config
+	hurry  chan struct{}
 	// commitLock is held for the whole of a commit. Giving up a partition waits for it, so that no commit
 	// for that partition can be stamped with a later generation.
 	commitLock chan struct{}
@@ -100,7 +110,7 @@ func New(config Config) *Committer {
 	if config.OnStop == nil {
 		config.OnStop = func(error) {}
 	}
-	c := &Committer{config: config, commitLock: make(chan struct{}, 1), slots: make(chan struct{}, publishers), ledgers: map[*Ledger]struct{}{}}
+	c := &Committer{config: config, hurry: make(chan struct{}, 1), commitLock: make(chan struct{}, 1), slots: make(chan struct{}, publishers), ledgers: map[*Ledger]struct{}{}}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c
 }
@@ -142,6 +152,7 @@ func (c *Committer) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		case <-c.hurry:
 		}
 		err := c.Flush(ctx)
 		if ctx.Err() == nil {
@@ -180,6 +191,14 @@ func (c *Committer) Flush(ctx context.Context) error {
 	return err
 }
 
+// Hurry has Run commit now, without waiting for the interval to end.
+func (c *Committer) Hurry() {
+	select {
+	case c.hurry <- struct{}{}:
+	default:
+	}
+}
+
 func (c *Committer) commit(ctx context.Context, ledgers []*Ledger) error {
 	var commits []Commit
 	var proposals []proposal
@@ -187,7 +206,9 @@ func (c *Committer) commit(ctx context.Context, ledgers []*Ledger) error {
 	now := time.Now()
 	for _, l := range ledgers {
 		if p, due := l.due(now); due {
-			commits = append(commits, Commit{l.partition, p.at, Metadata{TopicID: l.partition.TopicID, Intent: p.intent}.String()})
+			metadata := l.partition.Metadata(p.at.Memo)
+			metadata.Intent = p.intent
+			commits = append(commits, Commit{l.partition, p.at, metadata.String()})
 			proposals = append(proposals, p)
 			owners = append(owners, l)
 		}

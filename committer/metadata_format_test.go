@@ -75,7 +75,7 @@ func TestForeignMetadataSaysNothing(t *testing.T) {
 }
 
 func TestALaterFormatIsKnownAsSuchAndNotRead(t *testing.T) {
-	for _, text := range []string{"weir2", "weir10 " + storedTopic + " " + storedIntent} {
+	for _, text := range []string{"weir3", "weir10 " + storedTopic + " " + storedIntent} {
 		wantMetadata(t, text, 40, committer.Metadata{Newer: true})
 	}
 }

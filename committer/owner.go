@@ -68,7 +68,7 @@ func (p proposal) halts(err error, exactlyOnce bool) bool {
 }
 
 func newOwner(start Position, stored bool, inherited *Intent) *owner {
-	o := &owner{tracker: tracker{safe: start}, visible: start, stored: Position{-1, -1}, intent: inherited, takingOver: inherited != nil}
+	o := &owner{tracker: tracker{safe: start}, visible: start, stored: Position{Offset: -1, LeaderEpoch: -1}, intent: inherited, takingOver: inherited != nil}
 	if stored {
 		o.stored = start
 		o.storedPlain = inherited == nil

@@ -24,7 +24,7 @@ func (r *record) before(p Position) bool {
 	return r.offset < p.Offset && (p.LeaderEpoch < 0 || r.epoch <= p.LeaderEpoch)
 }
 
-func (r *record) after() Position { return Position{r.offset + 1, r.epoch} }
+func (r *record) after() Position { return Position{Offset: r.offset + 1, LeaderEpoch: r.epoch} }
 
 // kafkaLog is one partition.
 type kafkaLog struct {
@@ -65,7 +65,7 @@ func (l *kafkaLog) diverged(p Position) (Position, bool) {
 	if p.LeaderEpoch < 0 || int(p.LeaderEpoch) == len(l.epochEnds) || p.Offset <= l.epochEnds[p.LeaderEpoch] {
 		return p, false
 	}
-	return Position{l.epochEnds[p.LeaderEpoch], p.LeaderEpoch}, true
+	return Position{Offset: l.epochEnds[p.LeaderEpoch], LeaderEpoch: p.LeaderEpoch}, true
 }
 
 type storedCommit struct {

@@ -64,7 +64,7 @@ func (a *assignment) held() bool { return a.assignment == a }
 
 func (a *assignment) begin(stored *storedCommit) {
 	a.w.note("%v: fetched %v", a, stored)
-	a.next = Position{0, -1}
+	a.next = Position{LeaderEpoch: -1}
 	if stored != nil {
 		a.next = stored.at
 		a.inherited = ParseMetadata(stored.metadata, stored.at.Offset).Intent

@@ -7,6 +7,8 @@ import "fmt"
 type Position struct {
 	Offset      int64
 	LeaderEpoch int32
+	// Memo is about the records before the offset.
+	Memo Memo
 }
 
 // tracker finds the safe offset of one partition. Batches are added in order and finish in any order,

@@ -12,8 +12,10 @@ import (
 
 // topicInfo is what a broker says of a topic.
 type topicInfo struct {
-	id  [16]byte
-	err error
+	id [16]byte
+	// cluster is the id of the cluster that it is in.
+	cluster string
+	err     error
 	// leaders holds each partition's leader, by partition number.
 	leaders map[int32]int32
 }
@@ -34,6 +36,9 @@ func (s *session) describe(ctx context.Context, topics []string) (map[string]top
 			continue
 		}
 		info := topicInfo{id: topic.TopicID, err: kerr.ErrorForCode(topic.ErrorCode), leaders: map[int32]int32{}}
+		if response.ClusterID != nil {
+			info.cluster = *response.ClusterID
+		}
 		for _, partition := range topic.Partitions {
 			info.leaders[partition.Partition] = partition.Leader
 		}

@@ -26,12 +26,16 @@ type Batch struct {
 	Allowance int
 	// Replay, if set, restricts where these records are to be delivered.
 	Replay *committer.Replay
+	// Memo is about the partition's records before these. A handler that keeps one must bring it up to date
+	// with the records that it takes, before it calls Take. It is committed with their offsets.
+	Memo committer.Memo
 	// Assignment is the same for all batches of one assignment of the partition, and ends with it.
 	Assignment context.Context
 
 	partition   *partition
 	queued      *queuedBatch
 	reservation *reservation
+	offeredMemo committer.Memo
 	taken       bool
 }
 
@@ -49,7 +53,12 @@ func (b *Batch) Take(n, rowBytes int) *Ticket {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	ticket.ack = p.ledger.Track(q.after(n), q.oldest())
+	isCut := p.memo != b.offeredMemo
+	p.memo = b.Memo
+	if isCut { // the log was cut back while the handler had the batch
+		p.forgetOffsets()
+	}
+	ticket.ack = p.ledger.Track(p.withMemo(q.after(n)), q.oldest())
 	p.open++
 	q.tickets++
 	p.parked = false
@@ -110,9 +119,9 @@ func (t *Ticket) Finish(appended ...committer.Mark) {
 }
 
 // Advance says what Finish does, but only of the records up to and including last, and leaves the ticket open.
-// The marks of each call, and those of Finish, count from the ticket's first record.
-func (t *Ticket) Advance(last *Record, appended ...committer.Mark) {
-	t.ack.Advance(committer.Position{Offset: last.Offset + 1, LeaderEpoch: last.LeaderEpoch}, appended...)
+// The memo is the partition's after last. The marks of each call, and those of Finish, count from the ticket's first record.
+func (t *Ticket) Advance(last *Record, memo committer.Memo, appended ...committer.Mark) {
+	t.ack.Advance(committer.Position{Offset: last.Offset + 1, LeaderEpoch: last.LeaderEpoch, Memo: memo}, appended...)
 }
 
 // Abandon hands the records back, to be read again. If the partition is not being

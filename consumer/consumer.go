@@ -57,6 +57,10 @@ type Config struct {
 
 	Start     StartMode
 	StartTime time.Time
+	// Trace, if set, is asked about a topic for which the group lacks offsets, to tell a first run from offsets that were lost.
+	Trace func(ctx context.Context, topic string, topicID [16]byte) (Trace, error)
+	// CompleteMemo, if set, may add to the memo with which a partition begins. It must not block.
+	CompleteMemo func(committer.Memo) committer.Memo
 	// HoldOnGap holds a partition whose unread records were deleted, instead of going on.
 	HoldOnGap bool
 	// UntilCaughtUp ends Run once the group has committed the end offsets seen at its start.
@@ -95,6 +99,8 @@ type Consumer struct {
 	// census is nil until Kafka has first answered.
 	census  atomic.Pointer[census]
 	session atomic.Pointer[session]
+	// knownAtStart is from the group's commits as Run first found them.
+	knownAtStart atomic.Pointer[knownPartitions]
 	// beat is when the poll loop last came round, in Unix nanoseconds.
 	beat atomic.Int64
 

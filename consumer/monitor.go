@@ -28,6 +28,9 @@ type survey struct {
 
 type logState struct {
 	topicID [16]byte
+	cluster string
+	// partitions is how many the topic has.
+	partitions int32
 	// end is the last stable offset.
 	start, end, highWatermark int64
 	// atStartTime is the first offset from the config's start time on, or -1 if it was not asked for.
@@ -36,12 +39,20 @@ type logState struct {
 	emptyFrom, emptyTo int64
 	// epochEnd is where an inherited intent's leader epoch ends. It is set only for a take-over that waits for it.
 	epochEnd *committer.Position
+	// trace is set for a partition that has no offset, once it is known why.
+	trace *traceAnswer
 }
 
 // monitor surveys the logs on its own goroutine, because the poll loop must never wait for a broker.
 func (s *session) monitor() {
 	missing := map[string]bool{}
 	for failures := 0; ; {
+		// Joining the group reports whatever makes this fail.
+		if s.knownAtStart.Load() == nil {
+			if known, err := s.fetchKnownPartitions(); err == nil {
+				s.knownAtStart.Store(&known)
+			}
+		}
 		var err error
 		if s.census.Load() == nil {
 			err = s.takeCensus()
@@ -91,6 +102,7 @@ func (s *session) survey(missing map[string]bool) error {
 	times, timesErr := s.listOffsets(s.ctx, timed, mark{max(s.config.StartTime.UnixMilli(), 0), stableEnd.isolation})
 
 	probed := false
+	asked := &traces{session: s, byTopic: map[string]traceAnswer{}}
 	for _, p := range partitions {
 		start, hasStart := starts[p.partitionKey]
 		end, hasEnd := ends[p.partitionKey]
@@ -98,7 +110,11 @@ func (s *session) survey(missing map[string]bool) error {
 		if !hasStart || !hasEnd || !hasHigh {
 			continue
 		}
-		log := logState{topicID: topics[p.topic].id, start: start, end: end, highWatermark: high, atStartTime: -1}
+		topic := topics[p.topic]
+		log := logState{topicID: topic.id, cluster: topic.cluster, partitions: int32(len(topic.leaders)), start: start, end: end, highWatermark: high, atStartTime: -1}
+		if p.needsTrace() {
+			log.trace = asked.of(p.partitionKey, topic.id)
+		}
 		if offset, listed := times[p.partitionKey]; listed {
 			log.atStartTime = offset
 			if offset < 0 {
@@ -107,7 +123,7 @@ func (s *session) survey(missing map[string]bool) error {
 		}
 		if next, short := p.idleShortOf(end); short && !s.memory.queuesFull() && (!probed || time.Since(found.began) < surveyEvery) {
 			log.emptyFrom = next
-			log.emptyTo = s.probe(s.ctx, p.partitionKey, topics[p.topic], next)
+			log.emptyTo = s.probe(s.ctx, p.partitionKey, topic, next)
 			probed = true
 		}
 		var failed error

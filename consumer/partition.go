@@ -36,6 +36,8 @@ type partition struct {
 	stored   committer.Position
 	metadata committer.Metadata
 	topicID  [16]byte
+	// memo is about the records that were taken, and before the first, about those below the commit.
+	memo committer.Memo
 	// member is the id of the group member that was assigned the partition.
 	member string
 	// takingOver is set while the ledger carries out the previous owner's intent. Nothing may be read meanwhile.
@@ -69,6 +71,12 @@ func newPartition(s *session, key partitionKey, stored committer.Position, metad
 	p.ctx, p.abandon = context.WithCancel(context.Background())
 	p.taking, p.stopTaking = context.WithCancel(s.ctx)
 	return p
+}
+
+// withMemo completes a position that follows the records which were taken. It needs p.mu held.
+func (p *partition) withMemo(position committer.Position) committer.Position {
+	position.Memo = p.memo
+	return position
 }
 
 func (p *partition) concern(activity string) concern { return concern{activity, p.topic, p.number} }
@@ -133,7 +141,7 @@ func (p *partition) head() *queuedBatch {
 		if len(q.records) > 0 {
 			return q
 		}
-		p.ledger.Track(q.after(0), q.received).Finish()
+		p.ledger.Track(p.withMemo(q.after(0)), q.received).Finish()
 		p.pop()
 	}
 	return nil
@@ -171,7 +179,7 @@ func (p *partition) newBatch(q *queuedBatch, reserved *reservation, allowance in
 	replay, count := p.replayOf(q.records)
 	return &Batch{
 		Topic: p.topic, Partition: p.number, TopicID: p.topicID, Records: q.records[:count], Received: q.received, Allowance: allowance,
-		Replay: replay, Assignment: p.ctx, partition: p, queued: q, reservation: reserved,
+		Replay: replay, Memo: p.memo, offeredMemo: p.memo, Assignment: p.ctx, partition: p, queued: q, reservation: reserved,
 	}
 }
 

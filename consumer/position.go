@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -73,59 +72,4 @@ func (p *partition) passGap(logStart int64) bool {
 	p.emit(Gap, p.next.Offset, logStart)
 	p.skipTo(logStart)
 	return true
-}
-
-// begin opens the ledger at the group's offset, or where the config says to start.
-func (p *partition) begin(log logState) error {
-	kind := Started
-	switch {
-	case p.metadata.Newer:
-		return fault.Hold(fault.NewerFormat, errors.New("a later version of weir made the group's commit, and reading on from it could repeat or lose rows"),
-			"run that version, or set the group's offset while weir is stopped")
-	case p.stored.Offset >= 0 && isAnother(p.metadata.TopicID, log.topicID):
-		kind = Recreated
-		p.next = committer.Position{Offset: log.start, LeaderEpoch: -1}
-		p.mustSeek = true
-	case p.stored.Offset < 0:
-		offset, err := p.firstOffset(log)
-		if err != nil || offset < 0 {
-			return err
-		}
-		kind = StartedFresh
-		p.next = committer.Position{Offset: offset, LeaderEpoch: -1}
-		p.mustSeek = true
-	}
-	p.topicID = log.topicID
-	name := committer.Partition{Topic: p.topic, Number: p.number, TopicID: p.topicID, Member: p.member}
-	if intent := p.metadata.Intent; intent != nil {
-		if kind == Recreated { // its rows are still owed, but its offsets are the old topic's
-			intent = &committer.Intent{From: p.next.Offset, Next: p.next, Streams: intent.Streams}
-			p.emit(Recreated, 0, p.next.Offset)
-		}
-		p.takeOver(name, *intent)
-		return nil
-	}
-	p.ledger = p.session.committer.Own(name, p.next, kind == Started && p.next == p.stored)
-	p.emit(kind, log.start, p.next.Offset)
-	return nil
-}
-
-// firstOffset returns where Config.Start says to begin, or a negative offset if that is not known yet.
-func (p *partition) firstOffset(log logState) (int64, error) {
-	switch p.session.config.Start {
-	case Latest:
-		census := p.session.census.Load()
-		if census == nil {
-			return -1, nil
-		}
-		if end, existed := census.ends[p.partitionKey]; existed && census.ids[p.topic] == log.topicID {
-			return max(end, log.start), nil
-		}
-	case AtTime:
-		return log.atStartTime, nil
-	case CommittedOnly:
-		return -1, fault.Hold(fault.NoOffset, errors.New("the group has no offset for this partition, and start is committed"),
-			"set the group's offset while weir is stopped, or choose another start")
-	}
-	return log.start, nil
 }

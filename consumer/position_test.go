@@ -213,7 +213,7 @@ func TestACommitThatOutlivedItsTopicIsNotAppliedAfterARestart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 1)
 			w.produce(0, 8)
-			w.commit(offset, 0, committer.Metadata{TopicID: [16]byte{1}}.String())
+			w.commit(offset, 0, committer.Metadata{TopicID: [16]byte{1}, Cluster: "kfake"}.String())
 			m := w.join(consumer.Config{UntilCaughtUp: true}, finishing)
 			w.must(m.wait())
 			m.expectTaken(0, run(0, 8))

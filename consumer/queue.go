@@ -105,8 +105,14 @@ func (p *partition) rewind(to committer.Position) {
 		}
 	}
 	if p.ledger != nil {
-		p.ledger.Rewind(to)
+		p.rewindLedger(to)
 	}
+}
+
+// rewindLedger has commits go back to where a log was cut.
+func (p *partition) rewindLedger(to committer.Position) {
+	p.forgetOffsets()
+	p.ledger.Rewind(p.withMemo(to))
 }
 
 func (p *partition) shouldPark() bool {

@@ -45,10 +45,13 @@ func (s *session) steer(now time.Time) (quiet bool) {
 	pause := map[string][]int32{}
 	resume := map[string][]int32{}
 	seek := map[string]map[int32]kgo.EpochOffset{}
+	anyFresh := false
 	for _, p := range s.assigned() {
 		p.mu.Lock()
 		if latest != nil {
+			hadBegun := p.ledger != nil
 			p.apply(latest)
+			anyFresh = anyFresh || !hadBegun && p.ledger != nil && p.stored.Offset < 0
 		}
 		if p.takingOver {
 			p.noticeKept(now)
@@ -74,6 +77,10 @@ func (s *session) steer(now time.Time) (quiet bool) {
 		}
 		quiet = quiet && !p.paused && len(p.queue) == 0 && now.Sub(p.fetchedAt) > quietAfter
 		p.mu.Unlock()
+	}
+	// Commit a first offset before any row is written, so that other members know that the group has offsets.
+	if anyFresh {
+		s.committer.Hurry()
 	}
 	if len(pause) > 0 {
 		s.client.PauseFetchPartitions(pause)

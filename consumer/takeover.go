@@ -23,11 +23,11 @@ func (p *partition) takeOver(name committer.Partition, intent committer.Intent) 
 	if intent.From == p.next.Offset {
 		from = p.next
 	}
-	p.ledger = p.session.committer.TakeOver(name, from, intent)
+	p.ledger = p.session.committer.TakeOver(name, p.withMemo(from), intent)
 	p.takingOver = true
 	p.inherited = intent.Next
 	if p.next.Offset < intent.From { // the log was cut back
-		p.ledger.Rewind(p.next)
+		p.rewindLedger(p.next)
 	}
 }
 
@@ -43,7 +43,7 @@ func (p *partition) noticeKept(now time.Time) {
 func (p *partition) resume(epochEnd committer.Position) {
 	if epochEnd.Offset >= 0 && epochEnd.Offset < p.inherited.Offset {
 		p.emit(Truncated, p.inherited.Offset, epochEnd.Offset)
-		p.ledger.Rewind(epochEnd)
+		p.rewindLedger(epochEnd)
 	}
 	from, _ := p.ledger.Resume()
 	p.takingOver = false
@@ -66,7 +66,7 @@ func (p *partition) replayOf(records []Record) (*committer.Replay, int) {
 		replaced := p.inherited.LeaderEpoch >= 0 && record.LeaderEpoch > p.inherited.LeaderEpoch
 		switch {
 		case replaced && i == 0:
-			p.ledger.Rewind(committer.Position{Offset: record.Offset, LeaderEpoch: -1})
+			p.rewindLedger(committer.Position{Offset: record.Offset, LeaderEpoch: -1})
 			return p.ledger.Replay(record.Offset), len(records)
 		case replaced, record.Offset >= replay.Until:
 			return replay, i

@@ -45,6 +45,7 @@ type configuredSchema struct {
 	fingerprints map[uint64]*Schema
 	// These say whether any record so far was certainly bare Avro, and whether any was certainly a single object.
 	sawBare, sawSingleObject atomic.Bool
+	earlier                  []earlierSchema
 }
 
 // schemaRead is the result of a successful read, and the time at which that read began.
@@ -58,6 +59,9 @@ type digest = [sha256.Size]byte
 
 func openConfigured(ctx context.Context, format Format, location Location, options json.Options) (c *configuredSchema, err error) {
 	c = &configuredSchema{Location: location, format: format, options: options, readLock: make(chan struct{}, 1), fingerprints: map[uint64]*Schema{}}
+	if err := c.openEarlier(ctx); err != nil {
+		return nil, err
+	}
 	if location.URL != "" {
 		c.fetcher, err = registry.NewFetcher(location.URL, location.Headers)
 		return c, err

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -37,9 +38,6 @@ var errNoChange = &fault.Error{
 
 // Op returns the operation of the record that was last decoded.
 func (d *Decoder) Op() Op { return Op(d.change.Op) }
-
-// Unsent returns the cells of the last record's fields that the database did not send. Those cells are null.
-func (d *Decoder) Unsent() []int { return d.unsent }
 
 // changeEvent holds the positions of a Debezium envelope's fields, with -1 for a field that the envelope lacks.
 type changeEvent struct {
@@ -188,4 +186,27 @@ func (d *Decoder) describeChange(schema *Schema) {
 			change.Unsent = append(change.Unsent, f.Name)
 		}
 	}
+}
+
+// LogPosition returns the place of the last change event in its database's log, as a number that rises along the
+// log. It is found for PostgreSQL's LSN, Oracle's SCN, MySQL's file and position, and SQL Server's LSN.
+func (d *Decoder) LogPosition() (position uint64, found bool) {
+	if d.change.Op == "" {
+		return 0, false
+	}
+	first, rest, _ := strings.Cut(string(d.change.Position), "/")
+	pair := func(high, low string, base int) (uint64, bool) {
+		upper, upperErr := strconv.ParseUint(high, base, 32)
+		lower, lowerErr := strconv.ParseUint(low, base, 32)
+		return upper<<32 | lower, upperErr == nil && lowerErr == nil
+	}
+	if dot := strings.LastIndexByte(first, '.'); dot >= 0 { // mysql-bin.000003/154/0
+		offset, _, _ := strings.Cut(rest, "/")
+		return pair(first[dot+1:], offset, 10)
+	}
+	if parts := strings.Split(first, ":"); len(parts) == 3 { // 00000027:00000758:0005
+		return pair(parts[0], parts[1], 16)
+	}
+	position, err := strconv.ParseUint(first, 10, 64)
+	return position, err == nil
 }

@@ -43,6 +43,8 @@ type Origin struct {
 	Key, Headers bool
 	// Evidence helps to infer the types of schemaless JSON. If it is nil, they are inferred from each record alone.
 	Evidence Evidence
+	// LastBare, if set, holds the fingerprint of the schema by which the partition's bare Avro was last read. Decode keeps it up to date.
+	LastBare *uint64
 }
 
 // Decoder decodes one record at a time, and reuses its memory. For each batch call Begin, then Decode and
@@ -294,7 +296,7 @@ func (d *Decoder) decodeConfiguredAvro(schema *Schema, value []byte) (*Schema, e
 	const singleObjectHeader = 10
 	c := d.source.configured
 	if len(value) < singleObjectHeader || value[0] != 0xC3 || value[1] != 0x01 {
-		decoded, err := d.decodeWith(schema, value)
+		decoded, err := d.decodeBare(schema, value)
 		if err == nil && !c.sawBare.Load() {
 			c.sawBare.Store(true)
 		}
@@ -309,8 +311,8 @@ func (d *Decoder) decodeConfiguredAvro(schema *Schema, value []byte) (*Schema, e
 	// Bare Avro can start with the same two bytes. A single object can also decode as bare Avro by chance,
 	// so this is tried only if all records so far were bare.
 	if c.sawBare.Load() && !c.sawSingleObject.Load() {
-		if _, err := d.decodeWith(schema, value); err == nil {
-			return schema, nil
+		if decoded, err := d.decodeBare(schema, value); !IsBadRecord(err) {
+			return decoded, err
 		}
 	}
 	return nil, errOtherFingerprint

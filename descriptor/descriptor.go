@@ -58,6 +58,8 @@ type Location struct {
 	Headers map[string]func() (string, error)
 	// Refresh is how often Watch looks for a change.
 	Refresh time.Duration
+	// Earlier has the schemas of older bare Avro records, oldest first.
+	Earlier []EarlierSchema
 }
 
 // Registry is a Confluent-compatible schema registry.

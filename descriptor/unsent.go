@@ -3,12 +3,38 @@ package descriptor
 import (
 	"strconv"
 
+	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 )
 
 // unsent is what Debezium puts in the place of a value that the database left out of its log.
 const unsent = "__debezium_unavailable_value"
+
+// Unsent returns the cells of the last record's fields that the database did not send. Under an envelope
+// they are null. In an event that was flattened before it reached Kafka, they still hold the placeholder.
+func (d *Decoder) Unsent(schema *Schema) []int {
+	if d.source.debezium || schema == nil {
+		return d.unsent
+	}
+	d.unsent = d.unsent[:0]
+	for cell := range schema.Type().Fields {
+		if isUnsent(&d.tape, d.tape.Cells[cell]) {
+			d.unsent = append(d.unsent, cell)
+		}
+	}
+	return d.unsent
+}
+
+// UnsentRemedy says how to make the last record's database send every value.
+func (d *Decoder) UnsentRemedy() string {
+	for name, value := range json.Members(d.change.Source) {
+		if d.change.Op != "" && string(name) == "connector" && string(value) == `"postgresql"` {
+			return "give the table REPLICA IDENTITY FULL"
+		}
+	}
+	return "have Debezium read such values itself, with its ReselectColumnsPostProcessor,"
+}
 
 // isUnsent reports whether a cell holds the placeholder, in any of the forms that a column's type can give it.
 func isUnsent(t *tape.Tape, cell tape.Cell) bool {

@@ -15,7 +15,7 @@ import (
 // letterErrors are the ids that a dead letter can have.
 var letterErrors = []fault.ID{
 	fault.Undecodable, fault.InvalidValue, fault.OverLimit, fault.Unmapped, fault.RowRefused, fault.NoKey,
-	fault.Unsent, fault.MessageRefused, fault.FilterFailed, fault.RuleFailed, fault.TableTruncated,
+	fault.Unsent, fault.Unordered, fault.MessageRefused, fault.FilterFailed, fault.RuleFailed, fault.TableTruncated,
 }
 
 var (

@@ -67,7 +67,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newDemoCommand(), withCPUProfile(newRunCommand()), newStatusCommand(), newBackfillCommand(),
 		newValidateCommand(), newPreviewCommand(), newPlanCommand(), newApplyCommand(),
-		newDeadLettersCommand(), newVerifyCommand(),
+		newDeadLettersCommand(), newVerifyCommand(), newOffsetsCommand(),
 		newCheckCommand(), newLagCommand(), newImportCommand(),
 		newSandboxCommand(), newVersionCommand(),
 	)

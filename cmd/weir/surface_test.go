@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/service/api"
 	"github.com/weir/weir/internal/testkit/reference"
 	"github.com/weir/weir/internal/tool/lock"
+	"github.com/weir/weir/internal/tool/offsets"
 	"github.com/weir/weir/internal/tool/plan"
 	"github.com/weir/weir/internal/tool/verify"
 )
@@ -29,6 +30,8 @@ var printedAsJSON = map[string][]any{
 	"weir dead-letters list":   {listedLetter{}},
 	"weir dead-letters replay": {replayedLetter{}},
 	"weir verify":              {verify.Result{}},
+	"weir offsets":             {offsets.Partition{}},
+	"weir offsets set":         {offsets.Move{}},
 	"weir check":               {checkLine{}},
 	"weir lag":                 {lag.Reading{}},
 	"weir lag delta":           {lag.Reading{}},

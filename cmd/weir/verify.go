@@ -39,7 +39,7 @@ It exits 1 when any offset is missing or duplicated. BigQuery bills a query for 
 			return err
 		}
 		pipelines = slices.DeleteFunc(pipelines, func(p *convert.Definition) bool {
-			return len(p.Select(verify.Verifiable)) == 0 || options.Output != "" && !slices.Contains(p.Config.OutputNames(), options.Output)
+			return len(p.Select(convert.HasRowForEachOffset)) == 0 || options.Output != "" && !slices.Contains(p.Config.OutputNames(), options.Output)
 		})
 		if len(pipelines) == 0 && options.Output != "" {
 			return usageError(fmt.Errorf("no output is named %q; give its table as the config spells it", options.Output))

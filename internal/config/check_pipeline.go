@@ -109,6 +109,7 @@ func (l *loader) checkFormat(p *Pipeline, path string) {
 	}
 	if p.Schema != nil {
 		l.checkSchema(p.Schema, join(path, "schema"))
+		l.checkEarlier(p, join(path, "schema.earlier"))
 	}
 }
 

@@ -128,6 +128,8 @@ type Schema struct {
 	Headers map[string]Secret `yaml:"headers"`
 	// How often to look for a change. Default: `10s` for a file, `5m` for a URL.
 	Refresh Duration `yaml:"refresh"`
+	// The schemas of older bare Avro records, oldest first. See docs/schemas.md#when-a-bare-avro-schema-changes.
+	Earlier []EarlierSchema `yaml:"earlier"`
 }
 
 // JSON tunes how JSON records are typed.
@@ -159,6 +161,10 @@ type Output struct {
 	Mode string `yaml:"mode" oneof:"append upsert"` // empty appends
 	// For upserts: up to 16 top-level fields. One that the value lacks is taken from the key. Default: the fields of the record's key.
 	PrimaryKey []string `yaml:"primary_key"`
+	// For upserts: what says which change of a row is newer. It is a field with a whole number or a time, `message_timestamp`, Debezium's
+	// `change_position`, or `offset` where no key is in two partitions. See docs/change-streams.md#which-change-wins.
+	// Required where several topics feed the table. Default: `message_timestamp`.
+	OrderBy string `yaml:"order_by"`
 	// What an upsert output does at Debezium's truncate. See docs/change-streams.md#what-a-mirror-cannot-apply. Default: `hold`.
 	OnTruncate string `yaml:"on_truncate" oneof:"hold dead-letter"` // empty holds
 	// For a table that weir creates. `weir apply` also gives `expire_after` and `require_filter` to one that exists.

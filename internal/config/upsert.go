@@ -36,8 +36,9 @@ func (l *loader) checkChanges(p *Pipeline, path string) {
 		case o.Topic != "", l.broken[join(path, "mode")]:
 		case o.Mode == Upsert:
 			l.checkUpsert(p, o, path)
+			l.checkOrder(p, o, path)
 		default:
-			l.refuseKeys(path, []string{"primary_key", "on_truncate"}, "needs mode: upsert")
+			l.refuseKeys(path, []string{"primary_key", "order_by", "on_truncate"}, "needs mode: upsert")
 		}
 	}
 }

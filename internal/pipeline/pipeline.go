@@ -52,7 +52,7 @@ type Pipeline struct {
 func New(definition *convert.Definition, options Options) *Pipeline {
 	p := &Pipeline{definition: definition, options: options, journal: newJournal(options.Log, options.Brief)}
 	p.converter = convert.New(definition.Source, definition.Outputs, options.Tables, convert.Options{
-		Observer: p.journal, Profiler: options.Profiler, Backfill: options.Backfill != nil,
+		Observer: p.journal, Profiler: options.Profiler, Backfill: options.Backfill != nil, Live: options.Backfill == nil,
 	})
 	poolFor := func(output string) *worker.Pool {
 		return worker.New(worker.Config{OnError: func(_ worker.Destination, err error) { p.journal.failure(output, "", err) }})
@@ -85,7 +85,7 @@ func (p *Pipeline) Run(ctx context.Context) {
 // Handle is the consumer's handler. If a record has to wait, it ships those before it and returns why.
 func (p *Pipeline) Handle(ctx context.Context, batch *consumer.Batch) (err error) {
 	origin := convert.Origin{
-		Topic: batch.Topic, Partition: batch.Partition, TopicID: batch.TopicID, Received: batch.Received,
+		Topic: batch.Topic, Partition: batch.Partition, TopicID: batch.TopicID, Received: batch.Received, Memo: batch.Memo,
 		Sample: func(ctx context.Context) []consumer.Record { return batch.Sample(ctx, convert.SampleRecords) },
 	}
 	if p.options.Backfill != nil {
@@ -93,6 +93,13 @@ func (p *Pipeline) Handle(ctx context.Context, batch *consumer.Batch) (err error
 	}
 	if batch.Replay != nil {
 		origin.Gates = append(origin.Gates, newLostStreams(p.definition.Source, batch.Replay))
+	}
+	if batch.Memo.Stored != "" {
+		stored := convert.NewStoredGate(batch.Memo.Stored, p.definition.Outputs)
+		origin.Gates = append(origin.Gates, stored)
+		if batch.Records[0].Offset >= stored.Until {
+			origin.Memo.Stored = ""
+		}
 	}
 	conversion := p.converter.Begin(origin)
 	defer conversion.End()

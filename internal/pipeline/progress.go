@@ -63,7 +63,7 @@ func (b *takenBatch) advance() {
 		}
 	}
 	if finished > 0 && finished < len(b.records) {
-		b.ticket.Advance(&b.records[finished-1], b.marksBefore(finished)...)
+		b.ticket.Advance(&b.records[finished-1], b.memos()[finished-1], b.marksBefore(finished)...)
 	}
 }
 

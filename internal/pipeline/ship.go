@@ -3,10 +3,13 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/committer"
 	"github.com/weir/weir/consumer"
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
@@ -23,6 +26,8 @@ type takenBatch struct {
 	partition int32
 	records   []consumer.Record
 	ticket    *consumer.Ticket
+	// memos returns the partition's memo after each record.
+	memos func() []committer.Memo
 	// rows is the memory of all the deliveries' rows.
 	rows       []byte
 	deliveries []*delivery
@@ -65,6 +70,10 @@ func (p *Pipeline) ship(batch *consumer.Batch, conversion *convert.Conversion) {
 		pipeline: p, counts: p.countsOf(batch.Topic), partition: batch.Partition,
 		records: batch.Records[:conversion.Records], rows: conversion.TakeRows(),
 	}
+	before := batch.Memo
+	received := batch.Received
+	b.memos = sync.OnceValue(func() []committer.Memo { return p.memosOf(b.records, before, received) })
+	batch.Memo = conversion.Memo
 	b.ticket = batch.Take(len(b.records), conversion.Bytes+cap(b.rows)-len(b.rows))
 	b.open.Store(1)
 	defer b.close()
@@ -196,6 +205,9 @@ func (b *takenBatch) deadLetter(output int32, bad []badRecord) {
 	var rows [][]byte
 	for _, r := range bad {
 		letter.Record = &b.records[r.index]
+		if p.definition.Outputs[output].Mode == config.Upsert {
+			letter.Clock = b.memos()[r.index].Clock
+		}
 		letter.ErrorID = fault.Of(r.reason).ID
 		letter.Reason = r.reason.Error()
 		p.journal.badRecord(letter.Output, letter.Topic, b.partition, letter.Record.Offset, r.reason)
@@ -212,6 +224,16 @@ func (b *takenBatch) deadLetter(output int32, bad []badRecord) {
 			b.settle(output, OutputCounts{HandedBack: int64(len(bad))})
 		}
 	}})
+}
+
+// memosOf returns the memo after each of a batch's records. Few batches need more than the last.
+func (p *Pipeline) memosOf(records []consumer.Record, memo committer.Memo, received time.Time) []committer.Memo {
+	memos := make([]committer.Memo, len(records))
+	for i := range records {
+		p.converter.Advance(&memo, &records[i], received)
+		memos[i] = memo
+	}
+	return memos
 }
 
 // settle counts records that are no longer in flight.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net"
 	"regexp"
@@ -26,7 +27,7 @@ func startKafka(addr string, storage []kfake.Opt) (*kfake.Cluster, error) {
 	cluster, err := kfake.NewCluster(append(storage,
 		kfake.NumBrokers(1),
 		kfake.ListenFn(func(network, _ string) (net.Listener, error) { return net.Listen(network, addr) }),
-		kfake.ClusterID("weir-sandbox"),
+		kfake.ClusterID("weir-sandbox-"+rand.Text()), // a folder keeps the one that it first got
 		kfake.GroupMinSessionTimeout(100*time.Millisecond),
 		kfake.DefaultNumPartitions(defaultPartitions),
 		kfake.BrokerConfigs(map[string]string{"message.max.bytes": strconv.Itoa(maxBatchBytes)}),

@@ -45,6 +45,10 @@ func (s *Service) newPipeline(c *config.Config, d *convert.Definition) (_ *Pipel
 	settings := consumerConfig(c, d, s.options)
 	settings.Handle = p.Handle
 	settings.Publisher = p.Publisher()
+	if s.options.Backfill == nil {
+		settings.Trace = p.Trace
+		settings.CompleteMemo = p.CompleteMemo
+	}
 	settings.OnEvent = func(event consumer.Event) {
 		if p.profiles != nil {
 			p.profiles.onEvent(event)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -63,7 +64,16 @@ func writeCommits(t *testing.T) files {
 	w.Start("run")
 	intent := w.awaitCommit("weir-orders", func(c commit) bool { return strings.Contains(c.Metadata, "intent=") })
 	w.BigQuery.SetFaults(fakebq.Faults{})
-	return files{"intent.json": intent, "plain.json": w.awaitCommit("weir-orders", func(c commit) bool { return c.Offset == 3 })}
+	plain := w.awaitCommit("weir-orders", func(c commit) bool { return c.Offset == 3 })
+
+	w = newWorld(t)
+	w.configure(mirrored)
+	w.order(valued(threeOrders...)...)
+	w.drain()
+	w.run(0, "offsets", "set", "--to-offset", "orders/0@1")
+	moved := w.commitOf("weir-orders")
+	w.drain()
+	return files{"intent.json": intent, "plain.json": plain, "floor.json": toLines(t, []commit{moved}), "clock.json": toLines(t, []commit{w.commitOf("weir-orders")})}
 }
 
 func TestCommitV1(t *testing.T) {
@@ -80,6 +90,22 @@ func TestCommitV1(t *testing.T) {
 	expect(t, "the intent", promised.Intent, &committer.Intent{
 		Next: committer.Position{Offset: 3}, Streams: []committer.Mark{{Stream: "acme/lake/orders/XZhD2HnKGKFz0OhmLhMbM8g8qDQzGjIDLGqDU9Oh94FChKen1VLJJyPB", Rows: 3}},
 	})
+}
+
+func TestCommitV2(t *testing.T) {
+	t.Parallel()
+	stored := sample(t, "commit/v2")
+	read := func(name string) committer.Metadata {
+		c := fromJSON[commit](t, stored[name])
+		return committer.ParseMetadata(c.Metadata, c.Offset)
+	}
+	plain := read("plain.json")
+	expect(t, "a copy in another cluster", plain.Origin("another", plain.TopicID), committer.OtherCluster)
+	expect(t, "partitions", plain.Partitions, int32(1))
+	expect(t, "the intent's end", read("intent.json").Intent.Next.Offset, int64(3))
+	last := opening.Add(2 * time.Minute).UnixMilli()
+	expect(t, "the clock", read("clock.json").Memo.Clock, last)
+	expect(t, "the memo after a move back", read("floor.json").Memo, committer.Memo{Floor: committer.Floor{Offset: 3, Clock: last}})
 }
 
 func TestAPipelineHoldsAtALaterCommit(t *testing.T) {

@@ -20,7 +20,7 @@ var formats = []struct {
 	version int
 	write   func(*testing.T) files
 }{
-	{"commit", 1, writeCommits},
+	{"commit", 2, writeCommits},
 	{"check-commit", 1, writeCheckCommit},
 	{"dead-letter-table", 1, letterTable.write},
 	{"dead-letter-topic", 1, letterTopic.write},
@@ -30,7 +30,7 @@ var formats = []struct {
 	{"results-objects", 1, writeResultsObjects},
 	{"profile-state", 1, writeProfileState},
 	{"table", 1, writeTable},
-	{"upsert", 1, writeUpsert},
+	{"upsert", 2, writeUpsert},
 	{"group-names", 1, writeGroupNames},
 	{"lock", 1, writeLock},
 	{"sandbox", 1, writeSandbox},

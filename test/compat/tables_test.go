@@ -5,15 +5,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	rest "google.golang.org/api/bigquery/v2"
-
-	"github.com/weir/weir/internal/testkit/rig"
 )
 
 const (
@@ -131,37 +128,59 @@ func writeUpsert(t *testing.T) files {
 func TestUpsertV1(t *testing.T) {
 	t.Parallel()
 	stored := sample(t, "upsert/v1")
+	t.Run("a backfill of its records numbers them as they were", func(t *testing.T) {
+		t.Parallel()
+		w := newWorld(t)
+		w.configure(mirrored)
+		w.restoreTable("orders", stored)
+		w.order(valued(threeOrders...)...)
+		w.run(0, "backfill", "--from", "2026-03-01", "--to", "2026-03-01T10:02:00Z")
+		backfilled := strings.Split(string(stored[sequencesFile]), "\n")[:2]
+		expect(t, "the sequence numbers", w.sequences(), strings.Join(backfilled, "\n"))
+	})
+	t.Run("a new change is of the era after its label's", func(t *testing.T) {
+		t.Parallel()
+		w := newWorld(t)
+		w.configure(mirrored)
+		w.restoreTable("orders", stored.with(t, `_0"`, `_9"`))
+		w.order(valued(threeOrders[0])...)
+		w.drain()
+		expect(t, "the sequence number", w.sequences(), fmt.Sprintf("A/%X/0/1", opening.UnixMilli()))
+		expect(t, "rows", w.Count("orders"), 3)
+	})
+}
+
+func TestUpsertV2(t *testing.T) {
+	t.Parallel()
+	stored := sample(t, "upsert/v2")
 	t.Run("changes are numbered as they were", func(t *testing.T) {
 		t.Parallel()
 		today := writeUpsert(t)
 		expectSameTable(t, today, stored)
 		expect(t, "the sequence numbers", string(today[sequencesFile]), string(stored[sequencesFile]))
 	})
-	t.Run("its label gives the topic and the era", func(t *testing.T) {
+	t.Run("its label gives the era", func(t *testing.T) {
 		t.Parallel()
 		w := newWorld(t)
 		w.configure(mirrored)
-		w.restoreTable("orders", stored.with(t, `_0"`, `_9"`))
+		w.restoreTable("orders", stored.with(t, "v2_log_1_", "v2_log_9_"))
 		w.order(valued(threeOrders[0])...)
-		// This world's topic is not the sample's.
-		process := w.Start("run")
-		label := regexp.MustCompile(`--set_label (weir_orders_\w{8}):(v1_\w{32}_10) `).FindStringSubmatch(w.awaitHold(process, "topic-recreated").Remedy)
-		if label == nil {
-			t.Fatal("the remedy does not name the next era")
-		}
-		process.Stop()
-		_, err := w.tables().Patch(rig.Project, rig.Dataset, "orders", &rest.Table{Labels: map[string]string{label[1]: label[2]}}).Do()
-		check(t, err)
 		w.drain()
-		expect(t, "the sequence number", w.sequences(), "A/0/1/0")
+		expect(t, "the sequence number", w.sequences(), fmt.Sprintf("9/%X/0/1", opening.UnixMilli()))
 	})
 }
 
 func TestAnUpsertHoldsAtALaterLabel(t *testing.T) {
 	t.Parallel()
+	for _, version := range []string{"v1", "v2"} {
+		expectHoldAt(t, sample(t, "upsert/"+version).with(t, `"`+version+"_", `"v99_`))
+	}
+}
+
+func expectHoldAt(t *testing.T, later files) {
+	t.Helper()
 	w := newWorld(t)
 	w.configure(mirrored)
-	later := sample(t, "upsert/v1").with(t, `"v1_`, `"v99_`)
 	w.restoreTable("orders", later)
 	before := w.copyOfTable("orders")
 	w.order(valued(`{"id":4}`)...)

@@ -3,6 +3,7 @@ package schemas
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -190,6 +191,7 @@ func TestAnImportedConfigMakesTheTableThatBeastWouldAndGrowsItAlike(t *testing.T
 	made, err := w.bigQuery().Datasets.Get(project, dataset).Do()
 	w.must(err)
 	by := table.TimePartitioning
+	maps.DeleteFunc(table.Labels, func(label, _ string) bool { return strings.HasPrefix(label, "weir-group-") })
 	w.expectMentions(fmt.Sprintln(made.Location, made.Labels, table.Labels, by.Field, by.Type, by.ExpirationMs, table.RequirePartitionFilter),
 		"EU map[owner:data] map[team:shop] load_time DAY 864000000 true")
 	w.expectResult(w.query("select * from events", ownColumns...),

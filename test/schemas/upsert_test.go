@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"testing"
 	"time"
 
@@ -119,7 +118,7 @@ func TestAnOlderRecordThatComesAgainChangesNoRow(t *testing.T) {
 	}
 }
 
-func TestATopicThatWasMadeAgainHoldsItsUpserts(t *testing.T) {
+func TestTheChangesInATopicThatWasMadeAgainWinOverTheOldRows(t *testing.T) {
 	w := newWorld(t)
 	for status := range 3 {
 		w.change(schemaless, "7", fmt.Sprintf(`{"id":7,"status":%d}`, status))
@@ -132,15 +131,7 @@ func TestATopicThatWasMadeAgainHoldsItsUpserts(t *testing.T) {
 	w.change(schemaless, "7", `{"id":7,"status":9}`)
 
 	// A new group knows nothing of the old topic, as when Kafka has deleted its offsets with it.
-	p := w.start(events(schemaless, "group: weir-later", upsertByID))
-	trouble := w.awaitTrouble(p)
-	w.expectMentions(fmt.Sprint(trouble.Held, trouble.ID, trouble), "true", "topic-recreated", "would lose to the old rows")
-	w.expectRows("events", `{"id":7,"status":2}`)
-
-	label := regexp.MustCompile(`--set_label (\S+):(\S+) `).FindStringSubmatch(trouble.Remedy)
-	_, err = w.bigQuery().Tables.Patch(project, dataset, "events", &rest.Table{Labels: map[string]string{label[1]: label[2]}}).Do()
-	w.must(err)
-	w.awaitCommitted("later", "events")
+	w.drain(events(schemaless, "group: weir-later", upsertByID))
 	w.expectRows("events", `{"id":7,"status":9}`)
 }
 

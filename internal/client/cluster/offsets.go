@@ -79,6 +79,15 @@ func ListOffsets(ctx context.Context, kafka kmsg.Requestor, isolation Isolation,
 	return answers
 }
 
+// Commits returns a group's committed offsets. A group that does not exist has none.
+func Commits(ctx context.Context, client *kgo.Client, group string) (kadm.OffsetResponses, error) {
+	commits, err := kadm.NewClient(client).FetchOffsets(ctx, group)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, nil
+	}
+	return commits, cmp.Or(err, commits.Error())
+}
+
 // Range is the offsets of a partition from Start up to, but not including, End.
 type Range struct{ Start, End int64 }
 

@@ -139,7 +139,23 @@ func SchemaLocation(s *config.Schema) *descriptor.Location {
 	if s == nil {
 		return nil
 	}
-	return &descriptor.Location{File: s.File, URL: s.URL, Message: s.Message, ImportPaths: s.ImportPaths, Headers: secretsOf(s.Headers), Refresh: s.Refresh}
+	location := &descriptor.Location{File: s.File, URL: s.URL, Message: s.Message, ImportPaths: s.ImportPaths, Headers: secretsOf(s.Headers), Refresh: s.Refresh}
+	for _, earlier := range s.Earlier {
+		location.Earlier = append(location.Earlier, earlierSchemaOf(earlier))
+	}
+	return location
+}
+
+func earlierSchemaOf(e config.EarlierSchema) descriptor.EarlierSchema {
+	fingerprint, until, offsets, _ := e.Parse() // loading the config has checked them
+	return descriptor.EarlierSchema{File: e.File, Fingerprint: fingerprint, Covers: func(topic string, partition int32, record *descriptor.Record) bool {
+		for _, end := range offsets {
+			if end.Topic == topic && end.Partition == partition {
+				return record.Offset < end.Offset
+			}
+		}
+		return !until.IsZero() && record.Timestamp < until.UnixMilli()
+	}}
 }
 
 // Bucket says where a URL of the config points. It is read with BigQuery's credentials.

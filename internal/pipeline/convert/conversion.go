@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/committer"
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/record/expr"
 	"github.com/weir/weir/internal/record/raw"
@@ -27,6 +28,10 @@ type Origin struct {
 	TopicID [16]byte
 	// Received is when the records were fetched.
 	Received time.Time
+	// Memo is about the partition's earlier records. Adding a record brings it up to date.
+	Memo committer.Memo
+	// FirstRead is set for a record that is replayed, to when it was dead-lettered.
+	FirstRead time.Time
 	// Sample returns other records of the topic, from which new keys in schemaless JSON are typed.
 	Sample func(context.Context) []raw.Record
 	// Gates narrow what is written, in order.
@@ -96,9 +101,12 @@ func (c *Converter) Begin(origin Origin) *Conversion {
 	v.Origin = origin
 	v.converter = c
 	v.topic = c.topic(origin.Topic)
+	if id := v.topic.id.Load(); c.options.Live && (id == nil || *id != origin.TopicID) {
+		v.topic.id.Store(new(origin.TopicID))
+	}
 	v.decoder.Begin(c.source.Schemas, descriptor.Origin{
 		Topic: origin.Topic, Partition: origin.Partition, Received: origin.Received,
-		Key: c.wantsKey, Headers: c.wantsHeaders, Evidence: evidence{v},
+		Key: c.wantsKey, Headers: c.wantsHeaders, Evidence: evidence{v}, LastBare: &v.Memo.Schema,
 	})
 	v.input = expr.Input{Tape: v.decoder.Values(), Topic: origin.Topic, Partition: origin.Partition}
 	return v
@@ -116,10 +124,13 @@ func (c *Conversion) Add(ctx context.Context, record *raw.Record) error {
 	rows := len(c.Rows)
 	outcomes := len(c.Outcomes)
 	bytes := c.Bytes
+	memo := c.Memo
+	c.converter.Advance(&c.Memo, record, c.Received)
 	if err := c.convert(ctx, record); err != nil {
 		c.Rows = c.Rows[:rows]
 		c.Outcomes = c.Outcomes[:outcomes]
 		c.Bytes = bytes
+		c.Memo = memo
 		return err
 	}
 	c.Records++

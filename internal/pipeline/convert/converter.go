@@ -17,7 +17,9 @@ import (
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/quality"
 )
@@ -62,6 +64,8 @@ type Options struct {
 	Backfill bool
 	// HoldsConflicts returns an error for a schema that does not fit an output, whatever its on_conflict says.
 	HoldsConflicts bool
+	// Live says that the records come from the pipeline's own consumer group, which then leaves its trace on each table.
+	Live bool
 }
 
 // Converter converts the records of one source for some outputs. It is safe for concurrent use.
@@ -72,6 +76,8 @@ type Converter struct {
 	options Options
 	// wantsKey and wantsHeaders say whether any output has columns for those.
 	wantsKey, wantsHeaders bool
+	// keepsClock says whether any output ranks changes.
+	keepsClock bool
 
 	// served says of each output to a table that some schema has fitted it, so that its config is not wholly wrong.
 	served []atomic.Bool
@@ -88,6 +94,7 @@ func New(source *Source, outputs []*OutputSpec, tables *table.Client, options Op
 	c := &Converter{source: source, tables: tables, options: options, served: make([]atomic.Bool, len(outputs))}
 	for _, spec := range outputs {
 		c.outputs = append(c.outputs, newOutput(outputBase{c, spec, len(c.outputs)}))
+		c.keepsClock = c.keepsClock || spec.Mode == config.Upsert
 		c.wantsKey = c.wantsKey || spec.Metadata.Key
 		c.wantsHeaders = c.wantsHeaders || spec.Metadata.Headers
 	}
@@ -109,15 +116,19 @@ func (c *Converter) ConvertEach(ctx context.Context, topic string, records, samp
 	origin := Origin{Topic: topic, Received: time.Now(), Sample: SampleOf(sample)}
 	for i := range records {
 		origin.Partition = records[i].Partition
-		conversion := c.Begin(origin)
-		err := fault.Persist(ctx, func() error { return conversion.Add(ctx, &records[i].Record) })
-		err = see(conversion, &records[i], err)
-		conversion.End()
-		if err != nil {
+		if err := c.ConvertOne(ctx, origin, &records[i].Record, func(conversion *Conversion, err error) error { return see(conversion, &records[i], err) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// ConvertOne is ConvertEach for a record with an origin of its own.
+func (c *Converter) ConvertOne(ctx context.Context, origin Origin, record *raw.Record, see func(*Conversion, error) error) error {
+	conversion := c.Begin(origin)
+	defer conversion.End()
+	err := fault.Persist(ctx, func() error { return conversion.Add(ctx, record) })
+	return see(conversion, err)
 }
 
 // Follow keeps the source's schema file and the topic outputs' versions fresh, until ctx ends.

@@ -34,6 +34,8 @@ type OutputSpec struct {
 	filter *expr.Expr // nil takes every record
 	// filtersRows says that the filter reads the record's fields.
 	filtersRows bool
+	// orderField is set where order_by names a field.
+	orderField *expr.Selector
 
 	// The rest is for tables. The template is a name with its placeholders, and creation says how a new table is made.
 	template table.Name
@@ -79,6 +81,9 @@ func (d *Definition) Select(picks func(*OutputSpec) bool) []*OutputSpec {
 // IsTable is true of the outputs that are not topics.
 func IsTable(o *OutputSpec) bool { return o.Topic == "" }
 
+// HasRowForEachOffset is true of the outputs that append to a table, which can so be compared with their topics.
+func HasRowForEachOffset(o *OutputSpec) bool { return IsTable(o) && o.Mode != config.Upsert }
+
 // RoutesByType reports whether the output's table depends on each record's type.
 func (o *OutputSpec) RoutesByType() bool {
 	return strings.Contains(o.template.Dataset+"."+o.template.Table, "{type}")
@@ -111,6 +116,8 @@ func compileOutput(c *config.Config, p *config.Pipeline, index int, report repor
 	}
 	if settings.Mode == config.Upsert {
 		report(key+"filter", checkUpsertFilter(o))
+		o.orderField, err = compileOrder(settings)
+		report(key+"order_by", err)
 	}
 	return o
 }

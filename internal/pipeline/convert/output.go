@@ -98,7 +98,8 @@ type Route struct {
 	plan     *descriptor.Plan
 	madeAt   time.Time
 	reported reportedPaths
-	era      atomic.Pointer[era]
+	order    atomic.Pointer[table.Order]
+	traced   atomic.Pointer[traceAttempt]
 
 	// These are set in a route to a topic, unless it is for tombstones.
 	target     *descriptor.Target

@@ -54,6 +54,9 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 		if o.filter != nil {
 			report(key+".filter", o.filter.Check(schema.Type()))
 		}
+		if o.ordersByField() {
+			report(key+".order_by", checkPath(schema.Type(), o.OrderBy))
+		}
 		record := o.Sees(schema).Type()
 		for _, path := range slices.Sorted(maps.Keys(o.policy.Rename)) {
 			report(key+".columns.rename."+path, checkPath(record, path))

@@ -15,7 +15,7 @@ import (
 func (o *tableOutput) prepareTable(ctx context.Context, t *table.Table, s *outputSchema, policy layout.Policy) (*table.Prepared, error) {
 	record := s.view.Type(s.schema.Type())
 	policy.GuardsRequired = s.keyed == nil || !s.keyed.Deletes
-	prepared, hold := t.Prepare(ctx, record, policy, o.creation)
+	prepared, hold := t.Prepare(ctx, record, policy, o.creationFor(s.topic))
 	unfilled, isUnfilled := errors.AsType[*table.Unfilled](hold)
 	if !isUnfilled {
 		return prepared, hold
@@ -28,7 +28,7 @@ func (o *tableOutput) prepareTable(ctx context.Context, t *table.Table, s *outpu
 		return nil, hold
 	}
 	policy.GuardsRequired = false
-	return t.Prepare(ctx, record, policy, o.creation)
+	return t.Prepare(ctx, record, policy, o.creationFor(s.topic))
 }
 
 // otherVersionsFill reports whether each of some columns is filled by a version of the topic's subject.

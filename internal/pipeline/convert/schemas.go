@@ -24,6 +24,8 @@ type topicSchemas struct {
 	name string
 	// history is nil where no other version of a schema can hide a field.
 	history *descriptor.History
+	// id is that of the topic which a live pipeline last read under the name.
+	id atomic.Pointer[[16]byte]
 
 	mu      sync.RWMutex
 	writers map[writerKey]*writerSchema

@@ -72,6 +72,7 @@ func (o *tableOutput) addRow(ctx context.Context, c *Conversion, s *outputSchema
 		}
 		rows, unmapped, err = write(route)
 	}
+	o.leaveTrace(ctx, c, route)
 	if unmapped {
 		c.reportUnmapped(route)
 		c.addRow(o.index, Partial, route, rows)

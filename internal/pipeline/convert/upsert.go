@@ -13,10 +13,7 @@ import (
 // ErrNeedsRecord says that an upsert table cannot be prepared from a schema alone, since its primary key is in the records' keys.
 var ErrNeedsRecord = errors.New("only a record's key can tell the table's primary key")
 
-// upsertOutput keeps one row for each key in a table.
-//
-// BigQuery applies the change with the highest sequence, whatever the order of arrival. That is
-// the table's era for the topic, then the offset, then 0 in a backfill, which so loses every tie.
+// upsertOutput keeps one row for each key in a table. The file order.go says which change wins.
 type upsertOutput struct{ tableOutput }
 
 // changeKind tells apart the changes that need a route of their own.
@@ -26,12 +23,6 @@ type changeKind struct {
 	deletes    bool
 	// writer is nil for a delete, to which only the config's own rules apply.
 	writer *outputSchema
-}
-
-// era is what a table ranks the changes from one topic by, before their offsets.
-type era struct {
-	topicID [16]byte
-	number  uint64
 }
 
 // checkUpsertFilter refuses a filter that cannot be applied to deletes.
@@ -76,13 +67,19 @@ func (o *upsertOutput) write(ctx context.Context, c *Conversion, decision Decisi
 		c.skip(o.index, Tombstone)
 		return nil
 	}
-	return o.addRow(ctx, c, s, func(route *Route) ([]byte, bool, error) { return o.appendChange(ctx, c, s.keyed, route) })
+	rank, err := o.rank(c, decision.Deletes)
+	if err != nil {
+		return err
+	}
+	return o.addRow(ctx, c, s, func(route *Route) ([]byte, bool, error) { return o.appendChange(ctx, c, s.keyed, route, rank) })
 }
 
 // schemaOfChange returns nil for a delete that has nothing to delete.
 func (o *upsertOutput) schemaOfChange(ctx context.Context, c *Conversion, deletes bool) (_ *outputSchema, err error) {
 	kind := changeKind{output: o.index, value: c.schema, deletes: deletes}
-	if c.schema == nil && c.Record().Key == nil {
+	// Under an envelope a tombstone only follows a delete, which has what order_by needs.
+	followsDelete := o.converter.source.Config.Envelope != "" && !o.ordersByLog()
+	if c.schema == nil && (c.Record().Key == nil || followsDelete) {
 		return nil, nil
 	}
 	if !deletes {
@@ -165,23 +162,6 @@ func (o *upsertOutput) compileChange(t *topicSchemas, kind changeKind) (*outputS
 	return s, nil
 }
 
-func (o *upsertOutput) appendChange(ctx context.Context, c *Conversion, keyed *descriptor.Keyed, route *Route) (rows []byte, unmapped bool, err error) {
-	current := route.era.Load()
-	if current == nil || current.topicID != c.TopicID {
-		current = &era{topicID: c.TopicID}
-		t := route.Table.Stream.Table()
-		if current.number, err = t.Claim(ctx, c.Topic, c.TopicID); err != nil {
-			return nil, false, &OutputError{o.OutputSpec, t.Name().String(), err}
-		}
-		route.era.Store(current)
-	}
-	live := uint64(1)
-	if o.converter.options.Backfill {
-		live = 0
-	}
-	return c.decoder.AppendChange(c.Rows, route.plan, keyed, current.number, uint64(c.Record().Offset), live)
-}
-
 func (o *upsertOutput) truncated(c *Conversion) error {
 	cause := fmt.Errorf("the database's table was truncated (topic %s, partition %d, offset %d), and BigQuery cannot apply that in order with the other changes",
 		c.Topic, c.Partition, c.Record().Offset)
@@ -194,12 +174,12 @@ func (o *upsertOutput) truncated(c *Conversion) error {
 
 // requireSent refuses a change that lacks a value which is needed.
 func requireSent(c *Conversion, needs func(cell int, name string) bool) error {
-	for _, cell := range c.decoder.Unsent() {
+	for _, cell := range c.decoder.Unsent(c.schema) {
 		if name := c.schema.Type().Fields[cell].Name; needs(cell, name) {
 			return &fault.Error{
 				Class: fault.BadRecord, ID: fault.Unsent, Field: name,
 				Cause:  errors.New("the database did not send this value, so the row was not changed"),
-				Remedy: "give the table REPLICA IDENTITY FULL and update the row again, or drop the field and keep it out of the filter",
+				Remedy: c.decoder.UnsentRemedy() + " and update the row again, or drop the field and keep it out of the filter",
 			}
 		}
 	}

@@ -38,6 +38,7 @@ type label struct {
 	Offset    int64  `json:"offset"`
 	// Timestamp is the record's, in milliseconds, or -1.
 	Timestamp int64     `json:"timestamp_ms"`
+	Clock     int64     `json:"clock_ms,omitempty"`
 	Time      time.Time `json:"time"`
 	ErrorID   fault.ID  `json:"error_id,omitempty"`
 	Reason    string    `json:"reason,omitempty"`
@@ -65,6 +66,7 @@ func entryOf(letter Letter) entry {
 	record := letter.Record
 	e := entry{labelOf(letter, letter.Time), part{key: record.Key, value: record.Value, headers: record.Headers}}
 	e.Identity = letter.Identity
+	e.Clock = letter.Clock
 	e.ErrorID = letter.ErrorID
 	e.Reason = strings.ToValidUTF8(letter.Reason[:min(len(letter.Reason), maxReasonBytes)], "?")
 	e.ID = e.identify()

@@ -16,9 +16,11 @@ type Letter struct {
 	Topic     string
 	Partition int32
 	Record    *raw.Record
-	ErrorID   fault.ID
-	Reason    string
-	Time      time.Time
+	// Clock is its partition's at the record, for an output that ranks changes by it. Otherwise it is zero.
+	Clock   int64
+	ErrorID fault.ID
+	Reason  string
+	Time    time.Time
 	// Stored is zero in a letter that was not read from a store.
 	Stored
 }

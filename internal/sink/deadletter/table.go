@@ -37,6 +37,7 @@ const (
 	replayedField
 	formatField
 	identityField
+	clockField
 	topicField
 	partitionField
 	offsetField
@@ -44,8 +45,8 @@ const (
 	loadTimeField
 )
 
-// identityColumn is missing from some tables, until the next letter or mark adds it.
-const identityColumn = "output_identity"
+// These columns are missing from some tables, until the next letter or mark adds them.
+const identityColumn, clockColumn = "output_identity", "clock_ms"
 
 func field(name string, kind model.Kind, doc string) *model.Field {
 	return &model.Field{Name: name, Type: model.Scalar(kind), Doc: doc, Nullable: true}
@@ -71,6 +72,7 @@ var letterType = &model.Type{Kind: model.Record, Fields: []*model.Field{
 	field("replayed", model.Bool, "True in a row that is no letter, but marks one as replayed."),
 	field("format", model.Int, "The version of this table's format."),
 	field(identityColumn, model.String, "Tells the output from others of its table or topic, whatever their order in the config."),
+	field(clockColumn, model.Int, "For an upsert: the latest timestamp in the partition up to this record, which ranks its change."),
 }}
 
 var letterSpec = table.Spec{PartitionColumn: layout.LoadTimeColumn, ClusterBy: []string{"pipeline", "message_topic"}}
@@ -113,6 +115,9 @@ func rowOf(e *entry) []byte {
 	row = appendBytes(row, outputField, []byte(e.Output))
 	if e.Identity != "" {
 		row = appendBytes(row, identityField, []byte(e.Identity))
+	}
+	if e.Clock != 0 {
+		row = appendInt(row, clockField, e.Clock)
 	}
 	if !e.Replayed {
 		row = appendBytes(row, errorIDField, []byte(e.ErrorID))

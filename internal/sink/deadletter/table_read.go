@@ -57,11 +57,13 @@ func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) 
 	// The query's bounds are rounded outwards to whole microseconds. The exact filter is applied to the rows that come back.
 	narrow(!filter.From.IsZero(), "load_time >=", "since", filter.From)
 	narrow(!filter.To.IsZero(), "load_time <", "until", filter.To.Add(time.Microsecond))
-	identity := identityColumn
-	if layout.Find(present, identityColumn) == nil {
-		identity = "''"
+	columns := markColumns + partColumns
+	for _, column := range []string{identityColumn, clockColumn} {
+		if layout.Find(present, column) == nil {
+			column = "0" // which is taken as the zero value of any type
+		}
+		columns += ", " + column
 	}
-	columns := markColumns + partColumns + ", " + identity
 	if filter.Bytes {
 		columns += byteColumns
 	}
@@ -102,6 +104,7 @@ func entryInRow(row cells) (e entry) {
 	e.Parts = int(take[int64](c))
 	e.Continues = take[bool](c)
 	e.Identity = take[string](c)
+	e.Clock = take[int64](c)
 	e.key = take[[]byte](c)
 	e.value = take[[]byte](c)
 	for headers := cells(take[[]any](c)); len(headers) > 0; {

@@ -24,6 +24,9 @@ type Spec struct {
 	RequireFilter bool
 	ClusterBy     []string
 	Labels        map[string]string
+	// Trace and OrderKind, where they are set, become labels too.
+	Trace     *Trace
+	OrderKind string
 }
 
 // restTypes holds the types that REST spells in legacy SQL.
@@ -93,7 +96,7 @@ func (s Spec) resource(name Name, columns []*layout.Column) (*rest.Table, error)
 	resource := &rest.Table{
 		TableReference: &rest.TableReference{ProjectId: name.Project, DatasetId: name.Dataset, TableId: name.Table},
 		Schema:         &rest.TableSchema{Fields: grow(nil, columns)},
-		Labels:         s.Labels,
+		Labels:         s.allLabels(),
 		Description:    createdByWeir,
 	}
 	for _, wanted := range s.ClusterBy {
@@ -134,4 +137,8 @@ func topLevel(columns []*layout.Column, name, key string, types []layout.Type) (
 			"choose another column, or give it another type under columns.types")
 	}
 	return column, nil
+}
+
+func hasRows(resource *rest.Table) bool {
+	return resource.NumRows > 0 || resource.StreamingBuffer != nil
 }

@@ -74,8 +74,11 @@ func (t *Table) createDataset(ctx context.Context) error {
 	return classifyREST(err, "create dataset "+t.name.Project+"."+t.name.Dataset, "bigquery.datasets.create")
 }
 
-func (t *Table) patch(ctx context.Context, read *rest.Table, columns []*layout.Column) (*rest.Table, error) {
+func (t *Table) patch(ctx context.Context, read *rest.Table, columns []*layout.Column, trace *Trace) (*rest.Table, error) {
 	wanted := &rest.Table{Schema: &rest.TableSchema{Fields: grow(fieldsOf(read), columns)}}
+	if trace != nil && trace.isDue(read.Labels) {
+		wanted.Labels = map[string]string{trace.label(): trace.value()}
+	}
 	if t.client.rehearsing {
 		patched := *read
 		patched.Schema = wanted.Schema

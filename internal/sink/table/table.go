@@ -55,6 +55,7 @@ type state struct {
 	columns   []*layout.Column
 	key       []string
 	labels    map[string]string
+	hasRows   bool
 }
 
 // Prepared is a table that is ready for the records of one type.
@@ -150,7 +151,7 @@ func (t *Table) change(ctx context.Context, record *model.Type, policy layout.Po
 	if resource == nil {
 		resource, err = t.create(ctx, binding, spec)
 		done.Created = err == nil
-	} else if resource, err = t.patch(ctx, resource, binding.Columns); err == nil {
+	} else if resource, err = t.patch(ctx, resource, binding.Columns, spec.Trace); err == nil {
 		done.Changes = binding.Changes
 	}
 	if err != nil {
@@ -184,6 +185,7 @@ func (t *Table) adopt(resource *rest.Table, readAt time.Time) {
 	if found.exists {
 		found.createdAt = time.UnixMilli(resource.CreationTime)
 		found.labels = resource.Labels
+		found.hasRows = hasRows(resource)
 		if constraints := resource.TableConstraints; constraints != nil && constraints.PrimaryKey != nil {
 			found.key = constraints.PrimaryKey.Columns
 		}

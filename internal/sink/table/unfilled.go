@@ -45,9 +45,8 @@ func (t *Table) hasTakenRecords(resource *rest.Table, binding *layout.Binding) b
 	t.mu.Lock()
 	wasBound := t.newest != nil
 	t.mu.Unlock()
-	hasRows := resource.NumRows > 0 || resource.StreamingBuffer != nil
 	hasMetadata := len(binding.Metadata) > 0 && !slices.ContainsFunc(binding.Changes, func(change layout.Change) bool {
 		return !change.Relax && (change.Column == binding.Namespace || change.Column == binding.Metadata[0].Column)
 	})
-	return wasBound || (hasRows && hasMetadata)
+	return wasBound || (hasRows(resource) && hasMetadata)
 }

@@ -80,6 +80,8 @@ type replayer struct {
 	source    *convert.Source
 	round     []*Replayed
 	bytes     int64
+	// deletes is what that output has needed to know of each topic's log.
+	deletes map[string]deletions
 }
 
 // Run sends each of a pipeline's letters that has no mark to the output that failed, and then marks it.
@@ -144,6 +146,7 @@ func (r *replayer) findOutput(l *Replayed) *convert.OutputSpec {
 // openConverter reopens the source, so that nothing which was learned from another output's table types this one's rows.
 func (r *replayer) openConverter(ctx context.Context, output *convert.OutputSpec) (err error) {
 	r.closeConverter()
+	r.deletes = map[string]deletions{}
 	if r.source, err = r.Reopen(ctx, nil); err != nil {
 		return err
 	}
@@ -200,32 +203,50 @@ func (r *replayer) convert(ctx context.Context, letters []*Replayed) error {
 		l.Reason = nil
 		l.row = worker.Delivery{}
 	}
-	next := 0
-	return r.converter.ConvertEach(ctx, letters[0].Letter.Topic, records, records, func(c *convert.Conversion, _ *cluster.PartitionRecord, err error) error {
-		l := letters[next]
-		next++
-		switch {
-		case err != nil && (ctx.Err() != nil || fault.Of(err).Class == fault.Passing):
+	origin := convert.Origin{Topic: letters[0].Letter.Topic, Received: time.Now(), Sample: convert.SampleOf(records)}
+	for _, l := range letters {
+		deleted, err := r.wasDeletedSince(ctx, &l.Letter)
+		if err != nil {
 			return err
-		case err != nil: // a hold, which may be this record's schema's alone
-			l.Result = Failed
-			l.Reason = err
-		case c.Outcomes[0].Verdict == convert.Bad:
-			l.Result = Failed
-			l.Reason = c.Outcomes[0].Reason
-		case c.Outcomes[0].Verdict == convert.Filtered && r.Filter.Output == "" && l.match == config.Inferred:
-			l.Result = NoOutput
-			l.Reason = fmt.Errorf("the filter of %s leaves it out, but the letter may be for another output of that table or topic; "+
-				"give the outputs the order and the filters that they had or, to skip the record, pass --output %[1]s", l.Letter.Output)
-		case c.Outcomes[0].Route == nil:
-			l.Result = Skipped
-		case r.DryRun:
-			l.Result = Written
-		default:
-			l.row = worker.Delivery{To: c.Outcomes[0].Route.To, Rows: [][]byte{slices.Clone(c.Rows)}}
 		}
-		return nil
-	})
+		if deleted {
+			l.Result = Skipped
+			continue
+		}
+		// The change must rank as it would have, had it not failed.
+		origin.Partition = l.Letter.Partition
+		origin.Memo.Clock = l.Letter.Clock
+		origin.FirstRead = l.Letter.Time
+		if err := r.converter.ConvertOne(ctx, origin, l.Letter.Record, func(c *convert.Conversion, err error) error { return r.judge(ctx, l, c, err) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// judge takes what converting a letter came to. It returns an error only for what should end the replay.
+func (r *replayer) judge(ctx context.Context, l *Replayed, c *convert.Conversion, err error) error {
+	switch {
+	case err != nil && (ctx.Err() != nil || fault.Of(err).Class == fault.Passing):
+		return err
+	case err != nil: // a hold, which may be this record's schema's alone
+		l.Result = Failed
+		l.Reason = err
+	case c.Outcomes[0].Verdict == convert.Bad:
+		l.Result = Failed
+		l.Reason = c.Outcomes[0].Reason
+	case c.Outcomes[0].Verdict == convert.Filtered && r.Filter.Output == "" && l.match == config.Inferred:
+		l.Result = NoOutput
+		l.Reason = fmt.Errorf("the filter of %s leaves it out, but the letter may be for another output of that table or topic; "+
+			"give the outputs the order and the filters that they had or, to skip the record, pass --output %[1]s", l.Letter.Output)
+	case c.Outcomes[0].Route == nil:
+		l.Result = Skipped
+	case r.DryRun:
+		l.Result = Written
+	default:
+		l.row = worker.Delivery{To: c.Outcomes[0].Route.To, Rows: [][]byte{slices.Clone(c.Rows)}}
+	}
+	return nil
 }
 
 // write stores the letters' rows. It returns an error only for what should end the replay.

@@ -14,9 +14,6 @@ import (
 	"github.com/weir/weir/internal/sink/table"
 )
 
-// Verifiable is true of the outputs that append to a table. Others keep no row for each offset.
-func Verifiable(o *convert.OutputSpec) bool { return convert.IsTable(o) && o.Mode != config.Upsert }
-
 // Definition compares a pipeline's topics with its tables and dead letters, as Run does. It changes nothing.
 func Definition(ctx context.Context, c *config.Config, d *convert.Definition, tables *table.Client, options Options) ([]*Result, error) {
 	topics, err := d.Topics(ctx)
@@ -25,7 +22,7 @@ func Definition(ctx context.Context, c *config.Config, d *convert.Definition, ta
 	}
 	letters := wire.DeadLetters(c, d.Config, d.Kafka, tables)
 	defer letters.Close()
-	outputs := d.Select(Verifiable)
+	outputs := d.Select(convert.HasRowForEachOffset)
 	converter := convert.New(d.Source, outputs, tables, convert.Options{})
 	began := time.Now()
 	start := d.Config.Start

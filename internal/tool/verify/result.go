@@ -34,6 +34,8 @@ type Result struct {
 	// Truncated says that a list is cut short. The counts never are.
 	Truncated bool     `json:"truncated,omitempty"`
 	Notes     []string `json:"notes,omitempty"`
+	// PresentUntil follows the last offset that has a row or a dead letter.
+	PresentUntil int64 `json:"-"`
 }
 
 // Range is the offsets from First to Last, both included.

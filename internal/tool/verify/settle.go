@@ -20,17 +20,20 @@ func (c *comparison) settle(offsets Range, stamp int64) {
 			l.result.Skipped += offsets.size()
 		case l.claim():
 			l.result.Stored += offsets.size()
+			l.result.PresentUntil = offsets.Last + 1
 		default:
 			c.settleAbsent(l, offsets, stamp)
 		}
 	}
 	// A record can have a letter and a row: a later reading stored it, or a replay has yet to leave its mark.
 	for _, l := range c.lanes {
-		switch {
-		case !l.lettered:
-		case !l.skipped && l.claim():
+		if !l.lettered {
+			continue
+		}
+		l.result.PresentUntil = offsets.Last + 1
+		if !l.skipped && l.claim() {
 			l.result.Stored += offsets.size()
-		default:
+		} else {
 			l.result.DeadLettered += offsets.size()
 		}
 	}

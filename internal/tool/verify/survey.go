@@ -3,13 +3,11 @@ package verify
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/client/cluster"
@@ -44,6 +42,8 @@ func (p *partition) firstKept() int64 { return min(max(p.low, p.logStart), p.hig
 
 // marks holds the group's committed offsets, and the offsets of each log that bound a comparison.
 type marks struct {
+	cluster                                 string
+	wholeLog                                bool
 	committed                               kadm.OffsetResponses
 	start, stable, end, from, to, startTime kadm.ListedOffsets
 }
@@ -56,7 +56,8 @@ func (a *audit) survey(ctx context.Context) (partitions []*partition, absent []s
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	admin := kadm.NewClient(a.logs.client)
-	topics, err := admin.ListTopics(ctx, a.Topics...)
+	metadata, err := admin.Metadata(ctx, a.Topics...)
+	topics := metadata.Topics
 	if err != nil {
 		return nil, nil, cluster.Classify(err)
 	}
@@ -73,6 +74,8 @@ func (a *audit) survey(ctx context.Context) (partitions []*partition, absent []s
 	if err != nil {
 		return nil, nil, cluster.Classify(err)
 	}
+	m.cluster = metadata.Cluster
+	m.wholeLog = a.options.WholeLog
 	for _, topic := range topics {
 		for number, details := range topic.Partitions {
 			p := &partition{topic: topic.Topic, topicID: topic.ID, number: number, leader: details.Leader}
@@ -88,10 +91,7 @@ func (a *audit) survey(ctx context.Context) (partitions []*partition, absent []s
 
 // readMarks asks for the group's offsets first, so that none can be past its log's end.
 func (a *audit) readMarks(ctx context.Context, admin *kadm.Client, topics []string) (m marks, err error) {
-	if m.committed, err = admin.FetchOffsets(ctx, a.Group); errors.Is(err, kerr.GroupIDNotFound) {
-		err = nil
-	}
-	err = cmp.Or(err, m.committed.Error())
+	m.committed, err = cluster.Commits(ctx, a.logs.client, a.Group)
 	list := func(ask func(context.Context, ...string) (kadm.ListedOffsets, error)) (listed kadm.ListedOffsets) {
 		if err == nil {
 			listed, err = ask(ctx, topics...)
@@ -145,14 +145,17 @@ func (p *partition) bound(m marks) {
 func (p *partition) committed(m marks, end int64) int64 {
 	commit, found := m.committed.Lookup(p.topic, p.number)
 	metadata := committer.ParseMetadata(commit.Metadata, commit.At)
+	origin := metadata.Origin(m.cluster, p.topicID)
 	switch {
+	case m.wholeLog:
+		return end
 	case !found || commit.At < 0:
 		if end > p.logStart {
 			p.note("the group has no offset here, so every record is pending")
 		}
 	case metadata.Newer:
 		p.note("a later version of weir made the group's commit, so every record is pending; verify with that version")
-	case metadata.TopicID != [16]byte{} && p.topicID != [16]byte{} && metadata.TopicID != p.topicID:
+	case origin == committer.EarlierTopic || origin == committer.UnknownOrigin:
 		p.note("the group's offset is for an earlier topic of this name, so every record is pending")
 	case commit.At > end:
 		p.note("the group's offset, %d, is past the end of the log, so every record is pending", commit.At)

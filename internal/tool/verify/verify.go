@@ -72,6 +72,8 @@ type Options struct {
 	// From and To choose each partition's offsets, from the first record at or after
 	// From up to the first at or after To. Each is zero where there is no bound.
 	From, To time.Time
+	// WholeLog compares up to each log's end, whatever the group has committed.
+	WholeLog bool
 	// Output is the one to report on. Empty is all.
 	Output string
 	// OnProgress, if set, is called often, and by one goroutine at a time.
