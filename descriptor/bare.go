@@ -37,19 +37,36 @@ func (c *configuredSchema) openEarlier(ctx context.Context) error {
 			}
 			opened.schema = read.latest.Load().schema
 			opened.Fingerprint = opened.schema.fingerprint()
-			c.fingerprints[opened.Fingerprint] = opened.schema
+			c.remember(opened.schema)
 		}
 		c.earlier = append(c.earlier, opened)
 	}
 	return nil
 }
 
+// meaningBits are those of a fingerprint that stand for the schema's logical types. Avro's own leaves them out,
+// though the same bytes are another amount at another scale. The other bits are Avro's.
+const meaningBits = 1<<20 - 1
+
 // fingerprint is zero for a schema that is not Avro.
 func (s *Schema) fingerprint() uint64 {
 	if decoder, isAvro := s.compiled.(*avro.Decoder); isAvro {
-		return decoder.Fingerprint()
+		return decoder.Fingerprint()&^meaningBits | uint64(decoder.Meanings())&meaningBits
 	}
 	return 0
+}
+
+// encodeAlike reports whether two fingerprints differ in their logical types at most.
+func encodeAlike(a, b uint64) bool { return (a^b)&^meaningBits == 0 }
+
+// remember keeps an Avro schema under both of its fingerprints.
+func (c *configuredSchema) remember(schema *Schema) {
+	if decoder, isAvro := schema.compiled.(*avro.Decoder); isAvro {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.fingerprints[decoder.Fingerprint()] = schema
+		c.fingerprints[schema.fingerprint()] = schema
+	}
 }
 
 // BareFingerprint returns that of the configured Avro schema, or zero if there is none yet. It does no I/O.
@@ -60,29 +77,33 @@ func (s *Source) BareFingerprint() uint64 {
 	return s.configured.latest.Load().schema.fingerprint()
 }
 
-// decodeBare reads a record that names no schema.
-func (d *Decoder) decodeBare(current *Schema, value []byte) (*Schema, error) {
-	schema, err := d.bareSchemaOf(current, value)
+// decodeBare reads a record that names no schema, or a single object, which names all of one but its logical types.
+func (d *Decoder) decodeBare(current *Schema, value []byte, isSingleObject bool) (*Schema, error) {
+	schema, err := d.bareSchemaOf(current, value, isSingleObject)
 	if err != nil {
 		return nil, err
 	}
 	decoded, err := d.decodeWith(schema, value)
-	if err == nil && d.origin.LastBare != nil {
+	// Where both kinds share a topic, a single object says nothing of the bare records around it.
+	if err == nil && d.origin.LastBare != nil && (!isSingleObject || !d.source.configured.sawBare.Load()) {
 		*d.origin.LastBare = schema.fingerprint()
 	}
 	return decoded, err
 }
 
-func (d *Decoder) bareSchemaOf(current *Schema, value []byte) (*Schema, error) {
+func (d *Decoder) bareSchemaOf(current *Schema, value []byte, isSingleObject bool) (*Schema, error) {
 	c := d.source.configured
+	mayHaveWritten := func(fingerprint uint64) bool {
+		return !isSingleObject || encodeAlike(fingerprint, current.fingerprint())
+	}
 	last := current.fingerprint()
 	if d.origin.LastBare != nil {
 		last = cmp.Or(*d.origin.LastBare, last)
 	}
-	isSettled := last == current.fingerprint()
+	isSettled := last == current.fingerprint() || !mayHaveWritten(last)
 	for _, earlier := range c.earlier {
 		isSettled = isSettled || earlier.Fingerprint == last
-		if !earlier.Covers(d.origin.Topic, d.origin.Partition, d.record) {
+		if !mayHaveWritten(earlier.Fingerprint) || !earlier.Covers(d.origin.Topic, d.origin.Partition, d.record) {
 			continue
 		}
 		if earlier.schema == nil {

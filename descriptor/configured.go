@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/descriptor/internal/avro"
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/schema/registry"
@@ -160,11 +159,7 @@ func (c *configuredSchema) read(ctx context.Context) error {
 		return err
 	}
 	schema := &Schema{compiled: decoder}
-	if decoder, ok := decoder.(*avro.Decoder); ok {
-		c.mu.Lock()
-		c.fingerprints[decoder.Fingerprint()] = schema
-		c.mu.Unlock()
-	}
+	c.remember(schema)
 	c.latest.Store(&schemaRead{schema, loaded.digest, began})
 	return nil
 }

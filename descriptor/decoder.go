@@ -296,7 +296,7 @@ func (d *Decoder) decodeConfiguredAvro(schema *Schema, value []byte) (*Schema, e
 	const singleObjectHeader = 10
 	c := d.source.configured
 	if len(value) < singleObjectHeader || value[0] != 0xC3 || value[1] != 0x01 {
-		decoded, err := d.decodeBare(schema, value)
+		decoded, err := d.decodeBare(schema, value, false)
 		if err == nil && !c.sawBare.Load() {
 			c.sawBare.Store(true)
 		}
@@ -306,12 +306,12 @@ func (d *Decoder) decodeConfiguredAvro(schema *Schema, value []byte) (*Schema, e
 		if !c.sawSingleObject.Load() {
 			c.sawSingleObject.Store(true)
 		}
-		return d.decodeWith(known, value[singleObjectHeader:])
+		return d.decodeBare(known, value[singleObjectHeader:], true)
 	}
 	// Bare Avro can start with the same two bytes. A single object can also decode as bare Avro by chance,
 	// so this is tried only if all records so far were bare.
 	if c.sawBare.Load() && !c.sawSingleObject.Load() {
-		if decoded, err := d.decodeBare(schema, value); !IsBadRecord(err) {
+		if decoded, err := d.decodeBare(schema, value, false); !IsBadRecord(err) {
 			return decoded, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -244,4 +245,35 @@ func TestAChangedBareAvroSchemaHoldsUntilItsBeginningIsKnown(t *testing.T) {
 	send(0, time.Now(), 1999, 4)
 	r.Drain(configWith()) // once the old records are read, the key can go
 	expectEqual(t, "the rows", fmt.Sprint(r.Query("select count, cents from %s order by 1", rig.Table)), "[[1 1999] [2 1999] [2 1999] [3 1999] [3 1999] [4 1999]]")
+}
+
+func TestAChangeOfAnAvroLogicalTypeAloneHoldsToo(t *testing.T) {
+	const schema = `{"type":"record","name":"Order","fields":[{"name":"at","type":{"type":"long","logicalType":"timestamp-%s"}}]}`
+	parsed, err := avro.Parse(fmt.Sprintf(schema, "millis"))
+	must(t, err)
+	hash := avro.NewRabin()
+	parsed.Fingerprint(hash)
+	for name, header := range map[string][]byte{"bare": nil, "single object": binary.LittleEndian.AppendUint64([]byte{0xC3, 0x01}, hash.Sum64())} {
+		t.Run(name, func(t *testing.T) {
+			r := begin(t)
+			topic := r.Topic(1)
+			send := func(at int64) { topic.Produce(&kgo.Record{Value: binary.AppendVarint(slices.Clone(header), at)}) }
+			location := rig.Keys{"file": "order.avsc"}
+			config := rig.Config{Pipeline: rig.Keys{"format": "avro", "schema": location}}
+			r.WriteFile("order.avsc", fmt.Sprintf(schema, "millis"))
+			send(1_800_000_000_000)
+			r.Drain(r.Config(topic, config))
+			send(1_800_000_000_000)
+			send(1_800_000_000_000_000)
+			r.WriteFile("order.avsc", fmt.Sprintf(schema, "micros"))
+
+			held := r.Start("run", "-c", r.Config(topic, config))
+			awaitHold(held, "schema-changed")
+			held.Stop()
+			r.WriteFile("old.avsc", fmt.Sprintf(schema, "millis"))
+			location["earlier"] = []rig.Keys{{"file": "old.avsc", "until_offsets": []string{topic.Name + "/0@2"}}}
+			r.Drain(r.Config(topic, config))
+			expectEqual(t, "the rows, and their times", fmt.Sprint(r.Query("select count(*), count(distinct `at`) from %s", rig.Table)), "[[3 1]]")
+		})
+	}
 }

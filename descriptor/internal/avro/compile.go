@@ -8,6 +8,7 @@ package avro
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"strings"
 	"sync/atomic"
 
@@ -29,6 +30,7 @@ type Decoder struct {
 
 	constants   []byte
 	fingerprint uint64
+	meanings    uint32
 	unprefixed  *Decoder
 	// projected has Decode note where each value starts, once the schema has a projection.
 	projected *atomic.Bool
@@ -52,7 +54,7 @@ func Compile(schema string, references ...string) (*Decoder, error) {
 
 	hash := avro.NewRabin()
 	parsed.Fingerprint(hash)
-	d := &Decoder{root: value.record, top: &value, projected: new(atomic.Bool), constants: c.constants, fingerprint: hash.Sum64()}
+	d := &Decoder{root: value.record, top: &value, projected: new(atomic.Bool), constants: c.constants, fingerprint: hash.Sum64(), meanings: c.meanings}
 	if isRecord(c.definitions.resolve(soleValue(top, value), "")) && value.convert == nil {
 		d.choices = value.choices
 		d.valueIndex = value.valueIndex
@@ -94,6 +96,9 @@ func (d *Decoder) Type() *model.Type { return d.root.typ }
 // a single-object encoding holds it in little-endian order.
 func (d *Decoder) Fingerprint() uint64 { return d.fingerprint }
 
+// Meanings is a checksum of the schema's logical types, which its fingerprint leaves out.
+func (d *Decoder) Meanings() uint32 { return d.meanings }
+
 // Unprefixed returns the decoder for bodies in Confluent's framing, where a
 // schema that is just "bytes" has no length before them. For any other it is d.
 func (d *Decoder) Unprefixed() *Decoder { return d.unprefixed }
@@ -102,7 +107,14 @@ type compiler struct {
 	definitions definitions
 	named       map[*avro.SchemaNode]step
 	constants   []byte
+	meanings    uint32
 	err         error
+}
+
+// noted adds a step's logical type, or its lack of one, to the checksum.
+func (c *compiler) noted(s step) step {
+	c.meanings = crc32.Update(c.meanings, crc32.IEEETable, []byte(s.meaning+";"))
+	return s
 }
 
 var primitives = map[string]struct {
@@ -143,7 +155,7 @@ func (c *compiler) compileDefinition(node *avro.SchemaNode, namespace string, fi
 		s := step{op: primitive.op, typ: model.Scalar(primitive.kind), least: cost{bytes: primitive.bytes}}
 		s.typ.Doc = docOf(node)
 		s.typ.Is32Bit = primitive.op == readFloat
-		return withMeaning(s, node, field)
+		return c.noted(withMeaning(s, node, field))
 	}
 	switch {
 	case isNamed(node):
@@ -175,7 +187,7 @@ func (c *compiler) compileNamed(node *avro.SchemaNode, field properties) step {
 		}
 		c.named[node] = s
 	}
-	return withMeaning(s, node, field)
+	return c.noted(withMeaning(s, node, field))
 }
 
 func (c *compiler) compileEnum(node *avro.SchemaNode) step {
