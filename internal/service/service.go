@@ -24,6 +24,7 @@ import (
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/budget"
 )
 
 // Options say how a Service runs.
@@ -41,6 +42,7 @@ type Options struct {
 // Service is all the pipelines, checks and watches of a config.
 type Service struct {
 	options   Options
+	budget    *budget.Budget
 	pipelines []*Pipeline
 	tables    *table.Client
 	results   *results.Hub
@@ -77,7 +79,7 @@ func New(ctx context.Context, c *config.Config, options Options) (*Service, erro
 		return nil, err
 	}
 	options.LastingHold = cmp.Or(options.LastingHold, 10*time.Second)
-	s := &Service{options: options}
+	s := &Service{options: options, budget: budget.New(int64(c.Memory))}
 	if s.tables, err = wire.OpenBigQuery(c); err != nil {
 		return nil, err
 	}
@@ -149,6 +151,9 @@ func (s *Service) Results() *results.Hub { return s.results }
 
 // Lag returns the latest reading of each pipeline's partitions in this process, and then of each watch. It does no I/O.
 func (s *Service) Lag() []lag.Reading { return s.watcher.Readings() }
+
+// Budget says what holds the process's memory.
+func (s *Service) Budget() *budget.Budget { return s.budget }
 
 // CheckStatuses does no I/O.
 func (s *Service) CheckStatuses() []check.Status {
