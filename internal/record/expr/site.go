@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 
 	"cel.dev/cel-go/common/ast"
@@ -32,9 +33,7 @@ func (s *site) fail(why string, operands ...value) error {
 			err.Remedy = "test for a value first, as in has(record.a) && record.a > 0"
 			break
 		}
-		if err.Field == "" {
-			err.Field = s.paths[i]
-		}
+		err.Field = cmp.Or(err.Field, s.paths[i])
 	}
 	return err
 }

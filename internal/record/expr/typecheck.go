@@ -1,11 +1,10 @@
 package expr
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -17,16 +16,9 @@ import (
 // CheckTypes is Check, and also names each operation that the fields' types rule out. Where values
 // may stray from their schema, as in JSON, it allows == and != between any two, which is how to ask.
 func (e *Expr) CheckTypes(record *model.Type, valuesMayStray bool) error {
-	if err := e.Check(record); err != nil {
-		return err
-	}
-	root := schemaType{typ: record, path: "record"}
-	c := typeChecker{valuesMayStray: valuesMayStray}
-	c.need(c.visit(e.tree, map[string]schemaType{"record": root, ".record": root}), "a condition", aBool)
-	if len(c.problems) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(c.problems, "; "))
+	c := checker{valuesMayStray: valuesMayStray}
+	c.need(c.visit(e.tree, scopeOf(record)), "a condition", aBool)
+	return cmp.Or(c.missing.err(), c.mismatches.err())
 }
 
 // family is the types that mix in an operation. The empty one could be anything.
@@ -81,24 +73,13 @@ func (t typed) spellsTime() bool {
 	return t.family == someText && (t.spelling == nil || spelledTime(*t.spelling).kind != nullKind)
 }
 
-type typeChecker struct {
-	checker
-	valuesMayStray bool
-}
-
-func (c *typeChecker) report(format string, args ...any) {
-	if problem := fmt.Sprintf(format, args...); !slices.Contains(c.problems, problem) {
-		c.problems = append(c.problems, problem)
-	}
-}
-
-func (c *typeChecker) need(t typed, user string, families ...family) {
+func (c *checker) need(t typed, user string, families ...family) {
 	if t.family != "" && !slices.Contains(families, t.family) {
-		c.report("%s cannot take %s", user, t)
+		c.mismatches.add("%s cannot take %s", user, t)
 	}
 }
 
-func (c *typeChecker) visit(e ast.Expr, scope map[string]schemaType) typed {
+func (c *checker) visit(e ast.Expr, scope map[string]schemaType) typed {
 	if from, name, ok := asSelection(e); ok {
 		selected := typedAs(c.selection(c.visit(from, scope).schemaType, name))
 		if e.Kind() == ast.SelectKind && e.AsSelect().IsTestOnly() {
@@ -129,21 +110,38 @@ func (c *typeChecker) visit(e ast.Expr, scope map[string]schemaType) typed {
 		}
 		c.visit(macro.LoopStep(), inner)
 	case ast.CallKind:
+		if args := arguments(e); e.AsCall().FunctionName() == operators.In && args[1].Kind() == ast.ListKind {
+			sought := c.visit(args[0], scope)
+			for _, element := range args[1].AsList().Elements() {
+				c.call(operators.Equals, []typed{sought, c.visit(element, scope)})
+			}
+			return typed{family: aBool}
+		}
 		var operands []typed
 		for _, argument := range arguments(e) {
 			operands = append(operands, c.visit(argument, scope))
 		}
-		if e.AsCall().FunctionName() == operators.In && arguments(e)[1].Kind() == ast.ListKind {
-			for _, element := range arguments(e)[1].AsList().Elements() {
-				c.call(operators.Equals, []typed{operands[0], c.visit(element, scope)})
-			}
-		}
 		return c.call(e.AsCall().FunctionName(), operands)
+	case ast.ListKind:
+		c.visitFields(scope, e.AsList().Elements()...)
+	case ast.MapKind:
+		for _, entry := range e.AsMap().Entries() {
+			c.visitFields(scope, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
+		}
 	}
 	return typed{}
 }
 
-func (c *typeChecker) call(function string, operands []typed) typed {
+// visitFields looks for missing fields alone.
+func (c *checker) visitFields(scope map[string]schemaType, parts ...ast.Expr) {
+	before := c.mismatches
+	for _, part := range parts {
+		c.visit(part, scope)
+	}
+	c.mismatches = before
+}
+
+func (c *checker) call(function string, operands []typed) typed {
 	name := function
 	if symbol, ok := operators.FindReverse(function); ok && symbol != "" {
 		name = symbol
@@ -201,12 +199,12 @@ func (c *typeChecker) call(function string, operands []typed) typed {
 	return typed{family: aBool}
 }
 
-func (c *typeChecker) compare(a, b typed) {
+func (c *checker) compare(a, b typed) {
 	fits := func(a, b typed) bool {
 		return a.family == "" || a.family == b.family || (a.family == aMap && b.family == aRecord) ||
 			((a.family == aTime || a.family == aDuration) && b.spellsTime())
 	}
 	if !fits(a, b) && !fits(b, a) {
-		c.report("%s does not compare with %s", a, b)
+		c.mismatches.add("%s does not compare with %s", a, b)
 	}
 }
