@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/sink/table"
 )
@@ -18,7 +19,7 @@ type comparison struct {
 	// that wants it, so a missing row is blamed on a reported output.
 	lanes  []*lane
 	tables []*tableCursor
-	router Router
+	router *router
 	// mustDecode says that some lane's filter or table depends on the record.
 	mustDecode bool
 
@@ -32,7 +33,7 @@ type comparison struct {
 
 // lane is one output's side of a comparison.
 type lane struct {
-	Output
+	output
 	feed     feed
 	reported bool
 	result   *Result
@@ -59,11 +60,11 @@ type tableCursor struct {
 }
 
 func (a *audit) newComparison(part *partition) *comparison {
-	c := &comparison{audit: a, part: part, started: !a.StartUnknown}
+	c := &comparison{audit: a, part: part, started: !a.startUnknown()}
 	var others []*lane
-	for i, o := range a.Outputs {
-		l := &lane{Output: o, feed: feed{part.topic, i}, reported: a.options.Output == "" || a.options.Output == o.Name, result: &Result{
-			Pipeline: a.Name, Output: o.Name, Topic: part.topic, Partition: part.number,
+	for i, o := range a.outputs {
+		l := &lane{output: o, feed: feed{part.topic, i}, reported: a.options.Output == "" || a.options.Output == o.Name, result: &Result{
+			Pipeline: a.Name(), Output: o.Name, Topic: part.topic, Partition: part.number,
 			From: part.low, To: part.high, Pending: part.pending, Notes: slices.Clone(part.notes),
 		}}
 		if l.reported {
@@ -74,12 +75,12 @@ func (a *audit) newComparison(part *partition) *comparison {
 	}
 	others = slices.DeleteFunc(others, func(other *lane) bool { return !slices.ContainsFunc(c.lanes, other.mayShareWith) })
 	c.lanes = append(others, c.lanes...)
-	c.mustDecode = slices.ContainsFunc(c.lanes, func(l *lane) bool { return l.Filtered || l.Table == nil })
+	c.mustDecode = slices.ContainsFunc(c.lanes, func(l *lane) bool { return l.Filter != "" || l.byTopic == nil })
 	return c
 }
 
 func (l *lane) mayShareWith(other *lane) bool {
-	return l.Table == nil || other.Table == nil || l.place(l.Table(l.feed.topic)) == other.place(other.Table(l.feed.topic))
+	return l.byTopic == nil || other.byTopic == nil || l.place(l.byTopic[l.feed.topic]) == other.place(other.byTopic[l.feed.topic])
 }
 
 func (c *comparison) run(ctx context.Context) error {
@@ -89,13 +90,13 @@ func (c *comparison) run(ctx context.Context) error {
 	if err := c.open(ctx); err != nil {
 		return err
 	}
-	c.router = c.audit.NewRouter(c.part.topic, c.part.number)
-	defer c.router.Close()
+	c.router = c.audit.newRouter(c.part)
+	defer c.router.conversion.End()
 	at := c.part.firstKept()
 	high := c.part.high
 	c.compareGone(c.part.low, at, Deleted)
 	for fetched := new(page); at < high; {
-		if err := c.audit.logs.read(ctx, c.part, at, fetched); err != nil {
+		if err := c.audit.read(ctx, c.part, at, fetched); err != nil {
 			return err
 		}
 		if err := c.comparePage(ctx, at, fetched); err != nil {
@@ -121,8 +122,8 @@ func (c *comparison) open(ctx context.Context) error {
 		c.started = c.started || l.letters.next.first < c.part.low
 		names := c.audit.tables.learned(l.feed)
 		l.inherited = len(names)
-		if l.Table != nil {
-			names = []table.Name{l.Table(c.part.topic)}
+		if l.byTopic != nil {
+			names = []table.Name{l.byTopic[c.part.topic]}
 		}
 		for _, name := range names {
 			if _, err := c.attach(ctx, l, name); err != nil {
@@ -227,25 +228,26 @@ func (c *comparison) isShort() bool {
 }
 
 func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw.Record) error {
-	routes, err := c.router.Route(ctx, record, sample)
-	if err != nil {
+	if err := c.router.decide(ctx, record, sample); err != nil {
 		return err
 	}
 	for _, l := range c.lanes {
-		route := routes[l.feed.output]
-		l.skipped = route.Skipped
-		if l.skipped || l.Table != nil {
+		// A bad record is not skipped: it should have a dead letter, or a row from when it was good.
+		verdict := c.router.decisions[l.feed.output].Verdict
+		l.skipped = verdict == convert.Filtered || verdict == convert.Tombstone
+		if l.skipped || l.byTopic != nil {
 			continue
 		}
-		if route.Table == (table.Name{}) {
+		name := c.router.tableOf(l.feed.output)
+		if name == (table.Name{}) {
 			c.needsAllTypes = c.needsAllTypes || !l.lettered
 			continue
 		}
-		i := slices.IndexFunc(l.tables, func(s *tableCursor) bool { return s.place.table == route.Table })
+		i := slices.IndexFunc(l.tables, func(s *tableCursor) bool { return s.place.table == name })
 		if i < 0 {
 			i = len(l.tables)
-			c.audit.tables.learn(l.feed, route.Table)
-			if isNew, err := c.attach(ctx, l, route.Table); err != nil {
+			c.audit.tables.learn(l.feed, name)
+			if isNew, err := c.attach(ctx, l, name); err != nil {
 				return err
 			} else if isNew {
 				l.tables[i].rows = l.tables[i].rowsOf(record.Offset, stampOf(record))

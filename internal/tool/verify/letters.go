@@ -18,8 +18,9 @@ type letterKey struct {
 	partition     int32
 }
 
-func (l *letters) load(ctx context.Context, read func(context.Context, func(deadletter.Letter) error) error) error {
-	err := read(ctx, func(letter deadletter.Letter) (err error) {
+func (l *letters) load(ctx context.Context, store deadletter.Store, pipeline string) error {
+	l.sections = map[letterKey]section{}
+	err := store.Read(ctx, deadletter.Filter{Pipeline: pipeline, Pending: true}, func(letter deadletter.Letter) (err error) {
 		if letter.Broken {
 			return nil // the record cannot come back from it
 		}

@@ -26,10 +26,6 @@ const (
 
 var decompressor = kgo.DefaultDecompressor()
 
-// logs reads partitions with bare fetches. A consumer would skip aborted records and compacted offsets
-// alike, but verify must tell them apart: a compacted offset may once have held a record.
-type logs struct{ client *kgo.Client }
-
 type recordKind uint8
 
 const (
@@ -48,34 +44,37 @@ type page struct {
 }
 
 // read fills a page with what the log holds at from. On success, the page's next offset is past from.
-func (l *logs) read(ctx context.Context, p *partition, from int64, into *page) error {
+//
+// It uses bare fetches. A consumer would skip aborted records and compacted offsets
+// alike, but verify must tell them apart: a compacted offset may once have held a record.
+func (a *audit) read(ctx context.Context, p *partition, from int64, into *page) error {
 	for tries := 1; ; tries++ {
 		clear(into.records)
 		*into = page{records: into.records[:0], kinds: into.kinds[:0]}
-		err := cluster.Classify(l.fetch(ctx, p, from, into))
+		err := cluster.Classify(a.fetch(ctx, p, from, into))
 		if err == nil {
 			return nil
 		}
 		if fault.Of(err).Class != fault.Passing || tries == fetchTries || backoff.Sleep(ctx, backoff.Delay(tries)) != nil {
 			return fmt.Errorf("read %s/%d at offset %d: %w", p.topic, p.number, from, err)
 		}
-		if topics, err := kadm.NewClient(l.client).ListTopics(ctx, p.topic); err == nil && topics[p.topic].Err == nil {
+		if topics, err := kadm.NewClient(a.client).ListTopics(ctx, p.topic); err == nil && topics[p.topic].Err == nil {
 			p.leader = topics[p.topic].Partitions[p.number].Leader
 		}
 	}
 }
 
-func (l *logs) fetch(ctx context.Context, p *partition, from int64, into *page) error {
+func (a *audit) fetch(ctx context.Context, p *partition, from int64, into *page) error {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	fetch := cluster.Fetch{Isolation: cluster.ReadCommitted, MaxBytes: fetchBytes, PartitionBytes: fetchBytes}
-	answer, err := fetch.SendOne(ctx, l.client.Broker(int(p.leader)), cluster.Position{Topic: p.topic, TopicID: p.topicID, Partition: p.number, Offset: from})
+	answer, err := fetch.SendOne(ctx, a.client.Broker(int(p.leader)), cluster.Position{Topic: p.topic, TopicID: p.topicID, Partition: p.number, Offset: from})
 	if err != nil {
 		return err
 	}
 	err = into.fill(answer)
 	if errors.Is(err, kerr.OffsetOutOfRange) {
-		starts, _ := kadm.NewClient(l.client).ListStartOffsets(ctx, p.topic) // without them the first error stands
+		starts, _ := kadm.NewClient(a.client).ListStartOffsets(ctx, p.topic) // without them the first error stands
 		if start, found := starts.Lookup(p.topic, p.number); found && start.Err == nil && start.Offset > from {
 			into.next = start.Offset
 			into.deleted = true

@@ -50,13 +50,13 @@ type marks struct {
 
 // survey returns the partitions, in order, and the topics that do not exist.
 func (a *audit) survey(ctx context.Context) (partitions []*partition, absent []string, err error) {
-	if len(a.Topics) == 0 {
+	if len(a.topics) == 0 {
 		return nil, nil, nil // to Kafka, no topic means all
 	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	admin := kadm.NewClient(a.logs.client)
-	metadata, err := admin.Metadata(ctx, a.Topics...)
+	admin := kadm.NewClient(a.client)
+	metadata, err := admin.Metadata(ctx, a.topics...)
 	topics := metadata.Topics
 	if err != nil {
 		return nil, nil, cluster.Classify(err)
@@ -91,7 +91,7 @@ func (a *audit) survey(ctx context.Context) (partitions []*partition, absent []s
 
 // readMarks asks for the group's offsets first, so that none can be past its log's end.
 func (a *audit) readMarks(ctx context.Context, admin *kadm.Client, topics []string) (m marks, err error) {
-	m.committed, err = cluster.Commits(ctx, a.logs.client, a.Group)
+	m.committed, err = cluster.Commits(ctx, a.client, a.Config.Group)
 	list := func(ask func(context.Context, ...string) (kadm.ListedOffsets, error)) (listed kadm.ListedOffsets) {
 		if err == nil {
 			listed, err = ask(ctx, topics...)
@@ -113,7 +113,7 @@ func (a *audit) readMarks(ctx context.Context, admin *kadm.Client, topics []stri
 	m.end = list(admin.ListEndOffsets)
 	m.from = listAt(a.options.From)
 	m.to = listAt(a.options.To)
-	m.startTime = listAt(a.Start)
+	m.startTime = listAt(a.Config.Start.Time)
 	return m, err
 }
 

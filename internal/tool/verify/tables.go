@@ -20,7 +20,9 @@ type place struct {
 	namespace string
 }
 
-func (o Output) place(name table.Name) place { return place{name, strings.ToLower(o.Namespace)} }
+func (o output) place(name table.Name) place {
+	return place{name, strings.ToLower(o.Metadata.Namespace)}
+}
 
 // tables queries each table when a partition first needs it, for all of the round's partitions at once.
 type tables struct {
@@ -60,10 +62,6 @@ type answer struct {
 	note         string
 }
 
-func newTables(a *audit) *tables {
-	return &tables{audit: a, places: map[place]*stock{}, typed: map[feed][]table.Name{}}
-}
-
 func (t *tables) close() {
 	for _, s := range t.places {
 		for _, spool := range s.spools {
@@ -98,7 +96,7 @@ func (t *tables) rows(ctx context.Context, at place, part *partition) (answer, e
 	defer s.mu.Unlock()
 	if !s.described && at.table != (table.Name{}) {
 		var err error
-		if s.Description, err = t.audit.BigQuery.Table(at.table).Describe(ctx); err != nil {
+		if s.Description, err = t.audit.bigQuery.Table(at.table).Describe(ctx); err != nil {
 			return answer{}, err
 		}
 		s.described = true
@@ -125,7 +123,7 @@ func (s *stock) answered(part *partition) bool {
 
 // mayFeed reports whether one of a topic's records could have a row in a place.
 func (t *tables) mayFeed(topic string, at place) bool {
-	return slices.ContainsFunc(t.audit.Outputs, func(o Output) bool { return o.Table == nil || o.place(o.Table(topic)) == at })
+	return slices.ContainsFunc(t.audit.outputs, func(o output) bool { return o.byTopic == nil || o.place(o.byTopic[topic]) == at })
 }
 
 func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
@@ -148,7 +146,7 @@ func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
 		}
 		blank.question = part.question
 		answers[part] = blank
-		for _, offsets := range part.queryRanges(a.StartUnknown) {
+		for _, offsets := range part.queryRanges(a.startUnknown()) {
 			offsets.ID = len(ranges)
 			ranges = append(ranges, offsets)
 			owners = append(owners, part)
@@ -161,7 +159,7 @@ func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
 	a.report("querying "+s.table.String(), 0, 0)
 	runs := new(spool)
 	s.spools = append(s.spools, runs)
-	err = a.BigQuery.Query(ctx, a.Project, sql, params, func(row []any) (err error) {
+	err = a.bigQuery.Query(ctx, a.project, sql, params, func(row []any) (err error) {
 		id, r, ok := runOf(row)
 		if !ok || id < 0 || id >= int64(len(owners)) {
 			return errors.New("BigQuery answered with a row that is no run of offsets")

@@ -9,62 +9,30 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weir/weir/internal/client/cluster"
-	"github.com/weir/weir/internal/record/raw"
-	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/config/wire"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/table"
 )
 
 // readers is how many partitions are compared at once.
 const readers = 4
 
-// Pipeline is what there is to compare.
-type Pipeline struct {
-	Name, Group string
-	Cluster     cluster.Config
-	Topics      []string
-	// Start is the time that the pipeline began at, if it is one. StartUnknown says
-	// that it began somewhere other than that or the earliest offset.
-	Start        time.Time
-	StartUnknown bool
-	Outputs      []Output
-
-	BigQuery *table.Client
-	// Project pays for the queries.
-	Project string
-	// Letters gives the dead letters that wait for a replay, in the order of deadletter.Store.Read.
-	Letters   func(ctx context.Context, each func(deadletter.Letter) error) error
-	NewRouter func(topic string, partition int32) Router
-}
-
-// Output is one of a pipeline's outputs.
-type Output struct {
-	Name string
-	// Namespace is the RECORD that holds its metadata columns, if one does.
-	Namespace string
-	Filtered  bool
-	// Table is nil where the table depends on the record's type.
-	Table func(topic string) table.Name
-}
-
-// Router decodes the records of one partition.
-type Router interface {
-	// Route returns a Route for each output, valid until the next call. sample is the record's neighbours.
-	Route(ctx context.Context, record *raw.Record, sample []raw.Record) ([]Route, error)
-	Close()
-}
-
-// Route is what an output does with a record.
-type Route struct {
-	Skipped bool
-	// Table is set where it depends on the record's type, and the record can be decoded.
-	Table table.Name
+type output struct {
+	*convert.OutputSpec
+	// byTopic has its table for each topic. It is nil where the table depends on the record's type.
+	byTopic map[string]table.Name
 }
 
 // Options narrow a comparison.
@@ -88,26 +56,39 @@ type Progress struct {
 
 // audit is one comparison of one pipeline.
 type audit struct {
-	Pipeline
-	options Options
-	logs    *logs
-	letters *letters
-	tables  *tables
+	*convert.Definition
+	options   Options
+	began     time.Time
+	topics    []string
+	outputs   []output
+	converter *convert.Converter
+	client    *kgo.Client
+	bigQuery  *table.Client
+	// project pays for the queries.
+	project string
+	letters letters
+	tables  tables
 
 	mu       sync.Mutex
 	progress Progress
 }
 
-// Run returns a result for each topic, partition and output, in that order.
+// Definition compares a pipeline's topics with its tables and dead letters, and changes nothing.
+// It returns a result for each topic, partition and output, in that order.
 // A topic that does not exist is an error, beside the results for the others.
-func Run(ctx context.Context, p Pipeline, options Options) ([]*Result, error) {
-	a := &audit{Pipeline: p, options: options}
-	client, err := cluster.NewClient(p.Cluster)
-	if err != nil {
+func Definition(ctx context.Context, c *config.Config, d *convert.Definition, bigQuery *table.Client, options Options) (results []*Result, err error) {
+	a := &audit{Definition: d, options: options, bigQuery: bigQuery, project: c.BigQuery.Project}
+	if a.topics, err = d.Topics(ctx); err != nil {
 		return nil, err
 	}
-	defer client.Close()
-	a.logs = &logs{client: client}
+	a.chooseOutputs()
+	store := wire.DeadLetters(c, d.Config, d.Kafka, bigQuery)
+	defer store.Close()
+	a.began = time.Now()
+	if a.client, err = cluster.NewClient(d.Kafka); err != nil {
+		return nil, err
+	}
+	defer a.client.Close()
 
 	a.report("asking Kafka for offsets", 0, 0)
 	partitions, absent, err := a.survey(ctx)
@@ -115,12 +96,11 @@ func Run(ctx context.Context, p Pipeline, options Options) ([]*Result, error) {
 		return nil, err
 	}
 	a.report("reading dead letters", 0, 0)
-	a.letters = &letters{sections: map[letterKey]section{}}
 	defer a.letters.spool.close()
-	if err := a.letters.load(ctx, p.Letters); err != nil {
+	if err := a.letters.load(ctx, store, d.Name()); err != nil {
 		return nil, err
 	}
-	a.tables = newTables(a)
+	a.tables = tables{audit: a, places: map[place]*stock{}, typed: map[feed][]table.Name{}}
 	defer a.tables.close()
 	for round := partitions; len(round) > 0; {
 		if round, err = a.compareAll(ctx, round); err != nil {
@@ -128,7 +108,6 @@ func Run(ctx context.Context, p Pipeline, options Options) ([]*Result, error) {
 		}
 	}
 
-	var results []*Result
 	for _, part := range partitions {
 		results = append(results, part.results...)
 	}
@@ -138,33 +117,43 @@ func Run(ctx context.Context, p Pipeline, options Options) ([]*Result, error) {
 	return results, err
 }
 
+func (a *audit) chooseOutputs() {
+	specs := a.Select(convert.HasRowForEachOffset)
+	a.converter = convert.New(a.Source, specs, a.bigQuery, convert.Options{})
+	for _, spec := range specs {
+		o := output{OutputSpec: spec}
+		if !spec.RoutesByType() {
+			o.byTopic = map[string]table.Name{}
+			for _, topic := range a.topics {
+				o.byTopic[topic], _ = a.TableFor(spec, topic, "") // the zero name where a running pipeline would hold
+			}
+		}
+		a.outputs = append(a.outputs, o)
+	}
+}
+
+// startUnknown says that the pipeline began neither at a time nor at the earliest offset.
+func (a *audit) startUnknown() bool {
+	return a.Config.Start.Mode == "latest" || a.Config.Start.Mode == "committed"
+}
+
 // compareAll compares partitions, and returns those that must be compared again.
 func (a *audit) compareAll(ctx context.Context, round []*partition) (again []*partition, err error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
 	a.tables.round = round
-	comparisons := make([]*comparison, len(round))
-	next := make(chan int, len(round))
-	for i, part := range round {
+	var comparisons []*comparison
+	for _, part := range round {
 		a.report("comparing", 0, part.high-part.firstKept())
-		next <- i
+		comparisons = append(comparisons, a.newComparison(part))
 	}
-	close(next)
-	var running sync.WaitGroup
-	for range readers {
-		running.Go(func() {
-			for i := range next {
-				c := a.newComparison(round[i])
-				if err := c.run(ctx); err != nil {
-					fail(err)
-					return
-				}
-				comparisons[i] = c
-			}
-		})
+	running, untilFailure := errgroup.WithContext(ctx)
+	running.SetLimit(readers)
+	for _, c := range comparisons {
+		if untilFailure.Err() == nil {
+			running.Go(func() error { return c.run(untilFailure) })
+		}
 	}
-	running.Wait()
-	if err := context.Cause(ctx); err != nil {
+	err = running.Wait()
+	if err := cmp.Or(context.Cause(ctx), err); err != nil {
 		return nil, err
 	}
 	for _, c := range comparisons {
