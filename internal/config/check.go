@@ -81,7 +81,7 @@ func (l *loader) check() {
 // checkURL never quotes the URL, which may hold a secret.
 func (l *loader) checkURL(path, text, credentialKeys string) {
 	u, err := url.Parse(text)
-	name := path[strings.LastIndex(path, ".")+1:]
+	name := lastKey(path)
 	switch {
 	case err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https"):
 		l.report(path, "%q must start with http:// or https:// and name a host", name)

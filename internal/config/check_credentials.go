@@ -50,15 +50,11 @@ func (l *loader) checkSASL(k *Kafka, kafkaPath string) {
 	case AWSIAM:
 	default:
 		l.require(sasl.Username != "", path, "username", "SASL needs one")
-		l.require(l.hasPassword(sasl.Password, path), path, "password", "set it, or password_file")
+		l.require(l.hasSecret(sasl.Password, path, "password"), path, "password", "set it, or password_file")
 	}
 	if (sasl.Mechanism == GoogleIAM || sasl.Mechanism == AWSIAM) && k.TLS == nil && !l.isBroken(join(kafkaPath, "tls")) {
 		l.report(join(path, "mechanism"), "%s needs TLS; add tls: true", sasl.Mechanism)
 	}
-}
-
-func (l *loader) hasPassword(password Secret, path string) bool {
-	return l.hasSecret(password, path, "password")
 }
 
 func (l *loader) hasSecret(secret Secret, path, name string) bool {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -125,9 +126,7 @@ func (l *loader) checkColumns(c *Columns, path string) {
 		at := join(path, "types."+field)
 		name := strings.ToUpper(written)
 		l.checkFieldPath(at, field)
-		if standard, ok := typeAliases[name]; ok {
-			name = standard
-		}
+		name = cmp.Or(typeAliases[name], name)
 		if err := oneOf(name, columnTypes); err != nil {
 			l.report(at, "a column's type %v", err)
 		}

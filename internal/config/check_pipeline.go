@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"regexp/syntax"
@@ -21,9 +22,7 @@ func (l *loader) checkPipeline(p *Pipeline, path string) {
 	if l.require(p.Name != "", path, "name", "it names the pipeline's consumer group and metrics") && !pipelineName.MatchString(p.Name) {
 		l.report(join(path, "name"), "%q is not a pipeline name; use up to 200 letters, digits, dots, _ and -, starting with a letter or digit", p.Name)
 	}
-	if p.Group == "" {
-		p.Group = "weir-" + p.Name
-	}
+	p.Group = cmp.Or(p.Group, "weir-"+p.Name)
 	if p.Kafka == nil {
 		p.Kafka = new(c.Kafka)
 	}
@@ -126,9 +125,7 @@ func (l *loader) checkSchema(s *Schema, path string) {
 			l.report(join(path, "headers"), `headers are sent only to a "url"; remove them`)
 		}
 	}
-	if s.Refresh == 0 {
-		s.Refresh = refresh
-	}
+	s.Refresh = cmp.Or(s.Refresh, refresh)
 	l.checkHeaders(s.Headers, path)
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -136,9 +137,7 @@ func (l *loader) checkCheck(c *Check, path string) {
 	if l.require(c.Name != "", path, "name", "it names the check's consumer group and results") && !pipelineName.MatchString(c.Name) {
 		l.report(join(path, "name"), "%q is not a check's name; use up to 200 letters, digits, dots, _ and -, starting with a letter or digit", c.Name)
 	}
-	if c.Group == "" {
-		c.Group = "weir-check-" + c.Name
-	}
+	c.Group = cmp.Or(c.Group, "weir-check-"+c.Name)
 	switch {
 	case c.Accuracy != nil && c.SQL != nil:
 		l.report(join(path, "sql"), `a check takes "accuracy" or "sql", not both; make it two checks`)
@@ -207,12 +206,8 @@ func (l *loader) checkSpans(c *Check, path string) {
 	if *within == 0 && !slices.ContainsFunc(sides, func(s *Side) bool { return s.Topic == "" && s.EventTime == "" }) {
 		*within = c.Window
 	}
-	if c.Grace == 0 {
-		c.Grace = c.Window / 10
-	}
-	if c.IdleAfter == 0 {
-		c.IdleAfter = min(max(c.Window, 5*time.Second), time.Minute)
-	}
+	c.Grace = cmp.Or(c.Grace, c.Window/10)
+	c.IdleAfter = cmp.Or(c.IdleAfter, min(max(c.Window, 5*time.Second), time.Minute))
 }
 
 // hiderOf names a pipeline that hides fields of a topic, or whose dead letters hold them there.

@@ -93,7 +93,7 @@ func (l *loader) checkKeyIsShown(p *Pipeline, o *Output, path string) {
 }
 
 func (l *loader) checkHashKey(c *Columns, path string) {
-	hasKey := c.HashKey != Secret{} || l.broken[join(path, "hash_key")] || l.broken[join(path, "hash_key"+twinSuffix)]
+	hasKey := l.hasSecret(c.HashKey, path, "hash_key")
 	if len(c.Hash) > 0 {
 		l.require(hasKey, path, "hash_key", "without a secret key, a hash can be undone by trying likely values; set it, or hash_key_file")
 	} else if hasKey && !l.broken[join(path, "hash")] {

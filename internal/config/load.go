@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -208,12 +209,8 @@ func (l *loader) applySandbox() {
 	c.BigQuery.CredentialsFile = ""
 	c.BigQuery.Impersonate = ""
 	c.BigQuery.Emulator = &Emulator{HTTP: s.BigQueryHTTP, GRPC: s.BigQueryGRPC}
-	if c.BigQuery.Project == "" {
-		c.BigQuery.Project = "sandbox"
-	}
-	if c.BigQuery.Dataset == "" {
-		c.BigQuery.Dataset = "weir"
-	}
+	c.BigQuery.Project = cmp.Or(c.BigQuery.Project, "sandbox")
+	c.BigQuery.Dataset = cmp.Or(c.BigQuery.Dataset, "weir")
 }
 
 func (l *loader) narrow() {
@@ -231,9 +228,6 @@ func (l *loader) narrow() {
 		}
 		names = append(names, p.Name)
 	}
-	hint := suggest.Hint(l.Pipeline, names)
-	if hint == "" {
-		hint = "; there is " + either(names)
-	}
+	hint := cmp.Or(suggest.Hint(l.Pipeline, names), "; there is "+either(names))
 	l.report("pipelines", "no pipeline is named %q%s", l.Pipeline, hint)
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -99,10 +100,7 @@ func (b *builder) build(tree ast.Node) *node {
 			return target
 		}
 		// The name is not repeated: it may be a password that starts with *.
-		hint := suggest.Hint(name, slices.Sorted(maps.Keys(b.anchors)))
-		if hint == "" {
-			hint = "; put text that starts with * in quotes"
-		}
+		hint := cmp.Or(suggest.Hint(name, slices.Sorted(maps.Keys(b.anchors))), "; put text that starts with * in quotes")
 		b.findings.add(n.at, "this alias has no anchor above it%s", hint)
 	case *ast.TagNode:
 		if tree.Start.Value == "!!str" && tree.Value != nil {

@@ -172,17 +172,14 @@ func (l *loader) checkElasticsearch(e *Elasticsearch, path string) {
 	if !indexName.MatchString(e.Index) {
 		l.report(join(path, "index"), "%q cannot begin an index's name; use up to 200 lower-case letters, digits, dots, _ and -, from a letter or digit on", e.Index)
 	}
-	switch password := l.hasPassword(e.Password, path); {
+	switch password := l.hasSecret(e.Password, path, "password"); {
 	case e.APIKey != Secret{} && (password || e.Username != ""):
 		l.report(join(path, "username"), `keep either "api_key", or "username" and "password"`)
 	case password || e.Username != "":
 		l.require(e.Username != "", path, "username", "a password needs one")
 		l.require(password, path, "password", "set it, or password_file")
 	}
-	l.checkTLS(e.TLS, join(path, "tls"))
-	if e.TLS != nil && strings.HasPrefix(e.URL, "http://") {
-		l.report(join(path, "tls"), `"tls" has no effect on an http:// URL; use https://`)
-	}
+	l.checkHTTPS(e.TLS, e.URL, path)
 }
 
 // keepInSandbox sends to the log what would leave this machine.

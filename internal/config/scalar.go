@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -113,10 +114,7 @@ func ParseDuration(text string) (Duration, error) {
 	rest := text
 	if parts := daysForm.FindStringSubmatch(text); parts != nil {
 		days, _ = strconv.ParseFloat(parts[1], 64) // too many digits give +Inf, refused below
-		rest = parts[2]
-		if rest == "" {
-			rest = "0"
-		}
+		rest = cmp.Or(parts[2], "0")
 	}
 	span, err := time.ParseDuration(rest)
 	daySpan := days * float64(24*time.Hour)

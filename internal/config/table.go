@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -94,10 +95,7 @@ func (l *loader) checkDataset(path, written, sample string) {
 func (l *loader) checkTable(path, spec string, placeholders []string) {
 	for _, match := range placeholder.FindAllStringSubmatch(spec, -1) {
 		if name := match[1]; placeholders != nil && !slices.Contains(placeholders, name) {
-			hint := suggest.Hint(name, placeholders)
-			if hint == "" {
-				hint = "; use {topic}, {type} or a (?P<name>...) group of topic_pattern"
-			}
+			hint := cmp.Or(suggest.Hint(name, placeholders), "; use {topic}, {type} or a (?P<name>...) group of topic_pattern")
 			l.report(path, "unknown placeholder %q%s", match[0], hint)
 		}
 	}
