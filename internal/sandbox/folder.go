@@ -88,7 +88,7 @@ func openFolder(dir string) (*folder, error) {
 		err = f.unpublish()
 	}
 	if err != nil {
-		return nil, errors.Join(err, f.release())
+		return nil, errors.Join(err, f.lock.Unlock())
 	}
 	return f, nil
 }
@@ -105,18 +105,12 @@ func checkFormat(dir string) error {
 	return nil
 }
 
-func (f *folder) publish(e Endpoints) error {
-	return writeJSON(filepath.Join(f.dir, endpointsFile), e)
-}
-
 func (f *folder) unpublish() error {
 	if err := os.Remove(filepath.Join(f.dir, endpointsFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
-
-func (f *folder) release() error { return f.lock.Unlock() }
 
 func readJSON(path string, v any) error {
 	data, err := os.ReadFile(path)

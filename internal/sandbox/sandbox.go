@@ -97,7 +97,7 @@ func (s *Sandbox) serve(p ports, fleeting bool) (err error) {
 		BigQueryGRPC: s.bigQuery.GRPCAddr(),
 		Registry:     s.registry.URL(),
 	}
-	return s.folder.publish(s.endpoints)
+	return writeJSON(filepath.Join(dir, endpointsFile), s.endpoints)
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
@@ -128,7 +128,7 @@ func (s *Sandbox) Close() error {
 		if s.kafka != nil {
 			s.kafka.Close()
 		}
-		s.closeErr = errors.Join(append(errs, s.folder.release())...)
+		s.closeErr = errors.Join(append(errs, s.folder.lock.Unlock())...)
 	})
 	return s.closeErr
 }

@@ -59,9 +59,8 @@ func (q queryRequest) check() error {
 
 // query serves jobs.query. Unlike the other REST calls it works outside s.mu, so that appends go on.
 func (s *Server) query(r *http.Request) (response any, err error) {
-	req := restRequest{Request: r}
-	req.ref.Project = r.PathValue("project")
-	if req.body, err = readBody(r); err != nil {
+	req, err := readRequest(r)
+	if err != nil {
 		return nil, err
 	}
 	var q queryRequest

@@ -31,6 +31,12 @@ type restRequest struct {
 	body []byte
 }
 
+func readRequest(r *http.Request) (restRequest, error) {
+	body, err := readBody(r)
+	dataset := schema.DatasetRef{Project: r.PathValue("project"), Dataset: r.PathValue("dataset")}
+	return restRequest{r, schema.TableRef{DatasetRef: dataset, Table: r.PathValue("table")}, body}, err
+}
+
 func (s *Server) routes() http.Handler {
 	const (
 		datasets = "/bigquery/v2/projects/{project}/datasets"
@@ -84,11 +90,8 @@ func (h jsonHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // rest runs work under the faults and s.mu. What work returns is encoded after s.mu is released.
 func (s *Server) rest(call Call, work func(restRequest) (any, error)) jsonHandler {
 	return func(r *http.Request) (response any, err error) {
-		req := restRequest{Request: r}
-		req.ref.Project = r.PathValue("project")
-		req.ref.Dataset = r.PathValue("dataset")
-		req.ref.Table = r.PathValue("table")
-		if req.body, err = readBody(r); err != nil {
+		req, err := readRequest(r)
+		if err != nil {
 			return nil, err
 		}
 		if call == CallInsertTable || call == CallInsertDataset {

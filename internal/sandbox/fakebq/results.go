@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/weir/weir/internal/sandbox/fakebq/internal/schema"
+	"github.com/weir/weir/internal/sandbox/fakebq/internal/store"
 )
 
 // Results are kept in memory. Past either bound, those read least lately are forgotten.
@@ -33,22 +34,9 @@ type job struct {
 	polls int
 }
 
-func rowBytes(values []any) int {
-	size := 16 * len(values)
-	for _, v := range values {
-		switch v := v.(type) {
-		case string:
-			size += len(v)
-		case []byte:
-			size += len(v)
-		}
-	}
-	return size
-}
-
 func (s *Server) keep(j *job) {
 	for _, values := range j.rows {
-		j.bytes += rowBytes(values)
+		j.bytes += store.RowBytes(values)
 	}
 	s.stats.Queries++
 	s.stats.QueryRows += int64(len(j.rows))
@@ -101,7 +89,7 @@ func (j *job) page(kind string, next, limit int64, format rowFormat) (any, error
 			return nil, err
 		}
 		rows = append(rows, row)
-		size += rowBytes(j.rows[next])
+		size += store.RowBytes(j.rows[next])
 	}
 	if rows != nil {
 		response["rows"] = rows

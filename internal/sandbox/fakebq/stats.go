@@ -18,7 +18,7 @@ type Stats struct {
 	StreamsFinalized  int64 `json:"streams_finalized"`
 	Flushes           int64 `json:"flushes"`
 	TablesCreated     int64 `json:"tables_created"`
-	TableGets int64 `json:"table_gets"`
+	TableGets         int64 `json:"table_gets"`
 	TablePatches      int64 `json:"table_patches"`
 	// Queries counts the queries that ran, and QueryRows the rows of their results.
 	Queries   int64 `json:"queries"`

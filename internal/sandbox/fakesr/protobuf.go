@@ -90,8 +90,10 @@ func printDescriptor(ctx context.Context, data []byte, dependencies []dependency
 		return "", err
 	}
 	files := new(protoregistry.Files)
-	if err := registerImports(files, importer); err != nil {
-		return "", err
+	for _, imported := range protosource.WithImports(importer)[1:] {
+		if err := files.RegisterFile(imported); err != nil {
+			return "", err
+		}
 	}
 
 	fd.Name = new(mainFile)
@@ -119,22 +121,6 @@ func spellOutMaps(message *descriptorpb.DescriptorProto) {
 	for _, nested := range message.GetNestedType() {
 		spellOutMaps(nested)
 	}
-}
-
-func registerImports(files *protoregistry.Files, file protoreflect.FileDescriptor) error {
-	for i := range file.Imports().Len() {
-		imported := file.Imports().Get(i).FileDescriptor
-		if _, err := files.FindFileByPath(imported.Path()); err == nil {
-			continue
-		}
-		if err := files.RegisterFile(imported); err != nil {
-			return err
-		}
-		if err := registerImports(files, imported); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Field numbers in descriptor.proto, which source locations use as path elements.

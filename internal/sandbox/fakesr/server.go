@@ -21,10 +21,10 @@ type Options struct {
 
 // A Server is a running registry.
 type Server struct {
-	url    string
-	http   *http.Server
-	routes http.Handler
-	served chan struct{}
+	url     string
+	http    *http.Server
+	routes  http.Handler
+	serving sync.WaitGroup
 
 	mu                 sync.Mutex
 	requests           int
@@ -42,12 +42,9 @@ func Start(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{url: "http://" + listener.Addr().String(), routes: registry.routes(), served: make(chan struct{})}
+	s := &Server{url: "http://" + listener.Addr().String(), routes: registry.routes()}
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}
-	go func() {
-		defer close(s.served)
-		_ = s.http.Serve(listener) // It ends only on Close.
-	}()
+	s.serving.Go(func() { _ = s.http.Serve(listener) }) // It ends only on Close.
 	return s, nil
 }
 
@@ -57,7 +54,7 @@ func (s *Server) URL() string { return s.url }
 // Close stops the server. Every change that it acknowledged is already on disk.
 func (s *Server) Close() error {
 	err := s.http.Close()
-	<-s.served
+	s.serving.Wait()
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/twmb/avro"
 )
 
@@ -47,10 +48,8 @@ type attribute struct {
 
 // mend takes out every default and logical type, then puts back those that parse.
 func mend(references []string, text string) string {
-	var tree any
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if !json.Valid([]byte(text)) || decoder.Decode(&tree) != nil {
+	tree, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	if err != nil {
 		return text
 	}
 	render := func() string {

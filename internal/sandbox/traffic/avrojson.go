@@ -7,6 +7,8 @@ import (
 	"math"
 	"math/big"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // AvroJSON spells a decoded Avro value for a person, and may change it. Avro's own JSON has decimals as bytes.
@@ -38,7 +40,7 @@ func readable(value any) any {
 		digits, _ := v.FloatPrec()
 		return json.Number(v.FloatString(digits))
 	case [16]byte:
-		return formatUUID(v)
+		return uuid.UUID(v).String()
 	case time.Time:
 		return v.Format(time.RFC3339Nano)
 	case time.Duration:

@@ -6,7 +6,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -94,6 +94,7 @@ func Open(ctx context.Context, src Source) (*File, error) {
 
 func (f *File) fill(name string, input *bufio.Reader, enc encoder, src Source) error {
 	out := bufio.NewWriter(f.spool)
+	spool := json.NewEncoder(out) // JSON tells a nil key from an empty one, as Kafka does.
 	keep := func(value []byte) (err error) {
 		if len(value) > MaxRecordBytes {
 			return errTooLarge
@@ -106,7 +107,7 @@ func (f *File) fill(name string, input *bufio.Reader, enc encoder, src Source) e
 		}
 		f.Count++
 		f.Largest = max(f.Largest, len(key)+len(value))
-		return errors.Join(writeChunk(out, key), writeChunk(out, append([]byte{}, value...)))
+		return spool.Encode(Record{key, append([]byte{}, value...)})
 	}
 
 	magic, err := input.Peek(len(avrofile.Magic))
@@ -161,14 +162,13 @@ func (f *File) Each(fn func(Record) error) error {
 	if _, err := f.spool.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	in := bufio.NewReader(f.spool)
+	in := json.NewDecoder(bufio.NewReader(f.spool))
 	for range f.Count {
-		key, keyErr := readChunk(in)
-		value, valueErr := readChunk(in)
-		if err := cmp.Or(keyErr, valueErr); err != nil {
+		var record Record
+		if err := in.Decode(&record); err != nil {
 			return fmt.Errorf("read back the records: %w", err)
 		}
-		if err := fn(Record{key, value}); err != nil {
+		if err := fn(record); err != nil {
 			return err
 		}
 	}
@@ -180,26 +180,4 @@ func (f *File) Close() error {
 	err := f.spool.Close()
 	_ = os.Remove(f.spool.Name()) // Open has usually done it.
 	return err
-}
-
-// writeChunk writes a length, then the bytes. A length of -1 is nil, which Kafka tells from empty.
-func writeChunk(w *bufio.Writer, chunk []byte) error {
-	length := int64(len(chunk))
-	if chunk == nil {
-		length = -1
-	}
-	_, _ = w.Write(binary.AppendVarint(nil, length)) // An error sticks until the next write.
-	_, err := w.Write(chunk)
-	return err
-}
-
-// readChunk reads what writeChunk wrote.
-func readChunk(r *bufio.Reader) ([]byte, error) {
-	length, err := binary.ReadVarint(r)
-	if err != nil || length < 0 {
-		return nil, err
-	}
-	chunk := make([]byte, length)
-	_, err = io.ReadFull(r, chunk)
-	return chunk, err
 }

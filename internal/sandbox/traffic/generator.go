@@ -1,13 +1,15 @@
 package traffic
 
 import (
-	"fmt"
+	"bytes"
 	"math"
 	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // A Generator makes plausible records of one schema. The same schema, seed and time
@@ -165,14 +167,7 @@ func (f *faker) bytes(n int) []byte {
 }
 
 func (f *faker) uuid() string {
-	id := [16]byte(f.bytes(16))
-	id[6] = id[6]&0x0f | 0x40
-	id[8] = id[8]&0x3f | 0x80
-	return formatUUID(id)
-}
-
-func formatUUID(id [16]byte) string {
-	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	return uuid.Must(uuid.NewRandomFromReader(bytes.NewReader(f.bytes(16)))).String()
 }
 
 // mapKeys returns distinct keys.

@@ -9,6 +9,8 @@ import (
 	"io"
 	"unicode/utf8"
 
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
 	"github.com/weir/weir/internal/support/textfile"
 )
 
@@ -49,9 +51,4 @@ func checkJSON(line []byte) error {
 }
 
 // decodeJSON keeps numbers as their digits.
-func decodeJSON(data []byte) (v any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	err = decoder.Decode(&v)
-	return v, err
-}
+func decodeJSON(data []byte) (any, error) { return jsonschema.UnmarshalJSON(bytes.NewReader(data)) }

@@ -14,6 +14,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/weir/weir/internal/schema/protosource"
 )
 
 // A protobufEncoder reads Protobuf's standard JSON form.
@@ -25,18 +27,10 @@ type protobufEncoder struct {
 func newProtobufEncoder(message protoreflect.MessageDescriptor) protobufEncoder {
 	// Any and extensions name types, from the message's file or from what it imports.
 	files := new(protoregistry.Files)
-	addWithImports(files, message.ParentFile())
+	for _, file := range protosource.WithImports(message.ParentFile()) {
+		_ = files.RegisterFile(file) // They were linked together, so they cannot clash.
+	}
 	return protobufEncoder{message, protojson.UnmarshalOptions{Resolver: dynamicpb.NewTypes(files)}}
-}
-
-func addWithImports(files *protoregistry.Files, file protoreflect.FileDescriptor) {
-	if _, err := files.FindFileByPath(file.Path()); err == nil {
-		return
-	}
-	_ = files.RegisterFile(file) // They were linked together, so they cannot clash.
-	for i := range file.Imports().Len() {
-		addWithImports(files, file.Imports().Get(i).FileDescriptor)
-	}
 }
 
 func (e protobufEncoder) schema() Schema { return Schema{Format: Protobuf, Message: e.message} }

@@ -12,6 +12,8 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/google/uuid"
+
 	"github.com/weir/weir/internal/schema/protosource"
 	"github.com/weir/weir/internal/support/textfile"
 )
@@ -143,7 +145,7 @@ func keyText(value any) ([]byte, error) {
 	case []byte:
 		return append([]byte{}, v...), nil
 	case [16]byte:
-		return []byte(formatUUID(v)), nil
+		return []byte(uuid.UUID(v).String()), nil
 	case time.Time:
 		return v.AppendFormat(nil, time.RFC3339Nano), nil
 	case string, json.Number, bool, int32, int64, uint32, uint64, float32, float64, protoreflect.EnumNumber:

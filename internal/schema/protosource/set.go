@@ -79,20 +79,28 @@ func (s *Set) messages() []protoreflect.MessageDescriptor {
 			}
 		}
 	}
+	for _, file := range WithImports(s.roots...) {
+		addMessages(file.Messages())
+	}
+	return all
+}
+
+// WithImports lists files, each followed by all that it imports, and none twice.
+func WithImports(files ...protoreflect.FileDescriptor) (all []protoreflect.FileDescriptor) {
 	seen := map[string]bool{}
-	var addFile func(protoreflect.FileDescriptor)
-	addFile = func(file protoreflect.FileDescriptor) {
+	var add func(protoreflect.FileDescriptor)
+	add = func(file protoreflect.FileDescriptor) {
 		if seen[file.Path()] {
 			return
 		}
 		seen[file.Path()] = true
-		addMessages(file.Messages())
+		all = append(all, file)
 		for i := range file.Imports().Len() {
-			addFile(file.Imports().Get(i).FileDescriptor)
+			add(file.Imports().Get(i).FileDescriptor)
 		}
 	}
-	for _, file := range s.roots {
-		addFile(file)
+	for _, file := range files {
+		add(file)
 	}
 	return all
 }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -33,9 +34,7 @@ func checkPartitioning(t *Table) error {
 
 func checkTimePartitioning(t *Table) error {
 	p := t.TimePartitioning
-	if p.Type == "" {
-		p.Type = "DAY"
-	}
+	p.Type = cmp.Or(p.Type, "DAY")
 	if !slices.Contains([]string{"HOUR", "DAY", "MONTH", "YEAR"}, p.Type) {
 		return Refusal("Invalid time partitioning type %q: use HOUR, DAY, MONTH or YEAR", p.Type)
 	}

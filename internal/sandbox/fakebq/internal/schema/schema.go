@@ -5,6 +5,7 @@ package schema
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -107,12 +108,7 @@ func (f *Field) Members() []*Field {
 
 // Find returns the position of the named field, ignoring case, or -1.
 func Find(fields []*Field, name string) int {
-	for i, f := range fields {
-		if strings.EqualFold(f.Name, name) {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(fields, func(f *Field) bool { return strings.EqualFold(f.Name, name) })
 }
 
 // Clone copies fields at every depth.

@@ -155,9 +155,5 @@ func selectFrom(id int64, t *schema.Table, tokens []string, withRowID bool) (str
 			columns = append(columns, fmt.Sprintf("c%d AS %s", i, quote(f.Name)))
 		}
 	}
-	from := []string{shards[0].name}
-	for _, sh := range shards[1:] {
-		from = append(from, fmt.Sprintf("%[1]s ON %[1]s.rowid = %s.rowid", sh.name, shards[0].name))
-	}
-	return "(SELECT " + strings.Join(columns, ",") + " FROM " + strings.Join(from, " JOIN ") + ")", nil
+	return "(SELECT " + strings.Join(columns, ",") + " FROM " + joined(shards) + ")", nil
 }

@@ -113,22 +113,34 @@ func readShard(rows *sql.Rows, fields []*schema.Field, maxBytes int) (part [][]a
 		}
 		last, _ = values[0].(int64)
 		values = values[1:]
-		for i, v := range values {
-			size += 16
-			switch v := v.(type) {
-			case int64:
-				if fields[i].Type == schema.Bool {
-					values[i] = v != 0
-				}
-			case string:
-				size += len(v)
-			case []byte:
-				size += len(v)
-			}
-		}
+		restoreBools(values, fields)
+		size += RowBytes(values)
 		part = append(part, values)
 	}
 	return part, last, rows.Err()
+}
+
+// restoreBools is for the values of a row as SQLite gives them, which has only integers.
+func restoreBools(values []any, fields []*schema.Field) {
+	for i, v := range values {
+		if n, ok := v.(int64); ok && fields[i].Type == schema.Bool {
+			values[i] = n != 0
+		}
+	}
+}
+
+// RowBytes is about how much memory a row takes.
+func RowBytes(values []any) int {
+	size := 16 * len(values)
+	for _, v := range values {
+		switch v := v.(type) {
+		case string:
+			size += len(v)
+		case []byte:
+			size += len(v)
+		}
+	}
+	return size
 }
 
 // Delete removes the rows that match an SQL condition, and says how many did.

@@ -11,15 +11,18 @@ import (
 
 // From returns what follows FROM to read t, with its columns as c0, c1 and so on.
 func (t *Table) From() (string, error) {
-	shards := t.shards()
 	if columns := len(t.Resource.Schema.Fields); columns == 0 || columns > sqliteMaxColumns {
 		return "", fmt.Errorf("%s has %d columns, and the stand-in queries tables of 1 to %d", t.Resource.Ref.Dotted(), columns, sqliteMaxColumns)
 	}
+	return "(SELECT * FROM " + joined(t.shards()) + ")", nil
+}
+
+func joined(shards []shard) string {
 	from := []string{shards[0].name}
 	for _, sh := range shards[1:] {
 		from = append(from, fmt.Sprintf("%[1]s ON %[1]s.rowid = %s.rowid", sh.name, shards[0].name))
 	}
-	return "(SELECT * FROM " + strings.Join(from, " JOIN ") + ")", nil
+	return strings.Join(from, " JOIN ")
 }
 
 // Select runs SQLite's own SQL on a snapshot of dir, beside the Store that has it open.
@@ -32,16 +35,10 @@ func Select(ctx context.Context, dir, text string, args []any, columns []*schema
 	defer db.Close()
 	err = each(ctx, db, func(result *sql.Rows) error {
 		values, err := scanValues(result, len(columns))
+		restoreBools(values, columns)
 		for i, v := range values {
-			switch v := v.(type) {
-			case int64:
-				if columns[i].Type == schema.Bool {
-					values[i] = v != 0
-				}
-			case []byte:
-				if v == nil {
-					values[i] = []byte{}
-				}
+			if data, ok := v.([]byte); ok && data == nil {
+				values[i] = []byte{}
 			}
 		}
 		rows = append(rows, values)

@@ -1,13 +1,13 @@
 package value
 
 import (
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/weir/weir/internal/sandbox/fakebq/internal/schema"
 )
@@ -46,7 +46,7 @@ func ParseDefault(f *schema.Field) (Default, error) {
 		}
 		return func(now time.Time) any { return now.UTC().Format(layout) }, nil
 	case f.Type == schema.String && upper == "GENERATE_UUID()":
-		return func(time.Time) any { return newUUID() }, nil
+		return func(time.Time) any { return uuid.NewString() }, nil
 	default:
 		constant, err = parseLiteral(f, text)
 	}
@@ -54,14 +54,6 @@ func ParseDefault(f *schema.Field) (Default, error) {
 		return nil, errDefault
 	}
 	return func(time.Time) any { return constant }, nil
-}
-
-func newUUID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // never fails
-	b[6] = b[6]&0x0f | 0x40
-	b[8] = b[8]&0x3f | 0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
 func parseArray(f *schema.Field, text string) (any, error) {
