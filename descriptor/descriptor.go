@@ -8,7 +8,6 @@ package descriptor
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"time"
@@ -63,14 +62,7 @@ type Location struct {
 }
 
 // Registry is a Confluent-compatible schema registry.
-type Registry struct {
-	URL, Username string
-	Password      func() (string, error)
-	// Token gives a bearer token, in place of a password. It is called for each request, as are Password and Headers.
-	Token   func(context.Context) (string, error)
-	Headers map[string]func() (string, error)
-	TLS     *tls.Config
-}
+type Registry = registry.Config
 
 // Source finds and keeps the schemas of one pipeline. It is safe for concurrent use.
 type Source struct {
@@ -92,7 +84,7 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 	options := json.Options{MaxColumns: config.MaxColumns, AsJSON: config.AsJSON}
 	s := &Source{format: config.Format, envelopes: envelopes{options: options}, learners: learners{options: options}}
 	if r := config.Registry; r != nil {
-		client, err := registry.New(registry.Config(*r))
+		client, err := registry.New(*r)
 		if err != nil {
 			return nil, err
 		}

@@ -22,16 +22,6 @@ import (
 // PageSize is the most names that Names returns, and the most that S3 lists in one request.
 const PageSize = 1000
 
-// Browser looks at a part of a folder or of an object, for readers of what is too large to take whole.
-type Browser interface {
-	// Names returns the next page of the names directly in a folder that sort after a name, in byte order.
-	// They may include those of subfolders. A page with more to follow is never empty.
-	Names(ctx context.Context, folder, after string) (names []string, more bool, err error)
-	Stat(ctx context.Context, key string) (Attributes, error)
-	// ReadAt fills buffer from an offset of an object.
-	ReadAt(ctx context.Context, key string, buffer []byte, offset int64) error
-}
-
 // Attributes describe an object.
 type Attributes struct {
 	Size     int64

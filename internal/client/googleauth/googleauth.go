@@ -37,7 +37,7 @@ type Account struct {
 type tokenProvider struct {
 	Account
 	scope string
-	// key is nil where the credentials are not in a file that is named.
+	// key gives an empty file where the credentials are not in a file that is named.
 	key   func() (keyFile, error)
 	cache credential.Cache[grant]
 }
@@ -62,7 +62,7 @@ var fileTypes = []credentials.CredType{
 }
 
 func (a Account) tokenProvider(scope string) *tokenProvider {
-	s := &tokenProvider{Account: a, scope: scope}
+	s := &tokenProvider{Account: a, scope: scope, key: func() (keyFile, error) { return keyFile{}, nil }}
 	// The library would read the variable's file only once.
 	s.File = cmp.Or(a.File, os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"))
 	if s.File != "" {
@@ -83,13 +83,6 @@ func (s *tokenProvider) parse(text string) (keyFile, error) {
 	return key, nil
 }
 
-func (s *tokenProvider) currentKey() (keyFile, error) {
-	if s.key == nil {
-		return keyFile{}, nil
-	}
-	return s.key()
-}
-
 func (s *tokenProvider) find(key keyFile) (*auth.Credentials, error) {
 	options := &credentials.DetectOptions{Scopes: []string{s.scope}, Logger: Silent}
 	if s.Impersonate != "" {
@@ -105,7 +98,7 @@ func (s *tokenProvider) find(key keyFile) (*auth.Credentials, error) {
 // replaced. A failure to get a token is classed, and has the gRPC status of its class.
 func (a Account) Credentials(scope string) (*auth.Credentials, error) {
 	s := a.tokenProvider(scope)
-	key, err := s.currentKey()
+	key, err := s.key()
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +128,7 @@ func (s *tokenProvider) Token(ctx context.Context) (*auth.Token, error) {
 }
 
 func (s *tokenProvider) grant(ctx context.Context) (grant, error) {
-	key, err := s.currentKey()
+	key, err := s.key()
 	if err != nil {
 		return grant{}, errNoCredentials(err)
 	}

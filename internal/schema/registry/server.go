@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,11 +95,8 @@ func (s *server) leaveHeadersBehind(next *http.Request, via []*http.Request) err
 	if next.URL.Scheme != "https" && next.URL.Scheme != via[len(via)-1].URL.Scheme {
 		return s.errRedirect("to " + next.URL.Scheme + "://" + next.URL.Host + ", without TLS")
 	}
-	hasLeft := !s.isOrigin(next.URL)
-	for _, earlier := range via {
-		hasLeft = hasLeft || !s.isOrigin(earlier.URL)
-	}
-	if hasLeft {
+	isElsewhere := func(r *http.Request) bool { return !s.isOrigin(r.URL) }
+	if isElsewhere(next) || slices.ContainsFunc(via, isElsewhere) {
 		next.Header = http.Header{"User-Agent": {userAgent}}
 	}
 	return s.limitRedirects(via)

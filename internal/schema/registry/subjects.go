@@ -24,11 +24,7 @@ type Draft struct {
 }
 
 // Place is where a schema is registered, and the name that a Draft has for it.
-type Place struct {
-	Name    string `json:"name"`
-	Subject string `json:"subject"`
-	Version int    `json:"version"`
-}
+type Place = sr.SchemaReference
 
 // Versions lists a subject's live versions, in ascending order. It has none if there is no such subject.
 func (c *Client) Versions(ctx context.Context, subject string) ([]int, error) {
