@@ -44,14 +44,7 @@ func Totals(s pipeline.Status) (totals history.Totals) {
 // Figures gives the lag as of the status, and the reading's headroom counted down to then: in total, and for
 // each of Partitions. One unknown partition makes the total unknown, and so does having none.
 func Figures(s pipeline.Status, r lag.Reading) (total lag.Figures, each []lag.Figures) {
-	type place struct {
-		topic  string
-		number int32
-	}
-	read := make(map[place]*lag.Partition, len(r.Partitions))
-	for i, p := range r.Partitions {
-		read[place{p.Topic, p.Partition}] = &r.Partitions[i]
-	}
+	find := r.PartitionFinder()
 	// While Kafka is away the end that was last seen says nothing of what has come since.
 	cutOff := slices.ContainsFunc(s.Troubles, func(t pipeline.Trouble) bool { return t.Output == "" && t.ID == fault.Unavailable })
 	total = lag.Figures{Headroom: lag.Never, Limit: lag.NoLimit}
@@ -61,7 +54,7 @@ func Figures(s pipeline.Status, r lag.Reading) (total lag.Figures, each []lag.Fi
 		if p.LagKnown() && (p.LagRecords > 0 || !cutOff) {
 			f.LagRecords = lag.Figure(p.LagRecords)
 			f.LagSeconds = lag.Figure(p.LagSeconds)
-			if measured := read[place{p.Topic, p.Partition}]; measured != nil {
+			if measured := find(p.Topic, p.Partition); measured != nil {
 				f.Headroom = measured.HeadroomAt(p.Position, time.Duration(p.LagSeconds*float64(time.Second)), time.Since(r.Time))
 				f.Limit = measured.Limit
 			}

@@ -209,7 +209,10 @@ func TestEachDestinationDownAndThenUp(t *testing.T) {
 
 			d.mend()
 			must(t, <-delivered)
-			await(t, "the trouble to pass", func() bool { s := p.first(); return s.Trouble == nil && s.Written == 3 && p.CaughtUp() })
+			await(t, "the trouble to pass", func() bool {
+				s := p.first()
+				return s.Trouble == nil && s.Written == 3 && p.ScopeOf(results.Lag, "").CaughtUp
+			})
 			p.wantMetrics("failing{} 0", "written_total{} 3", "queued_bytes{} 0", `dropped_total{,reason="unsent"} 0`)
 			if name == "topic" {
 				want[2] += " c3RhdGU="

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -146,12 +147,7 @@ func (c *Check) Close() {
 
 // Live reports whether the check follows its topics. Any other reads its inputs once.
 func (c *Check) Live() bool {
-	for _, s := range c.sides {
-		if s.Topic == "" {
-			return false
-		}
-	}
-	return c.window > 0
+	return c.window > 0 && !slices.ContainsFunc(c.sides, func(s *side) bool { return s.Topic == "" })
 }
 
 // lookBack returns how long before a window's start a side's records can still affect that window.

@@ -71,7 +71,7 @@ func (r *run) readFiles(ctx context.Context, s *side) error {
 	}
 	for index, name := range names {
 		r.files[s.index] = append(r.files[s.index], prefix+name)
-		r.sign([]byte(prefix + name))
+		fmt.Fprint(r.digest, prefix+name)
 		content, err := open(name)
 		if err != nil {
 			return err
@@ -162,15 +162,8 @@ func matches(pattern, name string) (inside, whole bool) {
 	return true, len(wanted) == 0
 }
 
-type signer struct{ *run }
-
-func (s signer) Write(p []byte) (int, error) {
-	s.sign(p)
-	return len(p), nil
-}
-
 func (r *run) readFile(ctx context.Context, s *side, index int32, content io.Reader) error {
-	in := bufio.NewReaderSize(io.TeeReader(content, signer{r}), peekBytes)
+	in := bufio.NewReaderSize(io.TeeReader(content, r.digest), peekBytes)
 	if hasPrefix(in, "\x1f\x8b") {
 		unzipped, err := gzip.NewReader(in)
 		if err != nil {

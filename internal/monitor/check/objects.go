@@ -37,11 +37,7 @@ func objectNames(ctx context.Context, objects bucket.Bucket, pattern string) (na
 }
 
 // objectReader reads by ranges, so that no request lasts as long as judging a large file does.
-type objectReader struct {
-	fill   func(chunk []byte, offset int64) error
-	size   int64
-	offset int64
-}
+type objectReader func(chunk []byte, offset int64) error
 
 func (r *run) openObject(ctx context.Context, objects bucket.Bucket, key string) (io.ReadCloser, error) {
 	var first bucket.Attributes
@@ -49,7 +45,7 @@ func (r *run) openObject(ctx context.Context, objects bucket.Bucket, key string)
 		first, err = objects.Stat(ctx, key)
 		return err
 	})
-	o := &objectReader{size: first.Size, fill: func(chunk []byte, offset int64) error {
+	o := objectReader(func(chunk []byte, offset int64) error {
 		return r.persist(ctx, func() error {
 			if err := objects.ReadAt(ctx, key, chunk, offset); err != nil || offset == 0 || offset+int64(len(chunk)) < first.Size {
 				return err
@@ -60,18 +56,13 @@ func (r *run) openObject(ctx context.Context, objects bucket.Bucket, key string)
 			}
 			return err
 		})
-	}}
-	return io.NopCloser(bufio.NewReaderSize(o, int(min(first.Size, objectChunk)))), err
+	})
+	return io.NopCloser(bufio.NewReaderSize(io.NewSectionReader(o, 0, first.Size), int(min(first.Size, objectChunk)))), err
 }
 
-func (o *objectReader) Read(p []byte) (int, error) {
-	if o.offset == o.size {
-		return 0, io.EOF
-	}
-	p = p[:min(int64(len(p)), o.size-o.offset)]
-	if err := o.fill(p, o.offset); err != nil {
+func (fill objectReader) ReadAt(chunk []byte, offset int64) (int, error) {
+	if err := fill(chunk, offset); err != nil {
 		return 0, err
 	}
-	o.offset += int64(len(p))
-	return len(p), nil
+	return len(chunk), nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc64"
 	"slices"
 	"time"
 
@@ -16,8 +15,6 @@ import (
 
 // stalledAfter is how long a single run waits when its fetches bring nothing, although a log has more records.
 const stalledAfter = time.Minute
-
-var digestTable = crc64.MakeTable(crc64.ECMA)
 
 // Range bounds a single run by event time. A zero time is no bound.
 type Range struct{ From, To time.Time }
@@ -33,7 +30,7 @@ func (c *Check) Once(ctx context.Context, period Range, deliver Deliver, see fun
 	if !period.To.IsZero() {
 		r.to = period.To.UnixMilli()
 	}
-	r.sign(fmt.Append(nil, r.from, r.to))
+	fmt.Fprint(r.digest, r.from, r.to)
 	for _, s := range c.sides {
 		if s.Topic == "" {
 			if err := r.readFiles(ctx, s); err != nil {
@@ -57,9 +54,6 @@ func (c *Check) Once(ctx context.Context, period Range, deliver Deliver, see fun
 
 // mend classes an error in a run's input as one that a person must fix, and attaches the remedy.
 func mend(cause error, remedy string) error { return fault.Hold(fault.BadInput, cause, remedy) }
-
-// sign adds bytes to the digest that identifies the run's input.
-func (r *run) sign(content []byte) { r.digest = crc64.Update(r.digest, digestTable, content) }
 
 func (r *run) readTopics(ctx context.Context) error {
 	if len(topicsOf(r.sides)) == 0 {
@@ -126,7 +120,7 @@ func (l *logs) bound(ctx context.Context) error {
 		case p.next == starts[p]:
 			l.beginAtStart(p, starts[p], ends[p])
 		}
-		l.sign(fmt.Append(nil, p.topic.name, p.number, p.next, p.stop))
+		fmt.Fprint(l.digest, p.topic.name, p.number, p.next, p.stop)
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash"
+	"hash/crc64"
 	"time"
 
 	"go.uber.org/zap"
@@ -61,7 +63,7 @@ type run struct {
 	// files names each side's files. A record's partition is its file's index.
 	files [2][]string
 	// digest is a hash that identifies the run's whole input.
-	digest uint64
+	digest hash.Hash64
 	// kept and broken count each side's records, and notes those since the last result.
 	kept, broken [2]int64
 	notes        Notes
@@ -78,7 +80,7 @@ type run struct {
 
 func (c *Check) newRun(ctx context.Context, deliver Deliver, onOutcome func(Outcome)) (r *run, err error) {
 	r = &run{
-		Check: c, began: time.Now(), scratch: newScratch(&c.config), deliver: deliver, onOutcome: onOutcome,
+		Check: c, began: time.Now(), scratch: newScratch(&c.config), deliver: deliver, onOutcome: onOutcome, digest: crc64.New(crc64.MakeTable(crc64.ECMA)),
 		from: never, to: forever, lostUntil: [2]int64{never, never}, horizon: time.Now().Add(farFuture).UnixMilli(),
 	}
 	if c.config.Target != nil {
@@ -229,7 +231,7 @@ func (r *run) report(ctx context.Context, start int64, value any, outcome Outcom
 func (r *run) emit(ctx context.Context, kind results.Kind, start int64, suffix string, value any) (results.Result, error) {
 	result := results.Result{ID: fmt.Sprintf("%s/%d", r.config.Name, start), Kind: kind, Name: r.config.Name, Time: time.UnixMilli(start).UTC()}
 	if r.window == 0 {
-		result.ID = fmt.Sprintf("%s/%016x", r.config.Name, r.digest)
+		result.ID = fmt.Sprintf("%s/%016x", r.config.Name, r.digest.Sum64())
 		result.Time = r.began.UTC().Truncate(time.Millisecond)
 	} else if r.isPartial(start) {
 		result.ID += "-partial" // so that it replaces no whole window's

@@ -45,3 +45,11 @@ func (f Figure) finite() *float64 {
 	}
 	return new(math.Round(float64(f)*1000) / 1000)
 }
+
+// FigureOf takes nil for unknown.
+func FigureOf[N int64 | float64](n *N) Figure {
+	if n == nil {
+		return Unknown
+	}
+	return Figure(*n)
+}

@@ -192,6 +192,15 @@ func (r Reading) Summary() Reading {
 	return r
 }
 
+// PartitionFinder returns a function that finds one of the reading's partitions, or gives nil.
+func (r Reading) PartitionFinder() func(topic string, number int32) *Partition {
+	byKey := make(map[key]*Partition, len(r.Partitions))
+	for i, p := range r.Partitions {
+		byKey[key{p.Topic, p.Partition}] = &r.Partitions[i]
+	}
+	return func(topic string, number int32) *Partition { return byKey[key{topic, number}] }
+}
+
 // ComparePartitions orders the worse first. Those that are behind come before the rest.
 func ComparePartitions(a, b Partition) int {
 	return cmp.Or(cmp.Compare(min(b.LagRecords.Or(1), 1), min(a.LagRecords.Or(1), 1)), CompareFigures(a.Figures, b.Figures))

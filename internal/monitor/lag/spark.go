@@ -133,21 +133,14 @@ func (r *Reading) countVersions() {
 	var behind, idle []Figure
 	for _, source := range r.Sources {
 		if source.Kind == delta.Delta {
-			behind = append(behind, figureOf(source.VersionsBehind))
-			idle = append(idle, figureOf(source.ProducerIdleSeconds))
+			behind = append(behind, FigureOf(source.VersionsBehind))
+			idle = append(idle, FigureOf(source.ProducerIdleSeconds))
 		}
 	}
 	if len(behind) > 0 {
 		r.VersionsBehind = slices.Max(behind)
 		r.ProducerIdle = slices.Max(idle)
 	}
-}
-
-func figureOf[N int64 | float64](n *N) Figure {
-	if n == nil {
-		return Unknown
-	}
-	return Figure(*n)
 }
 
 // readKafka measures a source from the checkpoint's offsets, since Spark commits none to a group, and fills the source in.
@@ -192,7 +185,7 @@ func (s *SparkStream) readDelta(i int, source *delta.Source) Reading {
 		return Unread(NotMeasured, notes)
 	}
 
-	r := Reading{Figures: Figures{Unknown, figureOf(source.LagSeconds), figureOf(source.HeadroomSeconds), Limit(source.LimitedBy)}}
+	r := Reading{Figures: Figures{Unknown, FigureOf(source.LagSeconds), FigureOf(source.HeadroomSeconds), Limit(source.LimitedBy)}}
 	pace := rates{Unknown, Unknown, 0}
 	if source.NextVersion != nil && source.HeadVersion != nil {
 		if s.versions[i] == nil {
@@ -201,7 +194,7 @@ func (s *SparkStream) readDelta(i int, source *delta.Source) Reading {
 		pace = s.versions[i].add(sample{at: time.Now(), position: *source.NextVersion, high: *source.HeadVersion})
 	}
 	reason := NotMeasured
-	r.State = r.project(figureOf(source.VersionsBehind), pace.produced, pace.consumed)
+	r.State = r.project(FigureOf(source.VersionsBehind), pace.produced, pace.consumed)
 	if source.State == delta.InitialSnapshot {
 		reason = Reason(source.State)
 		r.State = Behind

@@ -62,7 +62,7 @@ func TestAStreamIsAsLateAsItsWorstSource(t *testing.T) {
 	}
 	w.expectNear("the age, which is the first table's", r.LagSeconds, 50_000, slack)
 	w.expectNear("headroom, which is the topic's", r.Headroom, 12_000, slack)
-	w.expectNear("a Kafka source's age", figureOf(r.Sources[1].LagSeconds), 7000, slack)
+	w.expectNear("a Kafka source's age", FigureOf(r.Sources[1].LagSeconds), 7000, slack)
 	if short := r.Summary(); short.Worst.Position != 1 || short.Sources[1].Offsets != nil || r.Sources[1].Offsets == nil {
 		t.Errorf("the summary is %+v, of %+v", short.Sources, r.Sources)
 	}

@@ -19,7 +19,7 @@ import (
 // readingTimeout ends a reading whose servers answer, but too slowly.
 const readingTimeout = 2 * time.Minute
 
-// meter reads one consumer's lag. It opens nothing before its first reading.
+// meter reads one consumer's lag. It does no I/O before its first reading.
 type meter struct {
 	name  string
 	kind  lag.Kind
@@ -27,11 +27,10 @@ type meter struct {
 	// cluster is nil for a stream that was given none.
 	cluster *cluster.Config
 	// One of these says what is measured.
-	ask        func(context.Context, *lag.Kafka) lag.Reading
-	openStream func() *delta.Stream
-
-	kafka  *lag.Kafka
+	ask    func(context.Context, *lag.Kafka) lag.Reading
 	stream *lag.SparkStream
+
+	kafka *lag.Kafka
 }
 
 func (m *meter) read(ctx context.Context) lag.Reading {
@@ -47,10 +46,7 @@ func (m *meter) label(r lag.Reading) lag.Reading {
 }
 
 func (m *meter) measure(ctx context.Context) lag.Reading {
-	if m.openStream != nil {
-		if m.stream == nil {
-			m.stream = lag.NewSparkStream(m.openStream(), m.cluster)
-		}
+	if m.stream != nil {
 		return m.stream.Read(ctx)
 	}
 	if m.kafka == nil {
@@ -98,9 +94,7 @@ func watchMeters(c *config.Config) (meters []*meter, findings config.Findings) {
 			tables = append(tables, wire.Bucket(table, c.BigQuery))
 		}
 		m.kind = lag.Spark
-		m.openStream = func() *delta.Stream {
-			return delta.Open(wire.Bucket(w.Delta.CheckpointAt, c.BigQuery), tables...)
-		}
+		m.stream = lag.NewSparkStream(delta.Open(wire.Bucket(w.Delta.CheckpointAt, c.BigQuery), tables...), m.cluster)
 	}
 	return meters, slices.Compact(findings)
 }

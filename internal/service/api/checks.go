@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"net/http"
 
 	"github.com/weir/weir/internal/monitor/check"
 )
@@ -21,12 +20,6 @@ var (
 	checkFailing    = define(gauge, "check_failing", "1 while the check cannot go on.", "check")
 	checkHeld       = define(gauge, "check_held", "1 while the check cannot go on without a person.", "check")
 )
-
-func (s *server) routeChecks(mux *http.ServeMux) {
-	mux.HandleFunc("GET /api/v1/checks", func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, http.StatusOK, map[string]any{"checks": s.service.CheckStatuses()})
-	})
-}
 
 func (s *server) emitChecks(e emitter) {
 	one := map[bool]float64{true: 1}

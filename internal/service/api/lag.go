@@ -35,24 +35,23 @@ var (
 	watchPartitionHeadroom = define(gauge, "watch_partition_retention_headroom_seconds", "weir_watch_retention_headroom_seconds of one partition.", "watch", "topic", "partition")
 )
 
-func (s *server) routeLag(mux *http.ServeMux) {
-	mux.HandleFunc("GET /api/v1/lag", func(w http.ResponseWriter, _ *http.Request) {
-		readings := s.service.Lag()
-		for i, r := range readings {
-			readings[i] = r.Summary()
-		}
-		lag.SortWorstFirst(readings)
-		reply(w, http.StatusOK, map[string]any{"readings": readings})
-	})
-	mux.HandleFunc("GET /api/v1/lag/{name...}", func(w http.ResponseWriter, request *http.Request) {
-		readings := s.service.Lag()
-		name := request.PathValue("name")
-		if at := slices.IndexFunc(readings, func(r lag.Reading) bool { return r.Name == name }); at >= 0 {
-			reply(w, http.StatusOK, readings[at])
-		} else {
-			reply(w, http.StatusNotFound, map[string]string{"error": fmt.Sprintf("no pipeline or watch is named %q", name)})
-		}
-	})
+func (s *server) lagSummaries() any {
+	readings := s.service.Lag()
+	for i, r := range readings {
+		readings[i] = r.Summary()
+	}
+	lag.SortWorstFirst(readings)
+	return map[string]any{"readings": readings}
+}
+
+func (s *server) lagOfOne(w http.ResponseWriter, request *http.Request) {
+	readings := s.service.Lag()
+	name := request.PathValue("name")
+	if at := slices.IndexFunc(readings, func(r lag.Reading) bool { return r.Name == name }); at >= 0 {
+		reply(w, http.StatusOK, readings[at])
+	} else {
+		replyError(w, http.StatusNotFound, fmt.Errorf("no pipeline or watch is named %q", name))
+	}
 }
 
 func (s *server) emitLag(e emitter) {
@@ -74,14 +73,7 @@ func (e emitter) emitKnown(m Metric, value lag.Figure, labels ...string) {
 
 // emitOwnLag goes by the partitions that the pipeline has now, and counts headroom down between readings.
 func (e emitter) emitOwnLag(status pipeline.Status, r lag.Reading) {
-	type place struct {
-		topic  string
-		number int32
-	}
-	read := make(map[place]*lag.Partition, len(r.Partitions))
-	for i, p := range r.Partitions {
-		read[place{p.Topic, p.Partition}] = &r.Partitions[i]
-	}
+	find := r.PartitionFinder()
 	unknown := map[[2]string]bool{}
 	note := func(figure string, reason lag.Reason) { unknown[[2]string{figure, string(reason)}] = true }
 	for _, p := range status.Partitions {
@@ -96,7 +88,7 @@ func (e emitter) emitOwnLag(status pipeline.Status, r lag.Reading) {
 		labels := []string{status.Name, p.Topic, strconv.Itoa(int(p.Partition))}
 		e.emit(lagRecords, float64(p.LagRecords), labels...)
 		e.emit(lagSeconds, p.LagSeconds, labels...)
-		switch measured := read[place{p.Topic, p.Partition}]; {
+		switch measured := find(p.Topic, p.Partition); {
 		case measured == nil && len(r.Partitions) == 0 && r.Gaps[0].Reason != lag.NoOffset:
 			note(lag.HeadroomFigure, r.Gaps[0].Reason)
 		case measured == nil:

@@ -67,11 +67,6 @@ type partitionActivity struct {
 	Lag    lag.Figures              `json:"lag"`
 }
 
-func (s *server) routeOverview(mux *http.ServeMux) {
-	mux.HandleFunc("GET /api/v1/overview", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, s.overview()) })
-	mux.HandleFunc("GET /api/v1/pipelines/{name}/activity", s.activity)
-}
-
 func (s *server) overview() overview {
 	hub := s.service.Results()
 	pipelines := s.service.Pipelines()

@@ -30,11 +30,6 @@ var (
 	profilesBytes = define(gauge, "profile_bytes", "Memory that the windows of profiles take.", "pipeline")
 )
 
-func (s *server) routeQuality(mux *http.ServeMux) {
-	mux.HandleFunc("GET /api/v1/pipelines/{name}/profiles", s.ofProfiled(s.profiles))
-	mux.HandleFunc("GET /api/v1/pipelines/{name}/failures", s.ofProfiled(s.failures))
-}
-
 func (s *server) ofProfiled(serve func(http.ResponseWriter, *http.Request, *service.Pipeline)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		names := []string{}
@@ -57,16 +52,11 @@ func (s *server) failures(w http.ResponseWriter, r *http.Request, p *service.Pip
 	if !ok {
 		return
 	}
-	hub := s.service.Results()
-	about := resultPage{Name: p.Name(), Scope: hub.ScopeOf(results.Failure, p.Name())}
-	page := hub.Page(results.Failure, p.Name(), q)
-	about.Truncated = page.CutThrough != nil
-	about.TruncatedThrough = page.CutThrough
-	about.NextPageToken = pageToken(page.Next)
+	about, failures := pageOf(s.service.Results(), results.Failure, p.Name(), q)
 	reply(w, http.StatusOK, struct {
 		resultPage
 		Failures []results.Document `json:"failures"`
-	}{about, page.Documents})
+	}{about, failures})
 }
 
 func (s *server) profiles(w http.ResponseWriter, r *http.Request, p *service.Pipeline) {

@@ -33,15 +33,6 @@ type resultPage struct {
 	Misses  []results.Document `json:"misses,omitzero"`
 }
 
-func (s *server) routeResults(mux *http.ServeMux) {
-	mux.HandleFunc("GET /api/v1/checks/{name}/results", s.resultsOf(results.Check, "check"))
-	mux.HandleFunc("GET /api/v1/checks/{name}/misses", s.resultsOf(results.Miss, "check"))
-	mux.HandleFunc("GET /api/v1/results/lag/{name...}", s.resultsOf(results.Lag, "pipeline or watch"))
-	mux.HandleFunc("GET /api/v1/results", func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, http.StatusOK, map[string]any{"destinations": s.service.Results().Status()})
-	})
-}
-
 func (s *server) resultsOf(kind results.Kind, owner string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		hub := s.service.Results()
@@ -57,19 +48,20 @@ func (s *server) resultsOf(kind results.Kind, owner string) http.HandlerFunc {
 		if !ok {
 			return
 		}
-		// The scope first, so that "caught up" holds for the page.
-		answer := resultPage{Name: name, Scope: hub.ScopeOf(kind, name)}
-		page := hub.Page(kind, name, q)
-		answer.Truncated = page.CutThrough != nil
-		answer.TruncatedThrough = page.CutThrough
-		answer.NextPageToken = pageToken(page.Next)
+		answer, documents := pageOf(hub, kind, name, q)
 		if kind == results.Miss {
-			answer.Misses = page.Documents
+			answer.Misses = documents
 		} else {
-			answer.Results = page.Documents
+			answer.Results = documents
 		}
 		reply(w, http.StatusOK, answer)
 	}
+}
+
+func pageOf(hub *results.Hub, kind results.Kind, name string, q results.Query) (resultPage, []results.Document) {
+	scope := hub.ScopeOf(kind, name) // first, so that "caught up" holds for the page
+	page := hub.Page(kind, name, q)
+	return resultPage{Name: name, Scope: scope, Truncated: page.CutThrough != nil, TruncatedThrough: page.CutThrough, NextPageToken: pageToken(page.Next)}, page.Documents
 }
 
 func (s *server) emitResults(e emitter) {

@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/internal/monitor/check"
 	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/service"
+	"github.com/weir/weir/internal/sink/results"
 )
 
 // Status is the answer of /api/v1/status.
@@ -40,12 +41,18 @@ func Handler(version string, service *service.Service) http.Handler {
 	// Health asks whether a restart would help, so no outage fails it.
 	mux.HandleFunc("GET /healthz", s.probe("has stopped polling", func(p pipeline.Status) bool { return !p.Wedged }))
 	mux.HandleFunc("GET /readyz", s.probe("is not in its consumer group", func(p pipeline.Status) bool { return p.Ready }))
-	mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, s.status()) })
-	s.routeQuality(mux)
-	s.routeChecks(mux)
-	s.routeResults(mux)
-	s.routeLag(mux)
-	s.routeOverview(mux)
+	mux.HandleFunc("GET /api/v1/status", always(s.status))
+	mux.HandleFunc("GET /api/v1/overview", always(s.overview))
+	mux.HandleFunc("GET /api/v1/pipelines/{name}/activity", s.activity)
+	mux.HandleFunc("GET /api/v1/pipelines/{name}/profiles", s.ofProfiled(s.profiles))
+	mux.HandleFunc("GET /api/v1/pipelines/{name}/failures", s.ofProfiled(s.failures))
+	mux.HandleFunc("GET /api/v1/checks", always(func() any { return map[string]any{"checks": service.CheckStatuses()} }))
+	mux.HandleFunc("GET /api/v1/checks/{name}/results", s.resultsOf(results.Check, "check"))
+	mux.HandleFunc("GET /api/v1/checks/{name}/misses", s.resultsOf(results.Miss, "check"))
+	mux.HandleFunc("GET /api/v1/lag", always(s.lagSummaries))
+	mux.HandleFunc("GET /api/v1/lag/{name...}", s.lagOfOne)
+	mux.HandleFunc("GET /api/v1/results", always(func() any { return map[string]any{"destinations": service.Results().Status()} }))
+	mux.HandleFunc("GET /api/v1/results/lag/{name...}", s.resultsOf(results.Lag, "pipeline or watch"))
 	s.routePage(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -75,6 +82,11 @@ func (s *server) probe(otherwise string, passes func(pipeline.Status) bool) http
 		}
 		fmt.Fprintln(w, "ok")
 	}
+}
+
+// always serves a route that takes no parameter and cannot fail.
+func always[T any](answer func() T) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, answer()) }
 }
 
 func reply(w http.ResponseWriter, code int, body any) {

@@ -60,9 +60,6 @@ type Hub struct {
 // New returns a hub. It does no I/O. A destination that is named in several places must be the same value in each.
 func New(config Config) *Hub {
 	h := &Hub{config: config}
-	if config.Log == nil {
-		config.Log = zap.NewNop()
-	}
 	all := slices.Clone(config.Destinations)
 	for _, sources := range []map[string]Source{config.Pipelines, config.Checks} {
 		for _, name := range slices.Sorted(maps.Keys(sources)) {
@@ -71,7 +68,7 @@ func New(config Config) *Hub {
 	}
 	for _, destination := range all {
 		if h.queueOf(destination) == nil {
-			h.queues = append(h.queues, newQueue(destination, config.Log))
+			h.queues = append(h.queues, newQueue(destination, cmp.Or(config.Log, zap.NewNop())))
 		}
 	}
 	return h

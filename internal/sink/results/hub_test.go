@@ -103,7 +103,7 @@ func TestTheZeroHubWorksInMemory(t *testing.T) {
 	if !slices.Equal(ids(page), []string{"a", "b"}) || string(page.Documents[0].Value) != `{"n":2}` || !slices.Equal(heard, []string{"p"}) {
 		t.Errorf("the page is %+v, and the listener heard %v", page, heard)
 	}
-	if h.Shared() || !h.CaughtUp() || len(h.Page(Profile, "c", Query{}).Documents) > 0 {
+	if h.ScopeOf(Lag, "") != (Scope{"pod", true}) || len(h.Page(Profile, "c", Query{}).Documents) > 0 {
 		t.Error("it claims to be shared or behind, or keeps profiles")
 	}
 }

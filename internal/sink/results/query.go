@@ -14,10 +14,7 @@ type Position struct {
 
 // Compare puts the older first. Among equal times a shorter ID comes first, so that numbers in IDs count upwards.
 func (p Position) Compare(other Position) int {
-	if byTime := p.Time.Compare(other.Time); byTime != 0 {
-		return byTime
-	}
-	return cmp.Or(cmp.Compare(len(p.ID), len(other.ID)), strings.Compare(p.ID, other.ID))
+	return cmp.Or(p.Time.Compare(other.Time), cmp.Compare(len(p.ID), len(other.ID)), strings.Compare(p.ID, other.ID))
 }
 
 // Query chooses a page of results, newest first. A field that is zero takes all.

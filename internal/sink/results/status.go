@@ -58,12 +58,6 @@ func (h *Hub) ScopeOf(kind Kind, name string) Scope {
 	return scope
 }
 
-// Shared reports whether the top-level destinations have a topic, through which pods see each other's results.
-func (h *Hub) Shared() bool { return h.ScopeOf(Lag, "").Scope == "group" }
-
-// CaughtUp reports whether that topic has been read to where it ended at the start. Without one it is true.
-func (h *Hub) CaughtUp() bool { return h.ScopeOf(Lag, "").CaughtUp }
-
 // Status returns the status of every destination.
 func (h *Hub) Status() []Status {
 	all := []Status{}

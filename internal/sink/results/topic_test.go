@@ -47,7 +47,7 @@ func (b broker) hub(group string) *Hub {
 func (b broker) pod(t *testing.T, group string) *Hub {
 	h := b.hub(group)
 	start(t, h)
-	await(t, "the pod to catch up", h.CaughtUp)
+	await(t, "the pod to catch up", func() bool { return h.ScopeOf(Lag, "").CaughtUp })
 	return h
 }
 
@@ -66,7 +66,7 @@ func TestPodsShareATopicAndHistoryOutlivesThem(t *testing.T) {
 	must(t, two.Deliver(t.Context(), result(Check, "a", 0, `{"n":2}`)))
 	want := []string{`b{"n":1}`, `a{"n":2}`}
 	await(t, "both pods to agree", func() bool { return slices.Equal(values(one), want) && slices.Equal(values(two), want) })
-	if later := b.pod(t, "g"); !slices.Equal(values(later), want) || !later.Shared() {
+	if later := b.pod(t, "g"); !slices.Equal(values(later), want) || later.ScopeOf(Lag, "").Scope != "group" {
 		t.Errorf("a new pod that has caught up has %v", values(later))
 	}
 	if namesake := b.pod(t, "other"); len(values(namesake)) > 0 || namesake.Status()[0].ReadBack.Skipped[elsewhere] != 3 {
@@ -110,7 +110,7 @@ func TestAResultLargerThanAMessageGetsThrough(t *testing.T) {
 	var heard atomic.Pointer[Result]
 	h.Listen(Profile, func(r Result) { heard.Store(&r) })
 	start(t, h)
-	await(t, "the pod to catch up", h.CaughtUp)
+	await(t, "the pod to catch up", func() bool { return h.ScopeOf(Lag, "").CaughtUp })
 	if got := heard.Load(); got == nil || !bytes.Equal(got.State, large.State) || !bytes.Equal(got.Value, large.Value) || !got.Time.Equal(large.Time) {
 		t.Error("it did not come back whole")
 	}
@@ -195,12 +195,12 @@ func TestAPodThatIsCutOffSaysSoAndCatchesUpAgain(t *testing.T) {
 	two.Publish(result(Check, "a", 0, `{}`))
 	await(t, "both troubles", func() bool {
 		s := two.Status()[0]
-		return s.Trouble != nil && s.ReadBack.Trouble != nil && !two.CaughtUp()
+		return s.Trouble != nil && s.ReadBack.Trouble != nil && !two.ScopeOf(Lag, "").CaughtUp
 	})
 	must(t, one.Deliver(t.Context(), result(Check, "b", 1, `{}`)))
 	network.cut.Store(false)
 	await(t, "both pods to have both", func() bool {
 		s := two.Status()[0]
-		return len(values(one)) == 2 && len(values(two)) == 2 && two.CaughtUp() && s.Trouble == nil && s.ReadBack.Trouble == nil
+		return len(values(one)) == 2 && len(values(two)) == 2 && two.ScopeOf(Lag, "").CaughtUp && s.Trouble == nil && s.ReadBack.Trouble == nil
 	})
 }
