@@ -55,17 +55,14 @@ being written, set --to at least a check's "within" ago, or answers on their way
 		report.out = cmd.OutOrStdout()
 		report.notes = cmd.ErrOrStderr()
 		report.asJSON = flags.json
-		run := checkrun.Run{Range: check.Range(*period), Patience: patience, OnResults: report.printMisses, OnOutcome: report.printOutcome, Judge: report.finish}
+		run := checkrun.Run{Range: *period, Patience: patience, OnResults: report.printMisses, OnOutcome: report.printOutcome, Judge: report.finish}
 		return run.Checks(cmd.Context(), checks, hub)
 	}
 	return cmd
 }
 
 func pickChecks(c *config.Config, checks []*check.Check, args []string) ([]*check.Check, error) {
-	var names []string
-	for _, one := range c.Checks {
-		names = append(names, one.Name)
-	}
+	names := checkNames(nil, c)
 	switch {
 	case len(checks) == 0:
 		return nil, errors.New("the config has no checks, or --pipeline leaves them out")

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/monitor/check"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/sink/table"
@@ -31,7 +32,7 @@ func newDeadLettersCommand() *cobra.Command {
 // letterFlags choose dead letters, and say how much of them to show.
 type letterFlags struct {
 	*configFlags
-	when            *timeRange
+	when            *check.Range
 	output, errorID string
 	values          bool
 }

@@ -161,7 +161,7 @@ func printStream(w io.Writer, r lag.Reading) {
 	}
 	sources := slices.Clone(r.Sources)
 	figures := func(s delta.Source) lag.Figures {
-		return lag.Figures{LagSeconds: orUnknown(s.LagSeconds), Headroom: orUnknown(s.HeadroomSeconds), LagRecords: orUnknown(s.VersionsBehind)}
+		return lag.Figures{LagSeconds: lag.FigureOf(s.LagSeconds), Headroom: lag.FigureOf(s.HeadroomSeconds), LagRecords: lag.FigureOf(s.VersionsBehind)}
 	}
 	known := func(s delta.Source) int { return map[bool]int{true: 1}[s.LagSeconds != nil] }
 	slices.SortStableFunc(sources, func(a, b delta.Source) int {
@@ -175,15 +175,15 @@ func printStream(w io.Writer, r lag.Reading) {
 		versions := "-"
 		idle := "-"
 		if s.Kind == delta.Delta {
-			versions = spellCount(orUnknown(s.VersionsBehind))
-			idle = spellSeconds(orUnknown(s.ProducerIdleSeconds))
+			versions = spellCount(lag.FigureOf(s.VersionsBehind))
+			idle = spellSeconds(lag.FigureOf(s.ProducerIdleSeconds))
 		}
-		headroom := spellSeconds(orUnknown(s.HeadroomSeconds))
+		headroom := spellSeconds(lag.FigureOf(s.HeadroomSeconds))
 		if s.LimitedBy == string(lag.NoLimit) {
 			headroom = "unlimited"
 		}
-		rows = append(rows, []string{name, string(s.State), versions, spellSeconds(orUnknown(s.LagSeconds)), headroom, idle})
-		if s.Kind == delta.Delta && orUnknown(s.HeadroomSeconds) == 0 {
+		rows = append(rows, []string{name, string(s.State), versions, spellSeconds(lag.FigureOf(s.LagSeconds)), headroom, idle})
+		if s.Kind == delta.Delta && lag.FigureOf(s.HeadroomSeconds) == 0 {
 			notes = append(notes, fmt.Sprintf("%s: what is unread is older than %s, and can be deleted at any moment", name, s.LimitedBy))
 		}
 		for _, note := range s.Notes {
@@ -213,11 +213,4 @@ func spellBatch(r delta.Reading) string {
 		text += ". The next is running, or has failed"
 	}
 	return text + "."
-}
-
-func orUnknown[N int64 | float64](n *N) lag.Figure {
-	if n == nil {
-		return lag.Unknown
-	}
-	return lag.Figure(*n)
 }

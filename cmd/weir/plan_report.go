@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,16 +19,13 @@ type tense struct{ create, change, register string }
 var planned, applied = tense{"create", "change", "register"}, tense{"created", "changed", "registered"}
 
 func printPlan(w io.Writer, p *plan.Plan, asJSON bool, words tense) error {
-	if len(p.Tables)+len(p.Topics) == 0 && !asJSON {
+	if asJSON {
+		return cmp.Or(printJSONLines(w, p.Tables), printJSONLines(w, p.Topics))
+	}
+	if len(p.Tables)+len(p.Topics) == 0 {
 		fmt.Fprintln(w, "No table is fed by any topic that exists.")
 	}
 	for _, t := range p.Tables {
-		if asJSON {
-			if err := printJSON(w, t); err != nil {
-				return err
-			}
-			continue
-		}
 		summary := "up to date"
 		switch {
 		case len(t.Breaking)+len(t.Doubts) > 0:
@@ -61,7 +59,8 @@ func printPlan(w io.Writer, p *plan.Plan, asJSON bool, words tense) error {
 			fmt.Fprintf(w, "  ! %s\n", conflict)
 		}
 	}
-	return printTopicPlans(w, p.Topics, asJSON, words.register)
+	printTopicPlans(w, p.Topics, words.register)
+	return nil
 }
 
 func spellDifference(d table.Difference) string {
@@ -75,14 +74,8 @@ func spellDifference(d table.Difference) string {
 	return change
 }
 
-func printTopicPlans(w io.Writer, topics []*plan.Topic, asJSON bool, register string) error {
+func printTopicPlans(w io.Writer, topics []*plan.Topic, register string) {
 	for _, t := range topics {
-		if asJSON {
-			if err := printJSON(w, t); err != nil {
-				return err
-			}
-			continue
-		}
 		summary := fmt.Sprintf("writes version %d of %s", t.Version, t.Subject)
 		switch {
 		case len(t.Breaking) > 0:
@@ -104,18 +97,14 @@ func printTopicPlans(w io.Writer, topics []*plan.Topic, asJSON bool, register st
 			fmt.Fprintf(w, "  ! %s\n", problem)
 		}
 	}
-	return nil
 }
 
 func printGrants(w io.Writer, grants []lock.Grant, asJSON bool) error {
+	if asJSON {
+		return printJSONLines(w, grants)
+	}
 	var rows [][]string
 	for _, g := range grants {
-		if asJSON {
-			if err := printJSON(w, g); err != nil {
-				return err
-			}
-			continue
-		}
 		for _, field := range g.Fields {
 			rows = append(rows, []string{g.Pipeline, field, g.Output, "value"})
 		}
@@ -123,11 +112,9 @@ func printGrants(w io.Writer, grants []lock.Grant, asJSON bool) error {
 			rows = append(rows, []string{g.Pipeline, field, g.Output, "hash"})
 		}
 	}
-	if !asJSON {
-		slices.SortStableFunc(rows, func(a, b []string) int { return slices.Compare(a[:2], b[:2]) })
-		fmt.Fprintln(w)
-		printTable(w, []string{"PIPELINE", "SOURCE FIELD", "OUTPUT", "AS"}, rows)
-	}
+	slices.SortStableFunc(rows, func(a, b []string) int { return slices.Compare(a[:2], b[:2]) })
+	fmt.Fprintln(w)
+	printTable(w, []string{"PIPELINE", "SOURCE FIELD", "OUTPUT", "AS"}, rows)
 	return nil
 }
 

@@ -27,10 +27,7 @@ func withCPUProfile(cmd *cobra.Command) *cobra.Command {
 			err = run(cmd, args)
 			pprof.StopCPUProfile()
 		}
-		if closeErr := file.Close(); closeErr != nil {
-			return errors.Join(err, closeErr)
-		}
-		return err
+		return errors.Join(err, file.Close())
 	}
 	return cmd
 }

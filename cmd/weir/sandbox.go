@@ -60,8 +60,8 @@ DIR/endpoints.json, and --sandbox DIR points any other command at them.`,
 }
 
 // inSandbox checks a command's own arguments, and then that a folder was named.
-func inSandbox(dir *string, own cobra.PositionalArgs) cobra.PositionalArgs {
-	return cobra.MatchAll(own, func(*cobra.Command, []string) error {
+func inSandbox(dir *string, own ...cobra.PositionalArgs) cobra.PositionalArgs {
+	return cobra.MatchAll(cobra.MatchAll(own...), func(*cobra.Command, []string) error {
 		if *dir == "" {
 			return errors.New("name the sandbox's folder with --dir")
 		}
@@ -69,9 +69,20 @@ func inSandbox(dir *string, own cobra.PositionalArgs) cobra.PositionalArgs {
 	})
 }
 
-func checkTopicFlag(topic string) error {
-	if topic == "" {
-		return errors.New("name the topic with --topic")
+func oneArgument(otherwise string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New(otherwise)
+		}
+		return nil
 	}
-	return sandbox.CheckTopicName(topic)
+}
+
+func topicNamed(topic *string) cobra.PositionalArgs {
+	return func(*cobra.Command, []string) error {
+		if *topic == "" {
+			return errors.New("name the topic with --topic")
+		}
+		return sandbox.CheckTopicName(*topic)
+	}
 }

@@ -19,12 +19,7 @@ func newSandboxConsumeCommand(dir *string) *cobra.Command {
 
 A value in Confluent's frame is decoded with its registered schema. Bytes that cannot
 be shown as JSON or text are {"base64": ...}. No consumer group is joined.`,
-		Args: inSandbox(dir, func(cmd *cobra.Command, args []string) error {
-			if err := checkTopicFlag(topic); err != nil {
-				return err
-			}
-			return cobra.NoArgs(cmd, args)
-		}),
+		Args: inSandbox(dir, topicNamed(&topic), cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			endpoints, err := sandbox.ReadEndpoints(*dir)
 			if err != nil {

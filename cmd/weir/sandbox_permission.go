@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -32,12 +31,7 @@ permission. It prints all that is still denied.`,
 
 func withPermission(dir *string, change func(context.Context, sandbox.Endpoints, fakebq.Denial) ([]fakebq.Denial, error), cmd *cobra.Command) *cobra.Command {
 	table := cmd.Flags().String("table", "", "only on this `table`, as [[project.]dataset.]table")
-	cmd.Args = inSandbox(dir, func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return errors.New("give one permission, such as bigquery.tables.updateData")
-		}
-		return nil
-	})
+	cmd.Args = inSandbox(dir, oneArgument("give one permission, such as bigquery.tables.updateData"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		denial, err := sandbox.ParseDenial(args[0], *table)
 		if err != nil {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -20,12 +19,7 @@ JSON lines are sent as they are, or encoded with --schema as bare bytes. With
 --register the schema is registered under TOPIC-value and each record gets
 Confluent's frame. An Avro container file without --schema is always framed.
 If any record is bad, none is sent.`,
-		Args: inSandbox(dir, func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("give one file of records, or - for stdin")
-			}
-			return checkTopicFlag(opts.Topic)
-		}),
+		Args: inSandbox(dir, oneArgument("give one file of records, or - for stdin"), topicNamed(&opts.Topic)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			endpoints, err := sandbox.ReadEndpoints(*dir)
 			if err != nil {

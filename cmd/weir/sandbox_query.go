@@ -2,8 +2,6 @@ package main
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"strings"
@@ -22,12 +20,7 @@ func newSandboxQueryCommand(dir *string) *cobra.Command {
 		Short: "Read a sandbox's tables with SQL",
 		Long: `Run one SELECT, in SQLite's dialect, on a sandbox's tables. A table is named
 [[project.]dataset.]table. The sandbox need not be running.`,
-		Args: inSandbox(dir, func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("give the SQL as one argument, in quotes")
-			}
-			return nil
-		}),
+		Args: inSandbox(dir, oneArgument("give the SQL as one argument, in quotes")),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := sandbox.Query(cmd.Context(), *dir, args[0])
 			if err != nil {
@@ -90,9 +83,7 @@ func resultCell(value any) (string, error) {
 }
 
 func resultJSON(value any) (string, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
+	var text strings.Builder
+	err := printJSON(&text, value)
 	return strings.TrimSuffix(text.String(), "\n"), err
 }

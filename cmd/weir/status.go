@@ -64,17 +64,13 @@ The token comes from --token-file, or else WEIR_TOKEN, or else the config.`,
 func printStatus(w io.Writer, pipelines []pipeline.Status) {
 	var rows [][]string
 	for _, p := range pipelines {
-		var consumed, written, dead, lost int64
+		totals := service.Totals(p)
+		var lost int64
 		for _, t := range p.Topics {
-			consumed += t.Consumed
 			lost += t.Lost
-			for _, o := range t.Outputs {
-				written += o.Written
-				dead += o.DeadLetters
-			}
 		}
 		row := []string{p.Name, string(p.State)}
-		for _, n := range []int64{int64(len(p.Partitions)), consumed, written, dead, lost, p.LagRecords} {
+		for _, n := range []int64{int64(len(p.Partitions)), totals.Consumed, totals.Written, totals.DeadLetters, lost, p.LagRecords} {
 			row = append(row, strconv.FormatInt(n, 10))
 		}
 		row = append(row, (time.Duration(p.LagSeconds) * time.Second).String())

@@ -7,16 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/monitor/check"
 )
 
-// timeRange is the flags of every command that reads history: from From, up to but
+// addRangeFlags adds the flags of every command that reads history: from From, up to but
 // without To. Each is zero where it was not given.
-type timeRange struct {
-	From, To time.Time
-}
-
-func addRangeFlags(cmd *cobra.Command) *timeRange {
-	r := &timeRange{}
+func addRangeFlags(cmd *cobra.Command) *check.Range {
+	r := &check.Range{}
 	cmd.Flags().Var(timeFlag{&r.From}, "from", "from this time on: RFC 3339, a date, epoch milliseconds, a duration ago such as 2h, or now")
 	cmd.Flags().Var(timeFlag{&r.To}, "to", "up to this time, which is left out")
 	cmd.PreRunE = func(*cobra.Command, []string) error {

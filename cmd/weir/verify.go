@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/support/backoff"
 	"github.com/weir/weir/internal/tool/verify"
 )
 
@@ -76,24 +78,17 @@ func showVerifyProgress(w io.Writer, name string) (update func(verify.Progress),
 	var latest atomic.Pointer[verify.Progress]
 	latest.Store(&verify.Progress{Doing: "starting"})
 	began := time.Now()
-	done := make(chan struct{})
+	untilStopped, cancel := context.WithCancel(context.Background())
 	var showing sync.WaitGroup
 	showing.Go(func() {
-		ticker := time.NewTicker(verifyProgressEvery)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				p := latest.Load()
-				fmt.Fprintf(w, "%s: %s; %d of %d offsets read\n", name, p.Doing, p.Done, p.Total)
-			case <-done:
-				fmt.Fprintf(w, "%s: %s read in %s\n", name, count(latest.Load().Done, "offset"), time.Since(began).Round(time.Millisecond))
-				return
-			}
+		for backoff.Sleep(untilStopped, verifyProgressEvery) == nil {
+			p := latest.Load()
+			fmt.Fprintf(w, "%s: %s; %d of %d offsets read\n", name, p.Doing, p.Done, p.Total)
 		}
+		fmt.Fprintf(w, "%s: %s read in %s\n", name, count(latest.Load().Done, "offset"), time.Since(began).Round(time.Millisecond))
 	})
 	return func(p verify.Progress) { latest.Store(&p) }, func() {
-		close(done)
+		cancel()
 		showing.Wait()
 	}
 }
