@@ -10,12 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/testkit/child"
 )
 
 const (
@@ -106,21 +107,8 @@ func (b *Broker) launch() error {
 	cmd := java("kafka.Kafka", b.properties())
 	cmd.Stdout = log
 	cmd.Stderr = log
-	dieWithParent(cmd)
-
-	started := make(chan error)
 	exited := make(chan struct{})
-	go func() {
-		// The parent, to Linux, is the thread that forked. Keep it until the broker exits.
-		runtime.LockOSThread()
-		defer close(exited)
-		err := cmd.Start()
-		started <- err
-		if err == nil {
-			_ = cmd.Wait() // a signal is the usual end, and awaitReady reports an early one
-		}
-	}()
-	if err := <-started; err != nil {
+	if err := child.Start(cmd, exited); err != nil {
 		return fmt.Errorf("start Kafka: %w", err)
 	}
 	b.process = cmd.Process

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/weir/weir/internal/testkit/child"
 	"github.com/weir/weir/internal/testkit/offline"
 )
 
@@ -43,20 +43,7 @@ func (r *Rig) StartIn(dir string, env []string, args ...string) *Weir {
 	w.cmd.Env = append(append(offline.Env(), "HOME="+r.dir), env...)
 	w.cmd.Stdout = &w.stdout
 	w.cmd.Stderr = &w.stderr
-	dieWithParent(w.cmd)
-
-	started := make(chan error)
-	go func() {
-		// The parent, to Linux, is the thread that forked. Keep it until the process exits.
-		runtime.LockOSThread()
-		defer close(w.exited)
-		err := w.cmd.Start()
-		started <- err
-		if err == nil {
-			_ = w.cmd.Wait() // ProcessState says how it went
-		}
-	}()
-	r.must(<-started)
+	r.must(child.Start(w.cmd, w.exited))
 	r.tb.Cleanup(func() {
 		w.Kill()
 		log := w.Stderr()
