@@ -11,7 +11,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weir/weir/descriptor/internal/avro"
 	"github.com/weir/weir/descriptor/internal/json"
@@ -40,7 +39,12 @@ func (c *configuredSchema) loadFile(ctx context.Context) (loaded, error) {
 			return loaded{}, fmt.Errorf("%s: %w", c.File, err)
 		}
 		sum := sha256.New()
-		hashFile(sum, message.ParentFile(), map[string]bool{})
+		for _, file := range protosource.WithImports(message.ParentFile()) {
+			if !protosource.IsBuiltIn(file.Path()) {
+				content, _ := proto.MarshalOptions{Deterministic: true, AllowPartial: true}.Marshal(protodesc.ToFileDescriptorProto(file))
+				sum.Write(content)
+			}
+		}
 		return loaded{digest(sum.Sum(nil)), func() (compiled, error) { return protobuf.Compile(message), nil }}, nil
 	}
 
@@ -63,18 +67,6 @@ func (c *configuredSchema) loadFile(ctx context.Context) (loaded, error) {
 		}
 		return decoder, nil
 	}}, nil
-}
-
-func hashFile(sum hash.Hash, file protoreflect.FileDescriptor, seen map[string]bool) {
-	if seen[file.Path()] || protosource.IsBuiltIn(file.Path()) {
-		return
-	}
-	seen[file.Path()] = true
-	content, _ := proto.MarshalOptions{Deterministic: true, AllowPartial: true}.Marshal(protodesc.ToFileDescriptorProto(file))
-	sum.Write(content)
-	for i := range file.Imports().Len() {
-		hashFile(sum, file.Imports().Get(i).FileDescriptor, seen)
-	}
 }
 
 // readReferences reads the files that a JSON Schema in folder names. It fetches no URL.

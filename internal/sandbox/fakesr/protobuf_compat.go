@@ -1,6 +1,7 @@
 package fakesr
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -20,10 +21,7 @@ var wireFamily = map[protoreflect.Kind]protoreflect.Kind{
 }
 
 func family(f protoreflect.FieldDescriptor) protoreflect.Kind {
-	if kind, ok := wireFamily[f.Kind()]; ok {
-		return kind
-	}
-	return f.Kind()
+	return cmp.Or(wireFamily[f.Kind()], f.Kind())
 }
 
 func (s protobufSchema) cannotRead(writer parsedSchema) []string {
