@@ -11,6 +11,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/client/subscription"
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/support/backoff"
 )
 
@@ -54,6 +56,11 @@ type Config struct {
 	Topics  []string
 	Pattern string
 	Exclude []string
+
+	// Pipeline is the name that remedies give to `weir offsets set`. The default is the group's.
+	Pipeline string
+	// ResumeRemedy says how to set the group's offsets where it has none that can be used. The default sets them from the tables.
+	ResumeRemedy string
 
 	Start     StartMode
 	StartTime time.Time
@@ -117,6 +124,8 @@ func New(config Config) (*Consumer, error) {
 	if config.ExactlyOnce && config.ServerSideGroup {
 		return nil, errors.New("exactly-once needs a classic group")
 	}
+	config.Pipeline = cmp.Or(config.Pipeline, config.Group)
+	config.ResumeRemedy = cmp.Or(config.ResumeRemedy, fault.SetOffsets(config.Pipeline, "--from-table"))
 	if config.Memory <= 0 {
 		config.Memory = 128 << 20
 	}

@@ -110,7 +110,7 @@ func (s *session) onFetchError(topic string, number int32, err error) {
 		p.unreadable = true
 		s.report(p.concern("position"), fault.Hold(fault.RequestRefused,
 			fmt.Errorf("the batch of offsets %d to %d decompresses to more than 1 GiB", large.Offset, large.NextOffset-1),
-			fmt.Sprintf("to go on without it, stop weir and run `weir offsets set --to-offset %s/%d@%d`", topic, number, large.NextOffset)))
+			"to go on without it, "+fault.SetOffset(s.config.Pipeline, topic, number, large.NextOffset)))
 		return
 	}
 	now := time.Now()

@@ -144,7 +144,7 @@ func (p *partition) findStart(log logState) (EventKind, error) {
 	switch origin := p.metadata.Origin(log.cluster, log.topicID); {
 	case p.metadata.Newer:
 		return 0, fault.Hold(fault.NewerFormat, errors.New("a later version of weir made the group's commit, and reading on from it could repeat or lose rows"),
-			"run that version, or stop weir and run `weir offsets set --from-table`")
+			"run that version, or "+p.session.config.ResumeRemedy)
 	case p.stored.Offset < 0:
 		offset, err := p.firstOffset(log)
 		moveTo(offset)
@@ -153,10 +153,13 @@ func (p *partition) findStart(log logState) (EventKind, error) {
 		p.forgetOffsets()
 		moveTo(p.stored.Offset) // without the other cluster's leader epoch
 	case origin == committer.UnknownOrigin && p.stored.Offset <= log.highWatermark && p.stored.Offset > log.start:
+		// The cause names the partition, because the status shows one remedy for all troubles of one cause.
+		setTo := func(offset int64) string {
+			return fault.SetOffset(p.session.config.Pipeline, p.topic, p.number, offset)
+		}
 		return 0, fault.Hold(fault.Recreated,
-			errors.New("the group's commit is for a topic with another id, and does not say whether that was in this cluster"),
-			fmt.Sprintf("stop weir; then, if the offset was copied from another cluster, run `weir offsets set --to-offset %s/%d@%d`, "+
-				"or else, if the topic was made again, run `weir offsets set --from-table`", p.topic, p.number, p.stored.Offset))
+			fmt.Errorf("the group's commit of %s/%d is for a topic with another id, and does not say whether that was in this cluster", p.topic, p.number),
+			fmt.Sprintf("if the offset was copied from another cluster, %s; if the topic was made again, %s", setTo(p.stored.Offset), setTo(log.start)))
 	case origin != committer.SameTopic:
 		p.forgetOffsets()
 		moveTo(log.start)
@@ -182,7 +185,7 @@ func (p *partition) firstOffset(log logState) (int64, error) {
 	switch trace := log.trace; {
 	case start == CommittedOnly:
 		return -1, fault.Hold(fault.NoOffset, errors.New("the group has no offset for this partition, and start is committed"),
-			"stop weir and run `weir offsets set` with --to-time or --from-table, or choose another start")
+			"check group; for a first run, set start: earliest or latest; otherwise "+p.session.config.ResumeRemedy)
 	case trace == nil:
 		return -1, nil
 	case trace.err != nil || trace.Lost != nil:

@@ -130,4 +130,7 @@ func printTrouble(w io.Writer, name string, t pipeline.Trouble) {
 	if t.Remedy != "" {
 		fmt.Fprintf(w, "  remedy: %s\n", t.Remedy)
 	}
+	if t.Held {
+		fmt.Fprintln(w, "  then:   weir resumes by itself; only a change to the config needs a restart")
+	}
 }

@@ -88,6 +88,8 @@ type Registry struct {
 	Headers map[string]Secret `yaml:"headers"`
 	// For an `https://` URL. Default: the system's roots.
 	TLS *TLS `yaml:"tls"`
+	// Ids whose schemas are gone for good. Records that name one become dead letters, where many of them would otherwise hold.
+	LostIDs []int `yaml:"lost_ids"`
 }
 
 // BigQuery names where tables go unless an output says otherwise. Its credentials are Cloud Storage's too.

@@ -117,6 +117,16 @@ func Hold(id ID, cause error, remedy string) *Error {
 	return &Error{Class: NeedsPerson, ID: id, Cause: cause, Remedy: remedy}
 }
 
+// SetOffsets is the remedy that moves a pipeline's group. It names the pipeline, since the command will not guess among several.
+func SetOffsets(pipeline, flags string) string {
+	return fmt.Sprintf("stop weir and run `weir offsets set --pipeline %s %s`", pipeline, flags)
+}
+
+// SetOffset is SetOffsets for one partition.
+func SetOffset(pipeline, topic string, partition int32, offset int64) string {
+	return SetOffsets(pipeline, fmt.Sprintf("--to-offset %s/%d@%d", topic, partition, offset))
+}
+
 // Misuse is a mistake in what a command was given.
 type Misuse struct{ Err error }
 

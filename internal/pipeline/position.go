@@ -31,11 +31,7 @@ func (p *Pipeline) Trace(ctx context.Context, topic string, topicID [16]byte) (c
 	if traced == table.Perhaps {
 		cause = fmt.Errorf("the group has no offset here, and table %s has rows that it may have written", at)
 	}
-	remedy := fmt.Sprintf("stop weir and run `weir offsets set --pipeline %s --from-table`", p.definition.Name())
-	if len(p.definition.Select(convert.HasRowForEachOffset)) < len(outputs) {
-		remedy = fmt.Sprintf("stop weir and run `weir offsets set --pipeline %s --to-time TIME`, with a time just before it last stopped", p.definition.Name())
-	}
-	return consumer.Trace{Lost: fault.Hold(fault.OffsetsLost, cause, remedy), IsGuess: traced == table.Perhaps}, nil
+	return consumer.Trace{Lost: fault.Hold(fault.OffsetsLost, cause, p.definition.ResumeRemedy()), IsGuess: traced == table.Perhaps}, nil
 }
 
 // CompleteMemo notes the schema of bare Avro in a partition's memo that has none yet.

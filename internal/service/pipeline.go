@@ -71,6 +71,7 @@ func consumerConfig(c *config.Config, d *convert.Definition, options Options) co
 	return consumer.Config{
 		Cluster: d.Kafka, Group: p.Group, SessionTimeout: p.Kafka.SessionTimeout, ServerSideGroup: p.Kafka.GroupProtocol == "consumer",
 		Topics: p.Topics, Pattern: p.TopicPattern, Exclude: p.ExcludeTopics,
+		Pipeline: p.Name, ResumeRemedy: d.ResumeRemedy(),
 		Start: startModes[p.Start.Mode], StartTime: p.Start.Time, HoldOnGap: p.OnGap == "hold",
 		UntilCaughtUp: options.UntilCaughtUp, EndTime: options.EndTime,
 		Memory: int64(c.Memory) / int64(len(c.Pipelines)), DrainTimeout: c.Drain,

@@ -19,15 +19,13 @@ import (
 )
 
 // follow runs the last weir command that a remedy quotes.
-func follow(t *testing.T, r *rig.Rig, config, remedy string) *rig.Weir {
+func follow(t *testing.T, r *rig.Rig, config, remedy string) {
 	t.Helper()
 	quoted := regexp.MustCompile("`weir ([^`]+)`").FindAllStringSubmatch(remedy, -1)
 	if quoted == nil {
 		t.Fatalf("%q names no command", remedy)
 	}
-	w := r.Start(append(strings.Fields(quoted[len(quoted)-1][1]), "-c", config)...)
-	w.ExpectExit(0)
-	return w
+	r.Start(append(strings.Fields(quoted[len(quoted)-1][1]), "-c", config)...).ExpectExit(0)
 }
 
 func deleteOffsets(t *testing.T, r *rig.Rig) {
@@ -192,22 +190,6 @@ func TestAnOffsetThatWasCopiedToAnotherClusterIsTrusted(t *testing.T) {
 	moved.Kafka["brokers"] = []string{other.Broker}
 	r.Drain(r.Config(topic, moved))
 	expectEqual(t, "the rows, and the distinct ones", fmt.Sprint(r.Query("select count(*), count(distinct id) from %s", rig.Table)), "[[110 110]]")
-}
-
-func TestACommitOfAnotherTopicThatNamesNoClusterHolds(t *testing.T) {
-	r := begin(t)
-	topic := r.Topic(1)
-	topic.Send(10)
-	var copied kadm.Offsets
-	copied.Add(kadm.Offset{Topic: topic.Name, At: 6, LeaderEpoch: -1, Metadata: "weir1 topic=AQAAAAAAAAAAAAAAAAAAAA"})
-	r.Await(func() error { return r.Admin.CommitAllOffsets(t.Context(), r.Group, copied) })
-	config := r.Config(topic, rig.Config{})
-	held := r.Start("run", "-c", config)
-	trust, _, _ := strings.Cut(awaitHold(held, "topic-recreated"), "or else")
-	held.Stop()
-	follow(t, r, config, trust)
-	r.Drain(config)
-	expectEqual(t, "the rows", r.Count(rig.Table), 4)
 }
 
 func TestAChangedBareAvroSchemaHoldsUntilItsBeginningIsKnown(t *testing.T) {

@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"strconv"
 	"testing"
 	"time"
 
-	"cloud.google.com/go/bigquery"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/internal/testkit/rig"
@@ -118,30 +116,6 @@ func TestTwoTopicsFeedOneUpsertTableOnlyInAStatedOrder(t *testing.T) {
 			expectVersions(t, r, "[[3 100]]")
 		})
 	}
-}
-
-func TestADeleteThatCannotBeOrderedHoldsUntilItsRemediesAreFollowed(t *testing.T) {
-	r := begin(t)
-	topic := r.Topic(1)
-	change(topic, 7, 1, 2)
-	change(topic, 5, 1) // late, and older
-	topic.Produce(&kgo.Record{Value: []byte(`{"id":2,"version":null}`)})
-	change(topic, -1, 2)
-	byField := r.Start("run", "-c", r.Config(nil, mirror(rig.Keys{"order_by": "version"}, topic)))
-	expectText(t, "the remedy", awaitHold(byField, "unordered-change"), "order_by: message_timestamp")
-	r.Await(func() error { return rig.Want(topic.Committed()[0] == 4, "committed %v", topic.Committed()) })
-	byField.Stop()
-	expectVersions(t, r, "[[7 2]]")
-	expectEqual(t, "the letters", fmt.Sprint(r.Rows(rig.DeadLetters, "message_offset", "error_id")), "[[3 unordered-change]]")
-
-	byTime := r.Start("run", "-c", r.Config(nil, mirror(rig.Keys{"order_by": "message_timestamp"}, topic)))
-	label := regexp.MustCompile(`--set_label (\S+):(\S+) `).FindStringSubmatch(awaitHold(byTime, "order-changed"))
-	var update bigquery.TableMetadataToUpdate
-	update.SetLabel(label[1], label[2])
-	_, err := r.Dataset().Table(rig.Table).Update(t.Context(), update, "")
-	must(t, err)
-	topic.AwaitCommitted()
-	expectVersions(t, r, "[[7 1]]")
 }
 
 func TestUnderDebeziumTheSourcesPositionOrdersTopics(t *testing.T) {

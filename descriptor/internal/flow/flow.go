@@ -35,7 +35,7 @@ func Conflict(path, remedy, format string, args ...any) error {
 
 // Forbidden says that the target cannot do without what is hidden at a path.
 func Forbidden(path, why string) error {
-	return Conflict(path, "take the field out of the target, or have the output allow it", "%w, and %s", ErrForbidden, why)
+	return Conflict(path, "take the field out of the target, or have it listed under the output's allow or columns", "%w, and %s", ErrForbidden, why)
 }
 
 // Record is what becomes of one record type in one target type. Records form a graph, with cycles where types recur.

@@ -102,6 +102,7 @@ func Registry(r *config.Registry) (*descriptor.Registry, error) {
 	token, tokenErr := tokenOf("registry", r.Token, r.OAuth)
 	return &descriptor.Registry{
 		URL: r.URL, Username: r.Username, Password: secretOf(r.Password), Token: token, Headers: secretsOf(r.Headers), TLS: settings,
+		LostIDs: r.LostIDs,
 	}, cmp.Or(err, tokenErr)
 }
 

@@ -51,7 +51,7 @@ func parseNote(metadata string) (n note, err error) {
 		return n, nil
 	}
 	if version, text, _ := strings.Cut(rest, " "); version != metadataVersion || json.Unmarshal([]byte(text), &n) != nil {
-		return n, fault.Hold(fault.NewerFormat, errors.New("the group's commit was written by another version of weir"), "run that version, or reset the group's offsets")
+		return n, errors.New("the group's commit was written by another version of weir")
 	}
 	return n, nil
 }
@@ -72,7 +72,8 @@ func (l *logs) resume(ctx context.Context) error {
 	for _, p := range fresh {
 		commit, _ := commits.Lookup(p.topic.name, p.number)
 		if notes[p], err = parseNote(commit.Metadata); err != nil {
-			return err
+			return fault.Hold(fault.NewerFormat, err,
+				"run that version; or, to begin as a new check does, stop weir and delete the group "+l.config.Group+" with Kafka's own tools")
 		}
 	}
 	for _, p := range fresh {

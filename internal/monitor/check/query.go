@@ -147,7 +147,7 @@ func (r *run) admit(ctx context.Context, s *side, typ *model.Type) error {
 		}
 	}
 	if err != nil {
-		return mend(err, "")
+		return mend(err, "correct the file, or the name in the check")
 	}
 	return nil
 }

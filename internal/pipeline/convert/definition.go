@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/config/wire"
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/expr"
 	"github.com/weir/weir/internal/record/hide"
 	"github.com/weir/weir/internal/record/layout"
@@ -83,6 +84,14 @@ func IsTable(o *OutputSpec) bool { return o.Topic == "" }
 
 // HasRowForEachOffset is true of the outputs that append to a table, which can so be compared with their topics.
 func HasRowForEachOffset(o *OutputSpec) bool { return IsTable(o) && o.Mode != config.Upsert }
+
+// ResumeRemedy says how to set offsets for a group that has none that can be used. Only tables with a row for each offset can tell.
+func (d *Definition) ResumeRemedy() string {
+	if len(d.Outputs) > 0 && len(d.Select(HasRowForEachOffset)) == len(d.Outputs) {
+		return fault.SetOffsets(d.Name(), "--from-table")
+	}
+	return fault.SetOffsets(d.Name(), "--to-time TIME") + ", with a time just before the first record that it has not delivered"
+}
 
 // RoutesByType reports whether the output's table depends on each record's type.
 func (o *OutputSpec) RoutesByType() bool {

@@ -104,10 +104,14 @@ func (o *upsertOutput) rank(c *Conversion, deletes bool) (uint64, error) {
 			Cause: errors.New("order_by needs a whole number or a time here, so the row was not changed"), Remedy: "have the producer send one",
 		}
 	}
+	passOver := "to leave the row in the table and keep the delete from every output, " +
+		fault.SetOffset(o.converter.source.Name(), c.Topic, c.Partition, c.Record().Offset+1)
+	if o.converter.options.Backfill { // that command would move the live group
+		passOver = "load the ranges before and after the delete"
+	}
 	return 0, &OutputError{Output: o.OutputSpec, Err: fault.Hold(fault.Unordered,
 		fmt.Errorf("the delete at offset %d of %s/%d has no %s, so it cannot be put in order with its row's other changes", c.Record().Offset, c.Topic, c.Partition, o.OrderBy),
-		fmt.Sprintf("set order_by: %s, which every record has; or, to leave the row in the table, stop weir and run `weir offsets set --to-offset %s/%d@%d`",
-			config.OrderByTimestamp, c.Topic, c.Partition, c.Record().Offset+1))}
+		fmt.Sprintf("set order_by: %s, which every record has, and weir then says what to do about the table's rows; or, %s", config.OrderByTimestamp, passOver))}
 }
 
 func (o *upsertOutput) fieldRank(c *Conversion, deletes bool) (rank uint64, found bool) {

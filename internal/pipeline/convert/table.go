@@ -154,10 +154,10 @@ func (s *Source) TableFor(o *OutputSpec, topic, typeName string) (table.Name, er
 	switch {
 	case name.Dataset == "" || name.Table == "":
 		err = fault.Hold(fault.SchemaConflict, fmt.Errorf("topic %s leaves the name %q empty", topic, o.Name),
-			"make the pattern's group match something, or exclude the topic")
+			"make the pattern's group match something, or list the topic under exclude_topics")
 	case s.reserved[name]:
 		err = fault.Hold(fault.SchemaConflict, fmt.Errorf("topic %s would be written to %s, which holds dead letters or results", topic, name),
-			"exclude the topic, or name another table")
+			"list the topic under exclude_topics, or name another table")
 	default:
 		return name, nil
 	}

@@ -169,7 +169,8 @@ func (o *upsertOutput) truncated(c *Conversion) error {
 		return &fault.Error{Class: fault.BadRecord, ID: fault.TableTruncated, Cause: cause, Remedy: "the rows with an earlier change_time are gone from the database"}
 	}
 	return &OutputError{Output: o.OutputSpec, Err: fault.Hold(fault.TableTruncated, cause,
-		"set on_truncate: dead-letter to go on, and leave the rows with an earlier change_time out of queries; or mirror a new snapshot into a new table")}
+		"set on_truncate: dead-letter to go on, and leave the rows with an earlier change_time out of queries; "+
+			"to be rid of those rows, also name a new table and take a new snapshot")}
 }
 
 // requireSent refuses a change that lacks a value which is needed.

@@ -225,7 +225,7 @@ func remedyFor(field *model.Field, kind model.Kind, column *Column, at place, is
 	case at.isNew:
 		return "give the field another type under columns.types"
 	case isKey:
-		return "a column of the primary key cannot change, so name a new table"
+		return "a column of the primary key cannot change, so name a new table, and load the rows into it from a new snapshot"
 	}
 	// The new column gets the records of every version, and only JSON takes them all.
 	return fmt.Sprintf("give the field a new column that takes every version: set columns.rename: {%[1]s: %[2]s_json} and columns.types: {%[1]s: JSON}, with evolve: true; "+
@@ -332,7 +332,7 @@ func (b *binder) relaxUnfed(parent *Column, parentPath string) {
 			b.relax(column, path)
 		default:
 			b.suspectSetup(fmt.Sprintf("column %s is REQUIRED, and the records have no such field", path),
-				"make the column NULLABLE, give it a default, or set evolve: true")
+				"point a field at it with columns.rename, make the column NULLABLE or give it a default; or, if its field was removed, set evolve: true")
 		}
 	}
 }

@@ -38,6 +38,8 @@ type Config struct {
 	Token   func(context.Context) (string, error)
 	Headers map[string]func() (string, error)
 	TLS     *tls.Config
+	// LostIDs are ids that the registry is right to lack, however many records name them.
+	LostIDs []int
 }
 
 // Schema is a registered schema with all that it refers to. Callers share it, and must not change it.
@@ -65,6 +67,7 @@ type Client struct {
 	versions memo[sr.SubjectVersion, *answer]
 	misses   misses
 	distinct distinct
+	lostIDs  []int
 	// readyAt is when the registry last gave no sign of being unready.
 	readyAt atomic.Pointer[time.Time]
 }
@@ -84,7 +87,7 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: api, server: server, misses: misses{now: time.Now}}, nil
+	return &Client{api: api, server: server, misses: misses{now: time.Now}, lostIDs: config.LostIDs}, nil
 }
 
 func (config Config) credentialKeys() string {

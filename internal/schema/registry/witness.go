@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/weir/weir/internal/fault"
 )
@@ -56,7 +57,7 @@ func (c *Client) explainMiss(ctx context.Context, name Name, beside Neighbours) 
 	if !errors.Is(err, errLacked) {
 		return schema, err
 	}
-	if beside.Alike >= manyRecords && c.misses.isPlausible(name) {
+	if beside.Alike >= manyRecords && c.misses.isPlausible(name) && !slices.Contains(c.lostIDs, name.ID) {
 		return nil, c.misses.await(name, c.errCommonID(name))
 	}
 	return nil, c.misses.judge(name)
@@ -117,5 +118,5 @@ func (c *Client) errCommonID(name Name) error {
 	return fault.Hold(fault.NotFound,
 		fmt.Errorf("%s shows no schema with the id %d, which many records have", c.server.name, name.ID),
 		"check that their producer uses this registry, that every replica has caught up, and that weir's account has Read on the schema's subject; "+
-			"if the schema is gone for good, import it under that id, or pass over the records with `weir offsets set`")
+			fmt.Sprintf("if the registry has lost the schema, import it under that id; if it is gone for good, add registry.lost_ids: [%d], and the records become dead letters", name.ID))
 }

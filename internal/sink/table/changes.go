@@ -31,10 +31,10 @@ func (t *Table) bind(record *model.Type, policy layout.Policy) (*layout.Binding,
 	switch {
 	case len(has) == 0:
 		return nil, fault.Hold(fault.SchemaConflict, fmt.Errorf("table %s has no primary key, which upserts need", t.name),
-			fmt.Sprintf("name a new table or, if this one has no key twice, run ALTER TABLE `%s` ADD PRIMARY KEY (%s) NOT ENFORCED", t.name, wanted))
+			fmt.Sprintf("if it has no key twice, run ALTER TABLE `%s` ADD PRIMARY KEY (%s) NOT ENFORCED; or %s", t.name, wanted, mirrorAnew))
 	case len(has) != len(binding.Key) || slices.ContainsFunc(binding.Key, isMissing):
 		return nil, fault.Hold(fault.SchemaConflict, fmt.Errorf("the primary key of table %s is (%s), and the output's is (%s)", t.name, strings.Join(has, ", "), wanted),
-			"change primary_key, or name another table")
+			"change primary_key, or "+mirrorAnew)
 	}
 	return binding, nil
 }

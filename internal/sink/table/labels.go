@@ -23,6 +23,9 @@ const (
 	// LogOrder is the Order.Kind that goes by the records' places in their logs.
 	LogOrder = "log"
 
+	// mirrorAnew is a remedy. The backfill is needed because the group goes on from its offsets, whatever the table.
+	mirrorAnew = "name a new table, and load the earlier changes into it with `weir backfill --pipeline NAME --output TABLE --from TIME --to now` or a new snapshot"
+
 	// mostTraces bounds a group's labels on one table, which has room for 64 in all.
 	mostTraces = 8
 	maxLabels  = 64
@@ -89,8 +92,8 @@ func (t *Table) Order(ctx context.Context, kind, topic string) (Order, error) {
 	default:
 		return Order{}, fault.Hold(fault.OrderChanged,
 			fmt.Errorf("the rows of table %s were ranked in another way than order_by now says, so new changes do not compare with them", t.name),
-			fmt.Sprintf("put order_by back, or name a new table; or, if every unread change is newer than the table's rows, replay the dead letters and run "+
-				"bq update --set_label %s:%s %s:%s.%s", orderLabel, next.label(), t.name.Project, t.name.Dataset, t.name.Table))
+			fmt.Sprintf("put order_by back; or %s; or, if every unread change is newer than the table's rows, replay the dead letters and run "+
+				"bq update --set_label %s:%s %s:%s.%s", mirrorAnew, orderLabel, next.label(), t.name.Project, t.name.Dataset, t.name.Table))
 	}
 	return next, t.setLabel(ctx, resource, orderLabel, next.label())
 }
@@ -100,7 +103,7 @@ func (t *Table) labelledOrder(topic string) (order Order, err error) {
 	unreadable := func(label string) error {
 		return fault.Hold(fault.NewerFormat,
 			fmt.Errorf("the label %s of table %s is %q, which a later version of weir or a person wrote, so new changes could lose to its rows", label, t.name, t.state.labels[label]),
-			"run that version, put the label back as it was, or name a new table")
+			"run that version, put the label back as it was, or "+mirrorAnew)
 	}
 	own := fmt.Sprintf("weir_%.48s_%08x", notInLabel.ReplaceAllString(strings.ToLower(topic), "_"), crc32.ChecksumIEEE([]byte(topic)))
 	for label, value := range t.state.labels {
