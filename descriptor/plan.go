@@ -43,7 +43,7 @@ func (s *Schema) Plan(place layout.Placement, sight View) *Plan {
 	policy := &place.Binding.Policy
 	return s.rereadIfBeast(&Plan{
 		plan: row.Compile(place.Binding, place.Layout, sight.Fields, s.IsJSON()), layout: place.Layout, forward: forward,
-		withholdsStatement: policy.Metadata.ChangeLog && (sight.Fields != nil || len(policy.PolicyTags) > 0),
+		withholdsStatement: policy.Metadata.ChangeLog && (sight.Fields != nil || len(policy.PolicyTags) > 0 || place.Binding.HasTags()),
 	})
 }
 
@@ -53,8 +53,10 @@ func (p *Plan) Columns() string { return layout.Declare(p.layout.Columns) }
 // Descriptor returns the writer schema that the Storage Write API needs for the plan's rows: an encoded DescriptorProto.
 func (p *Plan) Descriptor() ([]byte, error) { return proto.Marshal(p.layout.Descriptor()) }
 
-// AppendJSON renders a row that this plan wrote as a JSON object. It is meant for people, and is slow.
-func (p *Plan) AppendJSON(dst, row []byte) []byte { return p.layout.AppendJSON(dst, row) }
+// AppendJSON renders a row that this plan wrote as a JSON object, without the columns that leftOut names. It is meant for people, and is slow.
+func (p *Plan) AppendJSON(dst, row []byte, leftOut ...string) []byte {
+	return p.layout.AppendJSON(dst, row, leftOut...)
+}
 
 // Needs is an error that lists the columns which a row's values need, and which the plan's table lacks.
 type Needs = row.Needs

@@ -24,7 +24,7 @@ func (w *Writer) whole(cell tape.Cell) tape.Cell {
 	return original.Text
 }
 
-// seesAll reports whether data that has no field may be stored.
+// seesAll reports whether the config lets data that has no field be stored.
 func (p *Plan) seesAll() bool { return p.view == nil && len(p.policy.PolicyTags) == 0 }
 
 // rescueUnknown puts the record's data that has no field before what is rescued, but for that in values which were stored whole.

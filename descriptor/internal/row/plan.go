@@ -29,6 +29,8 @@ type Plan struct {
 	timeScale int
 	// view is what the plan may read of a record. With one, data that has no field is never rescued.
 	view *hide.View
+	// rescuesUnknown is false where data that has no field may be hidden, or belong under a policy tag.
+	rescuesUnknown bool
 	// textIsJSON marks strings that came from JSON, which hold bytes in base64.
 	textIsJSON bool
 }
@@ -80,6 +82,7 @@ var timeScales = map[string]int{"s": 6, "ms": 3, "us": 0, "ns": -3}
 // The binding is of the view's type.
 func Compile(binding *layout.Binding, rows *layout.Layout, view *hide.View, textIsJSON bool) *Plan {
 	plan := &Plan{view: view, policy: binding.Policy, timeScale: timeScales[binding.Policy.TimeUnit], textIsJSON: textIsJSON}
+	plan.rescuesUnknown = plan.seesAll() && !binding.IsRescueOpen()
 	plan.record = compile(binding.Record, rows.Columns, nil)
 	plan.defaults = compileDefaults(binding, rows)
 

@@ -83,7 +83,7 @@ func (w *Writer) Append(dst []byte, plan *Plan, t *tape.Tape, root, metadata int
 	}
 	switch {
 	case len(t.Unmapped) == 0:
-	case plan.seesAll():
+	case plan.rescuesUnknown:
 		w.rescueUnknown()
 	default:
 		withheld = true

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/sink/produce"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/worker"
@@ -109,6 +110,9 @@ type Route struct {
 // JSON renders one of the route's rows for people. It returns nil for a tombstone.
 func (r *Route) JSON(row []byte) ([]byte, error) {
 	switch {
+	case r.Table != nil && r.Output.Hiding != nil && r.Output.ordersByField():
+		// The sequence number spells out that field, which may be hidden.
+		return r.plan.AppendJSON(nil, row, layout.ChangeSequence), nil
 	case r.Table != nil:
 		return r.plan.AppendJSON(nil, row), nil
 	case r.target != nil:

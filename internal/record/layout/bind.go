@@ -26,6 +26,9 @@ var rescuedField = &model.Field{
 func Bind(record *model.Type, existing []*Column, policy Policy) (*Binding, error) {
 	b := &binder{policy: policy, mayGrow: policy.Evolve || len(existing) == 0, count: Count(existing), fed: map[*Column]bool{}}
 	b.Policy = policy
+	if rescue := Find(existing, RescuedColumn); rescue != nil {
+		b.rescueTag = rescue.PolicyTag
+	}
 	for _, name := range policy.Metadata.reserved() {
 		if column := Find(existing, name); column != nil {
 			b.own += 1 + Count(column.Fields)
@@ -140,7 +143,13 @@ func (b *binder) bindRecord(record *model.Type, at place, reserved []string) []*
 // bindField binds a field to its column, which is nil if the table has none of that name yet.
 func (b *binder) bindField(field *model.Field, cell int, name string, column *Column, at place) *Slot {
 	inner := at.enter(field, name, column == nil)
-	unbound := &Slot{Field: field, Cell: cell, Guarded: len(b.tagsAt(inner)) > 0}
+	// A field that columns.rename has moved keeps the tag of the column that it left.
+	if _, isRenamed := b.policy.Rename[inner.fieldPath]; isRenamed {
+		if left := Find(at.column.Fields, MendName(field.Name)); left != nil && left != column {
+			inner.inherit(left)
+		}
+	}
+	unbound := &Slot{Field: field, Cell: cell, Guarded: b.guards(column, inner)}
 	if column == nil {
 		typ, isRequested := b.policy.Types[inner.fieldPath]
 		if !isRequested {
@@ -234,7 +243,7 @@ func remedyFor(field *model.Field, kind model.Kind, column *Column, at place, is
 
 // feed joins a field to a column that takes it. at is the field's own place.
 func (b *binder) feed(field *model.Field, cell int, column *Column, at place) *Slot {
-	slot := &Slot{Field: field, Cell: cell, Column: column, Guarded: len(b.tagsAt(at)) > 0}
+	slot := &Slot{Field: field, Cell: cell, Column: column, Guarded: b.guards(column, at)}
 	b.fed[column] = true
 	// A default fills in for a key that JSON leaves out.
 	isFilled := column.HasDefault && b.policy.OmitsKeys && at.columnPath == column.Name
@@ -244,7 +253,7 @@ func (b *binder) feed(field *model.Field, cell int, column *Column, at place) *S
 	at.column = column
 	if column.Type == Record && field.Type.Kind == model.Record {
 		slot.Slots = b.bindRecord(field.Type, at, nil)
-	} else if slot.Guarded {
+	} else if len(b.tagsAt(at)) > 0 {
 		b.tag(column, at)
 	}
 	return slot

@@ -96,6 +96,8 @@ type Binding struct {
 	Key []string
 	// Rescued is nil when the table has no such column.
 	Rescued *Column
+	// rescueTag is that column's policy tag, if a person has given it one.
+	rescueTag string
 }
 
 // Change is a column to add or, with Relax, to make NULLABLE or, with Tag, to give its policy tag.

@@ -15,12 +15,13 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// AppendJSON shows a row that weir made for this layout as a JSON object, with every column but those that it leaves to their defaults.
-func (l *Layout) AppendJSON(dst, row []byte) []byte {
+// AppendJSON shows a row that weir made for this layout as a JSON object, with every column but those that it leaves to their defaults
+// and those that leftOut names.
+func (l *Layout) AppendJSON(dst, row []byte, leftOut ...string) []byte {
 	preface, body := Stated(row)
 	columns := slices.Clone(l.Columns)
 	for position := range columns {
-		if l.takesDefault(preface, position) {
+		if l.takesDefault(preface, position) || slices.Contains(leftOut, columns[position].Name) {
 			columns[position] = nil
 		}
 	}

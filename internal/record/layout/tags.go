@@ -36,6 +36,23 @@ func (b *binder) tagsAt(at place) []string {
 	return b.policy.TagsOn(at.fieldPath)
 }
 
+// guards reports whether a field's values must stay out of the rescue column, for a tag in the config or
+// one on the table. The field's column may be nil.
+func (b *binder) guards(column *Column, at place) bool {
+	return len(b.policy.TagsOn(at.fieldPath)) > 0 || at.policyTag != "" && at.policyTag != b.rescueTag || column != nil && column.hasTagBut(b.rescueTag)
+}
+
+// HasTags reports whether any of the table's columns has a policy tag, whoever set it.
+func (b *Binding) HasTags() bool { return (&Column{Fields: b.Columns}).hasTagBut("") }
+
+// IsRescueOpen reports whether the table has a policy tag that its rescue column lacks.
+func (b *Binding) IsRescueOpen() bool { return (&Column{Fields: b.Columns}).hasTagBut(b.rescueTag) }
+
+// hasTagBut reports whether the column, or one in it, has a policy tag other than this one.
+func (c *Column) hasTagBut(tag string) bool {
+	return c.PolicyTag != "" && c.PolicyTag != tag || slices.ContainsFunc(c.Fields, func(field *Column) bool { return field.hasTagBut(tag) })
+}
+
 // inherit takes over the policy tag of a column, or of one in it, for a column that gets the same field's values.
 func (p *place) inherit(column *Column) {
 	p.policyTag = cmp.Or(column.PolicyTag, p.policyTag)
