@@ -28,6 +28,8 @@ type History struct {
 	// subject is the one that is named after the topic.
 	subject string
 	watches bool
+	// tags are those that hide a field.
+	tags []string
 
 	revision atomic.Int64
 	readAt   atomic.Pointer[time.Time]
@@ -38,6 +40,9 @@ type History struct {
 	lock chan struct{}
 	// subjects has all versions of each subject that was read, soft-deleted ones included.
 	subjects map[string][]*Version
+	// referenced has the same for the subjects that schemas refer to, and updates what their versions make of those schemas.
+	referenced map[string][]*Version
+	updates    map[update]*Version
 	// unregistered has the schemas that came in envelopes or from a file.
 	unregistered []*Schema
 }
@@ -51,8 +56,11 @@ type Relatives struct {
 }
 
 // History starts the history of a topic. Set watches if a version matters before any record has it.
-func (s *Source) History(topic string, watches bool) *History {
-	return &History{source: s, subject: topic + "-value", watches: watches, lock: make(chan struct{}, 1), subjects: map[string][]*Version{}}
+func (s *Source) History(topic string, tags []string, watches bool) *History {
+	return &History{
+		source: s, subject: topic + "-value", tags: tags, watches: watches, lock: make(chan struct{}, 1),
+		subjects: map[string][]*Version{}, referenced: map[string][]*Version{}, updates: map[update]*Version{},
+	}
 }
 
 // Revision rises whenever a version is found. Relatives of an earlier revision may lack that version.
@@ -86,9 +94,11 @@ func (h *History) Refresh(ctx context.Context, moment time.Time) error {
 	}
 	h.converted.Store(0)
 	began := time.Now()
-	for subject := range h.subjects {
-		if err := h.read(ctx, subject); err != nil {
-			return err
+	for _, subjects := range []map[string][]*Version{h.subjects, h.referenced} {
+		for subject := range subjects {
+			if err := h.readInto(ctx, subjects, subject); err != nil {
+				return err
+			}
 		}
 	}
 	h.readAt.Store(&began)
@@ -143,7 +153,13 @@ func (h *History) Relatives(ctx context.Context, schema *Schema) (Relatives, err
 	if own == nil && !schema.learned {
 		h.remember(schema)
 	}
-	return h.collect(schema, own), nil
+	updated, err := h.withOtherReferences(ctx, schema, own)
+	if err != nil {
+		return Relatives{}, err
+	}
+	relatives := h.collect(schema, own)
+	relatives.Others = append(relatives.Others, updated...)
+	return relatives, nil
 }
 
 func (h *History) hasRead(subject string) bool {
@@ -151,14 +167,18 @@ func (h *History) hasRead(subject string) bool {
 	return isRead
 }
 
-// read adds the versions of a subject that are new.
 func (h *History) read(ctx context.Context, subject string) error {
+	return h.readInto(ctx, h.subjects, subject)
+}
+
+// readInto adds the versions of a subject that are new.
+func (h *History) readInto(ctx context.Context, subjects map[string][]*Version, subject string) error {
 	ctx = registry.WithDeleted(ctx)
 	numbers, err := h.source.Versions(ctx, subject)
 	if err != nil {
 		return err
 	}
-	versions := h.subjects[subject]
+	versions := subjects[subject]
 	for _, number := range numbers {
 		if slices.ContainsFunc(versions, func(v *Version) bool { return v.Number == number }) {
 			continue
@@ -167,12 +187,15 @@ func (h *History) read(ctx context.Context, subject string) error {
 		if err != nil {
 			return err
 		}
+		if err := h.requireReadableTags(version); err != nil {
+			return err
+		}
 		versions = append(versions, version)
 	}
-	if len(versions) > len(h.subjects[subject]) {
+	if len(versions) > len(subjects[subject]) {
 		h.revision.Add(1)
 	}
-	h.subjects[subject] = versions
+	subjects[subject] = versions
 	return nil
 }
 

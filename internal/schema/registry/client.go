@@ -57,7 +57,11 @@ type Schema struct {
 }
 
 // Reference is a schema under the name that others use for it: an Avro type, an import path or a $ref.
-type Reference struct{ Name, Text string }
+type Reference struct {
+	Name, Text string
+	// Subject is the one that it is a version of.
+	Subject string
+}
 
 // Client talks to one registry. It is safe for concurrent use.
 type Client struct {

@@ -40,7 +40,7 @@ func TestAnIDAndItsReferencesAreReadInTheContextOfItsSubject(t *testing.T) {
 	}
 	home := get("home-value")
 	linked := get("linked-value")
-	if got := fmt.Sprintf("%s, %s %v", home.Text, linked.Text, linked.References); got != "default, eu [{a eu a} {b shared b}]" {
+	if got := fmt.Sprintf("%s, %s %v", home.Text, linked.Text, linked.References); got != "default, eu [{a eu a :.eu:a} {b shared b :.shared:b}]" {
 		t.Errorf("got %s", got)
 	}
 	if other := get("named-by-its-record-value"); other != home {

@@ -115,7 +115,7 @@ func (r *resolver) visit(ctx context.Context, parent *answer) error {
 			return err
 		}
 		r.trail = r.trail[:len(r.trail)-1]
-		r.ordered = append(r.ordered, Reference{Name: reference.Name, Text: found.Text})
+		r.ordered = append(r.ordered, Reference{Name: reference.Name, Text: found.Text, Subject: target.Subject})
 	}
 	return nil
 }
