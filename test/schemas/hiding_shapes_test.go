@@ -177,3 +177,19 @@ func TestAnAnyIsLookedIntoOrLeftOut(t *testing.T) {
 		"\x08\x03" + string(lengthField(2, lengthField(1, []byte("type.googleapis.com/shop.User")))),
 	})
 }
+
+func TestAPathReachesIntoAWrappedStringInBeastsLayout(t *testing.T) {
+	w := newWorld(t)
+	w.sendOrders(w.beastsSchema(""), `{"id":1,"nick":"{\"name\":\"Ada\",\"email\":\"a@x\"}"}`)
+	w.drain(`{name: events, topics: [events], format: protobuf, schema: {file: order.proto, message: shop.Order}, ` + ownLetters + `,
+		sensitive: {fields: [nick.email]}, outputs: [{table: events, values: beast}]}`)
+	w.expectResult(w.query("select nick from events"), `{"nick":{"value":"{\"name\":\"Ada\"}"}}`)
+}
+
+func TestAHashedObjectLosesTheKeysThatAreData(t *testing.T) {
+	w := newWorld(t)
+	w.produce(schemaless, event(), `{"id":1,"friends":{"best":"Bo","bo@x":{"since":1},"4915112345":true}}`)
+	w.drain(events(schemaless, ownLetters, "columns: {hash: [friends], hash_key: pepper}"))
+	w.expectColumns("events", "id INTEGER, friends {best STRING}")
+	w.expectRows("events", fmt.Sprintf(`{"id":1,"friends":{"best":%q}}`, hashOf("Bo")))
+}

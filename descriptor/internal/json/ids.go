@@ -3,6 +3,8 @@ package json
 import (
 	"bytes"
 	"slices"
+
+	"github.com/weir/weir/internal/record/model"
 )
 
 // An object's keys are data if they are such as ids, dates or addresses. A column for each would use up the cap.
@@ -16,11 +18,6 @@ const (
 
 // mayBeID is true of ids, dates and addresses, and also of names such as line2.
 func mayBeID(name []byte) bool { return bytes.ContainsAny(name, "0123456789@") }
-
-// isNoName is true of the keys that nobody would give a field.
-func isNoName(name []byte) bool {
-	return bytes.ContainsRune(name, '@') && name[0] != '@' || len(name) > 0 && name[0]-'0' <= 9
-}
 
 func countKeys(names []string, is func([]byte) bool) (count int) {
 	for _, name := range names {
@@ -47,7 +44,7 @@ func (l *learner) hasDataForKeys(e *evidence) bool {
 	switch {
 	case keys <= fewKeys:
 		return false
-	case 2*countKeys(e.names, isNoName) > keys:
+	case 2*countKeys(e.names, model.IsNoName) > keys:
 		return true
 	case e.recurs(e.names):
 		return areIDs && keys > l.limit
@@ -65,7 +62,7 @@ func (l *learner) isFlooded(object *draft, seen *evidence, known, fresh []string
 		count += countKeys(known, mayBeID) // they may come one at a time
 	}
 	// The first record that weir meets may just be a wide one.
-	isAlone := object.parent == nil && len(known) == 0 && seen.objects < 2 && 2*countKeys(ids, isNoName) <= count
+	isAlone := object.parent == nil && len(known) == 0 && seen.objects < 2 && 2*countKeys(ids, model.IsNoName) <= count
 	areFields := seen.recurs(ids) && (object.parent == nil || count <= l.limit)
 	return len(ids) > 0 && count > max(l.limit/2, fewKeys) && !areFields && !isAlone
 }

@@ -52,9 +52,11 @@ func (c *compiler) findAnchors(record *model.Type, paths []string, done map[node
 func (c *compiler) member(record *model.Type, f *model.Field) member {
 	isValue := f.Name == boxField
 	isRootValue := isValue && record == c.root
+	// An Any has its message in that field, and in Beast's layout so have Protobuf's wrappers their value.
+	isContent := isValue && (record.Packed != nil || strings.HasPrefix(record.Name, "google.protobuf."))
 	return member{
 		Field:       f,
-		isBranch:    record.Wrapper || isValue && record.Packed != nil || isRootValue && c.Boxed,
+		isBranch:    record.Wrapper || isContent || isRootValue && c.Boxed,
 		mayBeBranch: isRootValue && c.Learned && f.Repeated && len(f.Type.Fields) > 0,
 	}
 }

@@ -74,7 +74,9 @@ func (r *Rules) enter(from place, f member) (_ place, dropped bool) {
 	}
 	at.paths = continued(paths, r.Keep, r.Drop, r.Hash, r.Sensitive, r.Allow)
 	at.echoes = continued(echoes, r.Drop, r.Hash, r.Sensitive)
-	return at, names(r.Drop, all)
+	// A key would stand in the clear beside its value's hash.
+	showsData := from.hashed && r.Learned && model.IsNoName([]byte(f.Name)) && !names(r.Hash, all)
+	return at, names(r.Drop, all) || showsData
 }
 
 // echoesOf returns the paths that a field may be known by, besides its own.

@@ -3,6 +3,7 @@
 package model
 
 import (
+	"bytes"
 	"slices"
 )
 
@@ -122,4 +123,9 @@ func Path(parent, name string) string {
 		return name
 	}
 	return parent + "." + name
+}
+
+// IsNoName is true of the keys that nobody would give a field, such as addresses and numbers.
+func IsNoName(name []byte) bool {
+	return bytes.ContainsRune(name, '@') && name[0] != '@' || len(name) > 0 && name[0]-'0' <= 9
 }
