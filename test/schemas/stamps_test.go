@@ -6,8 +6,10 @@ import (
 	"hash/crc32"
 	"math"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -59,4 +61,13 @@ func TestAKafkaTimestampIsExactOrNull(t *testing.T) {
 	w.drain(events(schemaless, "", ""))
 	w.expectResult(w.query("select id, message_timestamp from events"), want...)
 	w.expectResult(w.query("select message_offset, message_timestamp from weir_dead_letters"), `{"message_offset":7}`)
+}
+
+func TestAStampInNanosecondsRanksAChangeByItsTime(t *testing.T) {
+	w := newWorld(t)
+	now := time.Now()
+	w.sendRecords("events", &kgo.Record{Partition: 1, Timestamp: now.Add(-time.Hour), Value: []byte(`{"id":1,"state":"old"}`)})
+	w.sendStamped("events", now.UnixNano(), `{"id":1,"state":"new"}`)
+	w.drain(events(schemaless, "", upsertByID))
+	w.expectRows("events", `{"id":1,"state":"new"}`)
 }

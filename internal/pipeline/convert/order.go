@@ -44,8 +44,14 @@ func (c *Converter) Advance(memo *committer.Memo, record *raw.Record, fetched ti
 // Stamp returns a record's timestamp in milliseconds.
 func Stamp(record *raw.Record, fetched time.Time) int64 {
 	stamp := record.Timestamp
+	limit := max(fetched.Add(furthestAhead).UnixMilli(), 0)
+	// The Kafka client keeps 58 bits of a stamp, which in nanoseconds are nine years. The latest such years are meant.
+	if micros := limit * 1e3; stamp > micros || stamp < -micros {
+		nanos := limit * 1e6
+		stamp = nanos - (nanos-stamp)&(1<<58-1)
+	}
 	// A stamp in microseconds or nanoseconds would put the clock past every later one.
-	for limit := max(fetched.Add(furthestAhead).UnixMilli(), 0); stamp > limit; {
+	for stamp > limit {
 		stamp /= 1000
 	}
 	return stamp
