@@ -72,8 +72,9 @@ type Decoder struct {
 	// metadata is the tape's frame with the record's topic, offset and so on, or 0 before the record's first row.
 	metadata int
 
-	change row.Change
-	unsent []int
+	producer producer
+	change   row.Change
+	unsent   []int
 	// keys decodes the record's key, if that is asked for.
 	keys        *Decoder
 	lastFailure decodeFailure
@@ -91,7 +92,7 @@ func (d *Decoder) Begin(source *Source, origin Origin) {
 	d.source = source
 	d.origin = origin
 	d.learner = nil
-	d.writer.DecimalsInBase64 = source.debezium
+	d.writer.Producer = &d.producer
 	d.sampler = origin.Evidence
 	d.notedRead = false
 	d.common = row.Origin{Topic: origin.Topic, Partition: origin.Partition, LoadTime: time.Now().UnixMicro(), Key: origin.Key, Headers: origin.Headers}
@@ -104,6 +105,7 @@ func (d *Decoder) End() {
 	d.learner = nil
 	d.sampler = nil
 	d.record = nil
+	d.producer = producer{}
 	d.schema = nil
 	d.frame = nil
 	d.lastFailure = decodeFailure{}
@@ -120,6 +122,7 @@ func (d *Decoder) End() {
 // for a schema to be fetched. IsBadRecord says whether an error is the record's fault.
 func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	d.record = record
+	d.producer = producer{isDebezium: d.source.debezium, headers: record.Headers}
 	d.schema = nil
 	d.frame = nil
 	d.metadata = 0
@@ -336,6 +339,7 @@ func (d *Decoder) decodeJSON(ctx context.Context, value []byte) (*Schema, error)
 		return d.decodeBareChange(ctx, value)
 	}
 	if d.source.configured == nil {
+		d.producer.body = value
 		return d.decodeSchemaless(ctx, value)
 	}
 	schema, err := d.source.configured.current(ctx)

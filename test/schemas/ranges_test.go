@@ -245,3 +245,17 @@ func TestARecordThatIsAStringHoldingAnObjectIsThatObject(t *testing.T) {
 		w.expectRows("events", lines...)
 	})
 }
+
+func TestAFlattenedChangeIsKnownByItsMarksAndItsBase64IsNotReadAsDigits(t *testing.T) {
+	w := newWorld(t)
+	w.createTable("events", "id INTEGER", "amount NUMERIC")
+	w.sendRecords("events",
+		&kgo.Record{Value: []byte(`{"id":1,"amount":"1234","__deleted":"false"}`)},
+		&kgo.Record{Value: []byte(`{"id":2,"amount":"1234"}`)},
+		&kgo.Record{Value: []byte(`{"id":3,"amount":"1234"}`), Headers: []kgo.RecordHeader{{Key: "__debezium.context.taskId", Value: []byte("0")}}},
+		&kgo.Record{Value: []byte(`{"schema":null,"payload":{"id":4,"amount":"1234","__source_ts_ms":1}}`)},
+		&kgo.Record{Value: []byte(`{"id":5,"amount":"1234","__typename":"Order"}`)})
+	w.drain(events(schemaless, "", ""))
+	w.expectResult(w.query("select id, amount from events where weir_rescued is null"), `{"id":2,"amount":"1234"}`, `{"id":5,"amount":"1234"}`)
+	w.expectResult(w.query("select id from events where amount is null and weir_rescued ->> 'amount' = '1234'"), `{"id":1}`, `{"id":3}`, `{"id":4}`)
+}

@@ -41,7 +41,7 @@ func (w *Writer) isCode(cell tape.Cell) bool {
 	}
 	text := w.tape.Bytes(cell)
 	hasPrefix := len(text) > 1 && (text[0] == '+' || text[0] == '0') && text[1]-'0' <= 9
-	return hasPrefix || w.DecimalsInBase64 && mayBeBase64(text)
+	return hasPrefix || mayBeBase64(text) && w.Producer != nil && w.Producer.SendsBase64()
 }
 
 // mayBeBase64 reports whether a number's text is base64 too, as 1234 and 12e3 are.

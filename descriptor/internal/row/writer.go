@@ -28,10 +28,16 @@ var (
 	errNullElement = fault.Record(fault.Unmapped, "the list holds a null, which a BigQuery array cannot")
 )
 
+// Producer says what is known of the program that wrote the present record.
+type Producer interface {
+	// SendsBase64 reports that a schemaless record may have its decimals in base64, as Debezium's do.
+	SendsBase64() bool
+}
+
 // Writer is the working memory for running plans. One goroutine uses it at a time.
 type Writer struct {
-	// DecimalsInBase64 says that a schemaless record may have its decimals in base64, as Debezium's do.
-	DecimalsInBase64 bool
+	// Producer may be nil.
+	Producer Producer
 
 	plan *Plan
 	tape *tape.Tape
