@@ -106,17 +106,17 @@ func TestPolicyTagsAreOnTheColumnsBeforeAnyRow(t *testing.T) {
 	w.send("events", []byte(`{"id":1,"pin":7,"user":{"name":"Ada","home":{"city":"Oslo"}}}`), []byte(`{"id":2,"pin":"seven"}`))
 	w.drain(events(schemaless, ownLetters, fmt.Sprintf("columns: {policy_tags: {pin: %[1]s, user: %[1]s}}", tag)))
 
-	w.expectSame("tags", w.taggedColumns("events", tag), []string{"pin", "user.name", "user.home.city"})
+	w.expectSame("tags", w.taggedColumns("events"), []string{"pin", "user.name", "user.home.city"})
 	w.expectLetters("under a policy tag, so it is not rescued")
 }
 
-// taggedColumns lists the paths of a table's columns that have a policy tag.
-func (w *world) taggedColumns(table, tag string) (tagged []string) {
+// taggedColumns lists the paths of a table's columns that have closedTag.
+func (w *world) taggedColumns(table string) (tagged []string) {
 	var walk func(parent string, fields []*rest.TableFieldSchema)
 	walk = func(parent string, fields []*rest.TableFieldSchema) {
 		for _, f := range fields {
 			walk(parent+f.Name+".", f.Fields)
-			if f.PolicyTags != nil && strings.Join(f.PolicyTags.Names, ",") == tag {
+			if f.PolicyTags != nil && strings.Join(f.PolicyTags.Names, ",") == closedTag {
 				tagged = append(tagged, parent+f.Name)
 			}
 		}
@@ -134,7 +134,7 @@ func TestAPolicyTagFindsItsFieldAsAnyPathDoes(t *testing.T) {
 	w.send("events", []byte("\x02\x02a\x00\x02n\x02b\x00"))
 	const tag = "projects/acme/locations/us/taxonomies/1/policyTags/2"
 	w.drain(events(avro, ownLetters+", schema: {file: event.avsc}", fmt.Sprintf("columns: {policy_tags: {ip: %[1]s, pay.number: %[1]s}}", tag)))
-	w.expectSame("the tagged columns", w.taggedColumns("events", tag), []string{"address", "pay.Card.number", "next"})
+	w.expectSame("the tagged columns", w.taggedColumns("events"), []string{"address", "pay.Card.number", "next"})
 }
 
 func TestAPathReachesIntoAStringThatHoldsJSON(t *testing.T) {

@@ -129,7 +129,7 @@ func TestProtobufsNumberIsFollowedThroughARename(t *testing.T) {
 	w.expectRows("dropped", `{"id":1,"note":"hi"}`)
 	w.expectMessages("team", `{"id":1,"note":"hi"}`)
 	w.expectRows("hashed", fmt.Sprintf(`{"id":1,"person":{"mail":%q},"note":"hi"}`, hashOf("a@x")))
-	w.expectSame("the tagged columns", w.taggedColumns("tagged", tag), []string{"person.mail"})
+	w.expectSame("the tagged columns", w.taggedColumns("tagged"), []string{"person.mail"})
 }
 
 func TestAFieldThatAppearsAsAHiddenOneVanishesIsWithheldUntilItIsNamed(t *testing.T) {

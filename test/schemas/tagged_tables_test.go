@@ -76,7 +76,7 @@ func TestATablesOwnPolicyTagFollowsItsFieldToEveryOtherColumn(t *testing.T) {
 	w.tagByHand("pay", "pin", "age")
 	w.produce(schemaless, event(), `{"pay":1.5,"PAY":2,"pin":[1],"user":{"age":"old"}}`)
 	w.drain(events(schemaless, "", "columns: {rename: {pin: pin_json}, types: {pin: JSON}}"))
-	w.expectSame("the tagged columns", w.taggedColumns("events", closedTag),
+	w.expectSame("the tagged columns", w.taggedColumns("events"),
 		[]string{"pay", "pay_float64", suffixed("PAY", "PAY"), "pin", "pin_json", "user.age", "user.age_string"})
 }
 
