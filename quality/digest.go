@@ -71,21 +71,20 @@ func (d *digest) rule(name string) *ruleCount {
 	return &d.rules[at]
 }
 
-// addSheet adds all but the sheet's failures.
-func (d *digest) addSheet(s *sheet) {
+func (d *digest) addFigures(shape *shape, s *figures) {
 	columns := table{records: s.records, columns: s.unpacked}
 	d.table.merge(&columns)
 	d.untimed += s.untimed
 	for _, run := range s.delays {
 		_ = d.delay.AddWithCount(math.Float64frombits(uint64(run.bucket)<<delayShift), float64(run.count)) // it takes any int64
 	}
-	for i, named := range s.plan.named {
+	for i, named := range shape.named {
 		into := d.sketchesOf(named.path)
 		into.want(named.distinct, named.top, named.quantiles)
 		into.add(&s.picked[i])
 	}
 	if len(s.group) > 0 {
-		d.groupBy = s.plan.profiler.config.GroupBy
+		d.groupBy = shape.grouping
 		d.addGroup(string(s.group), &columns)
 	}
 }

@@ -46,7 +46,7 @@ func (p *Profiler) Health() []Health {
 func (p *Profiler) health(t *topic) Health {
 	now := p.config.Now()
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	defer p.unlock()
 	h := Health{Topic: t.name, Failures: slices.Clone(t.failures)}
 	age := now.Sub(t.since)
 	if t.newest > 0 {
@@ -90,8 +90,8 @@ func (p *Profiler) assess(t *topic, w *window, now time.Time) assessment {
 	judged := s.add(w, now)
 	s.addHistory(t, w.start, now)
 
-	p.mu.Unlock()
-	v.delay = s.profile([]*view{judged}).Delay
+	p.unlock()
+	v.delay = s.profile([]*view{judged}, pastView{}).Delay
 	v.drift = s.drift(judged)
 	v.silence = s.drift(&view{start: w.start + p.width, settled: true})
 	p.mu.Lock()

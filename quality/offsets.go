@@ -80,6 +80,9 @@ func (w *window) cover(added offsetRange) {
 // distinctParts leaves out each part whose records the others have all counted. It
 // also returns how many offsets the rest have in common, which bounds what counts twice.
 func distinctParts(parts []packed) (kept []packed, overlap int64) {
+	if len(parts) == 1 {
+		return parts, 0
+	}
 	slices.SortFunc(parts, func(a, b packed) int { return cmp.Or(cmp.Compare(b.records, a.records), cmp.Compare(a.id, b.id)) })
 	covered := map[int32][]offsetRange{}
 	for _, candidate := range parts {

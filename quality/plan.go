@@ -10,15 +10,14 @@ import (
 type Plan struct {
 	profiler *Profiler
 	topic    *topic
-	columns  []label
-	root     *frame
+	*shape
+	root *frame
 	// blank is the quads that a sheet starts from, and lanes maps each of their lanes to its column.
 	blank []quad
 	lanes []int
 
 	eventTime route
 	groupBy   []route
-	named     []namedColumn
 }
 
 // frame plans a record's fields. Most are added four at a time by a range of quads, and the rest one by one.
@@ -47,7 +46,7 @@ type namedColumn struct {
 // Plan compiles a plan for Tally.Add, for one type of records. The function hidden, which may be nil, says which
 // fields to hide. A field that is hidden once stays hidden in the whole topic, whatever other schemas say.
 func (p *Profiler) Plan(topicName string, record *model.Type, hidden func(path string) bool) *Plan {
-	c := compiler{Plan: &Plan{profiler: p}, routes: map[string]route{}}
+	c := compiler{Plan: &Plan{profiler: p, shape: &shape{grouping: p.config.GroupBy, rules: p.config.Rules}}, routes: map[string]route{}}
 	c.root = c.compile(record, model.Ancestry{record}, label{}, nil)
 
 	config := &p.config
@@ -78,7 +77,7 @@ func (p *Profiler) Plan(topicName string, record *model.Type, hidden func(path s
 	}
 
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	defer p.unlock()
 	c.topic = p.topic(topicName)
 	p.hide(c.topic, hiddenPaths)
 	return c.Plan

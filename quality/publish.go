@@ -22,68 +22,140 @@ type outgoing struct {
 	packed
 	owner    *topic
 	failures []Failure
+	// bytes is what it is charged while it is in the outbox.
+	bytes int64
 }
 
 // Tick publishes the parts that are due, and packs those that are idle.
 func (p *Profiler) Tick() {
 	now := p.config.Now()
 	every := p.publishEvery()
-	p.mu.Lock()
-	for part := range p.unpublished {
+	p.publishWhere(now, func(part *part) bool {
 		end := time.UnixMilli(part.start + part.width)
-		if now.Sub(part.publishedAt) >= every || (now.After(end) && part.publishedAt.Before(end)) {
-			p.post(part)
-			part.publishedAt = now
+		return now.Sub(part.publishedAt) >= every || (now.After(end) && part.publishedAt.Before(end))
+	})
+	p.mu.Lock()
+	for p.open.Len() > 0 {
+		idlest := p.open.Front().Value.(*part)
+		if now.Sub(idlest.touchedAt) < 2*every {
+			break
 		}
+		p.close(idlest)
 	}
-	for part := range p.open {
-		if now.Sub(part.touchedAt) >= 2*every {
-			p.close(part)
-		}
-	}
-	p.shrink()
 	p.mu.Unlock()
-	p.sendOutbox()
+	p.makeRoom()
 }
 
 // PublishAll publishes every part that has changed, as before a stop.
 func (p *Profiler) PublishAll() {
+	p.publishWhere(time.Time{}, func(*part) bool { return true })
+	p.makeRoom()
+	p.sendOutbox() // which waits for any other goroutine that is sending it
+}
+
+// publishWhere publishes the changed parts that are due, oldest first. It takes one at a
+// time, so that thousands need no more memory than one. Unless now is zero, their next turn counts from it.
+func (p *Profiler) publishWhere(now time.Time, isDue func(*part) bool) {
+	// A part is named by its window, so that this list keeps none alive that is evicted meanwhile.
+	type place struct {
+		topic *topic
+		start int64
+	}
+	var due []place
 	p.mu.Lock()
 	for part := range p.unpublished {
-		p.post(part)
+		if isDue(part) {
+			due = append(due, place{part.owner, part.start})
+		}
 	}
-	p.shrink()
 	p.mu.Unlock()
-	p.sendOutbox()
+	slices.SortFunc(due, func(a, b place) int { return cmp.Compare(a.start, b.start) })
+	for _, next := range due {
+		if p.config.Pace != nil {
+			p.config.Pace()
+		}
+		p.sendNext(func() (outgoing, bool) { return p.takeChanged(next.topic, next.start, now) })
+	}
 }
 
-func (p *Profiler) post(part *part) {
-	p.outbox = append(p.outbox, outgoing{p.snapshot(part), part.owner, part.failures})
+func (p *Profiler) takeChanged(t *topic, start int64, now time.Time) (o outgoing, ok bool) {
+	at, found := t.search(start)
+	if !found {
+		return o, false
+	}
+	own := t.windows[at].own
+	if _, changed := p.unpublished[own]; !changed {
+		return o, false
+	}
+	if !now.IsZero() {
+		own.publishedAt = now
+	}
+	return p.outgoing(own), true
+}
+
+// outgoing takes a part as it is now, and counts it as published.
+func (p *Profiler) outgoing(part *part) outgoing {
+	o := outgoing{packed: packed{header: part.header}, owner: part.owner, failures: part.failures}
+	if !p.config.FailuresOnly {
+		o.packed = p.snapshot(part)
+	}
 	part.failures = nil
 	delete(p.unpublished, part)
+	return o
 }
 
-// sendOutbox describes and publishes parts without holding the lock that tallies need.
 func (p *Profiler) sendOutbox() {
+	for more := true; more; {
+		more = p.sendNext(p.takeEvicted)
+	}
+}
+
+func (p *Profiler) takeEvicted() (o outgoing, ok bool) {
+	if len(p.outbox) == 0 {
+		p.outbox = nil
+		return o, false
+	}
+	o = p.outbox[0]
+	p.outbox[0] = outgoing{}
+	p.outbox = p.outbox[1:]
+	p.outboxBytes -= o.bytes
+	return o, true
+}
+
+// sendNext publishes the part that take gives, and reports whether there was one. It holds
+// the lock that tallies need while it calls take, and not while it describes the part.
+func (p *Profiler) sendNext(take func() (outgoing, bool)) bool {
 	p.publishing.Lock()
 	defer p.publishing.Unlock()
 	p.mu.Lock()
-	outbox := p.outbox
-	hidden := map[*topic]map[string]bool{}
-	for _, o := range outbox {
-		hidden[o.owner] = o.owner.hidden
+	o, ok := take()
+	var hidden map[string]bool
+	if ok {
+		hidden = o.owner.hidden
 	}
-	p.outbox = nil
-	p.mu.Unlock()
+	p.unlock()
+	if ok && (o.timeField == "" || !hidden[o.timeField]) {
+		p.config.Publish(p.describe(&o, hidden))
+	}
+	return ok
+}
 
-	slices.SortStableFunc(outbox, func(a, b outgoing) int { return cmp.Compare(a.start, b.start) })
-	for _, o := range outbox {
-		d := p.reveal(&o.packed, hidden[o.owner], true)
-		o.hidden = slices.Sorted(maps.Keys(hidden[o.owner]))
-		profile := d.describe(o.topic, o.start, o.start+o.width, o.newest)
-		for _, s := range o.ranges {
-			profile.Offsets = append(profile.Offsets, Offsets{s.partition, s.first, s.last})
-		}
-		p.config.Publish(Part{ID: o.id, Profile: profile, State: pack(&o.header, d), Failures: o.failures})
+func (p *Profiler) describe(o *outgoing, hidden map[string]bool) Part {
+	part := Part{Failures: o.failures}
+	end := o.start + o.width
+	if p.config.FailuresOnly {
+		part.Profile = Profile{Topic: o.topic, Start: time.UnixMilli(o.start).UTC(), End: time.UnixMilli(end).UTC()}
+		return part
 	}
+	part.ID = o.id
+	d := p.reveal(&o.packed, hidden, true)
+	part.Profile = d.describe(o.topic, o.start, end, o.newest)
+	for _, s := range o.ranges {
+		part.Profile.Offsets = append(part.Profile.Offsets, Offsets{s.partition, s.first, s.last})
+	}
+	if !p.config.OmitState {
+		o.hidden = slices.Sorted(maps.Keys(hidden))
+		part.State = pack(&o.header, d)
+	}
+	return part
 }

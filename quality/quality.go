@@ -7,6 +7,7 @@ package quality
 
 import (
 	"cmp"
+	"container/list"
 	"crypto/rand"
 	"strings"
 	"sync"
@@ -33,8 +34,16 @@ type Config struct {
 	Hiding string
 	// Memory bounds the windows that are kept, in bytes. The default is 32 MiB.
 	Memory int64
+	// Pool, if set, bounds them further, together with those of other profilers.
+	Pool *Pool
 	// Publish, if set, gets this process's parts as they change. It may call Absorb.
 	Publish func(Part)
+	// OmitState leaves out a Part's State, for a Publish that has no use for it.
+	OmitState bool
+	// FailuresOnly publishes only the parts that have new Failures, without an ID, and of their Profile only the topic and the times.
+	FailuresOnly bool
+	// Pace, if set, is called before each part that Tick or PublishAll publishes. It may wait, and delays no Tally.
+	Pace func()
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
 }
@@ -45,7 +54,7 @@ type Profiler struct {
 	// width is the window's, in milliseconds.
 	width  int64
 	policy uint64
-	// process tells this profiler's parts from those of others.
+	// process begins the ids of this profiler's parts, and tells them from those of others.
 	process string
 
 	// publishing keeps the versions of a part in order. It is taken before mu.
@@ -54,10 +63,14 @@ type Profiler struct {
 	mu     sync.Mutex
 	topics map[string]*topic
 	serial int
-	// open has the parts that are unpacked, and unpublished those that have changed.
-	open, unpublished map[*part]struct{}
-	outbox            []outgoing
-	bytes, openBytes  int64
+	bySize ranking[*topic]
+	// open has the parts that have a digest, the idlest first.
+	open list.List
+	// unpublished has the parts that have changed, and outbox those that were evicted before they were published.
+	unpublished                   map[*part]struct{}
+	outbox                        []outgoing
+	bytes, openBytes, outboxBytes int64
+	member                        membership
 }
 
 type topic struct {
@@ -67,18 +80,33 @@ type topic struct {
 	// hidesTime is set once the event time's field is known to be hidden.
 	hidesTime atomic.Bool
 
-	// windows is in order of time. forgotten is the start of the latest window that was dropped.
-	windows   []*window
-	forgotten int64
-	bytes     int64
+	timeline
+	past past
+	size *ranked[*topic]
 	// hidden is replaced as it grows, so it can be read without the lock.
-	hidden map[string]bool
-	// runs counts how often this process has started to read each partition.
-	runs map[int32]int
+	hidden     map[string]bool
+	partitions map[int32]*reading
 	// newest is the latest event time, in milliseconds, or 0.
 	newest     int64
 	failures   []int64
 	assessment assessment
+}
+
+// reading is this process's progress in a partition.
+type reading struct {
+	// run counts how often it has started to read.
+	run int
+	// next is past every offset that it has counted.
+	next int64
+}
+
+func (t *topic) reading(partition int32) *reading {
+	r := t.partitions[partition]
+	if r == nil {
+		r = new(reading)
+		t.partitions[partition] = r
+	}
+	return r
 }
 
 // NewProfiler returns a profiler that has seen nothing.
@@ -88,18 +116,22 @@ func NewProfiler(config Config) *Profiler {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	return &Profiler{
+	p := &Profiler{
 		config: config, width: config.Window.Milliseconds(), policy: xxhash.Sum64String(config.Hiding),
-		process: strings.ToLower(rand.Text()[:12]),
-		topics:  map[string]*topic{}, open: map[*part]struct{}{}, unpublished: map[*part]struct{}{},
+		process: strings.ToLower(rand.Text()[:12]) + "-",
+		topics:  map[string]*topic{}, unpublished: map[*part]struct{}{},
 	}
+	if config.Pool != nil {
+		config.Pool.join(p)
+	}
+	return p
 }
 
 func (p *Profiler) topic(name string) *topic {
 	if p.topics[name] == nil {
-		p.topics[name] = &topic{
-			name: name, since: p.config.Now(), forgotten: -1, runs: map[int32]int{}, failures: make([]int64, len(p.config.Rules)),
-		}
+		t := &topic{name: name, since: p.config.Now(), past: noPast, partitions: map[int32]*reading{}, failures: make([]int64, len(p.config.Rules))}
+		t.size = p.bySize.join(t)
+		p.topics[name] = t
 	}
 	return p.topics[name]
 }
@@ -115,7 +147,7 @@ func (p *Profiler) Expect(topicName string) {
 func (p *Profiler) Resume(topicName string, partition int32) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.topic(topicName).runs[partition]++
+	p.topic(topicName).reading(partition).run++
 }
 
 // TickEvery is how often Tick should be called.

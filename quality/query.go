@@ -2,6 +2,7 @@ package quality
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -15,7 +16,7 @@ type Query struct {
 	Topic string
 	// A window is picked if it starts from From up to, but without, To. Either may be zero.
 	From, To time.Time
-	// Total merges the windows into one profile for each topic.
+	// Total merges the windows into one profile for each topic. It takes in those that were evicted, or else is Partial.
 	Total bool
 	// Limit is the most profiles to return, if it is not 0. Very large ones make a page shorter.
 	Limit int
@@ -63,13 +64,17 @@ func (p *Profiler) settleMillis() int64 { return (p.publishEvery() + time.Second
 
 func (s *snapshot) add(w *window, now time.Time) *view {
 	if s.views[w.start] == nil {
-		v := &view{start: w.start, partial: w.partial, settled: s.profiler.isSettled(w, now)}
-		for _, part := range w.parts {
-			v.parts = append(v.parts, s.profiler.snapshot(part))
-		}
-		s.views[w.start] = v
+		s.views[w.start] = s.profiler.view(w, now)
 	}
 	return s.views[w.start]
+}
+
+func (p *Profiler) view(w *window, now time.Time) *view {
+	v := &view{start: w.start, partial: w.partial, settled: p.isSettled(w, now)}
+	for _, part := range w.parts {
+		v.parts = append(v.parts, p.snapshot(part))
+	}
+	return v
 }
 
 // addHistory adds the earlier windows with which the window at start is compared.
@@ -81,23 +86,40 @@ func (s *snapshot) addHistory(t *topic, start int64, now time.Time) {
 	}
 }
 
-// profile merges some windows, which are in order.
-func (s *snapshot) profile(views []*view) Profile {
+// profile merges some windows, which are in order, and the sum of the evicted ones if past has it.
+func (s *snapshot) profile(views []*view, past pastView) Profile {
 	d := newDigest()
 	var newest, overlap int64
-	partial := false
+	first := int64(math.MaxInt64)
+	last := int64(math.MinInt64)
+	hasPast := past.sum.state != nil
+	if hasPast {
+		d = s.profiler.reveal(&past.sum, s.hidden, true)
+		newest = past.sum.newest
+		overlap = past.overlap
+		first = past.first
+		last = past.last
+	}
+	partial := past.missing
 	settled := true
 	for _, v := range views {
 		parts, shared := distinctParts(v.parts)
 		for i := range parts {
-			d.merge(s.profiler.reveal(&parts[i], s.hidden, true))
+			if part := &parts[i]; part.shape != nil {
+				d.addNotes(part.shape, part.notes)
+			} else {
+				d.merge(s.profiler.reveal(part, s.hidden, true))
+			}
 			newest = max(newest, parts[i].newest)
 		}
+		first = min(first, v.start)
+		last = max(last, v.start)
 		overlap += shared
-		partial = partial || v.partial
+		partial = partial || v.partial && !hasPast
 		settled = settled && v.settled
 	}
-	profile := d.describe(s.topic, views[0].start, views[len(views)-1].start+s.profiler.width, newest)
+	d.conceal(func(path string) bool { return s.hidden[path] }) // for the notes, which were added as they are
+	profile := d.describe(s.topic, first, last+s.profiler.width, newest)
 	profile.Overlap = min(overlap, d.records)
 	profile.Partial = partial
 	profile.Settled = settled
@@ -138,6 +160,7 @@ type entry struct {
 	topic   *topic
 	windows []*window
 	views   []*view
+	past    pastView
 }
 
 // Profiles returns a page of profiles, and where the next begins, or nil after the last.
@@ -150,7 +173,7 @@ func (p *Profiler) Profiles(q Query) (profiles []Profile, next *Cursor) {
 			if e.topic != t {
 				continue
 			}
-			profiles[i] = s.profile(e.views)
+			profiles[i] = s.profile(e.views, e.past)
 			if !q.Total {
 				profiles[i].Drift = s.drift(e.views[0])
 			}
@@ -165,10 +188,10 @@ func (p *Profiler) Profiles(q Query) (profiles []Profile, next *Cursor) {
 func (p *Profiler) page(q Query) (entries []entry, snapshots map[*topic]*snapshot, next *Cursor) {
 	now := p.config.Now()
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	defer p.unlock()
 	for _, t := range p.topics {
 		if q.Topic == "" || q.Topic == t.name {
-			entries = q.appendEntries(entries, t)
+			entries = p.appendEntries(entries, &q, t)
 		}
 	}
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return q.After != Cursor{} && e.compare(q.After) <= 0 })
@@ -186,9 +209,14 @@ func (p *Profiler) page(q Query) (entries []entry, snapshots map[*topic]*snapsho
 			snapshots[e.topic] = p.newSnapshot(e.topic)
 		}
 		for _, w := range e.windows {
-			v := snapshots[e.topic].add(w, now)
+			var v *view
+			if q.Total {
+				v = p.view(w, now)
+			} else {
+				v = snapshots[e.topic].add(w, now)
+			}
 			e.views = append(e.views, v)
-			largest = max(largest, len(v.parts[0].state))
+			largest = max(largest, v.parts[0].stateBytes())
 		}
 		bytes += largest
 		if !q.Total {
@@ -198,18 +226,30 @@ func (p *Profiler) page(q Query) (entries []entry, snapshots map[*topic]*snapsho
 	return entries, snapshots, nil
 }
 
-func (q *Query) appendEntries(entries []entry, t *topic) []entry {
-	from := 0
-	to := len(t.windows)
+// span returns, in milliseconds, the first start that is picked and the first that is not.
+func (q *Query) span() (from, to int64) {
 	const roundUp = time.Millisecond - 1
+	from = math.MinInt64
+	to = math.MaxInt64
 	if !q.From.IsZero() {
-		from, _ = t.search(q.From.Add(roundUp).UnixMilli())
+		from = q.From.Add(roundUp).UnixMilli()
 	}
 	if !q.To.IsZero() {
-		to, _ = t.search(q.To.Add(roundUp).UnixMilli())
+		to = q.To.Add(roundUp).UnixMilli()
 	}
-	if q.Total && from < to {
-		return append(entries, entry{Cursor: Cursor{Topic: t.name}, topic: t, windows: t.windows[from:to]})
+	return from, to
+}
+
+func (p *Profiler) appendEntries(entries []entry, q *Query, t *topic) []entry {
+	earliest, end := q.span()
+	from, _ := t.search(earliest)
+	to, _ := t.search(end)
+	if q.Total {
+		total := entry{Cursor: Cursor{Topic: t.name}, topic: t, windows: t.windows[from:max(from, to)], past: p.viewOfPast(t, earliest, end)}
+		if len(total.windows) == 0 && total.past.sum.state == nil {
+			return entries
+		}
+		return append(entries, total)
 	}
 	for i := from; i < to; i++ {
 		entries = append(entries, entry{Cursor: Cursor{t.windows[i].start, t.name}, topic: t, windows: t.windows[i : i+1]})

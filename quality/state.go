@@ -127,21 +127,25 @@ func (w *wire) table(t *table) {
 		c.list = int32(w.number(int(c.list), len(c.path)+1))
 		c.repeated = w.flag(c.repeated)
 		c.hidden = w.flag(c.hidden)
-		w.integers(&c.count, &c.elements, &c.nonFinite, &c.moments.count, &c.texts)
-		if c.texts > 0 {
-			w.integers(&c.empties, &c.textBytes, &c.lengths.min, &c.lengths.max)
-		}
-		if c.moments.count == 0 {
-			return
-		}
-		w.floats(&c.moments.base, &c.moments.offset, &c.moments.spread)
-		if w.flag(!c.integers.isEmpty()) {
-			w.integers(&c.integers.min, &c.integers.max)
-		}
-		if w.flag(!c.floats.isEmpty()) {
-			w.floats(&c.floats.min, &c.floats.max)
-		}
+		w.summary(&c.summary)
 	})
+}
+
+func (w *wire) summary(s *summary) {
+	w.integers(&s.count, &s.elements, &s.nonFinite, &s.moments.count, &s.texts)
+	if s.texts > 0 {
+		w.integers(&s.empties, &s.textBytes, &s.lengths.min, &s.lengths.max)
+	}
+	if s.moments.count == 0 {
+		return
+	}
+	w.floats(&s.moments.base, &s.moments.offset, &s.moments.spread)
+	if w.flag(!s.integers.isEmpty()) {
+		w.integers(&s.integers.min, &s.integers.max)
+	}
+	if w.flag(!s.floats.isEmpty()) {
+		w.floats(&s.floats.min, &s.floats.max)
+	}
 }
 
 func (w *wire) sketches(s *sketches) {

@@ -1,16 +1,13 @@
 package quality
 
 import (
-	"cmp"
-	"fmt"
+	"container/list"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
-	"unsafe"
 )
-
-// partOverhead is what a part and its window cost besides their data.
-const partOverhead = 640
 
 // window has each process's part of a topic's records in one stretch of event time.
 type window struct {
@@ -28,9 +25,16 @@ type window struct {
 type part struct {
 	header
 	owner *topic
+	// serial gives one of this process's parts its id, when that is first needed.
+	serial int
+	// shape is set while the part is only notes.
+	shape *shape
+	notes []byte
 	// digest is set while the part is open. state is its packed form, and is set only while it is up to date.
 	digest *digest
 	state  []byte
+	// listed is its place among the open parts.
+	listed *list.Element
 
 	bytes, openBytes       int64
 	touchedAt, publishedAt time.Time
@@ -38,14 +42,10 @@ type part struct {
 	failures []Failure
 }
 
-func (t *topic) search(start int64) (int, bool) {
-	return slices.BinarySearchFunc(t.windows, start, func(w *window, start int64) int { return cmp.Compare(w.start, start) })
-}
-
 func (t *topic) window(start int64) *window {
 	at, found := t.search(start)
 	if !found {
-		t.windows = slices.Insert(t.windows, at, &window{start: start, partial: start <= t.forgotten})
+		t.insert(at, &window{start: start, partial: start <= t.past.last})
 	}
 	return t.windows[at]
 }
@@ -62,38 +62,67 @@ func (w *window) grow(records int64, now time.Time) {
 func (p *Profiler) take(sheets []*sheet, arrival int64) {
 	now := p.config.Now()
 	p.mu.Lock()
-	waiting := len(p.outbox)
 	for _, s := range sheets {
 		if t := s.plan.topic; s.records > 0 && (!s.byField || !t.hidesTime.Load()) {
 			p.takeSheet(t, s, arrival, now)
 		}
 	}
-	p.shrink()
-	dropped := len(p.outbox) > waiting
-	p.mu.Unlock()
-	if dropped {
-		p.sendOutbox()
+	for _, s := range sheets {
+		r := s.plan.topic.reading(s.offsetRange.partition)
+		r.next = max(r.next, s.offsetRange.last+1)
 	}
+	p.mu.Unlock()
+	p.makeRoom()
 }
 
 func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 	w := t.window(s.start)
 	if w.own == nil {
 		p.serial++
-		h := header{id: fmt.Sprintf("%s-%d", p.process, p.serial), topic: t.name, start: s.start, width: p.width, policy: int64(p.policy)}
-		w.own = &part{header: h, owner: t, digest: newDigest()}
+		w.own = &part{header: header{topic: t.name, start: s.start, width: p.width, policy: int64(p.policy)}, owner: t, serial: p.serial}
 		w.parts = append(w.parts, w.own)
 		if now.UnixMilli() < s.end {
 			w.own.publishedAt = now
 		}
 	}
 	own := w.own
-	if own.digest == nil {
-		own.digest = unpack(own.state, true)
+	if !p.note(own, s) {
+		p.addToDigest(own, s)
 	}
-	own.digest.addSheet(s)
+	if s.byField {
+		own.timeField = p.config.EventTime
+	}
+	r := t.reading(s.offsetRange.partition)
+	if w.partial && s.offsetRange.first < r.next {
+		t.past.overlap += s.records
+	}
+	s.offsetRange.run = r.run
+	w.cover(s.offsetRange)
+	w.grow(s.records, now)
+	// An event from the future must not keep a topic fresh until then.
+	own.newest = max(own.newest, min(s.newest, arrival))
+	t.newest = max(t.newest, own.newest)
+	own.records += s.records
+	own.touchedAt = now
+	if p.config.Publish != nil && (!p.config.FailuresOnly || len(own.failures) > 0) {
+		p.unpublished[own] = struct{}{}
+	}
+	p.updateSize(own)
+}
+
+// addToDigest opens a part if need be, and adds a sheet.
+func (p *Profiler) addToDigest(own *part, s *sheet) {
+	if own.digest == nil {
+		closed := packed{state: own.state, shape: own.shape, notes: own.notes}
+		own.digest = closed.unpack(true)
+		own.listed = p.open.PushBack(own)
+		p.dropNotes(own)
+	}
+	p.open.MoveToBack(own.listed)
+	own.state = nil
+	own.digest.addFigures(s.plan.shape, &s.figures)
 	for i, name := range p.config.Rules {
-		t.failures[i] += s.failed[i].failed
+		own.owner.failures[i] += s.failed[i].failed
 		for _, failure := range own.digest.rule(name).add(s.failed[i].failed, s.failed[i].sample...) {
 			failure.Rule = name
 			if p.config.Publish != nil {
@@ -101,41 +130,38 @@ func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 			}
 		}
 	}
-	if s.byField {
-		own.timeField = p.config.EventTime
-	}
-	s.offsetRange.run = t.runs[s.offsetRange.partition]
-	w.cover(s.offsetRange)
-	w.grow(s.records, now)
-	// An event from the future must not keep a topic fresh until then.
-	own.newest = max(own.newest, min(s.newest, arrival))
-	t.newest = max(t.newest, own.newest)
-	own.records += s.records
-	own.state = nil
-	own.touchedAt = now
-	p.open[own] = struct{}{}
-	if p.config.Publish != nil {
-		p.unpublished[own] = struct{}{}
-	}
-	p.updateSize(own)
 }
 
-// Absorb merges the State of a Part from any process. It ignores a repeat, an older version, and a
-// part of a window of another length.
+// Absorb merges the State of a Part from any process. It ignores a repeat, an older version, the
+// profiler's own parts, and a part of a window of another length.
 func (p *Profiler) Absorb(state []byte) error {
 	h, _, err := readHeader(state)
-	if err != nil || h.width != p.width {
+	if err != nil || h.width != p.width || strings.HasPrefix(h.id, p.process) {
 		return err
 	}
+	p.absorb(h, state)
+	// Publish may be the caller, so what is evicted here waits in its outbox for the next Tick.
+	p.config.Pool.shrink()
+	return nil
+}
+
+func (p *Profiler) absorb(h header, state []byte) {
 	now := p.config.Now()
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	defer p.unlock()
 	t := p.topic(h.topic)
 	if h.policy == int64(p.policy) {
 		p.hide(t, h.hidden)
 	}
 	if h.timeField != "" && (p.mayHideMore(&h) || t.hidden[h.timeField]) {
-		return nil // even its start would tell of a hidden field
+		return // even its start would tell of a hidden field
+	}
+	if h.start <= t.past.last {
+		p.losePast(t) // which may have counted the same records
+	}
+	if p.config.Pool.isBackedUp() {
+		p.leaveOut(t, h.start)
+		return
 	}
 	w := t.window(h.start)
 	at := slices.IndexFunc(w.parts, func(known *part) bool { return known.id == h.id })
@@ -143,16 +169,25 @@ func (p *Profiler) Absorb(state []byte) error {
 		at = len(w.parts)
 		w.parts = append(w.parts, &part{owner: t})
 	}
-	if known := w.parts[at]; known != w.own && (h.records > known.records || known.state == nil) {
+	if known := w.parts[at]; h.records > known.records || known.state == nil {
 		w.grow(h.records-known.records, now)
 		h.hidden = nil
 		known.header = h
 		known.state = slices.Clone(state)
 		t.newest = max(t.newest, h.newest)
 		p.updateSize(known)
-		p.shrink()
+		p.shrinkTo(p.config.Memory)
 	}
-	return nil
+}
+
+// leaveOut notes that there was no room for a part of a window.
+func (p *Profiler) leaveOut(t *topic, start int64) {
+	at, found := t.search(start)
+	if found {
+		t.windows[at].partial = true
+	}
+	t.past.forget(start)
+	p.losePast(t)
 }
 
 // mayHideMore reports whether a part was made under other settings, so that it may hold fields that are now hidden.
@@ -181,93 +216,57 @@ func (p *Profiler) hide(t *topic, paths []string) {
 		}
 		return tells
 	})
-	p.outbox = slices.DeleteFunc(p.outbox, func(o outgoing) bool { return o.topic == t.name && o.timeField != "" && hidden[o.timeField] })
-}
-
-// updateSize brings the memory totals up to date after a part has changed.
-func (p *Profiler) updateSize(part *part) {
-	open := int64(0)
-	if part.digest != nil {
-		open = part.digest.bytes()
+	if t.past.timeField != "" && hidden[t.past.timeField] {
+		t.newest = 0
+		p.losePast(t)
 	}
-	p.charge(part, open+partOverhead+int64(cap(part.state))+
-		int64(cap(part.ranges))*int64(unsafe.Sizeof(offsetRange{}))+int64(cap(part.failures))*int64(unsafe.Sizeof(Failure{})), open)
-}
-
-func (p *Profiler) charge(part *part, bytes, open int64) {
-	p.bytes += bytes - part.bytes
-	p.openBytes += open - part.openBytes
-	part.owner.bytes += bytes - part.bytes
-	part.bytes = bytes
-	part.openBytes = open
-}
-
-func (p *Profiler) release(w *window) {
-	for _, part := range w.parts {
-		p.charge(part, 0, 0)
-		delete(p.open, part)
-		delete(p.unpublished, part)
-	}
-}
-
-// shrink keeps open parts to half of the memory, and then drops the oldest windows of the topic that has most.
-func (p *Profiler) shrink() {
-	for p.openBytes > p.config.Memory/2 {
-		var idlest *part
-		for part := range p.open {
-			if idlest == nil || part.touchedAt.Before(idlest.touchedAt) {
-				idlest = part
-			}
-		}
-		p.close(idlest)
-	}
-	for p.bytes > p.config.Memory {
-		var largest *topic
-		for _, t := range p.topics {
-			if largest == nil || t.bytes > largest.bytes {
-				largest = t
-			}
-		}
-		// Spare a window that is being filled, because it would come back at once as a new part.
-		at := max(slices.IndexFunc(largest.windows, func(w *window) bool { return w.own == nil || w.own.digest == nil }), 0)
-		w := largest.windows[at]
-		if _, changed := p.unpublished[w.own]; changed {
-			p.post(w.own)
-		}
-		p.release(w)
-		largest.windows = slices.Delete(largest.windows, at, at+1)
-		largest.forgotten = max(largest.forgotten, w.start)
-	}
-}
-
-// close packs a part, which makes it several times smaller. A late record opens it again.
-func (p *Profiler) close(part *part) {
-	p.snapshot(part)
-	part.digest = nil
-	delete(p.open, part)
-	p.updateSize(part)
 }
 
 // packed is a part at one moment. It is immutable.
 type packed struct {
 	header
-	state []byte
+	// It has either a state, or notes and their shape.
+	state, notes []byte
+	shape        *shape
 }
 
 func (p *Profiler) snapshot(part *part) packed {
-	s := packed{part.header, part.state}
-	s.ranges = slices.Clone(s.ranges)
-	if s.state == nil {
-		s.state = pack(&s.header, part.digest)
-		part.state = s.state
+	if part.serial > 0 && part.id == "" {
+		part.id = p.process + strconv.Itoa(part.serial)
+	}
+	if part.digest != nil && part.state == nil {
+		part.state = pack(&part.header, part.digest)
 		p.updateSize(part)
 	}
+	s := packed{header: part.header, state: part.state, notes: part.notes, shape: part.shape}
+	s.ranges = slices.Clone(s.ranges)
 	return s
+}
+
+// unpack returns the part's digest. Unless whole is set, that may have only its table.
+func (s *packed) unpack(whole bool) *digest {
+	if s.state != nil {
+		return unpack(s.state, whole)
+	}
+	d := newDigest()
+	if s.shape != nil {
+		d.addNotes(s.shape, s.notes)
+	}
+	return d
+}
+
+// stateBytes is about the size of the part's state, whether it has one or not.
+func (s *packed) stateBytes() int {
+	const columnBytes = 55
+	if s.shape != nil {
+		return len(s.notes) + columnBytes*len(s.shape.columns)
+	}
+	return len(s.state)
 }
 
 // reveal unpacks a part, or only its table, and strips the hidden columns down to their counts.
 func (p *Profiler) reveal(part *packed, hidden map[string]bool, whole bool) *digest {
-	d := unpack(part.state, whole)
+	d := part.unpack(whole)
 	all := p.mayHideMore(&part.header)
 	if all || len(hidden) > 0 {
 		d.conceal(func(path string) bool { return all || hidden[path] })

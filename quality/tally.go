@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/record/tape"
@@ -22,14 +23,28 @@ const maxAhead = int64(time.Hour / time.Millisecond)
 
 // Tally collects records for one goroutine, mostly without locking or allocating. The zero value is ready.
 type Tally struct {
-	sheets []*sheet
-	used   int
-	last   *sheet
+	// pad is borrowed until the next flush, so that an idle tally holds no sheets.
+	*pad
+	used int
+	last *sheet
+	// end is where the latest window of the sheets in use ends.
+	end int64
 	// arrival is used as the arrival time of all records since the last flush, in milliseconds.
 	arrival                       int64
 	columns, records, pickedBytes int
 	dates                         dateMemo
 	text, group                   []byte
+}
+
+// figures are what a digest takes of a sheet.
+type figures struct {
+	records, untimed int64
+	group            []byte
+	// unpacked is empty until a value fits no slot, or the sheet is merged.
+	unpacked []column
+	// delays is run-length encoded, because neighbouring records mostly have about the same delay.
+	delays []delayRun
+	picked []picked
 }
 
 // sheet is the tally of one plan, partition, window and group.
@@ -41,19 +56,30 @@ type sheet struct {
 
 	plan       *Plan
 	start, end int64
-	group      []byte
 	byField    bool
 	// counted holds the ranges of coming offsets that some part has counted already.
 	counted []offsetRange
 
-	offsetRange              offsetRange
-	records, untimed, newest int64
-	// unpacked is empty until a value fits no slot, or the sheet is merged.
-	unpacked []column
-	// delays is run-length encoded, because neighbouring records mostly have about the same delay.
-	delays []delayRun
-	picked []picked
+	offsetRange offsetRange
+	newest      int64
+	figures
 	failed []ruleCount
+	// note is working memory.
+	note []byte
+}
+
+func (s *sheet) hasFailures() bool {
+	return slices.ContainsFunc(s.failed, func(r ruleCount) bool { return r.failed > 0 })
+}
+
+// bytes counts what can grow large.
+func (s *sheet) bytes() int {
+	n := cap(s.quads)*int(unsafe.Sizeof(quad{})) + cap(s.slots)*int(unsafe.Sizeof(slot{})) + cap(s.unpacked)*int(unsafe.Sizeof(column{})) +
+		8*cap(s.delays) + cap(s.note)
+	for _, values := range s.picked[:cap(s.picked)] {
+		n += 8*cap(values.hashes) + 8*cap(values.numbers) + cap(values.texts)
+	}
+	return n
 }
 
 type delayRun struct {
@@ -136,14 +162,19 @@ func (s *sheet) takes(plan *Plan, partition int32, at int64, group []byte, byFie
 }
 
 func (t *Tally) sheetFor(plan *Plan, partition int32, offset, at int64, group []byte, byField bool) *sheet {
-	for _, s := range t.sheets[:t.used] {
-		if s.takes(plan, partition, at, group, byField) {
-			t.last = s
-			return s
+	if at < t.end {
+		for _, s := range slices.Backward(t.sheets[:t.used]) {
+			if s.takes(plan, partition, at, group, byField) {
+				t.last = s
+				return s
+			}
 		}
 	}
 	if t.used == maxSheets || (t.used > 1 && t.columns+len(plan.columns) > maxSheetColumns) {
 		t.Flush()
+	}
+	if t.pad == nil {
+		t.pad = borrowPad()
 	}
 	if t.used == len(t.sheets) {
 		t.sheets = append(t.sheets, new(sheet))
@@ -164,6 +195,7 @@ func (t *Tally) sheetFor(plan *Plan, partition int32, offset, at int64, group []
 	s.group = append(s.group[:0], group...)
 	s.byField = byField
 	s.end = s.start + p.width
+	t.end = max(t.end, s.end)
 	s.offsetRange = emptyRange(partition)
 	s.records = 0
 	s.untimed = 0
@@ -194,6 +226,9 @@ func (s *sheet) unpack() []column {
 
 // Flush merges the tally into its windows, and empties it.
 func (t *Tally) Flush() {
+	if t.used == 0 {
+		return
+	}
 	sheets := t.sheets[:t.used]
 	for _, s := range sheets {
 		if s.records > 0 {
@@ -213,10 +248,12 @@ func (t *Tally) Flush() {
 	for _, s := range t.sheets[:t.used] {
 		s.plan = nil
 	}
-	if t.pickedBytes > 2*maxPickedBytes || cap(t.text) > maxPickedBytes {
-		t.sheets = nil
-		t.text = nil // an unusually large record left them large
+	t.giveBack()
+	t.pad = nil
+	if cap(t.text) > maxPickedBytes {
+		t.text = nil // an unusually large record left it large
 	}
+	t.end = 0
 	t.used = 0
 	t.last = nil
 	t.columns = 0

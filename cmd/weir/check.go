@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/monitor/check"
+	"github.com/weir/weir/internal/support/budget"
 	"github.com/weir/weir/internal/support/logging"
 	"github.com/weir/weir/internal/support/suggest"
 	"github.com/weir/weir/internal/tool/checkrun"
@@ -48,7 +49,9 @@ being written, set --to at least a check's "within" ago, or answers on their way
 		if checks, err = pickChecks(c, checks, args); err != nil {
 			return usageError(err)
 		}
-		hub, err := wire.OpenResults(c, log)
+		memory := budget.New(int64(c.Memory))
+		check.Share(checks, memory)
+		hub, err := wire.OpenResults(c, memory, log)
 		if err != nil {
 			return err
 		}

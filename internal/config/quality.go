@@ -22,7 +22,7 @@ type Quality struct {
 	EventTime string `yaml:"event_time"`
 	// A topic is stale once its newest event is older. See docs/quality.md#freshness-and-delay.
 	MaxAge Duration `yaml:"max_age"`
-	// For the pipeline's windows, besides the top-level `memory`. At least 1MiB.
+	// Caps this pipeline's windows, within the part of `memory` that all profiles share. At least 1MiB.
 	MaxMemory Bytes `yaml:"max_memory" default:"32MiB"`
 	// Fields that get more than every column does. See docs/quality.md#named-columns.
 	Profile Profile `yaml:"profile"`

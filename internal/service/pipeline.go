@@ -36,7 +36,7 @@ type Pipeline struct {
 func (s *Service) newPipeline(c *config.Config, d *convert.Definition) (_ *Pipeline, err error) {
 	p := &Pipeline{source: d.Source, log: s.options.Log.With(zap.String("pipeline", d.Name()))}
 	if s.options.Backfill == nil {
-		p.profiles = newProfiles(d.Config, s.results, p.log)
+		p.profiles = newProfiles(d.Config, s.profiles, s.results, p.log)
 	}
 	p.Pipeline = pipeline.New(d, pipeline.Options{
 		Log: p.log, Tables: s.tables, Letters: wire.DeadLetters(c, d.Config, d.Kafka, s.tables),

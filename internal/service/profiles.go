@@ -17,6 +17,9 @@ import (
 	"github.com/weir/weir/quality"
 )
 
+// lastPacing is how long a slow destination may delay a stop, while the last profiles are published.
+const lastPacing = 5 * time.Second
+
 // profiles joins a pipeline's profiler to the results hub, through which the pods of a group share their counts.
 type profiles struct {
 	*quality.Profiler
@@ -26,16 +29,24 @@ type profiles struct {
 	repeats  logging.Repeats[string]
 	// gaveUp says that a partition has gone to another pod, which should hear at once what is counted.
 	gaveUp chan struct{}
+	// isTaken says that some destination gets profiles. Failures are published without one too, for the API.
+	isTaken bool
+	// Publishing keeps pace with the destinations until pacing ends.
+	pacing     context.Context
+	stopPacing context.CancelFunc
 }
 
 // newProfiles must be called before the hub runs.
-func newProfiles(p *config.Pipeline, hub *results.Hub, log *zap.Logger) *profiles {
+func newProfiles(p *config.Pipeline, pool *quality.Pool, hub *results.Hub, log *zap.Logger) *profiles {
 	m := &profiles{pipeline: p.Name, hub: hub, log: log, gaveUp: make(chan struct{}, 1)}
 	q := &p.Quality
+	isTaken, isShared := hub.Takers(results.Profile, p.Name)
+	m.isTaken = isTaken
+	m.pacing, m.stopPacing = context.WithCancel(context.Background())
 	settings := quality.Config{
 		Window: q.Window, EventTime: q.EventTime, MaxAge: q.MaxAge, Memory: int64(q.MaxMemory), Hiding: spellHiding(p),
 		Distinct: q.Profile.Distinct, Top: q.Profile.Top, Quantiles: q.Profile.Quantiles, GroupBy: q.Profile.GroupBy,
-		Publish: m.publish,
+		Pool: pool, Publish: m.publish, FailuresOnly: !isTaken, OmitState: !isShared, Pace: func() { hub.Pace(m.pacing) },
 	}
 	for _, rule := range q.Rules {
 		settings.Rules = append(settings.Rules, rule.Name)
@@ -44,12 +55,16 @@ func newProfiles(p *config.Pipeline, hub *results.Hub, log *zap.Logger) *profile
 	for _, topic := range p.Topics {
 		m.Expect(topic)
 	}
-	hub.Listen(results.Profile, func(r results.Result) {
-		if r.Name == p.Name {
-			m.warnIf(m.Absorb(r.State), "a profile in the results topic is left out")
-		}
-	})
+	if isShared {
+		hub.Listen(results.Profile, m.absorb)
+	}
 	return m
+}
+
+func (m *profiles) absorb(r results.Result) {
+	if r.Name == m.pipeline {
+		m.warnIf(m.Absorb(r.State), "a profile in the results topic is left out")
+	}
 }
 
 // spellHiding spells the settings that hide fields. It is empty without any.
@@ -84,7 +99,9 @@ func (m *profiles) publish(part quality.Part) {
 			m.hub.Publish(results.Result{ID: id, Kind: kind, Name: m.pipeline, Time: profile.Start, Value: encoded, State: state})
 		}
 	}
-	result(results.Profile, fmt.Sprintf("%s/%s/%d/%s", m.pipeline, profile.Topic, profile.Start.UnixMilli(), part.ID), profile, part.State)
+	if m.isTaken {
+		result(results.Profile, fmt.Sprintf("%s/%s/%d/%s", m.pipeline, profile.Topic, profile.Start.UnixMilli(), part.ID), profile, part.State)
+	}
 	for _, f := range part.Failures {
 		result(results.Failure, fmt.Sprintf("%s/%s/%s/%d/%d", m.pipeline, f.Rule, profile.Topic, f.Partition, f.Offset), struct {
 			Topic string `json:"topic"`
@@ -95,6 +112,7 @@ func (m *profiles) publish(part quality.Part) {
 
 // run publishes the counts as they change until ctx ends, which is after the drain, and then the rest.
 func (m *profiles) run(ctx context.Context) {
+	context.AfterFunc(ctx, func() { time.AfterFunc(lastPacing, m.stopPacing) })
 	defer m.PublishAll()
 	ticker := time.NewTicker(m.TickEvery())
 	defer ticker.Stop()

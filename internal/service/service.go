@@ -25,6 +25,7 @@ import (
 	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/budget"
+	"github.com/weir/weir/quality"
 )
 
 // Options say how a Service runs.
@@ -43,6 +44,7 @@ type Options struct {
 type Service struct {
 	options   Options
 	budget    *budget.Budget
+	profiles  *quality.Pool
 	pipelines []*Pipeline
 	tables    *table.Client
 	results   *results.Hub
@@ -80,10 +82,11 @@ func New(ctx context.Context, c *config.Config, options Options) (*Service, erro
 	}
 	options.LastingHold = cmp.Or(options.LastingHold, 10*time.Second)
 	s := &Service{options: options, budget: budget.New(int64(c.Memory))}
+	s.profiles = quality.NewPool(s.budget)
 	if s.tables, err = wire.OpenBigQuery(c); err != nil {
 		return nil, err
 	}
-	if s.results, err = wire.OpenResults(c, options.Log); err != nil {
+	if s.results, err = wire.OpenResults(c, s.budget, options.Log); err != nil {
 		return nil, err
 	}
 	var shares []watch.Share
@@ -96,6 +99,7 @@ func New(ctx context.Context, c *config.Config, options Options) (*Service, erro
 		shares = append(shares, watch.Share{Pipeline: d.Config, Kafka: d.Kafka, Positions: p.positions})
 	}
 	s.checks, _ = wire.Checks(ctx, c, options.Log) // Compile has seen the findings
+	check.Share(s.checks, s.budget)
 	s.watcher = watch.NewWatcher(c, shares, s.results, options.Log)
 	return s, nil
 }

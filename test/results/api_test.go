@@ -89,7 +89,7 @@ func TestTheAPISaysWhatIsWrongAndWhatIsMissing(t *testing.T) {
 	}
 
 	large := `{"key":"` + strings.Repeat("x", 1<<20) + `"}`
-	for minute := range 16 {
+	for minute := range 8 { // one more than fits in the share of the default memory
 		p.Publish(result(results.Miss, fmt.Sprint(minute), minute, large))
 	}
 	got := p.page("misses", "to=2026-03-01T10:01:00Z")

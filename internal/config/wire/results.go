@@ -9,14 +9,15 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/budget"
 	"github.com/weir/weir/internal/support/logging"
 )
 
 // OpenResults returns the hub for the config's destinations. It dials nothing.
-func OpenResults(c *config.Config, log *zap.Logger) (*results.Hub, error) {
+func OpenResults(c *config.Config, b *budget.Budget, log *zap.Logger) (*results.Hub, error) {
 	d := newDestinations(c, cmp.Or(log, zap.NewNop()))
 	settings := results.Config{
-		Destinations: d.open(c.Results), Log: log,
+		Destinations: d.open(c.Results), Log: log, Budget: b,
 		Pipelines: map[string]results.Source{}, Checks: map[string]results.Source{}, Watches: map[string]results.Source{},
 	}
 	for _, w := range c.Watch {

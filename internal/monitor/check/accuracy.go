@@ -62,8 +62,10 @@ const signBit = 1 << 63
 func newAccuracy(r *run) *accuracy {
 	from := r.sides[source].Decoding.Format
 	to := r.sides[target].Decoding.Format
-	return &accuracy{run: r, sorter: sorter{scratch: r.scratch, capacity: runBytes}, keys: keyWriter{readsText: from != to || from == formatCSV}}
+	return &accuracy{run: r, sorter: sorter{scratch: r.scratch, memory: r.memory, capacity: runBytes}, keys: keyWriter{readsText: from != to || from == formatCSV}}
 }
+
+func (a *accuracy) fit(context.Context) error { return a.sorter.fit() }
 
 func (a *accuracy) release() { a.sorter.forget(forever) }
 

@@ -77,7 +77,7 @@ func liveAccuracy(t *testing.T, window, within int64, deliver Deliver) *accuracy
 	r, err := c.newRun(t.Context(), deliver, func(Outcome) {})
 	must(t, err)
 	r.live = true
-	t.Cleanup(r.judge.release)
+	t.Cleanup(r.release)
 	return r.judge.(*accuracy)
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/support/budget"
 )
 
 // Times are milliseconds since the epoch. These two extremes leave room to add any duration without overflow.
@@ -97,11 +98,13 @@ type Check struct {
 	// window, within and grace are zero where they do not apply.
 	window, within, grace int64
 	journal               *journal
+	pool                  *pool
 }
 
 // New compiles a check. It dials nothing.
 func New(ctx context.Context, config Config) (*Check, []Mistake) {
 	c := &Check{config: config, window: config.Window.Milliseconds(), within: config.Within.Milliseconds(), grace: config.Grace.Milliseconds()}
+	c.pool = newPool(budget.New(budget.DefaultTotal))
 	c.journal = newJournal(cmp.Or(config.Log, zap.NewNop()).With(zap.String("check", config.Name)))
 	var mistakes []Mistake
 	kind := "sql"
@@ -176,6 +179,8 @@ type judge interface {
 	add(ctx context.Context, r *record) error
 	// close reports the windows that have records from one time up to another, and forgets what later ones do not need.
 	close(ctx context.Context, from, to int64) error
+	// fit moves to disk what is over the run's limit of memory. add does that too, so it is for a run that gets no records.
+	fit(ctx context.Context) error
 	release()
 }
 

@@ -16,6 +16,8 @@ import (
 
 const (
 	pageBytes = 4096
+	// cachedPageBytes is what a page takes in the cache. With its header it is past 4 KiB, and the allocator rounds up to a power of two.
+	cachedPageBytes = 2 * pageBytes
 	// maxColumns is under SQLite's 2000, with room for the fields that no record has.
 	maxColumns = 1500
 	// maxValueBytes bounds a row, and any value that a query makes.
@@ -34,6 +36,8 @@ type database struct {
 	// inserter is nil until it is needed, and again when the columns change.
 	inserter *sql.Stmt
 	args     []any
+	// cachePages is the most that SQLite keeps in memory.
+	cachePages int64
 }
 
 type connector string
@@ -42,7 +46,7 @@ func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Driv
 func (connector) Driver() driver.Driver                          { return driverWithFunctions() }
 
 func openDatabase(ctx context.Context, disk *scratch) (_ *database, err error) {
-	db := &database{scratch: disk}
+	db := &database{scratch: disk, cachePages: minStateBytes / cachedPageBytes}
 	name := ":memory:"
 	setup := ""
 	if disk != nil {
@@ -62,10 +66,10 @@ func openDatabase(ctx context.Context, disk *scratch) (_ *database, err error) {
 		_ = db.pool.Close()
 		return nil, db.explain(err)
 	}
-	// Nothing here outlives the process, so it needs no journal, and one transaction that is never committed.
+	// Nothing here outlives the process, so it needs no journal, and one transaction, which is committed only to free memory.
 	err = db.exec(ctx, fmt.Sprintf(`pragma page_size = %d; pragma journal_mode = off; pragma synchronous = off; pragma locking_mode = exclusive;
-		pragma cache_size = -8192; pragma temp_store = file; %s
-		begin; create table records (start integer); create index by_start on records (start)`, pageBytes, setup))
+		pragma cache_size = %d; pragma temp_store = file; %s
+		begin; create table records (start integer); create index by_start on records (start)`, pageBytes, db.cachePages, setup))
 	if err == nil {
 		_, err = sqlite.Limit(db.conn, sqlite3.SQLITE_LIMIT_LENGTH, maxValueBytes)
 	}
@@ -141,8 +145,23 @@ func (db *database) forget(ctx context.Context, before int64) error {
 	if err := db.exec(ctx, "delete from records where start < ?", before); err != nil {
 		return err
 	}
-	var pages int64
-	err := db.conn.QueryRowContext(context.WithoutCancel(ctx), "pragma page_count").Scan(&pages)
+	pages, err := db.pages(ctx)
 	db.scratch.used = pages * pageBytes
-	return db.explain(err)
+	return err
+}
+
+func (db *database) pages(ctx context.Context) (pages int64, err error) {
+	err = db.conn.QueryRowContext(context.WithoutCancel(ctx), "pragma page_count").Scan(&pages)
+	return pages, db.explain(err)
+}
+
+// resizeCache takes effect at once.
+func (db *database) resizeCache(ctx context.Context, pages int64) error {
+	statement := fmt.Sprintf("pragma cache_size = %d", pages)
+	if pages < db.cachePages {
+		// SQLite frees only the pages that it has written.
+		statement = "commit; " + statement + "; pragma shrink_memory; begin"
+	}
+	db.cachePages = pages
+	return db.exec(ctx, statement)
 }

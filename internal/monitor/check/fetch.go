@@ -18,7 +18,7 @@ import (
 
 const (
 	partitionBytes = 256 << 10
-	// roundBytes is divided among the brokers. Each broker still sends one whole batch, however large it is.
+	// roundBytes is the most that a round asks for, divided among the brokers. Each broker still sends one whole batch, however large it is.
 	roundBytes = 4 << 20
 )
 
@@ -34,6 +34,7 @@ func (l *logs) fetch(ctx context.Context, partitions []*partition) (moved bool, 
 		answers    []*cluster.Fetched
 		err        error
 	}
+	round := int(min(roundBytes, l.memory.even()/2))
 	asked := time.Now()
 	replies := make(chan reply, len(byLeader))
 	var asking sync.WaitGroup
@@ -44,7 +45,7 @@ func (l *logs) fetch(ctx context.Context, partitions []*partition) (moved bool, 
 		for i, p := range led {
 			positions[i] = cluster.Position{Topic: p.topic.name, TopicID: p.topic.id, Partition: p.number, Offset: p.next}
 		}
-		fetch := cluster.Fetch{Isolation: cluster.ReadCommitted, MaxBytes: int32(max(roundBytes/len(byLeader), partitionBytes)), PartitionBytes: partitionBytes}
+		fetch := cluster.Fetch{Isolation: cluster.ReadCommitted, MaxBytes: int32(max(round/len(byLeader), partitionBytes)), PartitionBytes: partitionBytes}
 		asking.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 			defer cancel()

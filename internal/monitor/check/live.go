@@ -124,7 +124,7 @@ func (c *Check) own(term context.Context, m *membership, deliver Deliver) error 
 	if err != nil {
 		return err
 	}
-	defer r.judge.release()
+	defer r.release()
 	r.live = true
 	o := &owner{logs: newLogs(r, m.client), sentFrom: never}
 	o.member, _ = m.client.GroupMetadata()
@@ -151,6 +151,9 @@ func (c *Check) own(term context.Context, m *membership, deliver Deliver) error 
 }
 
 func (o *owner) round(ctx context.Context) (moved bool, err error) {
+	if err := o.judge.fit(ctx); err != nil {
+		return false, fatal{err}
+	}
 	if time.Since(o.describedAt) > describeEvery {
 		if err := o.survey(ctx); err != nil {
 			return false, err

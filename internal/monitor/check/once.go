@@ -25,7 +25,7 @@ func (c *Check) Once(ctx context.Context, period Range, deliver Deliver, see fun
 	if err != nil {
 		return err
 	}
-	defer r.judge.release()
+	defer r.release()
 	r.from = millisOrNever(period.From)
 	if !period.To.IsZero() {
 		r.to = period.To.UnixMilli()

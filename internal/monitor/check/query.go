@@ -33,12 +33,17 @@ type query struct {
 	row         []any
 	members     jsontext.Decoder
 	windows     map[int64]bool
+	// unfitted counts the rows since the cache was last fitted.
+	unfitted int
 }
 
 var coordinateNames = [...]string{"message_partition", "message_offset", "message_timestamp"}
 
 // maxBindings bounds the types that are remembered, since records can bring ever new ones.
 const maxBindings = 1000
+
+// fitEvery is how many rows are added between two looks at the cache's size.
+const fitEvery = 512
 
 func newQuery(ctx context.Context, r *run) (*query, error) {
 	db, err := openDatabase(ctx, r.scratch)
@@ -61,6 +66,31 @@ func newQuery(ctx context.Context, r *run) (*query, error) {
 }
 
 func (q *query) release() { q.db.close() }
+
+// fit sizes SQLite's cache, and charges all of that size. It has room for the database to double, as far as the limit allows.
+func (q *query) fit(ctx context.Context) error {
+	q.unfitted = 0
+	pages, err := q.db.pages(ctx)
+	if err != nil {
+		return err
+	}
+	most := q.memory.limit() / cachedPageBytes
+	if q.db.cachePages > most || q.db.cachePages < min(pages, most) {
+		err = q.db.resizeCache(ctx, min(2*pages, most))
+	}
+	q.memory.hold(q.db.cachePages * cachedPageBytes)
+	return err
+}
+
+// evaluate waits for its turn, which does not count towards the query's timeout.
+func (q *query) evaluate(ctx context.Context, start int64) (value object, absent []string, err error) {
+	done, err := q.pool.takeTurn(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer done()
+	return q.db.evaluate(ctx, q.config.Query, start, q.config.QueryTimeout)
+}
 
 // columnOf adds a field's column if it is needed and new. It gives -1 for a field that is not needed.
 func (q *query) columnOf(ctx context.Context, name string) (int, error) {
@@ -99,6 +129,12 @@ func (q *query) add(ctx context.Context, r *record) (err error) {
 	if len(q.windows) > maxWindows {
 		return errTooManyWindows
 	}
+	q.unfitted++
+	if q.unfitted == fitEvery {
+		if err := q.fit(ctx); err != nil {
+			return err
+		}
+	}
 	return q.db.insert(ctx, start, q.row)
 }
 
@@ -110,7 +146,7 @@ func (q *query) close(ctx context.Context, _, to int64) error {
 		if q.window > 0 && start >= to {
 			break
 		}
-		value, absent, err := q.db.evaluate(ctx, q.config.Query, start, q.config.QueryTimeout)
+		value, absent, err := q.evaluate(ctx, start)
 		failure, isQuerys := errors.AsType[queryError](err)
 		if err != nil && !isQuerys {
 			return err

@@ -24,6 +24,8 @@ const (
 	farFuture = 10 * time.Minute
 	// A delivery has at most so many results, and about so many bytes.
 	deliveryResults, deliveryBytes = 1000, 1 << 20
+	// deliveryPart keeps a delivery to a fraction of the run's memory, since it is copied as it waits for its destinations.
+	deliveryPart = 8
 	// triesOnce is how many times a single run tries a step that fails with a temporary error.
 	triesOnce = 4
 )
@@ -55,6 +57,7 @@ type run struct {
 	live    bool
 	began   time.Time
 	scratch *scratch
+	memory  *account
 	judge   judge
 	// from and to bound the windows. In a live run, from is the time that is closed through.
 	from, to int64
@@ -83,12 +86,22 @@ func (c *Check) newRun(ctx context.Context, deliver Deliver, onOutcome func(Outc
 		Check: c, began: time.Now(), scratch: newScratch(&c.config), deliver: deliver, onOutcome: onOutcome, digest: crc64.New(crc64.MakeTable(crc64.ECMA)),
 		from: never, to: forever, lostUntil: [2]int64{never, never}, horizon: time.Now().Add(farFuture).UnixMilli(),
 	}
+	r.memory = c.pool.open()
 	if c.config.Target != nil {
 		r.judge = newAccuracy(r)
 		return r, nil
 	}
 	r.judge, err = newQuery(ctx, r)
+	if err != nil {
+		r.memory.close()
+	}
 	return r, err
+}
+
+// release gives back the run's disk and memory.
+func (r *run) release() {
+	r.judge.release()
+	r.memory.close()
 }
 
 // persist retries a step whose failure is not a record's fault. A live run retries for as long as it takes.
@@ -245,8 +258,8 @@ func (r *run) emit(ctx context.Context, kind results.Kind, start int64, suffix s
 	result.ID += suffix
 	result.Value = bytes.TrimSpace(text.Bytes())
 	r.outbox = append(r.outbox, result)
-	r.outboxBytes += len(result.Value)
-	if len(r.outbox) < deliveryResults && r.outboxBytes < deliveryBytes {
+	r.outboxBytes += len(result.ID) + len(result.Value)
+	if len(r.outbox) < deliveryResults && int64(r.outboxBytes) < min(deliveryBytes, r.memory.even()/deliveryPart) {
 		return result, nil
 	}
 	return result, r.flush(ctx)

@@ -12,10 +12,12 @@ import (
 )
 
 const (
-	// runBytes is how much is sorted in memory at a time.
+	// runBytes is the most that is sorted in memory at a time.
 	runBytes = 8 << 20
-	// readAhead is what a merge holds of each run.
-	readAhead = 16 << 10
+	// A merge holds so much of each run, as its memory allows.
+	minReadAhead, maxReadAhead = 512, 16 << 10
+	// writeBytes is the buffer through which a run is written.
+	writeBytes = 32 << 10
 	// arenaEntryBytes is the size of an arenaEntry.
 	arenaEntryBytes = 16
 )
@@ -24,6 +26,7 @@ const (
 // once and merges them as it reads, so a record costs the same in a window of any size.
 type sorter struct {
 	scratch *scratch
+	memory  *account
 	// capacity is runBytes outside tests.
 	capacity int
 	arena    []byte
@@ -43,14 +46,36 @@ type sortedRun struct {
 }
 
 func (s *sorter) add(entry []byte, time int64) error {
-	if len(s.arena)+len(entry)+arenaEntryBytes*len(s.entries) > s.capacity && len(s.entries) > 0 {
+	used := len(s.arena) + len(entry) + arenaEntryBytes*len(s.entries)
+	if len(s.entries) > 0 && (used > s.capacity || !s.hasRoom(len(entry))) {
 		if err := s.spill(); err != nil {
 			return err
 		}
 	}
 	s.entries = append(s.entries, arenaEntry{uint32(len(s.arena)), uint32(len(s.arena) + len(entry)), time})
 	s.arena = append(s.arena, entry...)
-	return nil
+	return s.fit()
+}
+
+func (s *sorter) bytes() int64 { return int64(cap(s.arena) + arenaEntryBytes*cap(s.entries)) }
+
+// hasRoom reports whether an entry fits in the memory that the sorter has, or that may grow, as append does, by a third.
+func (s *sorter) hasRoom(entryBytes int) bool {
+	fits := len(s.arena)+entryBytes <= cap(s.arena) && len(s.entries) < cap(s.entries)
+	return fits || s.bytes()*4/3+int64(entryBytes) <= s.memory.limit()
+}
+
+// fit charges the sorter's memory, and gives it all back if it is over the limit.
+func (s *sorter) fit() (err error) {
+	if s.bytes() > s.memory.limit() {
+		if len(s.entries) > 0 {
+			err = s.spill()
+		}
+		s.arena = nil
+		s.entries = nil
+	}
+	s.memory.hold(s.bytes())
+	return err
 }
 
 func (s *sorter) sort() {
@@ -64,7 +89,7 @@ func (s *sorter) spill() error {
 	}
 	s.sort()
 	run := sortedRun{file, forever, never}
-	out := bufio.NewWriterSize(file, 256<<10)
+	out := bufio.NewWriterSize(file, writeBytes)
 	for _, at := range s.entries {
 		run.oldest = min(run.oldest, at.time)
 		run.newest = max(run.newest, at.time)
@@ -93,6 +118,8 @@ func (s *sorter) forget(before int64) {
 		kept = append(kept, s.arena[at.start:at.end]...)
 	}
 	s.arena = kept
+	s.entries = append([]arenaEntry(nil), s.entries...) // which lets go of the spare room
+	s.memory.hold(s.bytes())
 }
 
 // each calls visit, in byte order, for every entry whose time is before until. It may visit later entries too.
@@ -107,9 +134,10 @@ func (s *sorter) each(ctx context.Context, until int64, visit func(entry []byte)
 		rest = rest[1:]
 		return entry, nil
 	}}}
+	readAhead := min(max(int(s.memory.even())/max(len(s.runs), 1), minReadAhead), maxReadAhead)
 	for _, run := range s.runs {
 		if run.oldest < until {
-			all = append(all, run.cursor())
+			all = append(all, run.cursor(readAhead))
 		}
 	}
 	var open cursors
@@ -139,7 +167,7 @@ func (s *sorter) each(ctx context.Context, until int64, visit func(entry []byte)
 	return nil
 }
 
-func (r sortedRun) cursor() *cursor {
+func (r sortedRun) cursor(readAhead int) *cursor {
 	in := bufio.NewReaderSize(io.NewSectionReader(r.file, 0, r.size), readAhead)
 	return &cursor{next: func(last []byte) ([]byte, error) {
 		size, err := binary.ReadUvarint(in)

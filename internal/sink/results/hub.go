@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/internal/support/backoff"
+	"github.com/weir/weir/internal/support/budget"
 )
 
 const (
@@ -33,6 +34,8 @@ type Config struct {
 	Log                        *zap.Logger
 	// FlushTime bounds the last sending, at the end of Run. The default is 5 s.
 	FlushTime time.Duration
+	// Budget is charged for the queues and for what the API shows. The default is one of the hub's own.
+	Budget *budget.Budget
 }
 
 // Source is a pipeline, a check or a watched consumer.
@@ -60,6 +63,7 @@ type Hub struct {
 // New returns a hub. It does no I/O. A destination that is named in several places must be the same value in each.
 func New(config Config) *Hub {
 	h := &Hub{config: config}
+	h.needBudget()
 	all := slices.Clone(config.Destinations)
 	for _, sources := range []map[string]Source{config.Pipelines, config.Checks} {
 		for _, name := range slices.Sorted(maps.Keys(sources)) {
@@ -68,10 +72,23 @@ func New(config Config) *Hub {
 	}
 	for _, destination := range all {
 		if h.queueOf(destination) == nil {
-			h.queues = append(h.queues, newQueue(destination, cmp.Or(config.Log, zap.NewNop())))
+			h.queues = append(h.queues, newQueue(destination, h.config.Budget, cmp.Or(config.Log, zap.NewNop())))
 		}
 	}
+	for _, q := range h.queues {
+		q.batchBytes = batchBytes(h.config.Budget, len(h.queues))
+	}
 	return h
+}
+
+// needBudget gives the hub a budget if it has none. Outside New, the caller must hold h.mu.
+func (h *Hub) needBudget() {
+	if h.config.Budget == nil {
+		h.config.Budget = budget.New(budget.DefaultTotal)
+	}
+	if h.store.budget == nil {
+		h.store.budget = h.config.Budget
+	}
 }
 
 func (h *Hub) queueOf(destination Destination) *queue {
@@ -144,12 +161,14 @@ func (h *Hub) hand(results []Result, r *receipt) {
 		for _, destination := range source.Destinations {
 			h.queueOf(destination).add(it, r)
 		}
+		h.makeRoom()
 		h.mu.Unlock()
 	}
 }
 
 // show gives a result to the API's store and to the listeners. The caller must hold h.mu.
 func (h *Hub) show(it *item, source Source, now time.Time) {
+	h.needBudget()
 	h.store.add(it, source.History, now)
 	for _, listen := range h.listeners[it.Kind] {
 		listen(it.Result)

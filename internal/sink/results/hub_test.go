@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/internal/support/budget"
 	"github.com/weir/weir/internal/testkit/offline"
 )
 
@@ -24,6 +25,12 @@ func result(kind Kind, id string, minute int, value string) Result {
 }
 
 func padded(bytes int) string { return `{"pad":"` + strings.Repeat("x", bytes) + `"}` }
+
+// withShare returns a budget that has so many bytes for results.
+func withShare(bytes int64) *budget.Budget {
+	const unit = 1 << 20
+	return budget.New(bytes * unit / budget.New(unit).Share(budget.Results))
+}
 
 func await(t *testing.T, what string, holds func() bool) {
 	t.Helper()
@@ -158,11 +165,13 @@ func TestPagesNeitherRepeatNorSkipWhileResultsArrive(t *testing.T) {
 
 func TestAFloodOfMissesIsCutAndSparesOtherChecks(t *testing.T) {
 	t.Parallel()
-	var s store
+	h := New(Config{Budget: withShare(16 << 20)})
+	s := &h.store
 	add := func(name string, minute int) {
 		r := result(Miss, fmt.Sprint(minute), minute, padded(1<<20))
 		r.Name = name
 		s.add(&item{Result: r, emitted: epoch}, time.Hour, epoch)
+		h.makeRoom()
 	}
 	add("quiet", 0)
 	for minute := range 20 {
@@ -183,7 +192,7 @@ func TestAFloodOfMissesIsCutAndSparesOtherChecks(t *testing.T) {
 
 func TestHistoryCountsFromWhenAResultWasFound(t *testing.T) {
 	t.Parallel()
-	var s store
+	s := &New(Config{}).store
 	found := epoch.AddDate(5, 0, 0)
 	s.add(&item{Result: result(Miss, "m", 0, `{}`), emitted: found}, time.Hour, found)
 	if len(s.page(Miss, "c", Query{}, found.Add(time.Hour-1)).Documents) != 1 || len(s.page(Miss, "c", Query{}, found.Add(time.Hour)).Documents) != 0 {
@@ -199,9 +208,9 @@ func TestADestinationThatIsDownLosesTheOldestAndStopsNoOther(t *testing.T) {
 	t.Parallel()
 	down := &lines{down: true}
 	up := &lines{}
-	h := New(Config{Destinations: []Destination{NewLog(down), NewLog(up)}})
-	const room = 160 << 10
-	h.queues[0].room = room
+	// Seven results fit for the destination that is down, and one on its way to the other.
+	const room = 175 << 10
+	h := New(Config{Destinations: []Destination{NewLog(down), NewLog(up)}, Budget: withShare(room)})
 	start(t, h)
 	h.Publish(result(Lag, "first", 0, `{}`))
 	await(t, "a trouble", func() bool { return h.Status()[0].Trouble != nil })
@@ -210,7 +219,7 @@ func TestADestinationThatIsDownLosesTheOldestAndStopsNoOther(t *testing.T) {
 	await(t, "the API to show it", func() bool { return len(h.Page(Check, "c", Query{}).Documents) == 1 })
 	for i := range 10 {
 		h.Publish(result(Profile, fmt.Sprint(i), 0, padded(10<<10)))
-		await(t, "the other destination", func() bool { return len(up.got()) == i+3 })
+		await(t, "the other destination", func() bool { return len(up.got()) == i+3 && h.Status()[1].QueuedBytes == 0 })
 	}
 	select {
 	case err := <-delivered:

@@ -11,12 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/support/backoff"
-)
-
-const (
-	// queueBytes bounds what waits for one destination, besides the batch being written. A larger result waits alone.
-	queueBytes = 16 << 20
-	batchBytes = 2 << 20
+	"github.com/weir/weir/internal/support/budget"
 )
 
 // receipt counts the writes that a call of Deliver waits for.
@@ -61,10 +56,11 @@ func (w waiting) size() int { return len(w.line) + len(w.Value) + len(w.State) +
 type queue struct {
 	destination Destination
 	// reader is nil unless the destination is a topic.
-	reader *reader
-	health health
-	wake   chan struct{}
-	room   int
+	reader     *reader
+	health     health
+	wake       chan struct{}
+	budget     *budget.Budget
+	batchBytes int
 
 	mu sync.Mutex
 	// Items in published may be dropped for room. Those in delivered may not, but
@@ -73,10 +69,12 @@ type queue struct {
 	publishedBytes       int
 	turns                uint64
 	closed               bool
+	// takenAt is when the batch that is being written was taken. It is zero between batches.
+	takenAt time.Time
 }
 
-func newQueue(destination Destination, log *zap.Logger) *queue {
-	q := &queue{destination: destination, room: queueBytes, wake: make(chan struct{}, 1)}
+func newQueue(destination Destination, b *budget.Budget, log *zap.Logger) *queue {
+	q := &queue{destination: destination, budget: b, wake: make(chan struct{}, 1)}
 	q.health.log = log.With(zap.String("destination", destination.Name()))
 	if t, ok := destination.(*topic); ok {
 		q.reader = newReader(t, q.health.log)
@@ -95,7 +93,7 @@ func (q *queue) add(it *item, r *receipt) {
 	q.turns++
 	w := waiting{it, q.turns, r}
 	q.reader.expect(it)
-	q.health.queued.Add(int64(w.size()))
+	q.charge(w.size())
 	if r != nil {
 		r.owed.Add(1)
 	}
@@ -107,14 +105,45 @@ func (q *queue) add(it *item, r *receipt) {
 	default:
 		q.published = append(q.published, w)
 		q.publishedBytes = q.publishedBytes + w.size()
-		for q.publishedBytes > q.room && len(q.published) > 1 {
-			q.drop(q.pop(&q.published))
-		}
 	}
 	select {
 	case q.wake <- struct{}{}:
 	default:
 	}
+}
+
+func (q *queue) charge(bytes int) {
+	q.health.queued.Add(int64(bytes))
+	q.budget.Charge(budget.Results, int64(bytes))
+}
+
+// droppableBytes leaves out the newest result, so that one which is larger than all the room can wait alone.
+func (q *queue) droppableBytes() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.published) == 0 {
+		return 0
+	}
+	return q.publishedBytes - q.published[len(q.published)-1].size()
+}
+
+func (q *queue) dropOldest() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.published) > 1 {
+		q.drop(q.pop(&q.published))
+	}
+}
+
+// isBehind reports whether a whole batch waits for a destination that is working.
+func (q *queue) isBehind() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.published) == 0 || q.publishedBytes < q.batchBytes {
+		return false
+	}
+	hangs := !q.takenAt.IsZero() && time.Since(q.takenAt) > paceLimit
+	return !hangs && q.health.status().Trouble == nil
 }
 
 func (q *queue) pop(from *[]waiting) waiting {
@@ -128,7 +157,7 @@ func (q *queue) pop(from *[]waiting) waiting {
 }
 
 func (q *queue) finish(w waiting) {
-	q.health.queued.Add(-int64(w.size()))
+	q.charge(-w.size())
 	w.receipt.settle()
 }
 
@@ -163,7 +192,8 @@ func (q *queue) dropWithdrawn(items []waiting) []waiting {
 func (q *queue) take(ending bool) (batch []waiting, due time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !ending && len(q.delivered) == 0 && len(q.published) > 0 && q.publishedBytes < batchBytes {
+	q.takenAt = time.Time{}
+	if !ending && len(q.delivered) == 0 && len(q.published) > 0 && q.publishedBytes < q.batchBytes {
 		due = q.destination.linger() - time.Since(q.published[0].emitted)
 		if due > 0 {
 			return nil, due
@@ -175,10 +205,13 @@ func (q *queue) take(ending bool) (batch []waiting, due time.Duration) {
 			next = &q.delivered
 		}
 		size += (*next)[0].size()
-		if size > batchBytes && len(batch) > 0 {
+		if size > q.batchBytes && len(batch) > 0 {
 			break
 		}
 		batch = append(batch, q.pop(next))
+	}
+	if len(batch) > 0 {
+		q.takenAt = time.Now()
 	}
 	return batch, 0
 }

@@ -78,6 +78,7 @@ func (r *reader) show(h *Hub, l label, source Source, message *kgo.Record, text 
 	defer h.mu.Unlock()
 	if r.isNews(it) {
 		h.show(it, source, time.Now())
+		h.makeRoom()
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"sort"
 	"sync"
 	"time"
+
+	"github.com/weir/weir/internal/support/budget"
 )
 
 const (
@@ -15,14 +17,18 @@ const (
 	pageBytes = 4 << 20
 )
 
-// room is the memory that each kind of result may take, so that a flood of one kind does not push out another.
-var room = map[Kind]int{Check: 16 << 20, Miss: 16 << 20, Failure: 4 << 20, Lag: 4 << 20}
-
-// store keeps results for the API. Its zero value is empty.
+// store keeps results for the API.
 type store struct {
+	// budget must be set before the first result is added.
+	budget *budget.Budget
+
 	mu      sync.Mutex
 	shelves map[Kind]*shelf
+	bytes   int64
 }
+
+// isShown reports whether the API shows a kind from the store. It has profiles from their profilers.
+func isShown(kind Kind) bool { return kind == Check || kind == Miss || kind == Failure || kind == Lag }
 
 // shelf holds one kind.
 type shelf struct {
@@ -49,10 +55,11 @@ type kept struct {
 func (k *kept) size() int { return len(k.ID) + len(k.value) + overhead }
 
 func (s *store) add(it *item, history time.Duration, now time.Time) {
-	k := &kept{Position{it.Time.Round(0), it.ID}, slices.Clone(it.Value), it.group, it.emitted, it.emitted.Add(cmp.Or(history, DefaultHistory))}
-	if room[it.Kind] == 0 || !k.expires.After(now) {
+	expires := it.emitted.Add(cmp.Or(history, DefaultHistory))
+	if !isShown(it.Kind) || !expires.After(now) {
 		return
 	}
+	k := &kept{Position{it.Time.Round(0), it.ID}, slices.Clone(it.Value), it.group, it.emitted, expires}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.shelves == nil {
@@ -70,15 +77,18 @@ func (s *store) add(it *item, history time.Duration, now time.Time) {
 	if old := own.byID[it.ID]; old != nil {
 		at := own.find(old.Position)
 		own.sorted = slices.Delete(own.sorted, at, at+1)
-		shelf.forget(own, old)
+		s.forget(shelf, own, old)
 	}
 	own.sorted = slices.Insert(own.sorted, own.find(k.Position), k)
 	own.byID[it.ID] = k
-	own.bytes += k.size()
-	shelf.bytes += k.size()
-	if shelf.bytes > room[it.Kind] {
-		shelf.makeRoom(room[it.Kind])
-	}
+	s.charge(shelf, own, k.size())
+}
+
+func (s *store) charge(on *shelf, in *series, bytes int) {
+	in.bytes += bytes
+	on.bytes += bytes
+	s.bytes += int64(bytes)
+	s.budget.Charge(budget.Results, int64(bytes))
 }
 
 func (s *series) find(p Position) int {
@@ -86,32 +96,42 @@ func (s *series) find(p Position) int {
 	return at
 }
 
-func (s *shelf) forget(from *series, k *kept) {
+func (s *store) forget(on *shelf, from *series, k *kept) {
 	delete(from.byID, k.ID)
-	from.bytes -= k.size()
-	s.bytes -= k.size()
+	s.charge(on, from, -k.size())
 }
 
-// makeRoom drops the oldest results of the name that takes the most memory, so that a noisy name does not push out the others.
-func (s *shelf) makeRoom(limit int) {
-	for s.bytes > limit {
-		largest := &series{}
-		for _, candidate := range s.byName {
-			if candidate.bytes > largest.bytes {
-				largest = candidate
-			}
-		}
-		oldest := largest.sorted[0]
-		largest.sorted[0] = nil
-		largest.sorted = largest.sorted[1:]
-		s.forget(largest, oldest)
-		if largest.cutExpires.IsZero() || oldest.Time.After(largest.cutThrough) {
-			largest.cutThrough = oldest.Time
-		}
-		if oldest.expires.After(largest.cutExpires) {
-			largest.cutExpires = oldest.expires
+// cutAbove gives up one result if the store has more than so many bytes, and reports whether it did. That is the
+// oldest of the name that takes most, in the kind that takes most, so that a flood pushes out no other kind or name.
+func (s *store) cutAbove(bytes int64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.bytes <= bytes {
+		return false
+	}
+	var fullest *shelf
+	for _, candidate := range s.shelves {
+		if fullest == nil || candidate.bytes > fullest.bytes {
+			fullest = candidate
 		}
 	}
+	var largest *series
+	for _, candidate := range fullest.byName {
+		if largest == nil || candidate.bytes > largest.bytes {
+			largest = candidate
+		}
+	}
+	oldest := largest.sorted[0]
+	largest.sorted[0] = nil
+	largest.sorted = largest.sorted[1:]
+	s.forget(fullest, largest, oldest)
+	if largest.cutExpires.IsZero() || oldest.Time.After(largest.cutThrough) {
+		largest.cutThrough = oldest.Time
+	}
+	if oldest.expires.After(largest.cutExpires) {
+		largest.cutExpires = oldest.expires
+	}
+	return true
 }
 
 // sweep frees what has expired, which page already leaves out.
@@ -123,7 +143,7 @@ func (s *store) sweep(now time.Time) {
 			own.sorted = slices.DeleteFunc(own.sorted, func(k *kept) bool {
 				expired := !k.expires.After(now)
 				if expired {
-					shelf.forget(own, k)
+					s.forget(shelf, own, k)
 				}
 				return expired
 			})
