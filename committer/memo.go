@@ -31,6 +31,17 @@ func (m Memo) MovedBack(committed int64) Memo {
 	return m
 }
 
+// InAnotherLog returns the memo for a log whose offsets name other records than they did.
+func (m Memo) InAnotherLog() Memo {
+	m.Stored = ""
+	m.Clock = max(m.Clock, m.Floor.Clock)
+	m.Floor = Floor{}
+	if m.Clock > 0 {
+		m.Clock++ // so that what comes now is later, whatever its offset
+	}
+	return m
+}
+
 // needsVersion2 reports that a reader which ignored the memo would write wrong rows.
 func (m Memo) needsVersion2() bool { return m.Clock != 0 || m.Floor != Floor{} || m.Stored != "" }
 

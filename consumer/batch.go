@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/committer"
@@ -98,6 +99,24 @@ func (b *Batch) Sample(ctx context.Context, n int) []Record {
 			return sample
 		}
 	}
+}
+
+// HasSiblings reports whether any other subscribed partition may have records, as far as this consumer has seen.
+func (b *Batch) HasSiblings() bool {
+	s := b.partition.session
+	census := s.census.Load()
+	if census == nil {
+		return true
+	}
+	if _, isCounted := census.ends[b.partition.partitionKey]; !isCounted {
+		return true
+	}
+	for key, end := range census.ends {
+		if end > 0 && key != b.partition.partitionKey {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.assigned(), func(p *partition) bool { return p != b.partition && p.status().End > 0 })
 }
 
 // Ticket stands for records that are being delivered. End it once, with Finish or Abandon.

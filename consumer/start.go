@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/client/cluster"
@@ -17,10 +19,12 @@ import (
 type Trace struct {
 	// Lost, if set, says that the group has read the topic, so that it should have offsets. It is the partitions' hold.
 	Lost error
-	// IsGuess says that Lost rests on a sign that other topics may have left. It then counts only if the group has no offset at all.
+	// IsGuess says that the sign may be another topic's or another group's. It then counts only if the group has no offset at all.
 	IsGuess bool
 	// Whole asks for the topic to be read from its start, whatever Config.Start says.
 	Whole bool
+	// Memo is what the topic's partitions begin with.
+	Memo committer.Memo
 }
 
 // knownPartitions says how many partitions each topic had, by the group's commits. It lacks a topic without any.
@@ -43,6 +47,8 @@ func (s *session) fetchKnownPartitions() (knownPartitions, error) {
 type traces struct {
 	session *session
 	byTopic map[string]traceAnswer
+	// knownNow is fetched once a trace is found.
+	knownNow knownPartitions
 }
 
 type traceAnswer struct {
@@ -60,38 +66,64 @@ func (t *traces) of(key partitionKey, topicID [16]byte) *traceAnswer {
 	if census := t.session.census.Load(); census != nil && census.ids[key.topic] != topicID {
 		known = 0 // those commits were of an earlier topic
 	}
-	// Partitions are only ever added at the end, so one beyond those that the group knew is new.
-	if known > 0 && key.number >= known {
-		return &traceAnswer{Trace: Trace{Whole: true}}
+	answer := t.ask(key.topic, topicID)
+	hadOffsets := len(*atStart) > 0
+	switch {
+	case known > 0 && key.number >= known:
+		// Partitions are only ever added at the end, so one beyond those that the group knew is new.
+		answer.Trace = Trace{Whole: true, Memo: committer.Memo{Clock: answer.Memo.Clock}}
+	case !hadOffsets:
+		answer = t.ofGroup(key.topic, answer)
+	case answer.IsGuess && known == 0:
+		answer.Trace = Trace{Memo: answer.Memo}
 	}
-	answer, asked := t.byTopic[key.topic]
-	if !asked {
-		answer.Trace, answer.err = t.ask(key.topic, topicID, known)
-		if answer.IsGuess && known == 0 && len(*atStart) > 0 {
-			answer.Lost = nil
-		}
-		// A topic that a running group's pattern has not met before is new too.
-		answer.Whole = answer.Whole || t.session.subscription.Pattern != nil && len(*atStart) > 0
-		t.byTopic[key.topic] = answer
-	}
+	// A topic that a running group's pattern has not met before is new too.
+	answer.Whole = answer.Whole || t.session.subscription.Pattern != nil && hadOffsets
 	return &answer
 }
 
-func (t *traces) ask(topic string, topicID [16]byte, known int32) (Trace, error) {
-	s := t.session
-	if s.config.Trace == nil {
-		return Trace{}, nil
+func (t *traces) ask(topic string, topicID [16]byte) traceAnswer {
+	answer, asked := t.byTopic[topic]
+	if s := t.session; !asked && s.config.Trace != nil {
+		answer.Trace, answer.err = s.config.Trace(s.ctx, topic, topicID)
+		t.byTopic[topic] = answer
 	}
-	trace, err := s.config.Trace(s.ctx, topic, topicID)
-	if err != nil || trace.Lost == nil || known > 0 {
-		return trace, err
+	return answer
+}
+
+// ofGroup completes a topic's answer in a group that had no offset at all. Such a group has either never run or lost
+// them all, so the trace of any topic speaks for the others, which may not have had a record to leave one with.
+func (t *traces) ofGroup(topic string, answer traceAnswer) traceAnswer {
+	isCertain := answer.Lost != nil && !answer.IsGuess
+	if census := t.session.census.Load(); census != nil {
+		for _, name := range slices.Sorted(maps.Keys(census.ids)) {
+			if answer.Lost != nil || answer.err != nil {
+				break
+			}
+			other := t.ask(name, census.ids[name])
+			answer.Lost = other.Lost
+			answer.Whole = answer.Whole || other.Whole
+			// One topic's hold must not stop the others, but an outage only delays the answer.
+			if other.err != nil && fault.Of(other.err).Class == fault.Passing {
+				answer.err = other.err
+			}
+		}
+	}
+	if answer.Lost == nil || answer.err != nil {
+		return answer
 	}
 	// In a first run, a member that is a moment ahead may have left the trace. It has then committed too.
-	now, err := s.fetchKnownPartitions()
-	if now[topic] > 0 {
-		trace.Lost = nil
+	if t.knownNow == nil {
+		known, err := t.session.fetchKnownPartitions()
+		if err != nil {
+			return traceAnswer{err: cluster.Classify(err)}
+		}
+		t.knownNow = known
 	}
-	return trace, cluster.Classify(err)
+	if t.knownNow[topic] > 0 || !isCertain && len(t.knownNow) > 0 {
+		answer.Lost = nil
+	}
+	return answer
 }
 
 // needsTrace reports that a partition has no offset, and has not begun.
@@ -148,6 +180,9 @@ func (p *partition) findStart(log logState) (EventKind, error) {
 	case p.stored.Offset < 0:
 		offset, err := p.firstOffset(log)
 		moveTo(offset)
+		if log.trace != nil {
+			p.memo = log.trace.Memo
+		}
 		return StartedFresh, err
 	case origin == committer.OtherCluster:
 		p.forgetOffsets()
@@ -169,14 +204,7 @@ func (p *partition) findStart(log logState) (EventKind, error) {
 }
 
 // forgetOffsets adapts the memo to a log whose offsets name other records than they did. It needs p.mu held.
-func (p *partition) forgetOffsets() {
-	p.memo.Stored = ""
-	p.memo.Clock = max(p.memo.Clock, p.memo.Floor.Clock)
-	p.memo.Floor = committer.Floor{}
-	if p.memo.Clock > 0 {
-		p.memo.Clock++ // so that what comes now is later, whatever its offset
-	}
-}
+func (p *partition) forgetOffsets() { p.memo = p.memo.InAnotherLog() }
 
 // firstOffset returns where a partition without an offset begins, or a negative offset if that is not known yet.
 func (p *partition) firstOffset(log logState) (int64, error) {

@@ -86,7 +86,8 @@ func (p *Pipeline) Run(ctx context.Context) {
 func (p *Pipeline) Handle(ctx context.Context, batch *consumer.Batch) (err error) {
 	origin := convert.Origin{
 		Topic: batch.Topic, Partition: batch.Partition, TopicID: batch.TopicID, Received: batch.Received, Memo: batch.Memo,
-		Sample: func(ctx context.Context) []consumer.Record { return batch.Sample(ctx, convert.SampleRecords) },
+		Sample:      func(ctx context.Context) []consumer.Record { return batch.Sample(ctx, convert.SampleRecords) },
+		HasSiblings: batch.HasSiblings,
 	}
 	if p.options.Backfill != nil {
 		origin.Gates = append(origin.Gates, p.options.Backfill)

@@ -59,12 +59,30 @@ func (b *takenBatch) advance() {
 	finished := len(b.records)
 	for _, d := range b.deliveries {
 		if d.accounted < len(d.records) {
-			finished = min(finished, int(d.records[d.accounted]))
+			finished = min(finished, int(slices.Min(d.records[d.accounted:])))
 		}
+	}
+	for finished > 0 && !b.canCutAt(finished) {
+		finished--
 	}
 	if finished > 0 && finished < len(b.records) {
 		b.ticket.Advance(&b.records[finished-1], b.memos()[finished-1], b.marksBefore(finished)...)
 	}
+}
+
+// canCutAt reports that the rows of the batch's first records are also each delivery's first rows. Only a stream's
+// first rows can be published, and sorting may have put a later record's among them.
+func (b *takenBatch) canCutAt(records int) bool {
+	isBefore := func(record int32) bool { return int(record) < records }
+	return !slices.ContainsFunc(b.deliveries, func(d *delivery) bool { return slices.ContainsFunc(d.records[d.rowsBefore(records):], isBefore) })
+}
+
+// rowsBefore counts the rows that come before any of a later record than the batch's first.
+func (d *delivery) rowsBefore(records int) int {
+	if later := slices.IndexFunc(d.records, func(record int32) bool { return int(record) >= records }); later >= 0 {
+		return later
+	}
+	return len(d.records)
 }
 
 // marksBefore counts, for each buffered stream, the stored rows of the batch's first records. Each of those rows must have had its receipt.
@@ -74,7 +92,7 @@ func (b *takenBatch) marksBefore(records int) (unpublished []committer.Mark) {
 		if !isBuffered {
 			continue
 		}
-		rows, _ := slices.BinarySearch(d.records, int32(records))
+		rows := d.rowsBefore(records)
 		stored := rows
 		for _, refusal := range d.refused {
 			if refusal.Row < rows {

@@ -102,18 +102,15 @@ func (p *Pipeline) ship(batch *consumer.Batch, conversion *convert.Conversion) {
 	}
 	b.counts.consume(int64(len(b.records)), counts)
 
-	reordered := b.sortByKind()
+	b.sortByKind()
 	for _, d := range b.deliveries {
 		d.Done = func(receipt worker.Receipt) {
 			defer b.close()
 			b.onReceipt(d, receipt)
 		}
-		// A batch can be finished in part only while its first rows are those of its first records.
-		if !reordered {
-			d.Partly = func(receipt worker.Receipt) {
-				b.stall()
-				b.onReceipt(d, receipt)
-			}
+		d.Partly = func(receipt worker.Receipt) {
+			b.stall()
+			b.onReceipt(d, receipt)
 		}
 		b.open.Add(1)
 		p.pools[d.output].Submit(b.ticket.Context(), d.Delivery)

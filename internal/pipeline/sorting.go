@@ -7,18 +7,19 @@ import (
 	"github.com/weir/weir/worker"
 )
 
-// sortByKind puts together the rows of each delivery that can share a request. It reports whether any row has moved.
-func (b *takenBatch) sortByKind() (moved bool) {
+// sortByKind puts together the rows of each delivery that can share a request.
+// The last row stays last, so that all the others can be published while BigQuery refuses it.
+func (b *takenBatch) sortByKind() {
 	for _, d := range b.deliveries {
 		to, sorts := d.To.(worker.Sorting)
 		if !sorts {
 			continue
 		}
-		byKind := func(x, y []byte) int { return bytes.Compare(to.KindOf(x), to.KindOf(y)) }
+		last := to.KindOf(d.Rows[len(d.Rows)-1])
+		byKind := func(x, y []byte) int { return compareKinds(to.KindOf(x), to.KindOf(y), last) }
 		if slices.IsSortedFunc(d.Rows, byKind) {
 			continue
 		}
-		moved = true
 		rows := slices.Clone(d.Rows)
 		records := slices.Clone(d.records)
 		order := make([]int, len(rows))
@@ -31,5 +32,15 @@ func (b *takenBatch) sortByKind() (moved bool) {
 			d.records[i] = records[from]
 		}
 	}
-	return moved
+}
+
+func compareKinds(x, y, last []byte) int {
+	order := bytes.Compare(x, y)
+	switch {
+	case order != 0 && bytes.Equal(x, last):
+		return 1
+	case order != 0 && bytes.Equal(y, last):
+		return -1
+	}
+	return order
 }

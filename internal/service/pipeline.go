@@ -45,8 +45,8 @@ func (s *Service) newPipeline(c *config.Config, d *convert.Definition) (_ *Pipel
 	settings := consumerConfig(c, d, s.options)
 	settings.Handle = p.Handle
 	settings.Publisher = p.Publisher()
+	settings.Trace = p.Trace
 	if s.options.Backfill == nil {
-		settings.Trace = p.Trace
 		settings.CompleteMemo = p.CompleteMemo
 	}
 	settings.OnEvent = func(event consumer.Event) {

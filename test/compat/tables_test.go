@@ -163,7 +163,8 @@ func TestUpsertV2(t *testing.T) {
 		t.Parallel()
 		w := newWorld(t)
 		w.configure(mirrored)
-		w.restoreTable("orders", stored.with(t, "v2_log_1_", "v2_log_9_"))
+		// The group's label has the id of the sample's topic, so today's would count as made again.
+		w.restoreTable("orders", stored.with(t, "v2_log_1_", "v2_log_9_").with(t, "weir-group-", "other-"))
 		w.order(valued(threeOrders[0])...)
 		w.drain()
 		expect(t, "the sequence number", w.sequences(), fmt.Sprintf("9/%X/0/1", opening.UnixMilli()))

@@ -196,3 +196,17 @@ func TestAReplayNeitherOverwritesNorRevivesARow(t *testing.T) {
 	r.Start("dead-letters", "replay", "-c", r.Config(nil, mirror(nil, topic))).ExpectExit(0)
 	expectVersions(t, r, "[[0 1] [3 1]]")
 }
+
+func TestADeleteThatIsReadBeforeTheTableIsMadeStillDeletes(t *testing.T) {
+	r := begin(t)
+	topics := r.Topics(2, 1)
+	change(topics[0], 1, 1)
+	time.Sleep(2 * time.Millisecond) // timestamps count milliseconds
+	change(topics[1], -1, 1)
+	change(topics[1], 2, 2)
+	// The later topic happens to be read first.
+	order := rig.Keys{"order_by": "message_timestamp"}
+	r.Drain(r.Config(nil, mirror(order, topics[1])))
+	r.Drain(r.Config(nil, mirror(order, topics...)))
+	expectVersions(t, r, "[[2 1]]")
+}

@@ -34,6 +34,8 @@ type Origin struct {
 	FirstRead time.Time
 	// Sample returns other records of the topic, from which new keys in schemaless JSON are typed.
 	Sample func(context.Context) []raw.Record
+	// HasSiblings, if set, says whether other partitions may have records.
+	HasSiblings func() bool
 	// Gates narrow what is written, in order.
 	Gates []Gate
 }
@@ -84,6 +86,8 @@ type Conversion struct {
 	schema *descriptor.Schema
 	// writer is what was compiled for the last schema, which the next record most likely shares.
 	writer *writerSchema
+	// sampledFor lists the outputs for which a sample has been searched for a record to make a table from.
+	sampledFor []int
 	// valueBytes adds up the values of the records that were added.
 	valueBytes int
 	// bytesPerRecord is from the last use of this memory, and sizes the next buffer of rows.
@@ -328,6 +332,7 @@ func (c *Conversion) End() {
 	c.input = expr.Input{}
 	c.schema = nil
 	c.writer = nil
+	c.sampledFor = nil
 	if cap(c.Rows) > largestKept {
 		c.Rows = nil
 	}

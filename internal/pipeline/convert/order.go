@@ -162,6 +162,7 @@ func (o *upsertOutput) appendChange(ctx context.Context, c *Conversion, keyed *d
 		order = new(found)
 		route.order.Store(order)
 	}
+	o.boundClock(ctx, c, route)
 	offset := uint64(c.Record().Offset)
 	clock := uint64(c.Memo.Clock)
 	live := uint64(1)

@@ -100,7 +100,9 @@ type Route struct {
 	madeAt   time.Time
 	reported reportedPaths
 	order    atomic.Pointer[table.Order]
-	traced   atomic.Pointer[traceAttempt]
+	// clockBound is a clock that the table's bound is known to cover. boundAgainAt follows a failure to raise that, in Unix milliseconds.
+	clockBound, boundAgainAt atomic.Int64
+	traced                   atomic.Pointer[traceAttempt]
 
 	// These are set in a route to a topic, unless it is for tombstones.
 	target     *descriptor.Target

@@ -46,7 +46,12 @@ func (o *tableOutput) leaveTrace(ctx context.Context, c *Conversion, route *Rout
 		return
 	}
 	attempt := &traceAttempt{topicID: c.TopicID}
-	err := route.Table.Stream.Table().LeaveTrace(ctx, table.Trace{Group: o.converter.source.Config.Group, Topic: c.Topic, TopicID: c.TopicID})
+	settings := o.converter.source.Config
+	t := route.Table.Stream.Table()
+	err := t.LeaveTrace(ctx, table.Trace{Group: settings.Group, Topic: c.Topic, TopicID: c.TopicID})
+	if err == nil && c.Memo.Schema != 0 && !c.decoder.FromRegistry() {
+		err = t.NoteSchema(ctx, settings.Name, c.Memo.Schema)
+	}
 	if err != nil {
 		attempt.failedAt = time.Now()
 	}
@@ -78,6 +83,26 @@ func (c *Converter) FindTrace(ctx context.Context, topic string, topicID [16]byt
 		}
 	}
 	return strongest, at, nil
+}
+
+// FirstSchema returns the fingerprint of the first bare Avro schema by which the pipeline wrote a topic's table, or 0. A
+// reader that has no commit to go by takes it for the last one, so that it holds unless the config says where that ended.
+func (c *Converter) FirstSchema(ctx context.Context, topic string) (uint64, error) {
+	if settings := c.source.Config; settings.Format != "avro" || settings.Schema == nil {
+		return 0, nil
+	}
+	for _, output := range c.outputs {
+		names, err := c.source.knownTables(ctx, output.spec(), topic)
+		if err != nil {
+			return 0, err
+		}
+		for _, name := range names {
+			if fingerprint, err := c.tables.Table(name).FirstSchema(ctx, c.source.Config.Name); fingerprint != 0 || err != nil {
+				return fingerprint, err
+			}
+		}
+	}
+	return 0, nil
 }
 
 // knownTables returns the tables that an output has for a topic, as far as that can be told without its records.

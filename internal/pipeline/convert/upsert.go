@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/fault"
@@ -109,10 +110,43 @@ func (o *upsertOutput) schemaOfChange(ctx context.Context, c *Conversion, delete
 		return s, nil
 	}
 	// A table that is made for a delete would take its types from the key alone.
-	if exists, err := o.tableExists(ctx, c); !exists {
+	exists, err := o.tableExists(ctx, c)
+	if !exists && err == nil && !slices.Contains(c.sampledFor, o.index) {
+		exists, err = o.createFromSample(ctx, c)
+		c.sampledFor = append(c.sampledFor, o.index)
+	}
+	if !exists {
 		return nil, err
 	}
 	return s, nil
+}
+
+// createFromSample makes the table from a record that is yet to be converted, and reports whether one would do. A delete
+// that is skipped for want of a table would not outrank an older change of its key, which another partition may still bring.
+func (o *upsertOutput) createFromSample(ctx context.Context, c *Conversion) (bool, error) {
+	// With order_by, another pipeline may feed the table too.
+	if c.HasSiblings == nil || o.OrderBy == "" && !c.HasSiblings() {
+		return false, nil
+	}
+	origin := c.Origin
+	origin.Gates = nil
+	trial := o.converter.Begin(origin)
+	defer trial.End()
+	sample := evidence{c}.Sample(ctx)
+	for i := range sample {
+		if trial.decode(ctx, &sample[i]) != nil || trial.schema == nil || trial.compileSchema(ctx) != nil || trial.applyRules() != nil {
+			continue
+		}
+		decision, err := o.decide(trial)
+		if err != nil || decision.Verdict != Written || decision.Deletes || trial.decoder.Op() == descriptor.Truncate {
+			continue
+		}
+		// The row is thrown away. A record that is bad is dealt with when its turn comes.
+		if err := o.write(ctx, trial, decision); !descriptor.IsBadRecord(err) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 func (o *upsertOutput) tableExists(ctx context.Context, c *Conversion) (bool, error) {

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +27,10 @@ const (
 	// mirrorAnew is a remedy. The backfill is needed because the group goes on from its offsets, whatever the table.
 	mirrorAnew = "name a new table, and load the earlier changes into it with `weir backfill --pipeline NAME --output TABLE --from TIME --to now` or a new snapshot"
 
+	// clockLabel has a bound on the clocks that ranked the table's changes, where one was ahead of the time.
+	clockLabel = "weir_clock"
+
+	tracePrefix = "weir-group-"
 	// mostTraces bounds a group's labels on one table, which has room for 64 in all.
 	mostTraces = 8
 	maxLabels  = 64
@@ -134,6 +139,44 @@ func (t *Table) labelledOrder(topic string) (order Order, err error) {
 	return order, err
 }
 
+// ClockBound returns the bound that RaiseClockBound has left, or 0.
+func (t *Table) ClockBound(ctx context.Context) (int64, error) {
+	found, err := t.readSince(ctx, time.Now().Add(-fresh))
+	return clockBound(found.labels), err
+}
+
+func clockBound(labels map[string]string) int64 {
+	bound, _ := strconv.ParseInt(labels[clockLabel], 10, 64)
+	return bound
+}
+
+// RaiseClockBound makes sure that the table's bound is not below a clock.
+func (t *Table) RaiseClockBound(ctx context.Context, clock int64) error {
+	isDue := func(labels map[string]string) bool { return clockBound(labels) < clock }
+	bound := clock + time.Hour.Milliseconds() // since BigQuery allows few changes of a table
+	return t.labelIf(ctx, isDue, clockLabel, strconv.FormatInt(bound, 10))
+}
+
+// schemaLabel has the fingerprint of the first bare Avro schema by which a pipeline wrote to the table.
+func schemaLabel(pipeline string) string {
+	return fmt.Sprintf("weir-schema-%08x", crc32.ChecksumIEEE([]byte(pipeline)))
+}
+
+// FirstSchema returns the fingerprint that NoteSchema has left, or 0.
+func (t *Table) FirstSchema(ctx context.Context, pipeline string) (uint64, error) {
+	found, err := t.readSince(ctx, time.Now().Add(-fresh))
+	fingerprint, _ := strconv.ParseUint(found.labels[schemaLabel(pipeline)], 16, 64)
+	return fingerprint, err
+}
+
+// NoteSchema labels a table that has been prepared, unless it has a schema of that pipeline or no room for one.
+func (t *Table) NoteSchema(ctx context.Context, pipeline string, fingerprint uint64) error {
+	isDue := func(labels map[string]string) bool {
+		return labels[schemaLabel(pipeline)] == "" && len(labels) < maxLabels
+	}
+	return t.labelIf(ctx, isDue, schemaLabel(pipeline), fmt.Sprintf("%016x", fingerprint))
+}
+
 // Trace is the label which says that a consumer group has written a topic's records to a table. With
 // it, a group whose offsets Kafka has lost is told from one that has never run.
 type Trace struct {
@@ -142,7 +185,7 @@ type Trace struct {
 }
 
 func (r Trace) prefix() string {
-	return fmt.Sprintf("weir-group-%08x-", crc32.ChecksumIEEE([]byte(r.Group)))
+	return fmt.Sprintf("%s%08x-", tracePrefix, crc32.ChecksumIEEE([]byte(r.Group)))
 }
 func (r Trace) label() string {
 	return fmt.Sprintf("%s%08x", r.prefix(), crc32.ChecksumIEEE([]byte(r.Topic)))
@@ -172,6 +215,8 @@ type Traced uint8
 // The answers, from the weakest sign of an earlier reading to the strongest.
 const (
 	Untraced Traced = iota
+	// Older is for a table with rows from before weir left such labels.
+	Older
 	// EarlierTopic had the same name.
 	EarlierTopic
 	// Perhaps is for a table with rows that could not have got the label.
@@ -189,24 +234,50 @@ func (t *Table) FindTrace(ctx context.Context, trace Trace, mayLabel bool) (Trac
 		return EarlierTopic, nil
 	case found.hasRows && (!mayLabel || !trace.isDue(found.labels)):
 		return Perhaps, nil
+	case found.hasOlderRows:
+		return Older, nil
 	}
 	return Untraced, err
 }
 
+// hasOlderRows reports that a table has rows of Kafka's records that no group's label may account for. A release that left no
+// labels is known by the tables that it created. In another's table, any group's label shows that labels are being left.
+func hasOlderRows(resource *rest.Table) bool {
+	if !hasRows(resource) || strings.HasPrefix(resource.Description, createdByWeir) {
+		return false
+	}
+	isLabelled := false
+	for label := range resource.Labels {
+		isLabelled = isLabelled || strings.HasPrefix(label, tracePrefix)
+	}
+	return originalColumns(resource) > 0 || !isLabelled && hasOffsetColumn(fieldsOf(resource))
+}
+
+func hasOffsetColumn(fields []*rest.TableFieldSchema) bool {
+	return slices.ContainsFunc(fields, func(field *rest.TableFieldSchema) bool {
+		return field.Name == "message_offset" || hasOffsetColumn(field.Fields)
+	})
+}
+
 // LeaveTrace labels a table that has been prepared, unless it has the label or no room for it.
 func (t *Table) LeaveTrace(ctx context.Context, trace Trace) error {
+	return t.labelIf(ctx, trace.isDue, trace.label(), trace.value())
+}
+
+// labelIf reads the table only if the labels that it last had make the new one due.
+func (t *Table) labelIf(ctx context.Context, isDue func(labels map[string]string) bool, label, value string) error {
 	if err := t.lock(ctx); err != nil {
 		return err
 	}
 	defer t.unlock()
-	if !trace.isDue(t.state.labels) {
+	if !isDue(t.state.labels) {
 		return nil
 	}
 	resource, err := t.read(ctx)
-	if err != nil || !trace.isDue(t.state.labels) {
+	if err != nil || !isDue(t.state.labels) {
 		return err
 	}
-	return t.setLabel(ctx, resource, trace.label(), trace.value())
+	return t.setLabel(ctx, resource, label, value)
 }
 
 func (t *Table) setLabel(ctx context.Context, read *rest.Table, label, value string) error {

@@ -56,6 +56,8 @@ type state struct {
 	key       []string
 	labels    map[string]string
 	hasRows   bool
+	// hasOlderRows says that some may be from a release that left no group's label.
+	hasOlderRows bool
 }
 
 // Prepared is a table that is ready for the records of one type.
@@ -186,6 +188,7 @@ func (t *Table) adopt(resource *rest.Table, readAt time.Time) {
 		found.createdAt = time.UnixMilli(resource.CreationTime)
 		found.labels = resource.Labels
 		found.hasRows = hasRows(resource)
+		found.hasOlderRows = hasOlderRows(resource)
 		if constraints := resource.TableConstraints; constraints != nil && constraints.PrimaryKey != nil {
 			found.key = constraints.PrimaryKey.Columns
 		}

@@ -37,8 +37,11 @@ type Move struct {
 	Repeats *int64   `json:"repeats"`
 	Notes   []string `json:"notes,omitempty"`
 
-	// stored is the memo of what the outputs have beyond To.
-	stored string
+	// stored is the memo of what the outputs have beyond To, or nil if the tables were not asked.
+	stored *string
+	// clock and schema are the memo's, where the last commit cannot give them.
+	clock  int64
+	schema uint64
 }
 
 // Set moves the group, which must have no members. With dryRun it only says what that would do.
@@ -68,6 +71,11 @@ func (g *Group) Set(ctx context.Context, c *config.Config, tables *table.Client,
 	}
 	if target.FromTable {
 		if err := g.followTables(ctx, c, tables, moves); err != nil {
+			return nil, err
+		}
+	}
+	if !dryRun {
+		if err := g.recoverMemos(ctx, tables, moves); err != nil {
 			return nil, err
 		}
 	}
@@ -182,14 +190,4 @@ func (m *Move) count() {
 		m.Skips = new(max(m.To-from, 0))
 		m.Repeats = new(max(from-m.To, 0))
 	}
-}
-
-// memo carries over what the last commit knew of the partition.
-func (m *Move) memo() committer.Memo {
-	memo := m.metadata.Memo
-	memo.Stored = m.stored
-	if m.Committed != nil && m.To < *m.Committed {
-		return memo.MovedBack(*m.Committed)
-	}
-	return memo
 }

@@ -60,7 +60,7 @@ func (m *Move) follow(results []*verify.Result) error {
 		}
 		m.To = min(m.To, firstLacking(r))
 		has := convert.StoredOffsets{Until: r.PresentUntil}
-		for _, missing := range r.MissingOffsets {
+		for _, missing := range r.Holes {
 			if missing.First < r.PresentUntil {
 				has.Lacking = append(has.Lacking, missing.First, missing.Last)
 			}
@@ -72,12 +72,12 @@ func (m *Move) follow(results []*verify.Result) error {
 	}
 	m.To = max(m.To, m.Start)
 	maps.DeleteFunc(stored, func(_ string, has convert.StoredOffsets) bool { return has.Until <= m.To })
-	m.stored = stored.Memo()
+	m.stored = new(stored.Memo())
 	// This also refuses a list of missing offsets that verify has cut short, since that is far longer.
-	if len(m.stored) > maxStoredMemo {
+	if len(*m.stored) > maxStoredMemo {
 		return errors.New("the tables have too many holes for a commit to list; `weir verify` shows them once --to-time has set an offset, and `weir backfill` fills them")
 	}
-	if m.stored != "" {
+	if *m.stored != "" {
 		m.Notes = append(m.Notes, "rows that are stored beyond the offset will be passed over")
 	}
 	m.Skips = new(int64(0))

@@ -36,6 +36,8 @@ type Result struct {
 	Notes     []string `json:"notes,omitempty"`
 	// PresentUntil follows the last offset that has a row or a dead letter.
 	PresentUntil int64 `json:"-"`
+	// Holes are the missing offsets, joined wherever nothing between them has a row or a dead letter.
+	Holes []Range `json:"-"`
 }
 
 // Range is the offsets from First to Last, both included.
@@ -78,6 +80,15 @@ var explanations = map[Reason]string{
 
 // Explain returns the reason in words.
 func (r Reason) Explain() string { return explanations[r] }
+
+// addHole notes missing offsets, which must lie past all that were settled.
+func (r *Result) addHole(offsets Range) {
+	if n := len(r.Holes); n > 0 && r.Holes[n-1].First >= r.PresentUntil {
+		r.Holes[n-1].Last = offsets.Last
+	} else if n < maxRanges {
+		r.Holes = append(r.Holes, offsets)
+	}
+}
 
 // add counts offsets and appends them to a list. They must lie past all those already in it.
 func (r *Result) add(count *int64, list *[]Range, offsets Range) {

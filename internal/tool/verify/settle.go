@@ -72,6 +72,7 @@ func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64) {
 	default:
 		c.lookFurther = true
 		r.add(&r.Missing, &r.MissingOffsets, offsets)
+		r.addHole(offsets)
 		return
 	}
 	r.add(&r.Unverifiable, &r.UnverifiableOffsets, offsets)
