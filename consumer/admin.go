@@ -90,7 +90,7 @@ func (s *session) probe(ctx context.Context, key partitionKey, topic topicInfo, 
 	if err != nil {
 		return from
 	}
-	fetched, next := answer.Parse(cluster.ReadCommitted, s.throttle.inner)
+	fetched, next := answer.Parse(cluster.ReadCommitted, s.throttle)
 	if fetched.Err != nil || len(fetched.Records) > 0 {
 		return from
 	}

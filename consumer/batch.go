@@ -37,7 +37,10 @@ type Batch struct {
 	queued      *queuedBatch
 	reservation *reservation
 	offeredMemo committer.Memo
-	taken       bool
+	// turns are those that the handler has taken, for scratch bytes of working memory.
+	turns   []chan struct{}
+	scratch int
+	taken   bool
 }
 
 // Take takes the first n records, whose rows have rowBytes in all. Call it at most once. The other records
@@ -51,6 +54,10 @@ func (b *Batch) Take(n, rowBytes int) *Ticket {
 	q := b.queued
 	ticket := &Ticket{partition: p, queued: q, bytes: int64(rowBytes) + 1} // never zero, so that the account stays open
 	used := ticket.bytes
+	if len(b.turns) > 0 {
+		ticket.isOversized = true
+		p.memory.oversized.Add(1)
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -125,6 +132,8 @@ type Ticket struct {
 	queued    *queuedBatch
 	ack       committer.Ack
 	bytes     int64
+	// isOversized says that its rows may be far larger than what was reserved for them.
+	isOversized bool
 }
 
 // Context ends when the partition has been given up, and delivery is no longer wanted.
@@ -165,6 +174,9 @@ func (t *Ticket) close() {
 		if p.session.config.ReuseRecords {
 			q.recycle()
 		}
+	}
+	if t.isOversized {
+		p.memory.oversized.Add(-1)
 	}
 	p.memory.release(p.topic, bytes)
 	p.open--

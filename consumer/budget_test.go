@@ -3,12 +3,14 @@ package consumer
 import (
 	"fmt"
 	"testing"
+
+	"github.com/weir/weir/internal/support/budget"
 )
 
 func TestManyStalledTopicsLeaveMemoryForAnother(t *testing.T) {
-	m := newMemory(128 << 20)
+	m := NewMemory(budget.New(128 << 20)).join()
 	const topics = 2000
-	m.shareAmong(topics)
+	m.shareAmong(topics, topics)
 	// admit takes a batch whose rows are as large as its records.
 	admit := func(topic string) bool {
 		c := m.reserve(topic, 5*maxBatchBytes, 2000)
@@ -26,11 +28,11 @@ func TestManyStalledTopicsLeaveMemoryForAnother(t *testing.T) {
 		for admit(fmt.Sprint(i)) {
 			batches++
 		}
-		if batches == 0 || (i == 0 && m.used() < m.flightLimit*6/10) {
+		if batches == 0 || (i == 0 && m.inFlight.Load() < m.flightLimit()*6/10) {
 			t.Fatalf("behind %d stalled topics, one got %d batches", i, batches)
 		}
 	}
-	if m.used() > m.flightLimit {
-		t.Errorf("%d bytes are in flight, over the limit of %d", m.used(), m.flightLimit)
+	if m.inFlight.Load() > m.flightLimit() {
+		t.Errorf("%d bytes are in flight, over the limit of %d", m.inFlight.Load(), m.flightLimit())
 	}
 }

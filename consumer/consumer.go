@@ -24,6 +24,7 @@ import (
 	"github.com/weir/weir/internal/client/subscription"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/support/backoff"
+	"github.com/weir/weir/internal/support/budget"
 )
 
 // Cluster names a Kafka cluster and the way in.
@@ -85,6 +86,8 @@ type Config struct {
 
 	// Memory bounds all buffered records and rows, in bytes. The default is 128 MiB.
 	Memory int64
+	// Shared, if set, takes the place of Memory, and may serve other consumers too.
+	Shared *Memory
 	// SessionTimeout is how long the group waits for a silent member. The default is 45 s.
 	SessionTimeout time.Duration
 	// DrainTimeout is how long a shutdown waits for open tickets. The default is 20 s.
@@ -127,7 +130,10 @@ func New(config Config) (*Consumer, error) {
 	config.Pipeline = cmp.Or(config.Pipeline, config.Group)
 	config.ResumeRemedy = cmp.Or(config.ResumeRemedy, fault.SetOffsets(config.Pipeline, "--from-table"))
 	if config.Memory <= 0 {
-		config.Memory = 128 << 20
+		config.Memory = budget.DefaultTotal
+	}
+	if config.Shared == nil {
+		config.Shared = NewMemory(budget.New(config.Memory))
 	}
 	if config.SessionTimeout <= 0 {
 		config.SessionTimeout = 45 * time.Second
@@ -138,12 +144,12 @@ func New(config Config) (*Consumer, error) {
 	if config.OnEvent == nil {
 		config.OnEvent = func(Event) {}
 	}
-	c := &Consumer{config: config, memory: newMemory(config.Memory), troubles: map[concern]Trouble{}, remainders: map[partitionKey]remainder{}}
+	c := &Consumer{config: config, memory: config.Shared.join(), troubles: map[concern]Trouble{}, remainders: map[partitionKey]remainder{}}
 	var err error
 	if c.subscription, err = subscription.New(config.Topics, config.Pattern, config.Exclude); err != nil {
 		return nil, err
 	}
-	unstarted := &session{Consumer: c, throttle: newThrottle(c.memory.pollBytes)}
+	unstarted := &session{Consumer: c, throttle: newThrottle(c.memory)}
 	if err := cluster.CheckOptions(config.Cluster, unstarted.options()...); err != nil {
 		return nil, fmt.Errorf("the Kafka client refuses these settings: %w", err)
 	}

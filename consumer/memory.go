@@ -5,33 +5,45 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/weir/weir/internal/support/budget"
 )
 
-// memory is a consumer's budget. An eighth is for queued records, five eighths for
-// what is in flight, and the rest for the fetches that the Kafka client holds.
+// Memory is what any number of consumers share for their records. A consumer that has none holds nothing.
+// An eighth of the budget is for queued records, an eighth for fetches, and up to five eighths for what is in flight.
 //
 // In flight, each topic has an account, which may grow to twice what is still
 // free, so a lone topic gets two thirds. The last quarter goes out one reservation to a
 // topic, cut down to an equal share, so that those that are stuck cannot stop the others.
-type memory struct {
-	queueLimit, flightLimit int64
+type Memory struct {
+	budget     *budget.Budget
+	queueLimit int64
 	// pollBytes is how much one poll should fetch.
 	pollBytes int64
+	// topics and partitions count those that are assigned.
+	topics, partitions atomic.Int64
+	door
+	turns
 
-	queued atomic.Int64
-	// room wakes the poll loop when the queues have shrunk.
-	room chan struct{}
-
-	mu       sync.Mutex
-	inFlight int64
-	// topics is the number of topics that share the last quarter.
-	topics   int64
-	accounts map[string]*account
+	mu sync.Mutex
 	// waiting holds the accounts with reservations that are not granted yet, longest wait first.
 	waiting []*account
 }
 
+// memory is one consumer's part of a Memory.
+type memory struct {
+	*Memory
+	queued, inFlight atomic.Int64
+	// shrunk is signalled when its queues have.
+	shrunk chan struct{}
+	// ownTopics and ownPartitions are its part of Memory's counts.
+	ownTopics, ownPartitions atomic.Int64
+	// Memory.mu guards accounts.
+	accounts map[string]*account
+}
+
 type account struct {
+	owner   *memory
 	used    int64
 	pending []*reservation
 	movedAt time.Time
@@ -45,33 +57,39 @@ type reservation struct {
 	granted      chan struct{}
 }
 
-func newMemory(total int64) *memory {
-	return &memory{
-		queueLimit: total / 8, flightLimit: total * 5 / 8, pollBytes: total / 32,
-		room: make(chan struct{}, 1), topics: 1, accounts: map[string]*account{},
-	}
+// NewMemory charges all that it gives out to a budget.
+func NewMemory(b *budget.Budget) *Memory {
+	return &Memory{budget: b, queueLimit: b.Total() / 8, pollBytes: b.Total() / 32, door: newDoor(), turns: newTurns(b.Total())}
 }
 
-func (m *memory) used() int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.inFlight + m.queued.Load()
+func (m *Memory) join() *memory {
+	return &memory{Memory: m, shrunk: make(chan struct{}, 1), accounts: map[string]*account{}}
 }
 
-func (m *memory) queuesFull() bool { return m.queued.Load() >= m.queueLimit }
+// flightLimit shrinks as the caches and the tapes of large records grow.
+func (m *Memory) flightLimit() int64 {
+	left := m.budget.ForRecords() - 2*m.queueLimit - m.budget.Held(budget.Tapes)
+	return min(max(left, m.queueLimit), 5*m.queueLimit)
+}
 
-func (m *memory) queuesShort() bool { return m.queued.Load() >= m.queueLimit/2 }
+func (m *Memory) queuesFull() bool { return m.budget.Held(budget.Queues) >= m.queueLimit }
 
-func (m *memory) dequeue(bytes int64) {
-	if m.queued.Add(-bytes) < m.queueLimit {
+func (m *Memory) queuesShort() bool { return m.budget.Held(budget.Queues) >= m.queueLimit/2 }
+
+// queue counts bytes that join a queue, or with a negative number leave it.
+func (m *memory) queue(bytes int64) {
+	m.queued.Add(bytes)
+	m.budget.Charge(budget.Queues, bytes)
+	if bytes < 0 {
 		signal(m.room)
+		signal(m.shrunk)
 	}
 }
 
-func (m *memory) shareAmong(topics int) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.topics = int64(max(topics, 1))
+// shareAmong says how many topics and partitions the consumer now has.
+func (m *memory) shareAmong(topics, partitions int) {
+	m.topics.Add(int64(topics) - m.ownTopics.Swap(int64(topics)))
+	m.partitions.Add(int64(partitions) - m.ownPartitions.Swap(int64(partitions)))
 }
 
 func (m *memory) reserve(topic string, bytes, least int64) *reservation {
@@ -79,7 +97,7 @@ func (m *memory) reserve(topic string, bytes, least int64) *reservation {
 	defer m.mu.Unlock()
 	a := m.accounts[topic]
 	if a == nil {
-		a = &account{movedAt: time.Now()}
+		a = &account{owner: m, movedAt: time.Now()}
 		m.accounts[topic] = a
 	}
 	r := &reservation{topic: topic, bytes: bytes, least: least, granted: make(chan struct{})}
@@ -105,11 +123,7 @@ func (m *memory) cancel(r *reservation) {
 }
 
 // settle replaces a granted reservation with the memory that was really used. One large row can make that more.
-func (m *memory) settle(r *reservation, used int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.change(r.topic, used-r.bytes)
-}
+func (m *memory) settle(r *reservation, used int64) { m.charge(r.topic, used-r.bytes) }
 
 // charge adds memory that is already in use to an open account.
 func (m *memory) charge(topic string, bytes int64) {
@@ -134,35 +148,44 @@ func (m *memory) stuckFor(r *reservation) time.Duration {
 
 func (m *memory) change(topic string, bytes int64) {
 	a := m.accounts[topic]
-	a.used += bytes
-	m.inFlight += bytes
+	a.add(bytes)
 	m.grant()
 	if a.used == 0 && len(a.pending) == 0 {
 		delete(m.accounts, topic)
 	}
 }
 
-func (m *memory) grant() {
+func (a *account) add(bytes int64) {
+	a.used += bytes
+	a.owner.inFlight.Add(bytes)
+	a.owner.budget.Charge(budget.InFlight, bytes)
+}
+
+func (m *Memory) grant() {
+	limit := m.flightLimit()
 	m.waiting = slices.DeleteFunc(m.waiting, func(a *account) bool {
 		for len(a.pending) > 0 {
 			r := a.pending[0]
-			free := m.flightLimit - m.inFlight
-			if left := free - r.bytes; a.used+r.bytes > 2*left || left < m.flightLimit/4 {
-				if a.used > 0 || free <= 0 {
+			free := limit - m.budget.Held(budget.InFlight)
+			if left := free - r.bytes; a.used+r.bytes > 2*left || left < limit/4 {
+				// The limit may have shrunk under what stuck topics hold. The others still get their shares.
+				if a.used > 0 || m.isOverdrawn() {
 					return false
 				}
 				// However large a record is, it is admitted when its topic has nothing else in flight.
-				share := min(m.flightLimit/4/m.topics, free/2)
+				share := min(limit/4/max(m.topics.Load(), 1), (5*m.queueLimit-m.budget.Held(budget.InFlight))/2)
 				r.bytes = min(r.bytes, max(share, r.least))
 			}
 			a.pending = slices.Delete(a.pending, 0, 1)
-			a.used += r.bytes
-			m.inFlight += r.bytes
+			a.add(r.bytes)
 			close(r.granted)
 		}
 		return true
 	})
 }
+
+// isOverdrawn reports that large records or rows have taken all that may ever be in flight.
+func (m *Memory) isOverdrawn() bool { return m.budget.Held(budget.InFlight) >= 5*m.queueLimit }
 
 // signal wakes whoever waits on a channel of capacity one, now or next.
 func signal(c chan struct{}) {

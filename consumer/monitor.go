@@ -121,7 +121,7 @@ func (s *session) survey(missing map[string]bool) error {
 				log.atStartTime = end
 			}
 		}
-		if next, short := p.idleShortOf(end); short && !s.memory.queuesFull() && (!probed || time.Since(found.began) < surveyEvery) {
+		if next, short := p.idleShortOf(end); short && !s.memory.isCrowded() && (!probed || time.Since(found.began) < surveyEvery) {
 			log.emptyFrom = next
 			log.emptyTo = s.probe(s.ctx, p.partitionKey, topic, next)
 			probed = true

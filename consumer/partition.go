@@ -122,6 +122,7 @@ func (p *partition) run() {
 
 func (p *partition) offer(batch *Batch) error {
 	err := p.session.config.Handle(p.taking, batch)
+	batch.endTurns()
 	if batch.taken {
 		return err
 	}
@@ -152,7 +153,7 @@ func (p *partition) head() *queuedBatch {
 func (p *partition) reserve(q *queuedBatch) *Batch {
 	// A parked partition asks for its whole batch's size. Its one record would often fit, and refill a queue that does not.
 	bytes := max(q.bytes, q.parkedBytes)
-	allowance := min(4*bytes, p.memory.flightLimit/16)
+	allowance := min(4*bytes, p.memory.flightLimit()/16)
 	reserved := p.memory.reserve(p.topic, bytes+allowance, 2*(batchOverhead+recordBytes(&q.records[0])))
 	for {
 		select {

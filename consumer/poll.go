@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/client/cluster"
-	"github.com/weir/weir/internal/fault"
 )
 
 const (
@@ -27,7 +25,6 @@ func (s *session) poll() {
 	for quiet := false; s.ctx.Err() == nil; {
 		tick, cancel := s.nextTick(quiet)
 		for tick.Err() == nil {
-			s.awaitRoom(tick)
 			// Once tick has ended this takes no records, but it still holds off rebalances.
 			fetches := s.client.PollFetches(tick)
 			s.distribute(fetches, tick)
@@ -58,20 +55,16 @@ func (s *session) nextTick(quiet bool) (context.Context, context.CancelFunc) {
 	return tick, cancel
 }
 
-func (s *session) awaitRoom(tick context.Context) {
-	for s.memory.queuesFull() && tick.Err() == nil {
-		select {
-		case <-s.memory.room:
-		case <-tick.Done():
-		}
-	}
-}
-
 func (s *session) distribute(fetches kgo.Fetches, tick context.Context) {
 	if err := fetches.Err0(); err != nil && errors.Is(err, tick.Err()) && len(fetches) == 1 && fetches[0].Topics[0].Topic == "" {
+		if s.client.BufferedFetchRecords() == 0 {
+			s.throttle.release() // the answers were empty, or were dropped
+		}
 		return
 	}
 	s.throttle.spent.Store(0)
+	held := s.throttle.held.Swap(0)
+	defer s.memory.unfetch(held)
 	// Errors go first: the notice of a truncated log comes after the records that follow the cut.
 	fetches.EachError(s.onFetchError)
 
@@ -105,16 +98,10 @@ func (s *session) onFetchError(topic string, number int32, err error) {
 		p.rewind(committer.Position{Offset: loss.ResetTo, LeaderEpoch: loss.ResetToEpoch})
 		return
 	}
-	if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](err); ok {
-		// The client says this once, and never fetches the partition again.
-		p.unreadable = true
-		s.report(p.concern("position"), fault.Hold(fault.RequestRefused,
-			fmt.Errorf("the batch of offsets %d to %d decompresses to more than 1 GiB", large.Offset, large.NextOffset-1),
-			"to go on without it, "+fault.SetOffset(s.config.Pipeline, topic, number, large.NextOffset)))
-		return
-	}
 	now := time.Now()
 	switch {
+	case errors.Is(err, errTooLarge):
+		p.tooLarge = !p.inPieces
 	case errors.Is(err, kerr.OffsetOutOfRange):
 		if p.outOfRangeAt.IsZero() {
 			p.outOfRangeAt = now

@@ -13,12 +13,9 @@ var (
 )
 
 // fetchPools lets the client reuse what it decodes into, since records are copied out of a fetch at once.
-type fetchPools struct{ throttle *throttle }
+type fetchPools struct{}
 
-func (p fetchPools) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
-	return bytePool.Get(p.throttle.expect(len(compressed)))
-}
-
-func (fetchPools) PutDecompressBytes(buffer []byte) { bytePool.Put(buffer) }
-func (fetchPools) GetRecords(n int) []kgo.Record    { return fetchedPool.Get(n)[:n] }
-func (fetchPools) PutRecords(records []kgo.Record)  { fetchedPool.Put(records) }
+func (fetchPools) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return nil } // the throttle gets its own
+func (fetchPools) PutDecompressBytes(buffer []byte)                           { bytePool.Put(buffer) }
+func (fetchPools) GetRecords(n int) []kgo.Record                              { return fetchedPool.Get(n)[:n] }
+func (fetchPools) PutRecords(records []kgo.Record)                            { fetchedPool.Put(records) }

@@ -3,17 +3,14 @@ package consumer_test
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/consumer"
-	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/fault"
 )
 
@@ -222,25 +219,6 @@ func TestACommitThatOutlivedItsTopicIsNotAppliedAfterARestart(t *testing.T) {
 				t.Errorf("got %+v, want the new topic's id", stored)
 			}
 		})
-	}
-}
-
-// overflowing finds every batch too large.
-type overflowing struct{}
-
-func (overflowing) Decompress([]byte, kgo.CompressionCodecType) ([]byte, error) {
-	return nil, kgo.ErrMaxDecompress
-}
-
-func TestABatchTooLargeToDecompressIsAHold(t *testing.T) {
-	w := newWorld(t, 1)
-	w.produce(0, 2)
-	m := w.join(consumer.Config{Cluster: cluster.With(cluster.Config{}, kgo.WithDecompressor(overflowing{}))}, finishing)
-	w.awaitCommit(0, 2)
-	w.send(records(topic, 0, 3, 1000), kgo.ProducerBatchCompression(kgo.GzipCompression()))
-	m.awaitHold(fault.RequestRefused)
-	if text := m.Status().Troubles[0].Err.Error(); !strings.Contains(text, "offsets 2 to 4") {
-		t.Errorf("got %s", text)
 	}
 }
 

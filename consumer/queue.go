@@ -13,26 +13,37 @@ import (
 // maxBatchBytes is small enough that one request to a destination holds a few batches.
 const maxBatchBytes = 256 << 10
 
-// enqueue adds fetched records, and returns the memory that they took.
-func (p *partition) enqueue(fetched kgo.FetchPartition, now time.Time) (bytes int64) {
-	var batches []*queuedBatch
-	limit := int(min(maxBatchBytes, p.memory.flightLimit/32))
+// cut copies fetched records into batches, and returns the memory that they took.
+func (p *partition) cut(fetched kgo.FetchPartition, now time.Time) (batches []*queuedBatch, bytes int64) {
+	limit := int(min(maxBatchBytes, p.memory.flightLimit()/32))
 	for rest := fetched.Records; len(rest) > 0; {
 		var q *queuedBatch
 		q, rest = cutBatch(rest, limit, now)
 		batches = append(batches, q)
 		bytes += q.bytes
 	}
+	return batches, bytes
+}
 
+// enqueue adds the records that the client has fetched, and returns the memory that they took.
+func (p *partition) enqueue(fetched kgo.FetchPartition, now time.Time) int64 {
+	batches, bytes := p.cut(fetched, now)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Until the client has been moved back to p.next, its records do not continue the queue, so they are dropped.
-	if p.mustSeek || p.ledger == nil || p.takingOver || p.taking.Err() != nil {
+	if p.mustSeek || p.inPieces || p.ledger == nil || p.takingOver || p.taking.Err() != nil {
 		return bytes
 	}
 	if first := fetched.Records[0].Offset; first < p.next.Offset {
 		p.rewind(committer.Position{Offset: first, LeaderEpoch: -1})
 	}
+	p.pushFetched(batches, fetched, now)
+	return bytes
+}
+
+// The methods from here to park need p.mu held.
+
+func (p *partition) pushFetched(batches []*queuedBatch, fetched kgo.FetchPartition, now time.Time) {
 	for _, q := range batches {
 		p.push(q)
 	}
@@ -43,10 +54,7 @@ func (p *partition) enqueue(fetched kgo.FetchPartition, now time.Time) (bytes in
 	if last := cluster.Timestamp(fetched.Records[len(fetched.Records)-1]); last > 0 && last <= now.UnixMilli() && p.next.Offset < p.end {
 		p.unreadSince = time.UnixMilli(last)
 	}
-	return bytes
 }
-
-// The methods from here to park need p.mu held.
 
 func (p *partition) push(q *queuedBatch) {
 	if len(p.queue) == 0 && p.restUntil.IsZero() {
@@ -54,12 +62,12 @@ func (p *partition) push(q *queuedBatch) {
 	}
 	p.queue = append(p.queue, q)
 	p.next = q.end
-	p.memory.queued.Add(q.bytes)
+	p.memory.queue(q.bytes)
 	signal(p.queued)
 }
 
 func (p *partition) pop() {
-	p.memory.dequeue(p.queue[0].bytes)
+	p.memory.queue(-p.queue[0].bytes)
 	p.queue[0] = nil
 	p.queue = p.queue[1:]
 }
@@ -125,7 +133,7 @@ func (p *partition) shouldPark() bool {
 // try again with. If even that exceeds the partition's share, park frees it too, and the partition
 // fetches again after a pause. Only the partition's goroutine calls it, between calls to the handler.
 func (p *partition) park() bool {
-	share := p.memory.queueLimit / 2 / int64(max(len(p.session.assigned()), 1))
+	share := p.memory.queueLimit / 2 / max(p.memory.partitions.Load(), 1)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.queue) == 0 || len(p.queue[0].records) == 0 || p.queue[0].records[0].Offset < p.logStart ||

@@ -96,12 +96,8 @@ func (s *session) adopt(_ context.Context, offsets map[string]map[int32]kgo.Offs
 		s.partitions[p.partitionKey] = p
 		go p.run()
 	}
-	topics := map[string]bool{}
-	for key := range s.partitions {
-		topics[key.topic] = true
-	}
 	s.partitionsMu.Unlock()
-	s.memory.shareAmong(len(topics))
+	s.shareMemory()
 	s.report(wholly("group"), nil)
 	signal(s.resurvey)
 	return offsets, nil
@@ -167,7 +163,17 @@ func (s *session) giveUp(partitions []*partition, drain time.Duration, commit bo
 		s.noteRemainder(p)
 		p.emit(Stopped, 0, p.status().Finished)
 	}
+	s.shareMemory()
 	return err
+}
+
+func (s *session) shareMemory() {
+	partitions := s.assigned()
+	topics := map[string]bool{}
+	for _, p := range partitions {
+		topics[p.topic] = true
+	}
+	s.memory.shareAmong(len(topics), len(partitions))
 }
 
 func (s *session) commitLast(ledgers []*committer.Ledger) error {

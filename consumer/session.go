@@ -60,12 +60,14 @@ type session struct {
 
 func newSession(c *Consumer) (*session, error) {
 	s := &session{
-		Consumer: c, throttle: newThrottle(c.memory.pollBytes), started: make(chan struct{}),
+		Consumer: c, throttle: newThrottle(c.memory), started: make(chan struct{}),
 		surveys: make(chan *survey, 1), resurvey: make(chan struct{}, 1), partitions: map[partitionKey]*partition{},
 	}
 	c.beat.Store(time.Now().UnixNano())
 	clientCtx, stopClient := context.WithCancel(context.Background())
-	client, err := cluster.NewClient(c.config.Cluster, append(s.options(), kgo.WithContext(clientCtx))...)
+	gated := c.config.Cluster
+	gated.Wrap = s.throttle.gate
+	client, err := cluster.NewClient(gated, append(s.options(), kgo.WithContext(clientCtx))...)
 	if err != nil {
 		stopClient()
 		return nil, err
@@ -111,7 +113,7 @@ func (s *session) options() []kgo.Opt {
 		kgo.FetchMaxPartitionBytes(s.throttle.partitionBytes()),
 		kgo.BrokerMaxReadBytes(1 << 30),
 		kgo.WithDecompressor(s.throttle),
-		kgo.WithPools(fetchPools{s.throttle}),
+		kgo.WithPools(fetchPools{}),
 		kgo.MetadataMinAge(time.Second),
 		kgo.MetadataMaxAge(10 * time.Second),
 	}
@@ -162,6 +164,7 @@ func (s *session) close(drain time.Duration) error {
 	s.stopClient()
 	s.client.Close()
 	s.background.Wait()
+	s.throttle.release()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -25,7 +25,7 @@ func (p *partition) splitHead(limit int64) *queuedBatch {
 		p.pop()
 	}
 	p.queue = slices.Insert(p.queue, 0, head)
-	p.memory.queued.Add(head.bytes)
+	p.memory.queue(head.bytes)
 	return head
 }
 

@@ -71,7 +71,7 @@ func (c *Consumer) report(about concern, err error) {
 
 // Status returns the consumer's state. It may be called at any time, and does no I/O.
 func (c *Consumer) Status() Status {
-	status := Status{BufferedBytes: c.memory.used()}
+	status := Status{BufferedBytes: c.memory.queued.Load() + c.memory.inFlight.Load()}
 	if s := c.session.Load(); s != nil {
 		census := c.census.Load()
 		status.Ready = s.ctx.Err() == nil && (s.joined.Load() || (census != nil && len(census.ends) == 0))

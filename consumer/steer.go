@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/client/cluster"
 )
 
 const (
@@ -25,8 +27,8 @@ type steering struct {
 	parked bool
 	// restUntil is set in place of parked if the partition kept no record. It may fetch again from that time on.
 	restUntil time.Time
-	// unreadable is set once Kafka has sent a batch that can never be read.
-	unreadable bool
+	// tooLarge is set when the client has met a batch that it may not decompress, and inPieces while that is read apart.
+	tooLarge, inPieces bool
 	// mustSeek is set while the client's position differs from partition.next.
 	mustSeek bool
 	// Each of these is zero, or when the thing last happened.
@@ -60,6 +62,12 @@ func (s *session) steer(now time.Time) (quiet bool) {
 			p.failedAt = time.Time{}
 			s.report(p.concern("fetch"), nil)
 		}
+		if p.tooLarge && p.wantsRecords(now) {
+			p.inPieces = true
+			from := cluster.Position{Topic: p.topic, TopicID: p.topicID, Partition: p.number, Offset: p.next.Offset}
+			s.background.Go(func() { p.readInPieces(from) })
+		}
+		p.tooLarge = false
 		if p.mustSeek {
 			if seek[p.topic] == nil {
 				seek[p.topic] = map[int32]kgo.EpochOffset{}
@@ -94,7 +102,7 @@ func (s *session) steer(now time.Time) (quiet bool) {
 
 func (p *partition) wantsRecords(now time.Time) bool {
 	switch {
-	case p.ledger == nil, p.takingOver, p.parked, p.unreadable, now.Before(p.restUntil), !p.outOfRangeAt.IsZero(), now.Sub(p.failedAt) < restAfterFailure:
+	case p.ledger == nil, p.takingOver, p.parked, p.inPieces, now.Before(p.restUntil), !p.outOfRangeAt.IsZero(), now.Sub(p.failedAt) < restAfterFailure:
 		return false
 	case len(p.queue) <= 1:
 		return true

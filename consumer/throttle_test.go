@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/support/budget"
 )
 
 func TestAPollOfBatchesThatGrowUnevenlyStaysNearItsTarget(t *testing.T) {
@@ -19,7 +21,7 @@ func TestAPollOfBatchesThatGrowUnevenlyStaysNearItsTarget(t *testing.T) {
 	batches := [][]byte{make([]byte, 16<<10), noise}
 
 	const target = 1 << 20
-	throttle := newThrottle(target)
+	throttle := newThrottle(NewMemory(budget.New(32 * target)).join())
 	held := 0
 	useful := 0
 	for i := 0; ; i++ {

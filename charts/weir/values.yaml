@@ -67,7 +67,7 @@ service:
   port: 9464
   annotations: {}
 
-# The config's `memory` is a third of the memory limit, and GOMEMLIMIT 90%, unless you set them.
+# The config's `memory` is a third of the memory limit, unless you set it.
 # Keep the request equal to the limit.
 resources:
   requests:

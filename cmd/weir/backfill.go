@@ -50,7 +50,7 @@ a range that is missing.`,
 		if err := load.Rewrite(c); err != nil {
 			return usageError(err)
 		}
-		service.FitCollector(c)
+		service.FitCollector(cmd.Context(), c)
 		ctx := cmd.Context()
 		stderr := cmd.ErrOrStderr()
 		level := c.Log.Level

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
@@ -36,7 +37,8 @@ func (f *configFlags) load() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return config.Load(f.path, config.Options{Pipeline: f.pipeline, Sandbox: box})
+	limit, _ := memlimit.FromCgroup() // it is 0 outside a container, and in one without a limit
+	return config.Load(f.path, config.Options{Pipeline: f.pipeline, Sandbox: box, ContainerMemory: int64(limit)})
 }
 
 // findSandbox reads the flag --sandbox, and returns nil if that is empty.

@@ -35,7 +35,7 @@ was done. Dead letters leave the exit code at 0; a hold that lasts makes it 1.`,
 		if untilCaughtUp && len(c.Pipelines) == 0 {
 			return errNoPipelines
 		}
-		service.FitCollector(c)
+		service.FitCollector(cmd.Context(), c)
 		log := logging.New(cmd.ErrOrStderr(), c.Log.Level, c.Log.Format)
 		running, err := service.New(cmd.Context(), c, service.Options{Log: log, UntilCaughtUp: untilCaughtUp})
 		if err != nil {

@@ -10,7 +10,7 @@ import (
 
 const (
 	minMemory         = 16 << 20
-	minPipelineMemory = 1 << 20
+	minPipelineMemory = 256 << 10
 )
 
 var hostName = regexp.MustCompile(`^[\w.:%-]*$`)
@@ -55,10 +55,13 @@ func (l *loader) check() {
 		}
 	}
 	l.closeUnguardedAPI()
+	if !l.given("memory") && l.ContainerMemory > 0 {
+		c.Memory = Bytes(max(l.ContainerMemory/3, minMemory))
+	}
 	if c.Memory < minMemory {
 		l.report("memory", `"memory" must be at least %dMiB`, minMemory>>20)
 	} else if n := len(c.Pipelines); int64(c.Memory) < int64(n)*minPipelineMemory {
-		l.report("memory", `%d pipelines need 1MiB each; set "memory" to at least %dMiB`, n, n)
+		l.report("memory", `%d pipelines need 256KiB each; set "memory" to at least %dMiB, and give the container three times that`, n, (n+3)/4)
 	}
 	l.require(len(c.Pipelines)+len(c.Checks)+len(c.Watch)+len(l.Groups) > 0 || l.broken["checks"] || l.broken["watch"], "", "pipelines", "add one, with a name, topics and a format")
 

@@ -26,7 +26,7 @@ type Config struct {
 	Token Secret `yaml:"token"`
 	// `false` serves only probes and `/metrics`. So does a `listen` beyond loopback with no token, unless `true` is spelt out.
 	API bool `yaml:"api" default:"true"`
-	// For all buffered records and rows together, split evenly between pipelines. At least 16MiB, and 1MiB a pipeline.
+	// The budget for records, rows, schemas and profiles, which all pipelines share. Under a container's limit the default is a third of that. At least 16MiB, and 256KiB a pipeline. See docs/sizing.md#memory.
 	Memory Bytes `yaml:"memory" default:"128MiB"`
 	// How long a shutdown waits for rows in flight. What is left stays uncommitted, and is read again.
 	Drain Duration `yaml:"drain_timeout" default:"20s"`

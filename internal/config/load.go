@@ -19,8 +19,10 @@ import (
 type Options struct {
 	LookupEnv func(string) (string, bool) // default os.LookupEnv
 	Sandbox   *Sandbox
-	Pipeline  string   // keep only this one; the others are still checked
-	Groups    []string // keep only what reads as these consumer groups, and watch those that nothing does
+	Pipeline  string // keep only this one; the others are still checked
+	// ContainerMemory is the limit on the process, in bytes, or 0 without one.
+	ContainerMemory int64
+	Groups          []string // keep only what reads as these consumer groups, and watch those that nothing does
 }
 
 // Sandbox replaces every cluster, registry and BigQuery endpoint, and drops

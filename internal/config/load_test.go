@@ -210,3 +210,19 @@ func TestTableName(t *testing.T) {
 		}
 	}
 }
+
+func TestMemoryIsAThirdOfTheContainersUnlessItIsGiven(t *testing.T) {
+	const text = "kafka: {brokers: [k:1]}\npipelines: [{name: a, topics: [a], format: json}]\n"
+	for _, c := range []struct {
+		given       string
+		limit, want int64
+	}{{"", 0, 128 << 20}, {"", 3 << 30, 1 << 30}, {"", 30 << 20, 16 << 20}, {"memory: 64MiB", 3 << 30, 64 << 20}} {
+		loaded, err := Parse("weir.yaml", []byte(text+c.given), Options{ContainerMemory: c.limit})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if int64(loaded.Memory) != c.want {
+			t.Errorf("%q under a limit of %d gives %d, want %d", c.given, c.limit, loaded.Memory, c.want)
+		}
+	}
+}

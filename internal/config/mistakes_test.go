@@ -71,17 +71,17 @@ func TestMistakesTooBulkyOrBinaryForAFixture(t *testing.T) {
 	}
 	var crowd strings.Builder
 	crowd.WriteString("memory: 16MiB\nkafka: {brokers: [a:1]}\npipelines:\n")
-	for i := range 17 {
+	for i := range 65 {
 		fmt.Fprintf(&crowd, "  - {name: p%d, topics: [t], format: json}\n", i)
 	}
 	for want, text := range map[string]string{
-		"w: the aliases expand to over":       bomb.String(),
-		"w:1:68: brackets are nested over 64": "a: " + strings.Repeat("[", 5000),
-		"w: the file is over 4 MiB":           strings.Repeat("#", maxFileBytes+1),
-		"w: the file is empty":                "",
-		"w:2:6: this character is not UTF-8":  "a: b\n# caf\xe9\n",
-		"w:1:2: the file holds a zero byte":   "a\x00:\x00",
-		"w:1:9: 17 pipelines need 1MiB each":  crowd.String(),
+		"w: the aliases expand to over":        bomb.String(),
+		"w:1:68: brackets are nested over 64":  "a: " + strings.Repeat("[", 5000),
+		"w: the file is over 4 MiB":            strings.Repeat("#", maxFileBytes+1),
+		"w: the file is empty":                 "",
+		"w:2:6: this character is not UTF-8":   "a: b\n# caf\xe9\n",
+		"w:1:2: the file holds a zero byte":    "a\x00:\x00",
+		"w:1:9: 65 pipelines need 256KiB each": crowd.String(),
 	} {
 		_, err := Parse("w", []byte(text), Options{})
 		if got := findingsOf(t, err); len(got) != 1 || !strings.HasPrefix(got.Error(), want) {

@@ -88,6 +88,7 @@ func (p *Pipeline) Handle(ctx context.Context, batch *consumer.Batch) (err error
 		Topic: batch.Topic, Partition: batch.Partition, TopicID: batch.TopicID, Received: batch.Received, Memo: batch.Memo,
 		Sample:      func(ctx context.Context) []consumer.Record { return batch.Sample(ctx, convert.SampleRecords) },
 		HasSiblings: batch.HasSiblings,
+		Scratch:     func(bytes int) error { return batch.Scratch(ctx, bytes) },
 	}
 	if p.options.Backfill != nil {
 		origin.Gates = append(origin.Gates, p.options.Backfill)

@@ -58,6 +58,7 @@ func (s *Service) newPipeline(c *config.Config, d *convert.Definition) (_ *Pipel
 	if p.log.Core().Enabled(zap.DebugLevel) {
 		settings.Cluster = cluster.WithLogger(settings.Cluster, kzap.New(p.log.Named("kafka"), kzap.Level(kgo.LogLevelInfo)))
 	}
+	settings.Shared = s.records
 	p.consumer, err = consumer.New(settings)
 	return p, err
 }
@@ -74,8 +75,8 @@ func consumerConfig(c *config.Config, d *convert.Definition, options Options) co
 		Pipeline: p.Name, ResumeRemedy: d.ResumeRemedy(),
 		Start: startModes[p.Start.Mode], StartTime: p.Start.Time, HoldOnGap: p.OnGap == "hold",
 		UntilCaughtUp: options.UntilCaughtUp, EndTime: options.EndTime,
-		Memory: int64(c.Memory) / int64(len(c.Pipelines)), DrainTimeout: c.Drain,
-		ExactlyOnce: p.Delivery == config.ExactlyOnce, ReuseRecords: true,
+		DrainTimeout: c.Drain,
+		ExactlyOnce:  p.Delivery == config.ExactlyOnce, ReuseRecords: true,
 	}
 }
 

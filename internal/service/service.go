@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -45,6 +43,7 @@ type Service struct {
 	options   Options
 	budget    *budget.Budget
 	profiles  *quality.Pool
+	records   *consumer.Memory
 	pipelines []*Pipeline
 	tables    *table.Client
 	results   *results.Hub
@@ -83,6 +82,7 @@ func New(ctx context.Context, c *config.Config, options Options) (*Service, erro
 	options.LastingHold = cmp.Or(options.LastingHold, 10*time.Second)
 	s := &Service{options: options, budget: budget.New(int64(c.Memory))}
 	s.profiles = quality.NewPool(s.budget)
+	s.records = consumer.NewMemory(s.budget)
 	if s.tables, err = wire.OpenBigQuery(c); err != nil {
 		return nil, err
 	}
@@ -166,15 +166,4 @@ func (s *Service) CheckStatuses() []check.Status {
 		statuses = append(statuses, one.Status())
 	}
 	return statuses
-}
-
-// FitCollector lets the process's garbage fill the room that a config's buffers leave, and no more.
-func FitCollector(c *config.Config) {
-	const besidesBuffers = 48 << 20
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(c.Memory)*9/8 + besidesBuffers)
-	}
-	if os.Getenv("GOGC") == "" && len(c.Pipelines) > 0 { // only pipelines have buffers
-		debug.SetGCPercent(400)
-	}
 }

@@ -49,7 +49,7 @@
 {{- end -}}
 {{- end -}}
 
-{{/* A third of the limit, unless the config has its own. The rest is for garbage, schemas, profiles and checks. */}}
+{{/* A third of the limit, as weir itself would take, unless the config has its own. */}}
 {{- define "weir.bufferMemory" -}}
 {{- with include "weir.memoryLimit" . | int64 -}}
 {{- if not $.Values.config.memory -}}
@@ -58,15 +58,6 @@
 {{- fail "config.memory is over two thirds of resources.limits.memory, so a backlog could get the pod killed; raise the limit, or leave config.memory out" -}}
 {{- end -}}
 {{- end -}}
-{{- end -}}
-
-{{/* 90% of the limit; nothing without a limit, or when env sets it. */}}
-{{- define "weir.goMemLimit" -}}
-{{- $limit := include "weir.memoryLimit" . | int64 -}}
-{{- range .Values.env -}}
-{{- if eq .name "GOMEMLIMIT" }}{{ $limit = 0 }}{{ end -}}
-{{- end -}}
-{{- with $limit }}{{ div (mul . 9) 10 }}{{ end -}}
 {{- end -}}
 
 {{/* Each check's share of the scratch volume, so that it is held before the pod is evicted. Nothing if it uses another. */}}

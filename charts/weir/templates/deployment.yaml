@@ -46,14 +46,9 @@ spec:
           ports:
             - name: http
               containerPort: 9464
-          env:
-            {{- with include "weir.goMemLimit" . }}
-            - name: GOMEMLIMIT
-              value: {{ quote . }}
-            {{- end }}
-            {{- with .Values.env }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
+          {{- with .Values.env }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
           {{- with .Values.envFrom }}
           envFrom: {{- toYaml . | nindent 12 }}
           {{- end }}

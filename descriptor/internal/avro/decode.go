@@ -89,7 +89,7 @@ func (r *record) open(t *tape.Tape, cells, depth int) (frame int, err error) {
 	switch {
 	case depth > tape.MaxDepth:
 		return 0, tape.ErrTooDeep
-	case len(t.Cells)+cells > tape.MaxCells:
+	case !t.Fits(cells):
 		return 0, tape.ErrTooManyValues
 	}
 	return t.NewFrame(r.blank), nil

@@ -25,7 +25,7 @@ func (s *step) readBlocks(t *tape.Tape, at int, src []byte, pos, depth int) (end
 		if least.bytes > 0 && count > uint64((len(src)-pos)/least.bytes) {
 			return 0, errBadCount
 		}
-		if count > tape.MaxCells || uint64(len(t.Cells))+count*uint64(1+least.cells) > tape.MaxCells {
+		if count > tape.MaxCells || !t.Fits(int(count)*(1+least.cells)) {
 			return 0, tape.ErrTooManyValues
 		}
 		for range count {

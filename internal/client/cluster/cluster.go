@@ -27,6 +27,8 @@ type Config struct {
 	// Token and Extensions are for OAUTHBEARER.
 	Token      func(context.Context) (string, error)
 	Extensions map[string]string
+	// Wrap, if set, gets each new connection, inside any TLS.
+	Wrap func(net.Conn) net.Conn
 
 	extra []kgo.Opt
 }
@@ -56,10 +58,7 @@ func CheckOptions(c Config, opts ...kgo.Opt) error {
 }
 
 func (c Config) options(opts []kgo.Opt) ([]kgo.Opt, error) {
-	base := []kgo.Opt{kgo.SeedBrokers(c.Brokers...), kgo.ClientID("weir"), kgo.DisableClientMetrics()}
-	if c.TLS != nil {
-		base = append(base, kgo.Dialer(c.dialTLS))
-	}
+	base := []kgo.Opt{kgo.SeedBrokers(c.Brokers...), kgo.ClientID("weir"), kgo.DisableClientMetrics(), kgo.Dialer(c.dialAndWrap)}
 	if c.Mechanism != "" {
 		mechanism, err := c.mechanism()
 		if err != nil {
@@ -70,11 +69,23 @@ func (c Config) options(opts []kgo.Opt) ([]kgo.Opt, error) {
 	return slices.Concat(base, opts, c.extra), nil
 }
 
-func (c Config) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
+func (c Config) dialAndWrap(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := c.dial(ctx, network, address)
+	if err != nil || c.Wrap == nil {
+		return conn, err
+	}
+	return c.Wrap(conn), nil
+}
+
+func (c Config) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	plain := &net.Dialer{Timeout: dialTimeout}
+	if c.TLS == nil {
+		return plain.DialContext(ctx, network, address)
+	}
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: c.TLS(host)}
+	dialer := tls.Dialer{NetDialer: plain, Config: c.TLS(host)}
 	return dialer.DialContext(ctx, network, address)
 }

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -36,6 +37,8 @@ type Origin struct {
 	Sample func(context.Context) []raw.Record
 	// HasSiblings, if set, says whether other partitions may have records.
 	HasSiblings func() bool
+	// Scratch, if set, waits until the conversion may have so many bytes for a large record's values.
+	Scratch func(bytes int) error
 	// Gates narrow what is written, in order.
 	Gates []Gate
 }
@@ -88,6 +91,8 @@ type Conversion struct {
 	writer *writerSchema
 	// sampledFor lists the outputs for which a sample has been searched for a record to make a table from.
 	sampledFor []int
+	// refused is why Scratch failed. The present record is then not at fault for what that led to.
+	refused error
 	// valueBytes adds up the values of the records that were added.
 	valueBytes int
 	// bytesPerRecord is from the last use of this memory, and sizes the next buffer of rows.
@@ -113,7 +118,15 @@ func (c *Converter) Begin(origin Origin) *Conversion {
 		Key: c.wantsKey, Headers: c.wantsHeaders, Evidence: evidence{v}, LastBare: &v.Memo.Schema,
 	})
 	v.input = expr.Input{Tape: v.decoder.Values(), Topic: origin.Topic, Partition: origin.Partition}
+	if origin.Scratch != nil {
+		v.input.Tape.Ask = v.askForScratch
+	}
 	return v
+}
+
+func (c *Conversion) askForScratch(bytes int) bool {
+	c.refused = cmp.Or(c.refused, c.Scratch(bytes))
+	return c.refused == nil
 }
 
 // Grow makes room for the rows of some records, but for little more than limit bytes.
@@ -130,12 +143,12 @@ func (c *Conversion) Add(ctx context.Context, record *raw.Record) error {
 	bytes := c.Bytes
 	memo := c.Memo
 	c.converter.Advance(&c.Memo, record, c.Received)
-	if err := c.convert(ctx, record); err != nil {
+	if err := c.convert(ctx, record); err != nil || c.refused != nil {
 		c.Rows = c.Rows[:rows]
 		c.Outcomes = c.Outcomes[:outcomes]
 		c.Bytes = bytes
 		c.Memo = memo
-		return err
+		return cmp.Or(c.refused, err)
 	}
 	c.Records++
 	c.valueBytes += len(record.Value)
@@ -319,6 +332,7 @@ func (c *Conversion) End() {
 	c.decoder.End()
 	c.topic.history.Converted(c.valueBytes)
 	c.valueBytes = 0
+	c.refused = nil
 	clear(c.Outcomes)
 	c.Origin = Origin{}
 	c.Records = 0

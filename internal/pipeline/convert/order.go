@@ -85,11 +85,11 @@ func compileOrder(o *config.Output) (*expr.Selector, error) {
 	if !o.OrdersByField() {
 		return nil, nil
 	}
-	text := "record"
+	text := []byte("record")
 	for name := range strings.SplitSeq(o.OrderBy, ".") {
-		text += "[" + strconv.Quote(name) + "]"
+		text = fmt.Appendf(text, "[%q]", name)
 	}
-	return expr.CompileSelector(text)
+	return expr.CompileSelector(string(text))
 }
 
 // rank returns the present record's value under order_by, or nothing where the log's order counts.

@@ -8,6 +8,7 @@ package tape
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
@@ -49,6 +50,8 @@ type Cell struct {
 	Kind   model.Kind
 	Buffer Buffer
 }
+
+const cellBytes = 16
 
 // ExplicitNull is the null of a JSON key that is there. The cell of a key that is left out stays zero.
 var ExplicitNull = Cell{Word: 1}
@@ -111,6 +114,10 @@ type Tape struct {
 	// only on demand sets Noting when it has done so.
 	Notes  []uint32
 	Noting bool
+	// Ask, if set, is told how many bytes the cells are about to take, whenever that doubles. It may wait,
+	// and if it says no, the record fails as one with too many values. room counts the cells that it has allowed.
+	Ask  func(bytes int) bool
+	room int
 	// Indexes and Path are working space for decoders.
 	Indexes []uint32
 	Path    []byte
@@ -134,10 +141,12 @@ func (t *Tape) Reset(record, constants []byte) {
 // Release drops the record, and any memory that an unusually large one left behind.
 func (t *Tape) Release() {
 	const keepBytes = 1 << 20
-	if cap(t.Cells)*16+cap(t.Buffers[InScratch])+cap(t.Unmapped)+len(t.Originals)*48 > keepBytes {
+	if cap(t.Cells)*cellBytes+cap(t.Buffers[InScratch])+cap(t.Unmapped)+len(t.Originals)*48 > keepBytes {
 		*t = Tape{}
 	}
 	t.Buffers[InRecord] = nil
+	t.Ask = nil
+	t.room = 0
 }
 
 // Bytes returns a cell's bytes. They are valid until the next Reset.
@@ -158,7 +167,27 @@ func (t *Tape) GrowNotes() {
 }
 
 // Full reports whether the record has passed MaxCells. A decoder must check it in every loop that adds cells.
-func (t *Tape) Full() bool { return len(t.Cells) > MaxCells }
+func (t *Tape) Full() bool { return !t.Fits(0) }
+
+// Fits reports whether the record may have so many more cells.
+func (t *Tape) Fits(more int) bool {
+	return len(t.Cells)+more <= t.room || t.makeRoom(len(t.Cells)+more)
+}
+
+func (t *Tape) makeRoom(cells int) bool {
+	// A frame is added before it is checked, which spare allows for.
+	const unasked, spare = 8 << 10, 2 << 10
+	room := max(1<<bits.Len(uint(cells-1)), unasked)
+	if cells > MaxCells || room > unasked && t.Ask != nil && !t.Ask(room*cellBytes) {
+		return false
+	}
+	t.room = room
+	// Growing by append would leave four times as much garbage.
+	if room > unasked && cap(t.Cells) < room+spare {
+		t.Cells = append(make([]Cell, 0, room+spare), t.Cells...)
+	}
+	return true
+}
 
 // Push adds an element to the list in cell at, which may still be null.
 func (t *Tape) Push(at int, element Cell) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/support/budget"
 )
 
 // Metric describes one metric. Its Help is also its text in docs/reference.
@@ -48,6 +49,8 @@ var (
 	schemaVersion = define(gauge, "output_schema_version", "The version of its subject that a topic output writes; 0 before its first record.", "pipeline", "output")
 	schemaRefused = define(gauge, "output_schema_refused", "1 while the latest version of a topic output's subject cannot have what it asks for.", "pipeline", "output", "error")
 	buffered      = define(gauge, "buffered_bytes", "Size of the records and rows that are queued or in flight.", "pipeline")
+	memoryHeld    = define(gauge, "memory_held_bytes", "What each kind of holder has of the process's memory budget.", "holder")
+	memoryBudget  = define(gauge, "memory_budget_bytes", "The process's memory budget.")
 	buildInfo     = define(gauge, "build_info", "Always 1. The label is weir's version.", "version")
 )
 
@@ -70,6 +73,11 @@ func (e emitter) emit(m Metric, value float64, labels ...string) {
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	e := emitter(metrics)
 	e.emit(buildInfo, 1, c.server.version)
+	memory := c.server.service.Budget()
+	e.emit(memoryBudget, float64(memory.Total()))
+	for holder := range budget.Holders {
+		e.emit(memoryHeld, float64(memory.Held(holder)), holder.String())
+	}
 	for _, p := range c.server.status().Pipelines {
 		e.emit(buffered, float64(p.BufferedBytes), p.Name)
 		for _, t := range p.Topics {
