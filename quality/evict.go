@@ -2,6 +2,7 @@ package quality
 
 import (
 	"slices"
+	"sync"
 	"unsafe"
 )
 
@@ -93,8 +94,31 @@ func (p *Profiler) evictOldest(t *topic) {
 		p.outboxBytes += o.bytes
 	}
 	p.addToPast(t, w)
+	var notes []byte
+	if w.own != nil && w.own.id == "" { // or else a snapshot may still read them
+		notes = w.own.notes
+	}
 	p.release(w)
 	t.remove(at)
+	w.recycle(notes)
+}
+
+// spareWindows let a backlog of thin windows, each of which evicts another, pass without allocating.
+var spareWindows = sync.Pool{New: func() any { return new(window) }}
+
+// recycle offers an evicted window's memory, and some for notes, to the next window. It is only for a small one.
+func (w *window) recycle(notes []byte) {
+	const maxSpareNotes = 256
+	own := w.own
+	if own == nil || len(w.parts) > 1 || cap(own.ranges) > 1 {
+		return
+	}
+	if cap(notes) > maxSpareNotes {
+		notes = nil
+	}
+	*own = part{header: header{ranges: own.ranges[:0]}, notes: notes[:0]}
+	*w = window{parts: w.parts[:0], spare: own}
+	spareWindows.Put(w)
 }
 
 // close packs a part, which makes it several times smaller. A late record opens it again.

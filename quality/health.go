@@ -60,13 +60,14 @@ func (p *Profiler) health(t *topic) Health {
 		if !p.isSettled(w, now) {
 			continue
 		}
-		_, isFollowed := t.search(w.start + p.width)
+		start := w.start // since the window may be evicted while it is assessed
+		_, isFollowed := t.search(start + p.width)
 		v := p.assess(t, w, now)
 		h.Delay = v.delay
 		h.Drift = v.drift
 		// An empty window counts as drift only once its records are overdue, judged by the delay of the last window.
 		if v.delay != nil && !isFollowed && len(v.silence) > 0 {
-			if late := int64(v.delay.P99 * 1000 * (1 + 3*quantileError)); now.UnixMilli() >= w.start+2*p.width+late+p.settleMillis() {
+			if late := int64(v.delay.P99 * 1000 * (1 + 3*quantileError)); now.UnixMilli() >= start+2*p.width+late+p.settleMillis() {
 				h.Drift = slices.Concat(v.silence, slices.DeleteFunc(slices.Clone(v.drift), func(d Drift) bool { return d.Measure == volume }))
 			}
 		}
@@ -93,7 +94,7 @@ func (p *Profiler) assess(t *topic, w *window, now time.Time) assessment {
 	p.unlock()
 	v.delay = s.profile([]*view{judged}, pastView{}).Delay
 	v.drift = s.drift(judged)
-	v.silence = s.drift(&view{start: w.start + p.width, settled: true})
+	v.silence = s.drift(&view{start: v.start + p.width, settled: true})
 	p.mu.Lock()
 	if len(t.hidden) == len(s.hidden) {
 		t.assessment = v

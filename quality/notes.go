@@ -52,6 +52,7 @@ func (p *Profiler) note(own *part, s *sheet) bool {
 }
 
 func (p *Profiler) dropNotes(own *part) {
+	own.notes = nil
 	if own.shape == nil {
 		return
 	}
@@ -60,7 +61,6 @@ func (p *Profiler) dropNotes(own *part) {
 		p.chargeTopic(own.owner, -own.shape.bytes())
 	}
 	own.shape = nil
-	own.notes = nil
 }
 
 // In a note, each column begins with one of these.
@@ -73,12 +73,13 @@ const (
 )
 
 func (f *figures) appendNote(note []byte) []byte {
+	w := wire{data: note}
+	w.figures(f)
+	note = w.data
 	for i := range f.unpacked {
 		note = f.unpacked[i].appendNote(note)
 	}
-	w := wire{data: note}
-	w.figures(f)
-	return w.data
+	return note
 }
 
 func (s *summary) appendNote(note []byte) []byte {
@@ -98,30 +99,33 @@ func (s *summary) appendNote(note []byte) []byte {
 	return w.data
 }
 
-// readNote fills an empty summary, and returns the rest of the note.
-func (s *summary) readNote(note []byte) []byte {
+// addNote adds one column of a note, and returns the rest of the note.
+func (c *column) addNote(note []byte) []byte {
 	form := note[0]
 	note = note[1:]
 	switch form {
 	case noValue:
 		return note
 	case wholeSummary:
+		noted := column{c.label, emptySummary}
 		w := wire{data: note, reading: true}
-		w.summary(s)
+		w.summary(&noted.summary)
+		c.merge(&noted)
 		return w.data
 	case oneFloat:
-		s.count = 1
-		s.addFloat(math.Float64frombits(binary.LittleEndian.Uint64(note)))
+		c.count++
+		c.addFloat(math.Float64frombits(binary.LittleEndian.Uint64(note)))
 		return note[8:]
 	}
 	value, size := binary.Varint(note)
-	s.count = 1
+	c.count++
 	if form == oneText {
-		s.addText(value)
-	} else {
-		s.addInteger(value)
-		s.moments.offset = float64(value - int64(s.moments.base)) // what the float left of a large integer
+		c.addText(value)
+		return note[size:]
 	}
+	base := float64(value)
+	c.moments.merge(moments{count: 1, base: base, offset: float64(value - int64(base))}) // a large integer does not fit in a float
+	c.integers.include(value, value)
 	return note[size:]
 }
 
@@ -154,24 +158,42 @@ func (w *wire) figures(f *figures) {
 // resized keeps a list's memory where it can.
 func resized[T any](list []T, n int) []T { return slices.Grow(list[:0], n)[:n] }
 
+// hasColumns reports whether the table's first columns have these labels.
+func (t *table) hasColumns(labels []label) bool {
+	if len(t.columns) < len(labels) {
+		return false
+	}
+	for i := range labels {
+		if t.columns[i].label != labels[i] {
+			return false
+		}
+	}
+	return true
+}
+
 // spareFigures are only for reading notes. Their texts point into those, and must not be written to.
 var spareFigures = sync.Pool{New: func() any { return new(figures) }}
 
 func (d *digest) addNotes(shape *shape, notes []byte) {
 	f := spareFigures.Get().(*figures)
 	defer spareFigures.Put(f)
-	f.unpacked = resized(f.unpacked, len(shape.columns))
 	f.picked = resized(f.picked, len(shape.named))
 	for len(notes) > 0 {
-		for i := range f.unpacked {
-			c := &f.unpacked[i]
-			c.label = shape.columns[i]
-			c.summary = emptySummary
-			notes = c.readNote(notes)
-		}
 		w := wire{data: notes, reading: true}
 		w.figures(f)
 		notes = w.data
+		// The values go straight into the digest's columns if those are the same, and no group needs them too.
+		columns := d.columns
+		f.unpacked = f.unpacked[:0]
+		if len(f.group) > 0 || !d.hasColumns(shape.columns) {
+			for _, l := range shape.columns {
+				f.unpacked = append(f.unpacked, column{l, emptySummary})
+			}
+			columns = f.unpacked
+		}
+		for i := range shape.columns {
+			notes = columns[i].addNote(notes)
+		}
 		d.addFigures(shape, f)
 	}
 	for _, name := range shape.rules {

@@ -96,6 +96,7 @@ func (p *Profiler) takeChanged(t *topic, start int64, now time.Time) (o outgoing
 // outgoing takes a part as it is now, and counts it as published.
 func (p *Profiler) outgoing(part *part) outgoing {
 	o := outgoing{packed: packed{header: part.header}, owner: part.owner, failures: part.failures}
+	o.ranges = nil // which stay the part's
 	if !p.config.FailuresOnly {
 		o.packed = p.snapshot(part)
 	}

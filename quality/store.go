@@ -15,6 +15,8 @@ type window struct {
 	parts []*part
 	// own is the part that this process adds to, if it has one.
 	own *part
+	// spare is an empty part, left from when the window's memory was last used.
+	spare *part
 	// partial is set where parts may have been dropped for lack of memory.
 	partial bool
 	// busyAt is when records last grew by 1% over busyRecords. A few late records do not keep the window from settling.
@@ -45,7 +47,10 @@ type part struct {
 func (t *topic) window(start int64) *window {
 	at, found := t.search(start)
 	if !found {
-		t.insert(at, &window{start: start, partial: start <= t.past.last})
+		w := spareWindows.Get().(*window)
+		w.start = start
+		w.partial = start <= t.past.last
+		t.insert(at, w)
 	}
 	return t.windows[at]
 }
@@ -78,9 +83,7 @@ func (p *Profiler) take(sheets []*sheet, arrival int64) {
 func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 	w := t.window(s.start)
 	if w.own == nil {
-		p.serial++
-		w.own = &part{header: header{topic: t.name, start: s.start, width: p.width, policy: int64(p.policy)}, owner: t, serial: p.serial}
-		w.parts = append(w.parts, w.own)
+		p.addOwnPart(t, w)
 		if now.UnixMilli() < s.end {
 			w.own.publishedAt = now
 		}
@@ -108,6 +111,23 @@ func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 		p.unpublished[own] = struct{}{}
 	}
 	p.updateSize(own)
+}
+
+func (p *Profiler) addOwnPart(t *topic, w *window) {
+	own := w.spare
+	if own == nil {
+		own = new(part)
+	}
+	p.serial++
+	own.serial = p.serial
+	own.owner = t
+	own.topic = t.name
+	own.start = w.start
+	own.width = p.width
+	own.policy = int64(p.policy)
+	w.own = own
+	w.spare = nil
+	w.parts = append(w.parts, own)
 }
 
 // addToDigest opens a part if need be, and adds a sheet.
@@ -164,6 +184,7 @@ func (p *Profiler) absorb(h header, state []byte) {
 		return
 	}
 	w := t.window(h.start)
+	w.spare = nil // which nothing would be charged for
 	at := slices.IndexFunc(w.parts, func(known *part) bool { return known.id == h.id })
 	if at < 0 {
 		at = len(w.parts)
