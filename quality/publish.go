@@ -50,7 +50,7 @@ func (p *Profiler) Tick() {
 func (p *Profiler) PublishAll() {
 	p.publishWhere(time.Time{}, func(*part) bool { return true })
 	p.makeRoom()
-	p.sendOutbox() // which waits for any other goroutine that is sending it
+	p.sendNext(p.takeEvicted) // which waits for a part that another goroutine is publishing
 }
 
 // publishWhere publishes the changed parts that are due, oldest first. It takes one at a
@@ -71,9 +71,7 @@ func (p *Profiler) publishWhere(now time.Time, isDue func(*part) bool) {
 	p.mu.Unlock()
 	slices.SortFunc(due, func(a, b place) int { return cmp.Compare(a.start, b.start) })
 	for _, next := range due {
-		if p.config.Pace != nil {
-			p.config.Pace()
-		}
+		p.config.Pace(false)
 		p.sendNext(func() (outgoing, bool) { return p.takeChanged(next.topic, next.start, now) })
 	}
 }
@@ -105,20 +103,26 @@ func (p *Profiler) outgoing(part *part) outgoing {
 	return o
 }
 
+// sendOutbox publishes as many parts as wait now. Whoever evicts more sends those, so that no tally is kept here for long.
 func (p *Profiler) sendOutbox() {
-	for more := true; more; {
-		more = p.sendNext(p.takeEvicted)
+	p.mu.Lock()
+	waiting := len(p.outbox)
+	p.mu.Unlock()
+	for ; waiting > 0 && p.sendNext(p.takeEvicted); waiting-- {
+		p.config.Pace(true)
 	}
 }
 
 func (p *Profiler) takeEvicted() (o outgoing, ok bool) {
 	if len(p.outbox) == 0 {
-		p.outbox = nil
 		return o, false
 	}
 	o = p.outbox[0]
 	p.outbox[0] = outgoing{}
 	p.outbox = p.outbox[1:]
+	if len(p.outbox) == 0 {
+		p.outbox = nil
+	}
 	p.outboxBytes -= o.bytes
 	return o, true
 }

@@ -42,8 +42,9 @@ type Config struct {
 	OmitState bool
 	// FailuresOnly publishes only the parts that have new Failures, without an ID, and of their Profile only the topic and the times.
 	FailuresOnly bool
-	// Pace, if set, is called before each part that Tick or PublishAll publishes. It may wait, and delays no Tally.
-	Pace func()
+	// Pace, if set, is called between the parts that are published, and may wait for a destination to catch up.
+	// For an evicted part it must be brief, since a Tally may be waiting.
+	Pace func(evicted bool)
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
 }
@@ -113,6 +114,9 @@ func (t *topic) reading(partition int32) *reading {
 func NewProfiler(config Config) *Profiler {
 	config.Window = max(cmp.Or(config.Window, time.Minute), time.Millisecond)
 	config.Memory = cmp.Or(config.Memory, 32<<20)
+	if config.Pace == nil {
+		config.Pace = func(bool) {}
+	}
 	if config.Now == nil {
 		config.Now = time.Now
 	}

@@ -46,7 +46,7 @@ func newProfiles(p *config.Pipeline, pool *quality.Pool, hub *results.Hub, log *
 	settings := quality.Config{
 		Window: q.Window, EventTime: q.EventTime, MaxAge: q.MaxAge, Memory: int64(q.MaxMemory), Hiding: spellHiding(p),
 		Distinct: q.Profile.Distinct, Top: q.Profile.Top, Quantiles: q.Profile.Quantiles, GroupBy: q.Profile.GroupBy,
-		Pool: pool, Publish: m.publish, FailuresOnly: !isTaken, OmitState: !isShared, Pace: func() { hub.Pace(m.pacing) },
+		Pool: pool, Publish: m.publish, FailuresOnly: !isTaken, OmitState: !isShared, Pace: m.pace,
 	}
 	for _, rule := range q.Rules {
 		settings.Rules = append(settings.Rules, rule.Name)
@@ -59,6 +59,16 @@ func newProfiles(p *config.Pipeline, pool *quality.Pool, hub *results.Hub, log *
 		hub.Listen(results.Profile, m.absorb)
 	}
 	return m
+}
+
+func (m *profiles) pace(evicted bool) {
+	switch {
+	case !m.isTaken:
+	case evicted:
+		m.hub.Yield()
+	default:
+		m.hub.Pace(m.pacing)
+	}
 }
 
 func (m *profiles) absorb(r results.Result) {

@@ -2,6 +2,7 @@ package results
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/support/backoff"
@@ -12,7 +13,7 @@ const (
 	// maxBatchBytes is the most that is written at once. A larger result goes alone.
 	maxBatchBytes = 2 << 20
 	// Pace looks at the queues every paceEvery, and does not wait for a write that has taken longer than paceLimit.
-	paceEvery, paceLimit = 2 * time.Millisecond, 2 * time.Second
+	paceEvery, paceLimit = time.Millisecond, 2 * time.Second
 )
 
 // batchBytes leaves each destination room for the batch that it is writing and the next, within half of the share.
@@ -56,6 +57,13 @@ func (h *Hub) Pace(ctx context.Context) {
 				return
 			}
 		}
+	}
+}
+
+// Yield is Pace for a caller that must not be held up: it waits for a millisecond at most.
+func (h *Hub) Yield() {
+	if slices.ContainsFunc(h.queues, (*queue).isBehind) {
+		time.Sleep(paceEvery)
 	}
 }
 
