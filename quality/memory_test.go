@@ -153,18 +153,18 @@ func TestATotalSaysWhatEvictionCostIt(t *testing.T) {
 		p.read(backlog(records)...)
 		return p
 	}
-	since := func(p *pod, minutes time.Duration) quality.Profile {
-		profiles, _ := p.Profiles(quality.Query{Total: true, From: epoch.Add(-minutes * time.Minute)})
+	since := func(p *pod, back time.Duration) quality.Profile {
+		profiles, _ := p.Profiles(quality.Query{Total: true, From: epoch.Add(-back)})
 		return profiles[0]
 	}
 	p := evicting()
 	if got := p.total(); got.Records != records || got.Partial || !got.Start.Equal(epoch.Add(-records*time.Minute)) {
 		t.Errorf("all of it: %d records from %s, partial: %t", got.Records, got.Start, got.Partial)
 	}
-	if got := since(p, 10); got.Records != 10 || got.Partial {
+	if got := since(p, 10*time.Minute); got.Records != 10 || got.Partial {
 		t.Errorf("kept windows: %d records, partial: %t", got.Records, got.Partial)
 	}
-	if !since(p, 900).Partial {
+	if !since(p, 900*time.Minute).Partial {
 		t.Error("a range that begins among the evicted windows is not partial")
 	}
 	p.read(backlog(records)...)

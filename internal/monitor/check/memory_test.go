@@ -84,7 +84,7 @@ func TestAQuerysCacheGivesWayToAnother(t *testing.T) {
 	var all []*query
 	for range 3 {
 		q := sharingRun(t, shared, Config{Query: "select count(text) as n from source", QueryTimeout: time.Minute}, nil).judge.(*query)
-		defer q.run.release()
+		t.Cleanup(q.run.release)
 		_, err := q.columnOf(t.Context(), "text")
 		must(t, err)
 		for i := range rows {
