@@ -253,8 +253,8 @@ func TestAChangedBareAvroSchemaHoldsAReaderThatHasNoCommitToGoBy(t *testing.T) {
 			command := []string{"run", "--until-caught-up"}
 			switch reader {
 			case "backfill":
-				hour := func(n time.Duration) string { return time.Now().Add(n * time.Hour).Format(time.RFC3339) }
-				command = []string{"backfill", "--from", hour(-1), "--to", hour(1)}
+				in := func(wait time.Duration) string { return time.Now().Add(wait).Format(time.RFC3339) }
+				command = []string{"backfill", "--from", in(-time.Hour), "--to", in(time.Hour)}
 			case "lost":
 				deleteOffsets(t, r)
 				r.Start("offsets", "set", "-c", unaided, "--from-table").ExpectExit(0)
