@@ -1,10 +1,7 @@
 package avro
 
 import (
-	"bytes"
-	"cmp"
-	"slices"
-
+	"github.com/weir/weir/descriptor/internal/entries"
 	"github.com/weir/weir/internal/record/tape"
 )
 
@@ -39,7 +36,7 @@ func (s *step) readBlocks(t *tape.Tape, at int, src []byte, pos, depth int) (end
 		}
 	}
 	if s.op == readMap {
-		keepLastKeys(t, at)
+		entries.KeepLast(t, at)
 	}
 	return pos, nil
 }
@@ -53,19 +50,4 @@ func readCount(src []byte, pos int) (count uint64, end int, err error) {
 	}
 	_, pos, err = readVarint(src, pos)
 	return -uint64(signed), pos, err
-}
-
-// keepLastKeys also sorts the entries by key, so that equal maps give equal rows.
-func keepLastKeys(t *tape.Tape, at int) {
-	if t.Cells[at].Len() < 2 {
-		return
-	}
-	entries := t.Indexes[:0]
-	for entry := t.Cells[at].First(); entry != 0; entry = t.Cells[entry].Next() {
-		entries = append(entries, uint32(entry))
-	}
-	t.Indexes = entries
-	key := func(entry uint32) []byte { return t.Bytes(t.Cells[t.Cells[entry].Frame()]) }
-	slices.SortFunc(entries, func(a, b uint32) int { return cmp.Or(bytes.Compare(key(a), key(b)), cmp.Compare(b, a)) })
-	t.Relink(at, slices.CompactFunc(entries, func(a, b uint32) bool { return bytes.Equal(key(a), key(b)) }))
 }

@@ -1,10 +1,9 @@
 package json
 
 import (
-	"bytes"
 	"cmp"
-	"slices"
 
+	"github.com/weir/weir/descriptor/internal/entries"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
@@ -27,7 +26,7 @@ func (s *scanner) dictionary(n *node) (tape.Cell, error) {
 		}
 		s.tape.Push(list, s.record(at.key, value))
 	}
-	s.keepLastKeys(list)
+	s.flawed = entries.KeepLast(s.tape, list) || s.flawed
 	return s.tape.Cells[list], err
 }
 
@@ -44,8 +43,8 @@ func (s *scanner) pairs(n *node) (tape.Cell, error) {
 		s.tape.Push(list, entry)
 		at.index++
 	}
-	if n.hasScalarKeys() {
-		s.keepLastKeys(list)
+	if n.hasScalarKeys() && entries.KeepLast(s.tape, list) {
+		s.flawed = true
 	}
 	return s.tape.Cells[list], err
 }
@@ -71,34 +70,4 @@ func (s *scanner) pair(n *node, entry *place) (tape.Cell, error) {
 	}
 	t.Path = t.Path[:outer]
 	return s.record(cells[:]...), err
-}
-
-// keepLastKeys also sorts the entries by key, so that equal maps give equal rows.
-func (s *scanner) keepLastKeys(list int) {
-	t := s.tape
-	if t.Cells[list].Len() < 2 {
-		return
-	}
-	base := len(t.Indexes)
-	for entry := t.Cells[list].First(); entry != 0; entry = t.Cells[entry].Next() {
-		t.Indexes = append(t.Indexes, uint32(entry))
-	}
-	entries := t.Indexes[base:]
-	t.Indexes = t.Indexes[:base]
-	compareKeys := func(a, b uint32) int {
-		x := t.Cells[t.Cells[a].Frame()]
-		y := t.Cells[t.Cells[b].Frame()]
-		switch {
-		case x.Kind != y.Kind:
-			return cmp.Compare(x.Kind, y.Kind)
-		case x.Kind == model.String || x.Kind == model.Bytes || x.Kind == model.Decimal || x.Kind == model.Number:
-			return bytes.Compare(t.Bytes(x), t.Bytes(y))
-		default:
-			return cmp.Compare(x.Int(), y.Int())
-		}
-	}
-	slices.SortFunc(entries, func(a, b uint32) int { return cmp.Or(compareKeys(a, b), cmp.Compare(b, a)) })
-	kept := slices.CompactFunc(entries, func(a, b uint32) bool { return compareKeys(a, b) == 0 })
-	s.flawed = s.flawed || len(kept) < len(entries)
-	t.Relink(list, kept)
 }

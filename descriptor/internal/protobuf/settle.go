@@ -1,11 +1,9 @@
 package protobuf
 
 import (
-	"bytes"
-	"cmp"
-	"slices"
 	"unicode/utf8"
 
+	"github.com/weir/weir/descriptor/internal/entries"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
@@ -66,7 +64,7 @@ func (f *field) settleMap(t *tape.Tape, at int) error {
 	if f.message == nil || !f.message.record.MapEntry {
 		return nil
 	}
-	keepLastKeys(t, at)
+	entries.KeepLast(t, at)
 	if value := f.message.fields[1].message; value != nil {
 		for entry := t.Cells[at].First(); entry != 0; entry = t.Cells[entry].Next() {
 			if cell := t.Cells[entry].Frame() + 1; t.Cells[cell].Kind == model.Null {
@@ -79,30 +77,4 @@ func (f *field) settleMap(t *tape.Tape, at int) error {
 		}
 	}
 	return nil
-}
-
-// keepLastKeys also sorts the entries by key, so that equal maps give equal rows.
-func keepLastKeys(t *tape.Tape, at int) {
-	if t.Cells[at].Len() < 2 {
-		return
-	}
-	entries := t.Indexes[:0]
-	for entry := t.Cells[at].First(); entry != 0; entry = t.Cells[entry].Next() {
-		entries = append(entries, uint32(entry))
-	}
-	t.Indexes = entries
-	compareKeys := func(a, b uint32) int {
-		x := t.Cells[t.Cells[a].Frame()]
-		y := t.Cells[t.Cells[b].Frame()]
-		switch x.Kind {
-		case model.String:
-			return bytes.Compare(t.Bytes(x), t.Bytes(y))
-		case model.Int:
-			return cmp.Compare(x.Int(), y.Int())
-		default:
-			return cmp.Compare(x.Word, y.Word)
-		}
-	}
-	slices.SortFunc(entries, func(a, b uint32) int { return cmp.Or(compareKeys(a, b), cmp.Compare(b, a)) })
-	t.Relink(at, slices.CompactFunc(entries, func(a, b uint32) bool { return compareKeys(a, b) == 0 }))
 }

@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"github.com/weir/weir/descriptor/internal/entries"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 )
@@ -21,7 +22,7 @@ func jsonBy(render func(dst []byte, t *tape.Tape, frame int) []byte) func(*tape.
 }
 
 func appendStruct(dst []byte, t *tape.Tape, frame int) []byte {
-	keepLastKeys(t, frame)
+	entries.KeepLast(t, frame)
 	dst = append(dst, '{')
 	for at := t.Cells[frame].First(); at != 0; at = t.Cells[at].Next() {
 		entry := t.Cells[at].Frame()

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/weir/weir/descriptor/internal/entries"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 )
@@ -32,7 +33,7 @@ func (m *message) collectUnmapped(t *tape.Tape, frame int) {
 			continue
 		}
 		if f.message.record.MapEntry {
-			keepLastKeys(t, at)
+			entries.KeepLast(t, at)
 		}
 		for index, element := int64(0), t.Cells[at].First(); element != 0; index, element = index+1, t.Cells[element].Next() {
 			t.Path = append(strconv.AppendInt(append(t.Path[:base+len(f.name)], '['), index, 10), ']')
