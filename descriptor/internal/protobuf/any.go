@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/protofield"
 )
 
 const anyName = "google.protobuf.Any"
@@ -50,10 +51,10 @@ func (c *compiler) addMessages(messages protoreflect.MessageDescriptors) {
 func (w *mover) repack(dst []byte, f *fieldMove, frame int) []byte {
 	typeURL := w.t.Bytes(w.t.Cells[frame])
 	body := w.t.Bytes(w.t.Cells[frame+f.cell])
-	opened := append(binary.AppendUvarint(dst, f.tag), 0)
+	opened, start := protofield.OpenLength(binary.AppendUvarint(dst, f.tag))
 	grown, ok := f.repacks.AppendPacked(opened, typeURL, body)
 	if !ok {
 		return dst
 	}
-	return setLength(grown, len(opened))
+	return protofield.CloseLength(grown, start)
 }

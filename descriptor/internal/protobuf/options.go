@@ -1,7 +1,6 @@
 package protobuf
 
 import (
-	"iter"
 	"strconv"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/weir/weir/descriptor/internal/tagging"
+	"github.com/weir/weir/internal/record/protofield"
 )
 
 // Field numbers of Confluent's option, and within it.
@@ -26,7 +26,7 @@ const redactTag = "debug_redact"
 
 // tagsOf returns the tags in the Confluent option of a field, a message or an enum.
 func tagsOf(descriptor protoreflect.Descriptor) (tags []string) {
-	for tag := range metaValues(descriptor, metaTags) {
+	for _, tag := range metaValues(descriptor, metaTags) {
 		tags = append(tags, string(tag))
 	}
 	if options, ok := descriptor.Options().(*descriptorpb.FieldOptions); ok && (options.GetDebugRedact() || hasRedactingValue(options.ProtoReflect())) {
@@ -69,8 +69,8 @@ func docOf(descriptor protoreflect.Descriptor) string {
 			return strings.ToValidUTF8(strings.Join(words, " "), "")
 		}
 	}
-	for doc := range metaValues(descriptor, metaDoc) {
-		return strings.ToValidUTF8(string(doc), "")
+	if docs := metaValues(descriptor, metaDoc); len(docs) > 0 {
+		return strings.ToValidUTF8(string(docs[0]), "")
 	}
 	return ""
 }
@@ -78,9 +78,9 @@ func docOf(descriptor protoreflect.Descriptor) string {
 // declaredDigits returns the precision and scale that Kafka Connect's converter puts on a decimal field.
 func declaredDigits(fd protoreflect.FieldDescriptor) (precision, scale int) {
 	params := map[string]int{}
-	for entry := range metaValues(fd, metaParams) {
-		for key := range bytesFields(entry, 1) {
-			for value := range bytesFields(entry, 2) {
+	for _, entry := range metaValues(fd, metaParams) {
+		for _, key := range bytesFields(entry, 1) {
+			for _, value := range bytesFields(entry, 2) {
 				params[string(key)], _ = strconv.Atoi(string(value))
 			}
 		}
@@ -92,33 +92,20 @@ func declaredDigits(fd protoreflect.FieldDescriptor) (precision, scale int) {
 }
 
 // metaValues reads the option from its wire form, which is the same whether or not its extension was linked.
-func metaValues(descriptor protoreflect.Descriptor, number protowire.Number) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		options, _ := proto.Marshal(descriptor.Options())
-		for meta := range bytesFields(options, confluentMeta) {
-			for value := range bytesFields(meta, number) {
-				if !yield(value) {
-					return
-				}
-			}
-		}
+func metaValues(descriptor protoreflect.Descriptor, number protowire.Number) (values [][]byte) {
+	options, _ := proto.Marshal(descriptor.Options())
+	for _, meta := range bytesFields(options, confluentMeta) {
+		values = append(values, bytesFields(meta, number)...)
 	}
+	return values
 }
 
-func bytesFields(message []byte, wanted protowire.Number) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for rest := message; len(rest) > 0; {
-			number, wireType, size := protowire.ConsumeField(rest)
-			if size < 0 {
-				return
-			}
-			if number == wanted && wireType == protowire.BytesType {
-				_, _, tagSize := protowire.ConsumeTag(rest)
-				if value, _ := protowire.ConsumeBytes(rest[tagSize:]); !yield(value) {
-					return
-				}
-			}
-			rest = rest[size:]
+func bytesFields(message []byte, wanted protowire.Number) (values [][]byte) {
+	for f, ok := protofield.Next(message); ok; f, ok = protofield.Next(message) {
+		message = message[len(f.All):]
+		if f.Number == wanted && f.Type == protowire.BytesType {
+			values = append(values, f.Body)
 		}
 	}
+	return values
 }

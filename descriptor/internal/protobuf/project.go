@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/hide"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/protofield"
 	"github.com/weir/weir/internal/record/tape"
 )
 
@@ -109,21 +110,9 @@ func (w *mover) list(dst []byte, f *fieldMove, list tape.Cell) (_ []byte, err er
 		}
 	}
 	if f.packed {
-		dst = setLength(dst, start)
+		dst = protofield.CloseLength(dst, start)
 	}
 	return dst, nil
-}
-
-// setLength fills in the byte that was left before start, and makes more room if the length needs it.
-func setLength(dst []byte, start int) []byte {
-	length := len(dst) - start
-	if more := protowire.SizeVarint(uint64(length)) - 1; more > 0 {
-		var room [binary.MaxVarintLen64]byte
-		dst = append(dst, room[:more]...)
-		copy(dst[start+more:], dst[start:start+length])
-	}
-	binary.PutUvarint(dst[start-1:], uint64(length))
-	return dst
 }
 
 func (w *mover) value(dst []byte, f *fieldMove, at int) ([]byte, error) {
@@ -194,7 +183,7 @@ func (w *mover) nested(dst []byte, f *fieldMove, at int) (_ []byte, err error) {
 	if f.kind == pr.GroupKind {
 		return binary.AppendUvarint(dst, f.tag&^7|uint64(protowire.EndGroupType)), err
 	}
-	return setLength(dst, start), err
+	return protofield.CloseLength(dst, start), err
 }
 
 func (e *enumMove) number(t *tape.Tape, cell tape.Cell) (int32, bool) {

@@ -1,6 +1,8 @@
 package row
 
 import (
+	"encoding/binary"
+
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
@@ -37,6 +39,6 @@ func (p *Plan) AppendChange(dst []byte, deletes bool, sequence []byte) []byte {
 	if deletes {
 		kind = "DELETE"
 	}
-	dst = append(append(appendVarint(dst, uint64(p.changeType)), byte(len(kind))), kind...)
-	return appendBytes(appendVarint(dst, uint64(p.sequence)), sequence)
+	dst = append(append(binary.AppendUvarint(dst, uint64(p.changeType)), byte(len(kind))), kind...)
+	return appendBytes(binary.AppendUvarint(dst, uint64(p.sequence)), sequence)
 }

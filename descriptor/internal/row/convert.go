@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/protofield"
 	"github.com/weir/weir/internal/record/tape"
 )
 
@@ -21,7 +22,7 @@ var errMisfit = errors.New("the value does not fit its column")
 
 // appendValue appends one value with its tag, converting it when that is exact.
 func (w *Writer) appendValue(dst []byte, s *step, cell tape.Cell) ([]byte, error) {
-	dst = appendVarint(dst, uint64(s.tag))
+	dst = binary.AppendUvarint(dst, uint64(s.tag))
 	var word int64
 	var ok bool
 	switch s.column.Type {
@@ -45,11 +46,11 @@ func (w *Writer) appendValue(dst []byte, s *step, cell tape.Cell) ([]byte, error
 		word, ok = w.toClock(cell)
 		word = packTime(word)
 	default:
-		dst, body := openLength(dst)
+		dst, body := protofield.OpenLength(dst)
 		dst, ok = w.appendBody(dst, s, cell)
-		return closeLength(dst, body), misfitUnless(ok)
+		return protofield.CloseLength(dst, body), misfitUnless(ok)
 	}
-	return appendVarint(dst, uint64(word)), misfitUnless(ok)
+	return binary.AppendUvarint(dst, uint64(word)), misfitUnless(ok)
 }
 
 func misfitUnless(ok bool) error {

@@ -3,14 +3,12 @@ package row
 import (
 	"encoding/binary"
 	"errors"
-	"slices"
 	"strconv"
-
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/protofield"
 	"github.com/weir/weir/internal/record/tape"
 )
 
@@ -121,9 +119,9 @@ func (w *Writer) appendMetadata(dst []byte, frame int) ([]byte, error) {
 	if w.plan.namespace == 0 {
 		return w.appendFields(dst, w.plan.metadata, frame)
 	}
-	dst, body := openLength(appendVarint(dst, uint64(w.plan.namespace)))
+	dst, body := protofield.OpenLength(binary.AppendUvarint(dst, uint64(w.plan.namespace)))
 	dst, err := w.appendFields(dst, w.plan.metadata, frame)
-	return closeLength(dst, body), err
+	return protofield.CloseLength(dst, body), err
 }
 
 func (w *Writer) appendFields(dst []byte, steps []step, frame int) ([]byte, error) {
@@ -141,13 +139,13 @@ func (w *Writer) appendFields(dst []byte, steps []step, frame int) ([]byte, erro
 		if cell.Kind == s.kind {
 			switch s.move {
 			case copyByte, copyVarint:
-				dst = appendVarint(appendVarint(dst, uint64(s.tag)), cell.Word)
+				dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(s.tag)), cell.Word)
 				continue
 			case copyFixed64:
-				dst = binary.LittleEndian.AppendUint64(appendVarint(dst, uint64(s.tag)), cell.Word)
+				dst = binary.LittleEndian.AppendUint64(binary.AppendUvarint(dst, uint64(s.tag)), cell.Word)
 				continue
 			case copyBytes:
-				dst = appendBytes(appendVarint(dst, uint64(s.tag)), t.Bytes(cell))
+				dst = appendBytes(binary.AppendUvarint(dst, uint64(s.tag)), t.Bytes(cell))
 				continue
 			}
 		}
@@ -167,9 +165,9 @@ func (w *Writer) appendFields(dst []byte, steps []step, frame int) ([]byte, erro
 }
 
 func (w *Writer) appendRecord(dst []byte, s *step, cell tape.Cell) ([]byte, error) {
-	dst, body := openLength(appendVarint(dst, uint64(s.tag)))
+	dst, body := protofield.OpenLength(binary.AppendUvarint(dst, uint64(s.tag)))
 	dst, err := w.appendFields(dst, s.steps, cell.Frame())
-	return closeLength(dst, body), err
+	return protofield.CloseLength(dst, body), err
 }
 
 func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error) {
@@ -234,7 +232,7 @@ func (w *Writer) appendList(dst []byte, s *step, list tape.Cell) ([]byte, error)
 		case element.Kind == model.Record && s.direct == model.Record:
 			dst, err = w.appendRecord(dst, s, element)
 		case element.Kind == model.String && s.direct == model.String:
-			dst = appendBytes(appendVarint(dst, uint64(s.tag)), w.tape.Bytes(element))
+			dst = appendBytes(binary.AppendUvarint(dst, uint64(s.tag)), w.tape.Bytes(element))
 		case element.Kind == model.Null && s.column.Type != layout.JSON:
 			leftOut = errNullElement
 		default:
@@ -305,7 +303,7 @@ func (w *Writer) appendRescued(dst []byte) ([]byte, error) {
 	case w.plan.rescued == 0:
 		return dst, w.explainUnmapped("add the missing column or a JSON column " + layout.RescuedColumn + ", or set evolve: true")
 	}
-	dst = appendVarint(appendVarint(dst, uint64(w.plan.rescued)), uint64(len(w.rescued)+2))
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(w.plan.rescued)), uint64(len(w.rescued)+2))
 	return append(append(append(dst, '{'), w.rescued...), '}'), nil
 }
 
@@ -322,30 +320,6 @@ func (w *Writer) explainUnmapped(remedy string) error {
 	return located
 }
 
-func appendVarint(dst []byte, value uint64) []byte {
-	for value >= 0x80 {
-		dst = append(dst, byte(value)|0x80)
-		value >>= 7
-	}
-	return append(dst, byte(value))
-}
-
 func appendBytes(dst, value []byte) []byte {
-	return append(appendVarint(dst, uint64(len(value))), value...)
-}
-
-// openLength leaves one byte for the length of what follows, which is usually enough.
-func openLength(dst []byte) (_ []byte, body int) { return append(dst, 0), len(dst) + 1 }
-
-func closeLength(dst []byte, body int) []byte {
-	length := len(dst) - body
-	if length < 0x80 {
-		dst[body-1] = byte(length)
-		return dst
-	}
-	extra := protowire.SizeVarint(uint64(length)) - 1
-	dst = slices.Grow(dst, extra)[:len(dst)+extra]
-	copy(dst[body+extra:], dst[body:])
-	binary.PutUvarint(dst[body-1:], uint64(length))
-	return dst
+	return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
 }

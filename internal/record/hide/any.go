@@ -2,7 +2,6 @@ package hide
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/protofield"
 	"github.com/weir/weir/internal/record/tape"
 )
 
@@ -103,41 +103,17 @@ func (c *copier) repack(n *Node, typeURL tape.Cell, at int) {
 	t.Cells[at] = t.Keep(model.Bytes, grown)
 }
 
-// wireField is one field of an encoded message.
-type wireField struct {
-	number   protowire.Number
-	wireType protowire.Type
-	// all has the tag and the value. body has what a value with a length, or a group, holds.
-	all, body []byte
-}
-
-func nextField(message []byte) (f wireField, ok bool) {
-	number, wireType, size := protowire.ConsumeField(message)
-	if size < 0 {
-		return f, false
-	}
-	f = wireField{number: number, wireType: wireType, all: message[:size]}
-	_, _, tagSize := protowire.ConsumeTag(message)
-	switch wireType {
-	case protowire.BytesType:
-		f.body, _ = protowire.ConsumeBytes(message[tagSize:])
-	case protowire.StartGroupType:
-		f.body, _ = protowire.ConsumeGroup(number, message[tagSize:])
-	}
-	return f, true
-}
-
 func appendMessage(dst, body []byte, message *model.Type, n *Node, depth int) (_ []byte, ok bool) {
 	if depth > tape.MaxDepth {
 		return dst, false
 	}
 	for rest := body; len(rest) > 0; {
-		f, ok := nextField(rest)
+		f, ok := protofield.Next(rest)
 		if !ok {
 			return dst, false
 		}
-		rest = rest[len(f.all):]
-		cell := slices.IndexFunc(message.Fields, func(declared *model.Field) bool { return declared.Number == int32(f.number) })
+		rest = rest[len(f.All):]
+		cell := slices.IndexFunc(message.Fields, func(declared *model.Field) bool { return declared.Number == int32(f.Number) })
 		if cell < 0 {
 			continue
 		}
@@ -149,7 +125,7 @@ func appendMessage(dst, body []byte, message *model.Type, n *Node, depth int) (_
 		case typ.Kind == model.Record && (treatment == Shown || treatment == Partial):
 			dst, ok = appendNested(dst, f, typ, inner, depth+1)
 		case treatment == Shown:
-			dst = append(dst, f.all...)
+			dst = append(dst, f.All...)
 		}
 		if !ok {
 			return dst, false
@@ -158,41 +134,33 @@ func appendMessage(dst, body []byte, message *model.Type, n *Node, depth int) (_
 	return dst, true
 }
 
-func appendNested(dst []byte, f wireField, message *model.Type, n *Node, depth int) (_ []byte, ok bool) {
+func appendNested(dst []byte, f protofield.Field, message *model.Type, n *Node, depth int) (_ []byte, ok bool) {
 	if n != nil && n.fields == nil { // a message without fields
 		n = nil
 	}
-	if f.wireType == protowire.StartGroupType {
-		dst = protowire.AppendTag(dst, f.number, protowire.StartGroupType)
-		dst, ok = appendMessage(dst, f.body, message, n, depth)
-		return protowire.AppendTag(dst, f.number, protowire.EndGroupType), ok
+	if f.Type == protowire.StartGroupType {
+		dst = protowire.AppendTag(dst, f.Number, protowire.StartGroupType)
+		dst, ok = appendMessage(dst, f.Body, message, n, depth)
+		return protowire.AppendTag(dst, f.Number, protowire.EndGroupType), ok
 	}
-	dst = protowire.AppendTag(dst, f.number, protowire.BytesType)
-	start := len(dst)
-	dst, ok = appendMessage(dst, f.body, message, n, depth)
-	return insertLength(dst, start), ok
+	dst, start := protofield.OpenLength(protowire.AppendTag(dst, f.Number, protowire.BytesType))
+	dst, ok = appendMessage(dst, f.Body, message, n, depth)
+	return protofield.CloseLength(dst, start), ok
 }
 
 // appendInnerAny appends the bytes of an Any that is itself packed, or nothing if they cannot be looked into.
-func appendInnerAny(dst []byte, value wireField, n *Node, holder []byte) []byte {
+func appendInnerAny(dst []byte, value protofield.Field, n *Node, holder []byte) []byte {
 	var typeURL []byte
-	for f, ok := nextField(holder); ok; f, ok = nextField(holder) {
-		holder = holder[len(f.all):]
-		if f.number == typeURLNumber {
-			typeURL = f.body
+	for f, ok := protofield.Next(holder); ok; f, ok = protofield.Next(holder) {
+		holder = holder[len(f.All):]
+		if f.Number == typeURLNumber {
+			typeURL = f.Body
 		}
 	}
-	opened := protowire.AppendTag(dst, value.number, protowire.BytesType)
-	grown, ok := n.AppendPacked(opened, typeURL, value.body)
+	opened, start := protofield.OpenLength(protowire.AppendTag(dst, value.Number, protowire.BytesType))
+	grown, ok := n.AppendPacked(opened, typeURL, value.Body)
 	if !ok {
 		return dst
 	}
-	return insertLength(grown, len(opened))
-}
-
-// insertLength puts the length of what follows start before it.
-func insertLength(dst []byte, start int) []byte {
-	var room [binary.MaxVarintLen64]byte
-	size := binary.PutUvarint(room[:], uint64(len(dst)-start))
-	return slices.Insert(dst, start, room[:size]...)
+	return protofield.CloseLength(grown, start)
 }
