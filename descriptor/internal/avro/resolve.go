@@ -63,10 +63,7 @@ func (d *Decoder) Project(reader *Decoder, view *hide.View) (*Projection, []flow
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &Projection{source: d, root: root, unprefixed: reader.top.op == readRest}
-	if view.Root() != nil {
-		p.key = view.Key()
-	}
+	p := &Projection{source: d, root: root, key: view.Key(), unprefixed: reader.top.op == readRest}
 	d.projected.Store(true)
 	return p, flow.Under(source, target, edges), nil
 }

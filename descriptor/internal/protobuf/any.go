@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/protofield"
+	"github.com/weir/weir/internal/schema/protosource"
 )
 
 const anyName = "google.protobuf.Any"
@@ -20,24 +21,15 @@ func (c *compiler) describeAny(file protoreflect.FileDescriptor) {
 	}
 	// They get a compiler of their own, since the decoder never reads them.
 	others := compiler{messages: map[protoreflect.FullName]*message{}, enums: map[protoreflect.FullName]*enum{}}
-	others.addFile(file, map[string]bool{})
+	for _, source := range protosource.WithImports(file) {
+		others.addMessages(source.Messages())
+	}
 	packed := map[string]*model.Type{}
 	for name, m := range others.messages {
 		packed[string(name)] = m.record
 	}
 	used.record.Packed = packed
 	others.message(used.descriptor).record.Packed = packed
-}
-
-func (c *compiler) addFile(file protoreflect.FileDescriptor, added map[string]bool) {
-	if added[file.Path()] {
-		return
-	}
-	added[file.Path()] = true
-	c.addMessages(file.Messages())
-	for i := range file.Imports().Len() {
-		c.addFile(file.Imports().Get(i).FileDescriptor, added)
-	}
 }
 
 func (c *compiler) addMessages(messages protoreflect.MessageDescriptors) {

@@ -12,46 +12,7 @@ import (
 
 // toJavaJSON spells a Struct as Java's JsonFormat does. In a STRING column the spelling is the value.
 func toJavaJSON(t *tape.Tape, frame int) (tape.Cell, error) {
-	return t.Keep(model.JSON, appendJavaStruct(t.Scratch(), t, frame)), nil
-}
-
-func appendJavaStruct(dst []byte, t *tape.Tape, frame int) []byte {
-	dst = append(dst, '{')
-	for at := t.Cells[frame].First(); at != 0; at = t.Cells[at].Next() {
-		entry := t.Cells[at].Frame()
-		dst = append(appendJavaString(dst, t.Bytes(t.Cells[entry])), ':')
-		dst = appendJavaValue(dst, t, t.Cells[entry+1])
-		if t.Cells[at].Next() != 0 {
-			dst = append(dst, ',')
-		}
-	}
-	return append(dst, '}')
-}
-
-func appendJavaValue(dst []byte, t *tape.Tape, value tape.Cell) []byte {
-	for member := numberValue; member <= listValue && value.Kind != model.Null; member++ {
-		switch cell := t.Cells[value.Frame()+member]; {
-		case cell.Kind == model.Null:
-		case member == structValue:
-			return appendJavaStruct(dst, t, cell.Frame())
-		case member == listValue:
-			dst = append(dst, '[')
-			for at := t.Cells[cell.Frame()].First(); at != 0; at = t.Cells[at].Next() {
-				dst = appendJavaValue(dst, t, t.Cells[at])
-				if t.Cells[at].Next() != 0 {
-					dst = append(dst, ',')
-				}
-			}
-			return append(dst, ']')
-		case cell.Kind == model.String:
-			return appendJavaString(dst, t.Bytes(cell))
-		case cell.Kind == model.Float && !math.IsNaN(cell.Float()) && !math.IsInf(cell.Float(), 0):
-			return appendJavaDouble(dst, cell.Float())
-		default:
-			return t.AppendJSON(dst, cell, nil, 0)
-		}
-	}
-	return append(dst, "null"...)
+	return t.Keep(model.JSON, appendStruct(t.Scratch(), t, frame, true)), nil
 }
 
 // appendJavaDouble gives 1.0, and 1.0E7 outside the range from 0.001 up to that.

@@ -30,11 +30,7 @@ func (d *Decoder) Project(target *Decoder, view *hide.View) (*Projection, []flow
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &Projection{root: root}
-	if view.Root() != nil {
-		p.key = view.Key()
-	}
-	return p, []flow.Edge{{Into: &root.flow}}, nil
+	return &Projection{root: root, key: view.Key()}, []flow.Edge{{Into: &root.flow}}, nil
 }
 
 func (c *resolver) message(source, target *message, node *hide.Node, parent string) (*messageMove, error) {
@@ -60,8 +56,11 @@ func (c *resolver) message(source, target *message, node *hide.Node, parent stri
 		from := source.fields[fromField.Index()]
 		treatment, inner := node.Field(from.cell)
 		if treatment == hide.Hidden {
-			if err := checkOmissible(to, target, path); err != nil {
-				return nil, err
+			switch {
+			case target.record.MapEntry:
+				return nil, flow.Forbidden(path, "a map's key or value cannot be left out")
+			case to.required:
+				return nil, flow.Forbidden(path, "the target requires it")
 			}
 			plan.flow.Forbidden = append(plan.flow.Forbidden, to.name)
 			continue
@@ -70,10 +69,13 @@ func (c *resolver) message(source, target *message, node *hide.Node, parent stri
 			return nil, err
 		}
 		m := fieldMove{
-			cell: from.cell, kind: to.kind, repeated: to.repeated, packed: toField.IsPacked(), path: path,
+			cell: from.cell, tag: protowire.EncodeTag(toField.Number(), to.wireType), kind: to.kind, wireType: to.wireType,
+			repeated: to.repeated, packed: toField.IsPacked(), path: path,
 			skipsZero: !to.repeated && !toField.HasPresence() && !target.record.MapEntry,
 		}
-		m.setTags(toField.Number(), to.wireType)
+		if m.packed {
+			m.tag = protowire.EncodeTag(toField.Number(), protowire.BytesType)
+		}
 		edge, err := c.value(&m, side{from, fromField}, side{to, toField}, treatment, inner)
 		if err != nil {
 			return nil, err
@@ -84,16 +86,6 @@ func (c *resolver) message(source, target *message, node *hide.Node, parent stri
 		plan.flow.Edges = append(plan.flow.Edges, edge)
 	}
 	return plan, nil
-}
-
-func checkOmissible(to *field, target *message, path string) error {
-	switch {
-	case target.record.MapEntry:
-		return flow.Forbidden(path, "a map's key or value cannot be left out")
-	case to.required:
-		return flow.Forbidden(path, "the target requires it")
-	}
-	return nil
 }
 
 // checkCardinality refuses a target that could not hold all of a field's values, or that needs one where there is none.
@@ -219,12 +211,4 @@ func resolveEnum(from side, to pr.EnumDescriptor, path string) (*enumMove, error
 		}
 	}
 	return m, nil
-}
-
-func (m *fieldMove) setTags(number protowire.Number, wireType protowire.Type) {
-	m.wireType = wireType
-	if m.packed {
-		wireType = protowire.BytesType
-	}
-	m.tag = protowire.EncodeTag(number, wireType)
 }

@@ -1,6 +1,8 @@
 package protobuf
 
 import (
+	"math"
+
 	"github.com/weir/weir/descriptor/internal/entries"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
@@ -15,22 +17,25 @@ const (
 	listValue
 )
 
-func jsonBy(render func(dst []byte, t *tape.Tape, frame int) []byte) func(*tape.Tape, *message, int) (tape.Cell, error) {
+func jsonBy(render func(dst []byte, t *tape.Tape, frame int, asJava bool) []byte) func(*tape.Tape, *message, int) (tape.Cell, error) {
 	return func(t *tape.Tape, _ *message, frame int) (tape.Cell, error) {
-		return t.Keep(model.JSON, render(t.Scratch(), t, frame)), nil
+		return t.Keep(model.JSON, render(t.Scratch(), t, frame, false)), nil
 	}
 }
 
-func appendStruct(dst []byte, t *tape.Tape, frame int) []byte {
-	entries.KeepLast(t, frame)
+// appendStruct spells a Struct as JSON. With asJava it keeps the entries as they came, and spells them as Beast did.
+func appendStruct(dst []byte, t *tape.Tape, frame int, asJava bool) []byte {
+	if !asJava {
+		entries.KeepLast(t, frame)
+	}
 	dst = append(dst, '{')
 	for at := t.Cells[frame].First(); at != 0; at = t.Cells[at].Next() {
 		entry := t.Cells[at].Frame()
-		dst = append(tape.AppendQuoted(dst, t.Bytes(t.Cells[entry])), ':')
+		dst = append(appendString(dst, t.Bytes(t.Cells[entry]), asJava), ':')
 		if value := t.Cells[entry+1]; value.Kind == model.Null {
 			dst = append(dst, "null"...)
 		} else {
-			dst = appendValue(dst, t, value.Frame())
+			dst = appendValue(dst, t, value.Frame(), asJava)
 		}
 		if t.Cells[at].Next() != 0 {
 			dst = append(dst, ',')
@@ -39,10 +44,10 @@ func appendStruct(dst []byte, t *tape.Tape, frame int) []byte {
 	return append(dst, '}')
 }
 
-func appendListValue(dst []byte, t *tape.Tape, frame int) []byte {
+func appendListValue(dst []byte, t *tape.Tape, frame int, asJava bool) []byte {
 	dst = append(dst, '[')
 	for at := t.Cells[frame].First(); at != 0; at = t.Cells[at].Next() {
-		dst = appendValue(dst, t, t.Cells[at].Frame())
+		dst = appendValue(dst, t, t.Cells[at].Frame(), asJava)
 		if t.Cells[at].Next() != 0 {
 			dst = append(dst, ',')
 		}
@@ -50,17 +55,28 @@ func appendListValue(dst []byte, t *tape.Tape, frame int) []byte {
 	return append(dst, ']')
 }
 
-func appendValue(dst []byte, t *tape.Tape, frame int) []byte {
+func appendValue(dst []byte, t *tape.Tape, frame int, asJava bool) []byte {
 	for member := numberValue; member <= listValue; member++ {
 		switch cell := t.Cells[frame+member]; {
 		case cell.Kind == model.Null:
 		case member == structValue:
-			return appendStruct(dst, t, cell.Frame())
+			return appendStruct(dst, t, cell.Frame(), asJava)
 		case member == listValue:
-			return appendListValue(dst, t, cell.Frame())
+			return appendListValue(dst, t, cell.Frame(), asJava)
+		case cell.Kind == model.String:
+			return appendString(dst, t.Bytes(cell), asJava)
+		case asJava && cell.Kind == model.Float && !math.IsNaN(cell.Float()) && !math.IsInf(cell.Float(), 0):
+			return appendJavaDouble(dst, cell.Float())
 		default:
 			return t.AppendJSON(dst, cell, nil, 0)
 		}
 	}
 	return append(dst, "null"...)
+}
+
+func appendString(dst, text []byte, asJava bool) []byte {
+	if asJava {
+		return appendJavaString(dst, text)
+	}
+	return tape.AppendQuoted(dst, text)
 }

@@ -38,8 +38,8 @@ var wellKnowns = map[protoreflect.FullName]*wellKnown{
 	"google.protobuf.BoolValue":   {"1:bool", model.Bool, unwrap},
 	"google.protobuf.StringValue": {"1:string", model.String, unwrap},
 	"google.protobuf.BytesValue":  {"1:bytes", model.Bytes, unwrap},
-	"google.protobuf.Struct":      {"1:map<string,google.protobuf.Value>", model.JSON, jsonBy(appendStruct)},
-	"google.protobuf.ListValue":   {"1:[]google.protobuf.Value", model.JSON, jsonBy(appendListValue)},
+	"google.protobuf.Struct":      {"1:map<string, google.protobuf.Value>", model.JSON, jsonBy(appendStruct)},
+	"google.protobuf.ListValue":   {"1:repeated google.protobuf.Value", model.JSON, jsonBy(appendListValue)},
 	"google.protobuf.Value":       {"1:?enum 2:?double 3:?string 4:?bool 5:google.protobuf.Struct 6:google.protobuf.ListValue", model.JSON, jsonBy(appendValue)},
 	"google.type.Date":            {"1:int32 2:int32 3:int32", model.Date, toDate},
 	"google.type.TimeOfDay":       {"1:int32 2:int32 3:int32 4:int32", model.Time, toTime},
@@ -56,28 +56,16 @@ func wellKnownOf(descriptor protoreflect.MessageDescriptor) *wellKnown {
 	var signature []string
 	for i := range descriptor.Fields().Len() {
 		fd := descriptor.Fields().Get(i)
-		signature = append(signature, strconv.Itoa(int(fd.Number()))+":"+signatureOf(fd))
+		name := typeName(fd)
+		if fd.Message() == nil && fd.HasPresence() {
+			name = "?" + fd.Kind().String()
+		}
+		signature = append(signature, strconv.Itoa(int(fd.Number()))+":"+name)
 	}
 	if strings.Join(signature, " ") != known.signature {
 		return nil
 	}
 	return known
-}
-
-func signatureOf(fd protoreflect.FieldDescriptor) string {
-	name := fd.Kind().String()
-	switch {
-	case fd.IsMap():
-		return "map<" + signatureOf(fd.MapKey()) + "," + signatureOf(fd.MapValue()) + ">"
-	case fd.Message() != nil:
-		name = string(fd.Message().FullName())
-	case fd.HasPresence():
-		name = "?" + name
-	}
-	if fd.IsList() {
-		return "[]" + name
-	}
-	return name
 }
 
 func unwrap(t *tape.Tape, _ *message, frame int) (tape.Cell, error) { return t.Cells[frame], nil }

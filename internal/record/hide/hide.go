@@ -88,7 +88,12 @@ func (v *View) Root() *Node {
 }
 
 // Key returns the key for what is Hashed.
-func (v *View) Key() *Key { return v.rules.Key }
+func (v *View) Key() *Key {
+	if v == nil {
+		return nil
+	}
+	return v.rules.Key
+}
 
 // Type describes what the view leaves of records of the type that it was compiled for.
 func (v *View) Type(source *model.Type) *model.Type {
