@@ -55,7 +55,7 @@ func Compile(schema string, references ...string) (*Decoder, error) {
 	hash := avro.NewRabin()
 	parsed.Fingerprint(hash)
 	d := &Decoder{root: value.record, top: &value, projected: new(atomic.Bool), constants: c.constants, fingerprint: hash.Sum64(), meanings: c.meanings}
-	if isRecord(c.definitions.resolve(soleValue(top, value), "")) && value.convert == nil {
+	if value.kind() == "record" && value.convert == nil {
 		d.choices = value.choices
 		d.valueIndex = value.valueIndex
 		tagging.Spread(d.root.typ, tagging.Join(value.tags, value.typ.Tags))
@@ -78,14 +78,6 @@ func Compile(schema string, references ...string) (*Decoder, error) {
 		d.unprefixed = &bare
 	}
 	return d, nil
-}
-
-// soleValue looks through a union of one type, or of one type and null.
-func soleValue(node *avro.SchemaNode, compiled step) *avro.SchemaNode {
-	if compiled.choices == 0 {
-		return node
-	}
-	return &node.Branches[compiled.valueIndex]
 }
 
 // Type describes the decoded records. A schema that is no record, and no

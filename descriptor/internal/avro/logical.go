@@ -82,26 +82,13 @@ func withMeaning(s step, node *avro.SchemaNode, field properties) step {
 	return s
 }
 
-// avroNames has Avro's names for the logical types of Connect that it shares.
-var avroNames = map[string]string{
-	"org.apache.kafka.connect.data.Date":      "date",
-	"org.apache.kafka.connect.data.Time":      "time-millis",
-	"org.apache.kafka.connect.data.Timestamp": "timestamp-millis",
-	"io.debezium.time.Date":                   "date",
-	"io.debezium.time.Time":                   "time-millis",
-	"io.debezium.time.MicroTime":              "time-micros",
-	"io.debezium.time.Timestamp":              "timestamp-millis",
-	"io.debezium.time.MicroTimestamp":         "timestamp-micros",
-	"io.debezium.time.NanoTimestamp":          "timestamp-nanos",
-}
-
 func connectMeaning(p properties) string {
 	name := p.text("connect.name")
 	parameters := p.connectParameters()
 	if name == "org.apache.kafka.connect.data.Decimal" {
 		return fmt.Sprintf("decimal(%s,%s)", cmp.Or(parameters["connect.decimal.precision"], "any"), parameters["scale"])
 	}
-	return cmp.Or(avroNames[name], name)
+	return cmp.Or(connect.AvroName(name), name)
 }
 
 func (p properties) connectParameters() map[string]string {

@@ -61,11 +61,6 @@ type step struct {
 	name  string // empty for an element
 	typ   *model.Type
 	least cost
-	declared
-}
-
-// declared is what the schema says of a value beyond its encoding.
-type declared struct {
 	// node is nil for a union, and for what the schema does not spell out: a map's entry or a box.
 	node *avro.SchemaNode
 	// meaning names the logical type, in one spelling for Avro's and Connect's.

@@ -25,7 +25,7 @@ func Decimal(precision, scale int) *Logical {
 		typ.Scale = max(0, scale)
 		typ.Precision = max(0, precision-scale) + typ.Scale
 	}
-	return &Logical{Type: typ, convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
+	return &Logical{Type: typ, Convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
 		if cell.Kind == model.Number {
 			cell.Kind = model.Decimal
 			return cell, nil
@@ -44,7 +44,7 @@ func variableScaleDecimal(record *model.Type) *Logical {
 	if len(record.Fields) != 2 || scaleAt < 0 || valueAt < 0 {
 		return nil
 	}
-	return &Logical{Type: model.Scalar(model.Decimal), convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
+	return &Logical{Type: model.Scalar(model.Decimal), Convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
 		scale := t.Cells[cell.Frame()+scaleAt]
 		value := t.Cells[cell.Frame()+valueAt]
 		if scale.Kind != model.Int || value.Kind != model.Bytes {

@@ -32,7 +32,7 @@ func Count(kind model.Kind, unit time.Duration) *Logical {
 	if unit != time.Nanosecond {
 		scaling = &Scaling{Kind: kind, Least: least, Most: most, Factor: factor}
 	}
-	return &Logical{Type: model.Scalar(kind), Scaling: scaling, convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
+	return &Logical{Type: model.Scalar(kind), Scaling: scaling, Convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
 		count := cell.Int()
 		if unit == time.Nanosecond {
 			count, _ = model.FloorDiv(count, 1000)
@@ -70,7 +70,7 @@ func appendCount(dst []byte, kind model.Kind, count, factor int64) []byte {
 
 // iso is a time of the given kind, held as ISO 8601 text. Other text, such as PostgreSQL's infinity, stays as it is.
 func iso(kind model.Kind) *Logical {
-	return &Logical{Type: model.Scalar(kind), convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
+	return &Logical{Type: model.Scalar(kind), Convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
 		// Debezium ends even dates and times of day with a Z. Text with no zone is in UTC too.
 		micros, found := timetext.Parse(bytes.TrimSuffix(t.Bytes(cell), []byte("Z")))
 		if found == model.DateTime {
