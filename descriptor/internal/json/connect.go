@@ -48,9 +48,11 @@ func compileConnect(schema *term) (n *node, err error) {
 		if schema.get("keys").get("type").str() == "string" {
 			n.key = leafOf(model.String) // an object's keys have no logical type
 		}
+	case "bytes":
+		n = bytesLeaf()
 	default:
-		n = connectLeaf(typ)
-		if n == nil {
+		n = leafOf(connectKinds[typ])
+		if n.typ.Kind == model.Null {
 			err = schema.errorf(`"type" is not one of Connect's types`)
 		}
 	}
@@ -58,18 +60,6 @@ func compileConnect(schema *term) (n *node, err error) {
 		return nil, err
 	}
 	return withLogical(n, schema.get("name").str(), schema.get("parameters").texts()), nil
-}
-
-// connectLeaf returns nil for what is not one of Connect's scalar types.
-func connectLeaf(typ string) *node {
-	switch kind := connectKinds[typ]; kind {
-	case model.Null:
-		return nil
-	case model.Bytes:
-		return bytesLeaf()
-	default:
-		return leafOf(kind)
-	}
 }
 
 func compileStruct(schema *term) (*node, error) {

@@ -26,8 +26,7 @@ func SplitEnvelope(body []byte) (schema, payload []byte, ok bool) {
 			return nil, nil, false
 		}
 	}
-	s.peek()
-	if s.pos < len(s.text) {
+	if !s.atEnd() {
 		return nil, nil, false
 	}
 	if string(schema) == "null" {

@@ -1,6 +1,7 @@
 package json
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,14 +22,7 @@ var (
 )
 
 // get returns the first value of a keyword.
-func (fs facets) get(keyword string) *term {
-	for _, f := range fs {
-		if value := f.get(keyword); value != nil {
-			return value
-		}
-	}
-	return nil
-}
+func (fs facets) get(keyword string) *term { return cmp.Or(fs.each(keyword)...) }
 
 // each returns every value of the keywords.
 func (fs facets) each(keywords ...string) []*term {

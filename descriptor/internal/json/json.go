@@ -55,7 +55,7 @@ func newDecoder(root *node, opts Options) *Decoder {
 		root = wrapper
 	}
 	for _, path := range opts.AsJSON {
-		root = root.keepingWhole(path)
+		root = root.keepingWhole(path, tape.MaxDepth)
 	}
 	return &Decoder{root: root, typ: describe(root), wraps: wraps}
 }
@@ -125,8 +125,7 @@ func (d *Decoder) record(s *scanner) error {
 	if err != nil {
 		return err
 	}
-	s.peek()
-	if s.pos < len(s.text) {
+	if !s.atEnd() {
 		return s.expected("the end of the record, which holds one value")
 	}
 	if s.tape.Full() {

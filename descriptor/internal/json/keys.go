@@ -3,8 +3,6 @@ package json
 import (
 	"maps"
 	"slices"
-
-	"github.com/weir/weir/internal/record/tape"
 )
 
 // A value that is kept whole has no fields. Hiding still needs the names of the
@@ -12,39 +10,20 @@ import (
 
 // keysInside returns those names for a property with some schemas, or nil if its node is not kept whole.
 func (c *compiler) keysInside(n *node, schemas ...*term) []string {
-	for range tape.MaxDepth {
-		if n == nil || !n.repeats() {
-			break
-		}
-		n = n.element
-	}
+	n = n.innermost()
 	if n == nil || n.typ == nil || !n.isJSON() {
 		return nil
 	}
 	keys := map[string]bool{}
-	seen := map[*term]bool{}
-	for queue := slices.Clone(schemas); len(queue) > 0; queue = queue[1:] {
-		if seen[queue[0]] {
-			continue
+	c.library.walk(schemas, func(keyword *term) []*term {
+		if keyword.name != "properties" {
+			return []*term{keyword}
 		}
-		seen[queue[0]] = true
-		for _, part := range queue[0].all() {
-			switch part.name {
-			case "const", "default", "enum", "example", "examples", "$defs", "definitions":
-			case "$ref", "$dynamicRef", "$recursiveRef":
-				if target, err := c.library.resolve(part); err == nil {
-					queue = append(queue, target)
-				}
-			case "properties":
-				for _, property := range part.all() {
-					keys[property.name] = true
-					queue = append(queue, property)
-				}
-			default:
-				queue = append(queue, part)
-			}
+		for _, property := range keyword.all() {
+			keys[property.name] = true
 		}
-	}
+		return keyword.all()
+	})
 	return slices.Sorted(maps.Keys(keys))
 }
 

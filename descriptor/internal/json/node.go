@@ -70,6 +70,14 @@ func (n *node) add(name, doc string, value *node) *field {
 
 func (n *node) repeats() bool { return n.kind == array || n.kind == dictionary }
 
+// innermost looks through lists and maps. It gives nil for an element that is still being compiled.
+func (n *node) innermost() *node {
+	for depth := 0; depth < tape.MaxDepth && n != nil && n.repeats(); depth++ {
+		n = n.element
+	}
+	return n
+}
+
 func (n *node) isJSON() bool { return n.kind == leaf && n.typ.Kind == model.JSON && n.convert == nil }
 
 // hasScalarKeys reports whether a dictionary's entries can be sorted, and rendered as an object.
@@ -79,11 +87,7 @@ func (n *node) hasScalarKeys() bool {
 
 // keepingWhole returns n with the field at path as JSON. It copies what it
 // changes, since other paths may lead to the same nodes.
-func (n *node) keepingWhole(path string) *node {
-	return n.keepingWholeWithin(path, tape.MaxDepth)
-}
-
-func (n *node) keepingWholeWithin(path string, levels int) *node {
+func (n *node) keepingWhole(path string, levels int) *node {
 	changed := *n
 	switch {
 	case levels == 0 || n.convert != nil:
@@ -100,7 +104,7 @@ func (n *node) keepingWholeWithin(path string, levels int) *node {
 			inner, found = strings.CutPrefix(inner, valueField+".")
 		}
 		if found {
-			changed.element = n.element.keepingWholeWithin(inner, levels-1)
+			changed.element = n.element.keepingWhole(inner, levels-1)
 		}
 		if changed.element == n.element {
 			return n
@@ -113,7 +117,7 @@ func (n *node) keepingWholeWithin(path string, levels int) *node {
 			value := f.node
 			tags := f.tags
 			if rest, found := strings.CutPrefix(path, f.name+"."); found {
-				value = value.keepingWholeWithin(rest, levels-1)
+				value = value.keepingWhole(rest, levels-1)
 			} else if path == f.name {
 				value = leafOf(model.JSON)
 				tags.keys = f.declaredKeys()

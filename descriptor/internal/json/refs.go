@@ -162,3 +162,26 @@ func (l *library) resolve(ref *term) (*term, error) {
 	}
 	return found, nil
 }
+
+// walk calls visit for the keywords of some schemas, of those that they refer to, and of those that visit returns.
+// It passes over data and definitions.
+func (l *library) walk(schemas []*term, visit func(keyword *term) (inner []*term)) {
+	seen := map[*term]bool{}
+	for queue := slices.Clone(schemas); len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0]] {
+			continue
+		}
+		seen[queue[0]] = true
+		for _, part := range queue[0].all() {
+			switch part.name {
+			case "const", "default", "enum", "example", "examples", "$defs", "definitions":
+			case "$ref", "$dynamicRef", "$recursiveRef":
+				if target, err := l.resolve(part); err == nil {
+					queue = append(queue, target)
+				}
+			default:
+				queue = append(queue, visit(part)...)
+			}
+		}
+	}
+}

@@ -3,6 +3,7 @@ package json
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -24,7 +25,7 @@ func CompileSchema(schema string, references map[string]string, opts Options) (*
 		return nil, err
 	}
 	c := &compiler{library: library, targets: map[*term]*term{}, nodes: map[string]*node{}}
-	c.hasTags = library.hasTags()
+	c.hasTags = library.root.hasTags() || slices.ContainsFunc(slices.Collect(maps.Values(library.documents)), (*term).hasTags)
 	fs := c.flatten(library.root)
 	root := c.compile(fs)
 	if c.err != nil {

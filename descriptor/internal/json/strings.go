@@ -2,6 +2,7 @@ package json
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"math/bits"
 	"strings"
 	"unicode/utf16"
@@ -105,17 +106,11 @@ func codeUnit(text []byte) (unit rune, ok bool) {
 	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
 		return 0, false
 	}
-	for _, c := range text[2:6] {
-		switch {
-		case c-'0' <= 9:
-			unit = unit<<4 | rune(c-'0')
-		case (c|0x20)-'a' <= 5:
-			unit = unit<<4 | rune((c|0x20)-'a'+10)
-		default:
-			return 0, false
-		}
+	var pair [2]byte
+	if _, err := hex.Decode(pair[:], text[2:6]); err != nil {
+		return 0, false
 	}
-	return unit, true
+	return rune(binary.BigEndian.Uint16(pair[:])), true
 }
 
 // endOfString returns the position after the string that opens at pos, without checking it.

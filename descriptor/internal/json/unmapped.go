@@ -1,6 +1,7 @@
 package json
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/weir/weir/descriptor/internal/row"
@@ -47,7 +48,7 @@ func (s *scanner) unknownKey(n *node, at *place) error {
 		t.Unknown = s.sawScalar && s.learner.wants(n, name) || n.awaits(name, t)
 	}
 	value := t.Bytes(cell)
-	if value[0] == 'n' || value[0] == '[' && value[skipSpace(value, 1)] == ']' {
+	if value[0] == 'n' || value[0] == '[' && len(bytes.TrimSpace(value[1:])) == 1 {
 		return nil
 	}
 	return s.rescue(at, value)
@@ -64,10 +65,4 @@ func (s *scanner) rescue(at *place, value []byte) error {
 		return errMuchUnmapped
 	}
 	return nil
-}
-
-func skipSpace(text []byte, pos int) int {
-	s := scanner{text: text, pos: pos}
-	s.peek()
-	return s.pos
 }
