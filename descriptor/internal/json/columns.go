@@ -67,21 +67,12 @@ func decidingColumn(columns []*layout.Column) *layout.Column {
 	return columns[max(0, slices.IndexFunc(columns, func(c *layout.Column) bool { return c.Type != layout.JSON }))]
 }
 
-var kindOfColumn = map[layout.Type]model.Kind{
-	layout.Bool: model.Bool, layout.Int64: model.Int, layout.Float64: model.Number, layout.BigNumeric: model.Decimal,
-	layout.Timestamp: model.Timestamp, layout.DateTime: model.DateTime, layout.Date: model.Date, layout.Time: model.Time,
-	layout.Bytes: model.Bytes, layout.JSON: model.JSON,
-}
-
 // columnType returns the type whose new column would be of the given type, which is no RECORD.
 func columnType(typ layout.Type) *model.Type {
 	if typ == layout.Numeric {
 		return &model.Type{Kind: model.Decimal, Precision: layout.NumericWholeDigits + layout.NumericScale, Scale: layout.NumericScale}
 	}
-	if kind, ok := kindOfColumn[typ]; ok {
-		return model.Scalar(kind)
-	}
-	return model.Scalar(model.String)
+	return model.Scalar(typ.Kind())
 }
 
 // standIn returns the type of a RECORD column for which no key is known yet. A

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"strconv"
 
-	"github.com/weir/weir/descriptor/internal/row"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
@@ -30,9 +29,9 @@ func (p *place) appendTo(dst []byte, t *tape.Tape) []byte {
 		dst = append(dst, '.')
 	}
 	if p.field != nil {
-		return row.AppendPathName(dst, p.field.name)
+		return model.AppendPathName(dst, p.field.name)
 	}
-	return row.AppendPathName(dst, t.Bytes(p.key))
+	return model.AppendPathName(dst, t.Bytes(p.key))
 }
 
 // unknownKey reads the value of a key that is not a field of the object. It skips a null or an empty

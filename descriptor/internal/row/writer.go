@@ -268,7 +268,7 @@ func (w *Writer) unmap(s *step, cell tape.Cell, why error) {
 		w.rescued = append(w.rescued, ',')
 	}
 	w.text, _ = w.appendPath(w.text[:0], s.parent)
-	w.text = AppendPathName(w.text, s.field.Name)
+	w.text = model.AppendPathName(w.text, s.field.Name)
 	w.rescued = append(tape.AppendQuoted(w.rescued, w.text), ':')
 	w.rescued = w.tape.AppendJSON(w.rescued, w.whole(cell), s.field.Type, MaxBytes)
 }
@@ -279,7 +279,7 @@ func (w *Writer) appendPath(dst []byte, s *step) (_ []byte, lists int) {
 		return dst, 0
 	}
 	dst, lists = w.appendPath(dst, s.parent)
-	dst = AppendPathName(dst, s.field.Name)
+	dst = model.AppendPathName(dst, s.field.Name)
 	if s.column.Repeated {
 		dst = append(strconv.AppendInt(append(dst, '['), int64(w.indexes[lists]), 10), ']')
 		lists++

@@ -10,6 +10,8 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
+
+	"github.com/weir/weir/internal/record/model"
 )
 
 // The two forms of a compiled node.
@@ -166,16 +168,13 @@ func asSelection(e ast.Expr) (from ast.Expr, name string, ok bool) {
 	return e.AsCall().Args()[0], string(literal), ok
 }
 
-// pathEscaper spells a name as the paths of a tape's unmapped data do.
-var pathEscaper = strings.NewReplacer(`.`, `\.`, `[`, `\[`, `#`, `\#`, `\`, `\\`)
-
 // fieldPath gives "a.b" for record.a.b, and "" for whatever is not such a chain.
 func (c *compiler) fieldPath(e ast.Expr) string {
 	from, name, ok := asSelection(e)
 	if !ok {
 		return ""
 	}
-	name = pathEscaper.Replace(name)
+	name = string(model.AppendPathName(nil, name))
 	if from.Kind() == ast.IdentKind && globalName(from.AsIdent()) == "record" && !slices.Contains(c.scope, from.AsIdent()) {
 		return name
 	}

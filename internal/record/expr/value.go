@@ -2,6 +2,7 @@ package expr
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -132,12 +133,7 @@ func jsonNumber(text string) value {
 }
 
 func fieldIndex(record *model.Type, name string) int {
-	for i, field := range record.Fields {
-		if field.Name == name {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(record.Fields, func(field *model.Field) bool { return field.Name == name })
 }
 
 func (ev *Evaluator) field(record *value, index int) value {

@@ -29,8 +29,8 @@ type packed struct {
 	// passesUnknown says that the config allows the bytes by name, so that those of an unknown type stay.
 	passesUnknown bool
 
-	mu    sync.RWMutex
-	views map[*model.Type]*View
+	// views has the *View of each *model.Type that was looked into.
+	views sync.Map
 }
 
 func (c *compiler) newPacked(holder *model.Type, at place, passesUnknown bool) *packed {
@@ -48,25 +48,20 @@ func (c *compiler) newPacked(holder *model.Type, at place, passesUnknown bool) *
 	if at.unkept {
 		rules.Keep = below(own, slices.Concat(c.Keep, c.Hash))
 	}
-	return &packed{rules: rules, types: holder.Packed, passesUnknown: passesUnknown, views: map[*model.Type]*View{}}
+	return &packed{rules: rules, types: holder.Packed, passesUnknown: passesUnknown}
 }
 
 // viewOf returns nil for a type that cannot be looked into.
 func (p *packed) viewOf(message *model.Type) *View {
-	p.mu.RLock()
-	view := p.views[message]
-	p.mu.RUnlock()
-	if view != nil {
-		return view
+	if view, known := p.views.Load(message); known {
+		return view.(*View)
 	}
 	// A path names the keys of a Struct or what a wrapper holds, and not the fields that encode those.
 	if p.rules.depth > maxAnyDepth || strings.HasPrefix(message.Name, "google.protobuf.") && len(p.rules.hiddenPaths()) > 0 {
 		return nil
 	}
-	view = p.rules.Across(message, p.rules.history.versions.packed(message.Name)).Compile(message)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.views[message] = view
+	view := p.rules.Across(message, p.rules.history.versions.packed(message.Name)).Compile(message)
+	p.views.Store(message, view)
 	return view
 }
 

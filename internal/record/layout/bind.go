@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -272,10 +273,7 @@ func (b *binder) add(field *model.Field, name string, typ Type, at place) *Colum
 			return nil
 		}
 	}
-	doc := field.Doc
-	if doc == "" {
-		doc = field.Type.Doc
-	}
+	doc := cmp.Or(field.Doc, field.Type.Doc)
 	column := &Column{Name: name, Type: typ, Repeated: field.Repeated, Description: truncate(doc, maxDescriptionLength)}
 	// A field that is moved from its own column to a JSON one may be a list in only some of its versions.
 	if _, isRenamed := b.policy.Rename[path]; isRenamed && typ == JSON && Find(at.column.Fields, MendName(field.Name)) != nil {

@@ -3,6 +3,7 @@
 package layout
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -113,17 +114,22 @@ var typeOfKind = map[model.Kind]Type{
 	model.String: String, model.Bytes: Bytes, model.JSON: JSON, model.Record: Record,
 }
 
+var kindOfType = map[Type]model.Kind{
+	Bool: model.Bool, Int64: model.Int, Float64: model.Number, Numeric: model.Decimal, BigNumeric: model.Decimal,
+	Timestamp: model.Timestamp, DateTime: model.DateTime, Date: model.Date, Time: model.Time,
+	Bytes: model.Bytes, JSON: model.JSON,
+}
+
+// Kind is that of the values for a column of the type, which is no RECORD.
+func (t Type) Kind() model.Kind { return cmp.Or(kindOfType[t], model.String) }
+
 // naturalType is the type of a new column for values of a kind.
 func naturalType(kind model.Kind, t *model.Type) Type {
 	if kind != model.Decimal {
 		return typeOfKind[kind]
 	}
-	switch wholeDigits := t.Precision - t.Scale; {
-	case t.Precision == 0:
-		return BigNumeric
-	case t.Scale <= NumericScale && wholeDigits <= NumericWholeDigits:
+	if t.Precision != 0 && t.Scale <= NumericScale && t.Precision-t.Scale <= NumericWholeDigits {
 		return Numeric
-	default:
-		return BigNumeric
 	}
+	return BigNumeric
 }

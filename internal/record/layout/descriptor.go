@@ -2,6 +2,7 @@ package layout
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -74,10 +75,7 @@ func (d *describer) describe(message *descriptorpb.DescriptorProto, columns []*C
 }
 
 func hasPrefix(columns []*Column, prefix string) bool {
-	for _, column := range columns {
-		if strings.HasPrefix(strings.ToLower(column.Name), prefix) || hasPrefix(column.Fields, prefix) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(columns, func(column *Column) bool {
+		return strings.HasPrefix(strings.ToLower(column.Name), prefix) || hasPrefix(column.Fields, prefix)
+	})
 }

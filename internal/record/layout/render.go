@@ -3,7 +3,6 @@ package layout
 import (
 	"encoding/base64"
 	"math"
-	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/weir/weir/internal/record/decimal"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 )
@@ -85,14 +85,8 @@ func appendValue(dst []byte, column *Column, wire []byte) []byte {
 	case Float64:
 		cell.Kind = model.Float
 		cell.Word, _ = protowire.ConsumeFixed64(wire)
-	case Bool:
-		cell.Kind = model.Bool
-	case Int64:
-		cell.Kind = model.Int
-	case Timestamp:
-		cell.Kind = model.Timestamp
-	case Date:
-		cell.Kind = model.Date
+	case Bool, Int64, Timestamp, Date:
+		cell.Kind = column.Type.Kind()
 	case Time:
 		cell = tape.Signed(model.Time, unpackTime(word))
 	case DateTime:
@@ -111,10 +105,6 @@ func unpackTime(packed uint64) int64 {
 func decimalText(littleEndian []byte, scale int) string {
 	bigEndian := slices.Clone(littleEndian)
 	slices.Reverse(bigEndian)
-	unscaled := new(big.Int).SetBytes(bigEndian)
-	if len(bigEndian) > 0 && bigEndian[0] >= 0x80 {
-		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bigEndian))))
-	}
-	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
-	return strings.TrimSuffix(strings.TrimRight(new(big.Rat).SetFrac(unscaled, unit).FloatString(scale), "0"), ".")
+	text, _ := decimal.AppendUnscaled(nil, bigEndian, scale) // no column holds a number that is too long
+	return strings.TrimSuffix(strings.TrimRight(string(text), "0"), ".")
 }
