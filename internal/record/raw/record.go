@@ -24,9 +24,10 @@ func (r *Record) HasTimestamp() bool { return IsTimestamp(r.Timestamp) }
 // IsTimestamp reports whether a Kafka timestamp is a time from 1970 to 9999.
 func IsTimestamp(millis int64) bool { return millis >= 0 && millis <= model.MaxMicros/1000 }
 
-// Header is one of a record's headers. Keys may repeat.
+// Header is one of a record's headers. Keys may repeat. Its JSON is a part of the dead letters' stored format.
 type Header struct {
-	Key, Value []byte
+	Key   []byte `json:"key"`
+	Value []byte `json:"value"`
 }
 
 // What a record and a header cost in memory besides their bytes.

@@ -43,12 +43,7 @@ type line struct {
 	label
 	Key     []byte       `json:"key"`
 	Value   []byte       `json:"value"`
-	Headers []lineHeader `json:"headers,omitempty"`
-}
-
-type lineHeader struct {
-	Key   []byte `json:"key"`
-	Value []byte `json:"value"`
+	Headers []raw.Header `json:"headers,omitempty"`
 }
 
 // NewObjects returns a destination for a pipeline's letters. It does no I/O.
@@ -85,11 +80,8 @@ func (d *Objects) Write(ctx context.Context, rows [][]byte) error {
 		if err != nil {
 			return err
 		}
-		l := line{label: e.label, Key: e.key, Value: e.value}
+		l := line{label: e.label, Key: e.key, Value: e.value, Headers: e.headers}
 		content := &letters
-		for _, header := range e.headers {
-			l.Headers = append(l.Headers, lineHeader(header))
-		}
 		if e.Replayed {
 			content = &marks
 		}
@@ -179,10 +171,7 @@ func (d *Objects) readObject(key string, content io.Reader, add func(entry) erro
 		if err != nil {
 			return fmt.Errorf("%s/%s, line %d: %w", d.name, key, number, err)
 		}
-		e := entry{l.label, part{key: l.Key, value: l.Value}}
-		for _, header := range l.Headers {
-			e.headers = append(e.headers, raw.Header(header))
-		}
+		e := entry{l.label, part{key: l.Key, value: l.Value, headers: l.Headers}}
 		if err := add(e); err != nil {
 			return err
 		}

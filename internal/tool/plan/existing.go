@@ -5,17 +5,9 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/sink/table"
 )
-
-// noteOutput remembers that an output writes the table.
-func (t *Table) noteOutput(o *convert.OutputSpec) {
-	if !slices.Contains(t.outputs, o) {
-		t.outputs = append(t.outputs, o)
-	}
-}
 
 // noteUnfilled takes the columns that one schema leaves empty, and keeps those that every schema so far does.
 func (t *Table) noteUnfilled(paths []string) {

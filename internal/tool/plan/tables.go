@@ -168,7 +168,7 @@ func (p *planner) tableOf(o *convert.OutputSpec, topic, typeName string) *Table 
 		return p.table(o.Name, table.Name{})
 	}
 	t := p.table(name.String(), name)
-	t.noteOutput(o)
+	t.outputs = appendNew(t.outputs, o)
 	return t
 }
 
@@ -191,7 +191,7 @@ func (p *planner) TableReadied(_ string, route *convert.Route) {
 	name := readied.Stream.Table().Name()
 	t := p.table(name.String(), name)
 	t.readied = true
-	t.noteOutput(route.Output)
+	t.outputs = appendNew(t.outputs, route.Output)
 	t.noteUnfilled(readied.Binding.Unfilled)
 	if readied.Created {
 		t.Create = true
@@ -234,7 +234,7 @@ func (t *Table) noteUnmapped(parent string, slots []*layout.Slot) {
 	}
 }
 
-func appendNew(list []string, items ...string) []string {
+func appendNew[T comparable](list []T, items ...T) []T {
 	for _, item := range items {
 		if !slices.Contains(list, item) {
 			list = append(list, item)
