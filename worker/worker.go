@@ -8,6 +8,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -117,15 +118,9 @@ type Config struct {
 const longestLinger = time.Second
 
 func (c Config) withDefaults() Config {
-	if c.RequestBytes <= 0 {
-		c.RequestBytes = 1_000_000
-	}
-	if c.Linger <= 0 {
-		c.Linger = 25 * time.Millisecond
-	}
-	if c.InFlight <= 0 {
-		c.InFlight = 32
-	}
+	c.RequestBytes = cmp.Or(max(c.RequestBytes, 0), 1_000_000)
+	c.Linger = cmp.Or(max(c.Linger, 0), 25*time.Millisecond)
+	c.InFlight = cmp.Or(max(c.InFlight, 0), 32)
 	if c.OnError == nil {
 		c.OnError = func(Destination, error) {}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/sink/table"
 )
@@ -35,14 +36,9 @@ type listedLetter struct {
 }
 
 type listedRecord struct {
-	Key     []byte         `json:"key"`
-	Value   []byte         `json:"value"`
-	Headers []listedHeader `json:"headers"`
-}
-
-type listedHeader struct {
-	Key   []byte `json:"key"`
-	Value []byte `json:"value"`
+	Key     []byte       `json:"key"`
+	Value   []byte       `json:"value"`
+	Headers []raw.Header `json:"headers"`
 }
 
 type letterLister struct {
@@ -100,10 +96,7 @@ func (l *letterLister) show(letter deadletter.Letter) error {
 	}
 	l.states[listed.State]++
 	if l.values && !letter.Broken {
-		listed.listedRecord = &listedRecord{Key: record.Key, Value: record.Value, Headers: []listedHeader{}}
-		for _, header := range record.Headers {
-			listed.Headers = append(listed.Headers, listedHeader(header))
-		}
+		listed.listedRecord = &listedRecord{Key: record.Key, Value: record.Value, Headers: append([]raw.Header{}, record.Headers...)}
 	}
 	if l.json {
 		return printJSON(l.out, listed)

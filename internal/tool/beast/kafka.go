@@ -43,7 +43,8 @@ func (p *process) kafka() block {
 }
 
 func (p *process) tls() block {
-	if check := p.prefix + "SSL_ENDPOINT_IDENTIFICATION_ALGORITHM"; p.secret(check) == "" && p.isSet(check) {
+	check := p.prefix + "SSL_ENDPOINT_IDENTIFICATION_ALGORITHM"
+	if _, isSet := p.variables[check]; p.secret(check) == "" && isSet {
 		p.note(Differs, check, "weir always checks a broker's name; if its certificate has another, set kafka.tls.server_name")
 	}
 	trusted := p.prefix + "SSL_TRUSTSTORE_LOCATION"
@@ -55,11 +56,6 @@ func (p *process) tls() block {
 		return p.key("tls", "true", p.prefix+"SECURITY_PROTOCOL")
 	}
 	return mapping("tls", p.key("ca_file", scalar(ca), trusted), p.key("cert_file", scalar(pair), own), p.key("key_file", scalar(pair), own))
-}
-
-func (p *process) isSet(name string) bool {
-	_, set := p.variables[name]
-	return set
 }
 
 // pemFile names the PEM file that stands for a Java store, and says how to make it.

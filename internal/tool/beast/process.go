@@ -84,5 +84,3 @@ func (p *process) refuse(name, format string, args ...any) {
 func (p *process) note(kind Kind, names, format string, args ...any) {
 	p.notes = append(p.notes, Note{Kind: kind, Pipeline: p.name, Variables: names, Text: fmt.Sprintf(format, args...)})
 }
-
-func (p *process) lineOf(name string) string { return fmt.Sprintf("line %d", p.variables[name].line) }

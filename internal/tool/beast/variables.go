@@ -1,6 +1,7 @@
 package beast
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -84,13 +85,12 @@ func (p *process) reportUnused() {
 			reason = "weir's Kafka client has no such setting"
 		case p.file == "":
 			continue // an environment is full of other programs' variables
-		case !variableName.MatchString(name):
-			name = p.lineOf(name)
-			reason = "not a variable of Beast's"
 		default:
 			reason = "not a variable of Beast's"
-			if suggest.Nearest(name, known) != "" {
-				reason += ", unlike " + suggest.Nearest(name, known)
+			if !variableName.MatchString(name) {
+				name = fmt.Sprintf("line %d", p.variables[name].line)
+			} else if nearest := suggest.Nearest(name, known); nearest != "" {
+				reason += ", unlike " + nearest
 			}
 		}
 		if byReason[reason] == nil {
