@@ -1,12 +1,9 @@
 package protobuf
 
 import (
-	"encoding/binary"
-
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weir/weir/internal/record/model"
-	"github.com/weir/weir/internal/record/protofield"
 	"github.com/weir/weir/internal/schema/protosource"
 )
 
@@ -37,16 +34,4 @@ func (c *compiler) addMessages(messages protoreflect.MessageDescriptors) {
 		c.message(messages.Get(i))
 		c.addMessages(messages.Get(i).Messages())
 	}
-}
-
-// repack appends the bytes of the Any at a frame without what is hidden, or nothing if they cannot be looked into.
-func (w *mover) repack(dst []byte, f *fieldMove, frame int) []byte {
-	typeURL := w.t.Bytes(w.t.Cells[frame])
-	body := w.t.Bytes(w.t.Cells[frame+f.cell])
-	opened, start := protofield.OpenLength(binary.AppendUvarint(dst, f.tag))
-	grown, ok := f.repacks.AppendPacked(opened, typeURL, body)
-	if !ok {
-		return dst
-	}
-	return protofield.CloseLength(grown, start)
 }

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weir/weir/internal/fault"
@@ -127,9 +128,7 @@ func (c *beastCompiler) defaultOf(fd protoreflect.FieldDescriptor, f *field) tap
 		c.constants = append(c.constants, value...)
 		return tape.Span(model.Bytes, tape.InConstants, start, len(c.constants))
 	case bool:
-		if value {
-			cell.Word = 1
-		}
+		cell.Word = protowire.EncodeBool(value)
 	case int32, int64:
 		cell.Word = uint64(fd.Default().Int())
 	case uint32, uint64:

@@ -83,7 +83,8 @@ func (w *mover) message(dst []byte, m *messageMove, frame int) (_ []byte, err er
 		switch cell := w.t.Cells[frame+f.cell]; {
 		case cell.Kind == model.Null:
 		case f.repacks != nil:
-			dst = w.repack(dst, f, frame)
+			typeURL := w.t.Bytes(w.t.Cells[frame])
+			dst = f.repacks.AppendPackedField(dst, f.tag, typeURL, w.t.Bytes(cell))
 		case f.repeated:
 			dst, err = w.list(dst, f, cell)
 		default:

@@ -65,12 +65,12 @@ func (p *packed) viewOf(message *model.Type) *View {
 	return view
 }
 
-// IsPacked reports whether the node is that of an Any's bytes. Pass those through AppendPacked.
+// IsPacked reports whether the node is that of an Any's bytes. Pass those through AppendPackedField.
 func (n *Node) IsPacked() bool { return n != nil && n.packed != nil }
 
-// AppendPacked appends an Any's message with only the fields that its type declares and that are wholly shown.
+// appendPacked appends an Any's message with only the fields that its type declares and that are wholly shown.
 // It reports false if the bytes cannot be looked into, and must be left out.
-func (n *Node) AppendPacked(dst, typeURL, body []byte) (_ []byte, ok bool) {
+func (n *Node) appendPacked(dst, typeURL, body []byte) (_ []byte, ok bool) {
 	name := typeURL[bytes.LastIndexByte(typeURL, '/')+1:]
 	message := n.packed.types[string(name)]
 	if len(body) == 0 || message == nil && n.packed.passesUnknown {
@@ -86,10 +86,20 @@ func (n *Node) AppendPacked(dst, typeURL, body []byte) (_ []byte, ok bool) {
 	return appendMessage(dst, body, message, view.Root(), 0)
 }
 
+// AppendPackedField appends an Any's message, without what is hidden, as a field with a tag. It appends nothing if the bytes cannot be looked into.
+func (n *Node) AppendPackedField(dst []byte, tag uint64, typeURL, body []byte) []byte {
+	opened, start := protofield.OpenLength(protowire.AppendVarint(dst, tag))
+	grown, ok := n.appendPacked(opened, typeURL, body)
+	if !ok {
+		return dst
+	}
+	return protofield.CloseLength(grown, start)
+}
+
 // repack replaces the bytes of an Any in the cell at an index.
 func (c *copier) repack(n *Node, typeURL tape.Cell, at int) {
 	t := c.tape
-	grown, ok := n.AppendPacked(t.Scratch(), t.Bytes(typeURL), t.Bytes(t.Cells[at]))
+	grown, ok := n.appendPacked(t.Scratch(), t.Bytes(typeURL), t.Bytes(t.Cells[at]))
 	if !ok {
 		c.withheld = true
 		t.Cells[at] = tape.Cell{}
@@ -152,10 +162,5 @@ func appendInnerAny(dst []byte, value protofield.Field, n *Node, holder []byte) 
 			typeURL = f.Body
 		}
 	}
-	opened, start := protofield.OpenLength(protowire.AppendTag(dst, value.Number, protowire.BytesType))
-	grown, ok := n.AppendPacked(opened, typeURL, value.Body)
-	if !ok {
-		return dst
-	}
-	return protofield.CloseLength(grown, start)
+	return n.AppendPackedField(dst, protowire.EncodeTag(value.Number, protowire.BytesType), typeURL, value.Body)
 }
