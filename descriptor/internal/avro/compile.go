@@ -25,8 +25,6 @@ type Decoder struct {
 	// top is the schema itself. If wraps is set, it is the only field of root.
 	top   *step
 	wraps bool
-	// choices and valueIndex are as in a step, for a record in a union with nothing or null.
-	choices, valueIndex uint8
 
 	constants   []byte
 	fingerprint uint64
@@ -56,8 +54,6 @@ func Compile(schema string, references ...string) (*Decoder, error) {
 	parsed.Fingerprint(hash)
 	d := &Decoder{root: value.record, top: &value, projected: new(atomic.Bool), constants: c.constants, fingerprint: hash.Sum64(), meanings: c.meanings}
 	if value.kind() == "record" && value.convert == nil {
-		d.choices = value.choices
-		d.valueIndex = value.valueIndex
 		tagging.Spread(d.root.typ, tagging.Join(value.tags, value.typ.Tags))
 	} else {
 		d.root = wrap(value)

@@ -51,18 +51,18 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 	return err
 }
 
-// readRootBranch returns where the root's fields start.
+// readRootBranch returns where the root's fields start, which is after an index if the record is in a union.
 func (d *Decoder) readRootBranch(body []byte) (start int, err error) {
-	if d.choices == 0 {
+	if d.wraps || d.top.choices == 0 {
 		return 0, nil
 	}
 	index, start, err := readVarint32(body, 0)
 	switch {
 	case err != nil:
 		return 0, err
-	case uint64(index) >= uint64(d.choices):
+	case uint64(index) >= uint64(d.top.choices):
 		return 0, errBadBranch
-	case index == int64(d.valueIndex):
+	case index == int64(d.top.valueIndex):
 		return start, nil
 	case start != len(body):
 		return 0, errLeftover

@@ -67,8 +67,7 @@ func withMeaning(s step, node *avro.SchemaNode, field properties) step {
 	}
 	if logical := connect.Lookup(own.text("connect.name"), own.connectParameters(), s.typ); logical != nil {
 		s.meaning = connectMeaning(own)
-		s.count = logical.Scaling
-		return s.converted(logical.Type, logical.Convert)
+		return s.converted(logical)
 	}
 	if logical, ok := s.asLogical(field); ok && own[logicalTypeKey] == nil {
 		return logical
@@ -104,20 +103,19 @@ func (s step) asLogical(p properties) (step, bool) {
 	name := p.text(logicalTypeKey)
 	s.meaning = name
 	if known, ok := times[name]; ok && known.on == s.op {
-		s.count = known.logical.Scaling
-		return s.converted(known.logical.Type, known.logical.Convert), true
+		return s.converted(known.logical), true
 	}
 	switch {
 	case name == "decimal" && (s.op == readBytes || s.op == readFixed):
 		if precision, scale, ok := s.decimalDigits(p); ok {
 			logical := connect.Decimal(precision, scale)
 			s.meaning = fmt.Sprintf("decimal(%d,%d)", precision, scale)
-			return s.converted(logical.Type, logical.Convert), true
+			return s.converted(logical), true
 		}
 	case name == "big-decimal" && s.op == readBytes:
-		return s.converted(model.Scalar(model.Decimal), toBigDecimal), true
+		return s.converted(&connect.Logical{Type: model.Scalar(model.Decimal), Convert: toBigDecimal}), true
 	case name == "uuid" && s.op == readFixed && s.size == uuidSize:
-		return s.converted(model.Scalar(model.String), toUUID), true
+		return s.converted(&connect.Logical{Type: model.Scalar(model.String), Convert: toUUID}), true
 	case name == "duration" && s.op == readFixed && s.size == durationSize:
 		part := step{op: readUint32, typ: model.Scalar(model.Int), least: cost{bytes: 4}}
 		typ := &model.Type{Kind: model.Record, Doc: s.typ.Doc}
@@ -128,15 +126,16 @@ func (s step) asLogical(p properties) (step, bool) {
 	return s, false
 }
 
-func (s step) converted(typ *model.Type, convert func(*tape.Tape, tape.Cell) (tape.Cell, error)) step {
-	documented := *typ
+func (s step) converted(logical *connect.Logical) step {
+	documented := *logical.Type
 	documented.Doc = s.typ.Doc
 	documented.Tags = nil
 	for _, f := range s.typ.Fields {
 		documented.Tags = tagging.Join(documented.Tags, f.Tags, f.Type.Tags)
 	}
 	s.typ = &documented
-	s.convert = convert
+	s.convert = logical.Convert
+	s.count = logical.Scaling
 	return s
 }
 

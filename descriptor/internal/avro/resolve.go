@@ -211,8 +211,6 @@ func (s *step) describe() string {
 	return text
 }
 
-var fixedSizes = map[string]int{"null": 0, "boolean": 1, "float": 4, "double": 8}
-
 // plain resolves two types that fit, and that are no unions.
 func (c *resolver) plain(w, r *step, at sight) (*move, []flow.Edge, error) {
 	leaf := []flow.Edge{{}}
@@ -251,7 +249,7 @@ func (c *resolver) plain(w, r *step, at sight) (*move, []flow.Edge, error) {
 		m.size = w.node.Size
 	default:
 		m.op = moveFixed
-		m.size = fixedSizes[kind]
+		m.size = primitives[kind].bytes
 	}
 	m.isRest = w.op == readRest
 	return m, leaf, nil

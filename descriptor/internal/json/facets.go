@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/weir/weir/internal/record/decimal"
 )
 
@@ -164,20 +166,13 @@ func (c *compiler) typesOf(fs facets) typeSet {
 	return types
 }
 
+var typesOfKinds = map[jsontext.Kind]typeSet{'n': typeNull, 't': typeBoolean, 'f': typeBoolean, '"': typeString, '[': typeArray, '{': typeObject}
+
 func typeOfValue(value *term) typeSet {
-	switch value.kind {
-	case 'n':
-		return typeNull
-	case 't', 'f':
-		return typeBoolean
-	case '"':
-		return typeString
-	case '[':
-		return typeArray
-	case '{':
-		return typeObject
+	if value.is('0') {
+		return typeOfNumber(value.text)
 	}
-	return typeOfNumber(value.text)
+	return typesOfKinds[value.kind]
 }
 
 // typeOfNumber goes by the spelling: whoever writes 2.0 may write 2.5 next.
