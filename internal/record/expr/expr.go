@@ -71,19 +71,25 @@ type Evaluator struct {
 
 // Bool evaluates an expression. An error is the record's fault, and quotes none of its values.
 func (ev *Evaluator) Bool(e *Expr, in *Input) (bool, error) {
+	result, err := runOn(ev, in, e.locals, e.run)
+	return result && err == nil, err
+}
+
+// runOn runs a compiled expression that needs so many locals. With an error, the result means nothing.
+func runOn[Result any](ev *Evaluator, in *Input, locals int, run func(*Evaluator) (Result, error)) (Result, error) {
 	ev.in = *in
 	ev.cost = 0
-	if len(ev.locals) < e.locals {
-		ev.locals = make([]value, e.locals)
+	if len(ev.locals) < locals {
+		ev.locals = make([]value, locals)
 	}
-	result, err := e.run(ev)
+	result, err := run(ev)
 	// Values point into the record, which must not be kept alive from here.
 	ev.in = Input{}
-	clear(ev.locals[:e.locals])
+	clear(ev.locals[:locals])
 	if ev.cost > maxCost {
-		return false, errTooCostly
+		return result, errTooCostly
 	}
-	return result && err == nil, err
+	return result, err
 }
 
 // spend reports whether the evaluation may go on. Once it may not, no result counts.

@@ -47,17 +47,8 @@ func (s *Selector) Check(record *model.Type) error { return s.expr.Check(record)
 
 // Scalar evaluates a selector. An error is the record's fault, and quotes none of its values.
 func (ev *Evaluator) Scalar(s *Selector, in *Input) (Scalar, error) {
-	ev.in = *in
-	ev.cost = 0
-	if len(ev.locals) < s.expr.locals {
-		ev.locals = make([]value, s.expr.locals)
-	}
-	v, err := s.pick(ev)
-	ev.in = Input{}
-	clear(ev.locals[:s.expr.locals])
-	if ev.cost > maxCost {
-		return Scalar{}, errTooCostly
-	} else if err != nil {
+	v, err := runOn(ev, in, s.expr.locals, s.pick)
+	if err != nil {
 		return Scalar{}, err
 	}
 	return scalarOf(&v)
