@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/entries"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/protofield"
 	"github.com/weir/weir/internal/record/tape"
 )
 
@@ -86,19 +87,13 @@ func appendUnknown(t *tape.Tape, list tape.Cell) {
 }
 
 func appendOccurrence(dst, wire []byte) []byte {
-	number, wireType, tagSize := protowire.ConsumeTag(wire)
-	dst = append(tape.AppendQuoted(append(dst, '{'), wireTypeNames[wireType]), ':')
-	var body []byte
-	switch wireType {
-	case protowire.BytesType:
-		body, _ = protowire.ConsumeBytes(wire[tagSize:])
-	case protowire.StartGroupType:
-		body, _ = protowire.ConsumeGroup(number, wire[tagSize:])
-	default:
-		word, _ := readNumber(wire, tagSize, wireType)
-		return append(strconv.AppendUint(dst, word, 10), '}')
+	f, _ := protofield.Next(wire)
+	dst = append(tape.AppendQuoted(append(dst, '{'), wireTypeNames[f.Type]), ':')
+	if f.Type == protowire.BytesType || f.Type == protowire.StartGroupType {
+		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), f.Body), '"', '}')
 	}
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), body), '"', '}')
+	word, _ := readNumber(f.Value, 0, f.Type)
+	return append(strconv.AppendUint(dst, word, 10), '}')
 }
 
 var wireTypeNames = [...]string{

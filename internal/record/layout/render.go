@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/internal/record/decimal"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/protofield"
 	"github.com/weir/weir/internal/record/tape"
 )
 
@@ -31,11 +32,9 @@ func (l *Layout) AppendJSON(dst, row []byte, leftOut ...string) []byte {
 // appendRecord passes over the columns that are nil.
 func appendRecord(dst []byte, columns []*Column, row []byte) []byte {
 	values := make([][][]byte, len(columns))
-	for len(row) > 0 {
-		number, wireType, tagSize := protowire.ConsumeTag(row)
-		size := protowire.ConsumeFieldValue(number, wireType, row[tagSize:])
-		values[number-1] = append(values[number-1], row[tagSize:tagSize+size])
-		row = row[tagSize+size:]
+	for f, ok := protofield.Next(row); ok; f, ok = protofield.Next(row) {
+		values[f.Number-1] = append(values[f.Number-1], f.Value)
+		row = row[len(f.All):]
 	}
 	dst = append(dst, '{')
 	opened := len(dst)

@@ -12,8 +12,8 @@ import (
 type Field struct {
 	Number protowire.Number
 	Type   protowire.Type
-	// All has the tag and the value. Body has what a value with a length, or a group, holds.
-	All, Body []byte
+	// All has the tag and the Value. Body has what a value with a length, or a group, holds.
+	All, Value, Body []byte
 }
 
 // Next returns a message's first field. It reports false if the message is empty or broken.
@@ -22,13 +22,13 @@ func Next(message []byte) (f Field, ok bool) {
 	if size < 0 {
 		return f, false
 	}
-	f = Field{Number: number, Type: wireType, All: message[:size]}
 	_, _, tagSize := protowire.ConsumeTag(message)
+	f = Field{Number: number, Type: wireType, All: message[:size], Value: message[tagSize:size]}
 	switch wireType {
 	case protowire.BytesType:
-		f.Body, _ = protowire.ConsumeBytes(message[tagSize:])
+		f.Body, _ = protowire.ConsumeBytes(f.Value)
 	case protowire.StartGroupType:
-		f.Body, _ = protowire.ConsumeGroup(number, message[tagSize:])
+		f.Body, _ = protowire.ConsumeGroup(number, f.Value)
 	}
 	return f, true
 }
