@@ -11,6 +11,7 @@
 package committer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,9 +99,7 @@ type Committer struct {
 
 // New returns a Committer that owns nothing yet.
 func New(config Config) *Committer {
-	if config.Interval <= 0 {
-		config.Interval = time.Second
-	}
+	config.Interval = cmp.Or(max(config.Interval, 0), time.Second)
 	if config.OnResult == nil {
 		config.OnResult = func(error) {}
 	}
