@@ -43,14 +43,10 @@ var errTooCostly = &fault.Error{
 
 // Expr is a compiled condition. It is immutable, and fits records of any type.
 type Expr struct {
-	text   string
 	tree   ast.Expr
 	run    condition
 	locals int
 }
-
-// String returns the expression as it was written.
-func (e *Expr) String() string { return e.text }
 
 // Input is one record and where it came from.
 type Input struct {

@@ -11,7 +11,6 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
-	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 
@@ -56,18 +55,18 @@ func mixedArithmetic() []cel.EnvOption {
 	return declarations
 }
 
-// parse returns an expression's tree, or its first mistake.
-func parse(text string) (*cel.Env, *ast.AST, error) {
+// parse returns a compiler for an expression's tree, or the expression's first mistake.
+func parse(text string) (*compiler, error) {
 	env, err := environment()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	checked, issues := env.Compile(text)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, nil, errorAt(first.Location, explain(env, first.Message))
+		return nil, errorAt(first.Location, explain(env, first.Message))
 	}
-	return env, checked.NativeRep(), nil
+	return &compiler{env: env, tree: checked.NativeRep()}, nil
 }
 
 // Compile checks a condition, apart from the fields that it names. Its error is one line, and says where.
@@ -75,19 +74,18 @@ func Compile(text string) (*Expr, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New(`the expression is empty; write a condition such as record.region == "EU"`)
 	}
-	env, tree, err := parse(text)
+	c, err := parse(text)
 	if err != nil {
 		return nil, err
 	}
-	if result := tree.GetType(tree.Expr().ID()); result.Kind() != types.BoolKind && result.Kind() != types.DynKind {
-		return nil, errorAt(tree.SourceInfo().GetStartLocation(tree.Expr().ID()), fmt.Sprintf("the result is %s, but a condition must be true or false", result))
+	if result := c.tree.GetType(c.tree.Expr().ID()); result.Kind() != types.BoolKind && result.Kind() != types.DynKind {
+		return nil, errorAt(c.tree.SourceInfo().GetStartLocation(c.tree.Expr().ID()), fmt.Sprintf("the result is %s, but a condition must be true or false", result))
 	}
-	c := &compiler{env: env, tree: tree}
-	run := c.condition(tree.Expr())
+	run := c.condition(c.tree.Expr())
 	if c.err != nil {
 		return nil, c.err
 	}
-	return &Expr{text: text, tree: tree.Expr(), run: run, locals: c.mostLocals}, nil
+	return &Expr{tree: c.tree.Expr(), run: run, locals: c.mostLocals}, nil
 }
 
 var undeclared = regexp.MustCompile(`^undeclared reference to '([^']+)'`)

@@ -30,16 +30,15 @@ func CompileSelector(text string) (*Selector, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the expression is empty; name a field")
 	}
-	env, tree, err := parse(text)
+	c, err := parse(text)
 	if err != nil {
 		return nil, err
 	}
-	c := &compiler{env: env, tree: tree}
 	pick := c.operand(c.tree.Expr())
 	if c.err != nil {
 		return nil, c.err
 	}
-	return &Selector{&Expr{text: text, tree: c.tree.Expr(), locals: c.mostLocals}, pick}, nil
+	return &Selector{&Expr{tree: c.tree.Expr(), locals: c.mostLocals}, pick}, nil
 }
 
 // Check is Expr's Check.

@@ -34,19 +34,13 @@ type packed struct {
 }
 
 func (c *compiler) newPacked(holder *model.Type, at place, passesUnknown bool) *packed {
-	below := func(from place, rule []string) (rests []string) {
-		for _, named := range rule {
-			rests = append(rests, from.below(named)...)
-		}
-		return rests
-	}
 	own := place{paths: at.paths}
 	rules := &Rules{
-		Drop: below(at, c.Drop), Hash: below(at, c.Hash), Sensitive: below(at, c.Sensitive), Allow: below(own, c.Allow), Tags: c.Tags,
+		Drop: at.below(c.Drop...), Hash: at.below(c.Hash...), Sensitive: at.below(c.Sensitive...), Allow: own.below(c.Allow...), Tags: c.Tags,
 		history: history{versions: c.history.versions}, outer: at, depth: c.depth + 1,
 	}
 	if at.unkept {
-		rules.Keep = below(own, slices.Concat(c.Keep, c.Hash))
+		rules.Keep = own.below(slices.Concat(c.Keep, c.Hash)...)
 	}
 	return &packed{rules: rules, types: holder.Packed, passesUnknown: passesUnknown}
 }

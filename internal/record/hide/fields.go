@@ -48,17 +48,15 @@ func (r *Rules) describe(at place) string {
 		}
 	}
 	var parts []string
-	for _, named := range slices.Concat(r.Keep, r.Drop, r.Hash, r.Sensitive, r.Allow) {
-		for _, rest := range at.below(named) {
-			inner := at
-			dropped := false
-			for name := range strings.SplitSeq(rest, ".") {
-				if inner, dropped = r.enter(inner, jsonKey(name)); dropped {
-					break
-				}
+	for _, rest := range at.below(slices.Concat(r.Keep, r.Drop, r.Hash, r.Sensitive, r.Allow)...) {
+		inner := at
+		dropped := false
+		for name := range strings.SplitSeq(rest, ".") {
+			if inner, dropped = r.enter(inner, jsonKey(name)); dropped {
+				break
 			}
-			parts = append(parts, treat(inner, dropped, rest))
 		}
+		parts = append(parts, treat(inner, dropped, rest))
 	}
 	slices.Sort(parts)
 	return strings.Join(append(slices.Compact(parts), treat(at, false, "the rest")), ", ")

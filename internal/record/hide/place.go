@@ -40,12 +40,14 @@ func (p place) hidesByDefault() bool { return p.unkept || p.sealed }
 
 func (p place) hasRules() bool { return len(p.paths)+len(p.echoes) > 0 }
 
-// below returns the rest of a rule's path after this place, in lower case, once for each of the
+// below returns the rest of each of some rules' paths after this place, in lower case, once for each of the
 // place's paths that it starts with.
-func (p place) below(named string) (rests []string) {
-	for _, path := range slices.Concat(p.paths, p.echoes) {
-		if rest, isBelow := strings.CutPrefix(strings.ToLower(named), model.Path(path, "")); isBelow {
-			rests = append(rests, rest)
+func (p place) below(rules ...string) (rests []string) {
+	for _, named := range rules {
+		for _, path := range slices.Concat(p.paths, p.echoes) {
+			if rest, isBelow := strings.CutPrefix(strings.ToLower(named), model.Path(path, "")); isBelow {
+				rests = append(rests, rest)
+			}
 		}
 	}
 	return rests
@@ -94,9 +96,7 @@ func (r *Rules) echoesOf(from place, f member) (echoes []string) {
 
 // hiddenBelow returns the rest of each path that hides something inside a place.
 func (r *Rules) hiddenBelow(at place) (rests []string) {
-	for _, named := range slices.Concat(r.Drop, r.Hash) {
-		rests = append(rests, at.below(named)...)
-	}
+	rests = at.below(slices.Concat(r.Drop, r.Hash)...)
 	for _, named := range r.Sensitive {
 		from := at
 		if names(r.Allow, []string{named}) {
