@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -12,10 +13,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/support/backoff"
@@ -57,8 +60,12 @@ func (p *partition) readInPieces(from cluster.Position) {
 	var err error
 	select {
 	case p.memory.streams <- struct{}{}:
+		epoch := p.leaderEpoch()
 		err = p.fetchPieces(p.taking, from)
 		<-p.memory.streams
+		if p.leaderEpoch() != epoch {
+			p.followNewLeader()
+		}
 	case <-p.taking.Done():
 	}
 	p.mu.Lock()
@@ -69,6 +76,49 @@ func (p *partition) readInPieces(from cluster.Position) {
 		p.failedAt = time.Now()
 		p.session.report(p.concern("fetch"), cluster.Classify(err))
 	}
+}
+
+func (p *partition) leaderEpoch() int32 {
+	_, epoch, _ := p.session.client.PartitionLeader(p.topic, p.number)
+	return epoch
+}
+
+// followNewLeader goes back if a new leader lacks records that were read in pieces. The client
+// has checked only its own position, which is before them, and does not check one that it is moved to.
+func (p *partition) followNewLeader() {
+	for failures := 1; ; failures++ {
+		err := p.rewindToEpochEnd()
+		if p.taking.Err() != nil {
+			return
+		}
+		p.session.report(p.concern("fetch"), cluster.Classify(err))
+		if err == nil || backoff.Sleep(p.taking, backoff.Delay(failures)) != nil {
+			return
+		}
+	}
+}
+
+func (p *partition) rewindToEpochEnd() error {
+	p.mu.Lock()
+	epoch := p.next.LeaderEpoch
+	p.mu.Unlock()
+	ctx, cancel := context.WithTimeout(p.taking, requestTimeout)
+	defer cancel()
+	versions, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, p.session.client)
+	if epoch < 0 || err == nil && !serves(versions, kmsg.OffsetForLeaderEpoch.Int16()) {
+		return nil
+	}
+	ends, err := kadm.NewClient(p.session.client).OffsetForLeaderEpoch(ctx, kadm.OffsetForLeaderEpochRequest{p.topic: {p.number: epoch}})
+	end, isAnswered := ends[p.topic][p.number]
+	if !isAnswered || end.Err != nil {
+		return cmp.Or(err, end.Err, cluster.ErrUnanswered)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if end.EndOffset >= 0 && p.taking.Err() == nil {
+		p.rewind(committer.Position{Offset: end.EndOffset, LeaderEpoch: end.LeaderEpoch})
+	}
+	return nil
 }
 
 func (p *partition) fetchPieces(ctx context.Context, from cluster.Position) error {
@@ -116,8 +166,9 @@ func (p *partition) fetchPieces(ctx context.Context, from cluster.Position) erro
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Its last records were compacted away, or all were aborted.
-	if p.next.Offset == answer.From.Offset && p.next.Offset < end && p.taking.Err() == nil {
-		p.skipTo(end)
+	// Unlike after a gap, Kafka still has the queued records, so the partition may still be parked.
+	if !p.hasMovedFrom(answer.From.Offset) && p.next.Offset < end {
+		p.push(newQueuedBatch(committer.Position{Offset: end, LeaderEpoch: batch.PartitionLeaderEpoch}, time.Now()))
 	}
 	return nil
 }
@@ -191,7 +242,11 @@ func (p *partition) queuePiece(ctx context.Context, answer *cluster.Fetched, pie
 	binary.BigEndian.PutUint32(framed[lengthEnd-4:], uint32(len(framed)-lengthEnd))
 	binary.BigEndian.PutUint32(framed[checksumEnd-4:], crc32.Checksum(framed[checksumEnd:], castagnoli))
 	answer.RecordBatches = framed
-	fetched, _ := answer.Parse(cluster.ReadCommitted, nil)
+	fetched, next := answer.Parse(cluster.ReadCommitted, nil)
+	// The parser stops at a damaged record without an error. Otherwise it goes on to the end that the header names.
+	if last := piece.FirstOffset + int64(piece.LastOffsetDelta); fetched.Err == nil && next <= last {
+		return p.cannotRead(last, errors.New("one of its records is damaged"))
+	}
 	if fetched.Err != nil || len(fetched.Records) == 0 {
 		return fetched.Err
 	}

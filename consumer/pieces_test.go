@@ -3,12 +3,14 @@ package consumer_test
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/fault"
@@ -142,4 +144,104 @@ func TestALargeBatchThatIsDamagedIsAHold(t *testing.T) {
 	if _, remedy := fault.Explain(m.Status().Troubles[0].Err); !strings.Contains(remedy, "t/0@500") {
 		t.Errorf("the remedy is %s", remedy)
 	}
+}
+
+// garbling is a producer's compressor that makes one record's value longer than the record.
+type garbling struct{ kgo.Compressor }
+
+func (g garbling) Compress(dst *bytes.Buffer, src []byte, flags ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	src = bytes.Clone(src)
+	src[bytes.Index(src, []byte("garbled"))-1] = 126
+	return g.Compressor.Compress(dst, src, flags...)
+}
+
+func TestADamagedRecordInALargeBatchIsNotPassedOver(t *testing.T) {
+	w := newWorld(t, 1)
+	compressor, err := kgo.DefaultCompressor(kgo.GzipCompression())
+	w.must(err)
+	large := records(topic, 0, 500, 10_000)
+	large[250].Value = []byte("garbled")
+	w.send(large, kgo.ProducerBatchMaxBytes(64<<20), kgo.WithCompressor(garbling{compressor}))
+	m := w.join(consumer.Config{Memory: 8 << 20}, finishing)
+	w.await("a trouble, or the end", func() bool { return len(m.Status().Troubles) > 0 || w.committed(topic, 0) == 500 })
+	if taken := m.offsets(topic, 0); slices.Max(append(taken, 0)) > 250 {
+		t.Fatalf("%d of 500 records were taken, and some follow the damaged one", len(taken))
+	}
+	m.awaitHold(fault.RequestRefused)
+}
+
+func TestAHeldPartitionGivesBackAQueueThatSpansALargeAbortedBatch(t *testing.T) {
+	w := newWorld(t, 1)
+	w.send(records(topic, 0, 70, 10_000))
+	producer := w.client(append(inOneBatch(kgo.ZstdCompression()), kgo.TransactionalID("tx"), kgo.ManualFlushing())...)
+	defer producer.Close()
+	w.must(producer.BeginTransaction())
+	for _, record := range records(topic, 0, 300, 10_000) {
+		producer.Produce(t.Context(), record, nil)
+	}
+	w.must(producer.Flush(t.Context()))
+	w.must(producer.EndTransaction(t.Context(), kgo.TryAbort))
+
+	held := budget.New(8 << 20)
+	var flowing atomic.Bool
+	m := w.join(consumer.Config{Shared: consumer.NewMemory(held)}, func(m *member, batch *consumer.Batch) error {
+		if !flowing.Load() {
+			return errors.New("the table is held")
+		}
+		return finishing(m, batch)
+	})
+	w.await("the queue to fill", func() bool { return held.Held(budget.Queues) >= held.Total()/16 })
+	w.await("the queue to be given back", func() bool { return held.Held(budget.Queues) < held.Total()/16 })
+	flowing.Store(true)
+	w.awaitCommit(0, 371)
+	m.expectTaken(0, run(0, 70))
+}
+
+// changeLeaderInPieces gives partition 0 a new leader while a batch of so many records is being read.
+func changeLeaderInPieces(w *world, count int) *member {
+	w.send(records(topic, 0, count, 10_000), inOneBatch(kgo.ZstdCompression())...)
+	var flowing atomic.Bool
+	m := w.join(consumer.Config{Memory: 32 << 20}, func(m *member, batch *consumer.Batch) error {
+		if flowing.Load() {
+			return finishing(m, batch)
+		}
+		time.Sleep(20 * time.Millisecond) // a slow table, which keeps the reading going
+		m.take(batch, 1).Finish()
+		return nil
+	})
+	w.await("the reading to begin", func() bool { return len(m.offsets(topic, 0)) > 0 })
+	w.kafka.ShufflePartitionLeaders()
+	// The other partition shows when the client has learned of the new leader.
+	w.produce(1, 1)
+	w.awaitCommit(1, 1)
+	flowing.Store(true)
+	return m
+}
+
+func TestANewLeaderThatHasTheBatchInPiecesRepeatsNothing(t *testing.T) {
+	const count = 2000
+	w := newWorld(t, 2)
+	m := changeLeaderInPieces(w, count)
+	w.produce(0, 3)
+	w.awaitCommit(0, count+3)
+	m.expectTaken(0, run(0, count+3))
+}
+
+func TestACutIsNoticedThatComesWhileABatchIsReadInPieces(t *testing.T) {
+	const count = 2000
+	w := newWorld(t, 2)
+	// kfake cuts no log, so its new leader only says that it lost the batch, and serves the same offsets again.
+	w.kafka.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		w.kafka.KeepControl()
+		response := request.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
+		response.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: topic}}
+		for _, asked := range request.(*kmsg.OffsetForLeaderEpochRequest).Topics[0].Partitions {
+			response.Topics[0].Partitions = append(response.Topics[0].Partitions, kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: asked.Partition})
+		}
+		return response, nil, true
+	})
+	m := changeLeaderInPieces(w, count)
+	cut := m.awaitEvent(consumer.Truncated)
+	w.await("the offsets to be read again", func() bool { return len(m.offsets(topic, 0)) >= int(cut.From)+count })
+	m.expectTaken(0, run(0, cut.From), run(0, count))
 }

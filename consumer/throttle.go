@@ -74,7 +74,8 @@ func (t *throttle) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byt
 	defer func() { <-t.memory.cores }()
 	b := t.memory.budget
 	// When many guesses were too low at once, those that come last must fetch again.
-	isOverdrawn := b.Held(budget.Fetches) > 2*t.memory.queueLimit+t.wholeBatch
+	// An answer that was admitted alone is exempt, since it would be as large the next time.
+	isOverdrawn := b.Held(budget.Fetches) > max(2*t.memory.queueLimit+t.wholeBatch, t.held.Load())
 	if t.spent.Load() >= t.target || isOverdrawn {
 		return nil, errThrottled
 	}

@@ -41,3 +41,23 @@ func TestAPollOfBatchesThatGrowUnevenlyStaysNearItsTarget(t *testing.T) {
 		t.Errorf("a poll with a target of %d bytes holds %d, of which %d are records", target, held, useful)
 	}
 }
+
+func TestAnAnswerThatWasAdmittedAloneIsDecompressedHoweverLarge(t *testing.T) {
+	compressor, err := kgo.DefaultCompressor(kgo.ZstdCompression())
+	if err != nil {
+		t.Fatal(err)
+	}
+	noise := make([]byte, 5<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	compressed, codec := compressor.Compress(new(bytes.Buffer), noise)
+
+	throttle := newThrottle(NewMemory(budget.New(16 << 20)).join())
+	cost := throttle.costOf(len(compressed))
+	if err := throttle.memory.admit(t.Context(), cost); err != nil {
+		t.Fatal(err)
+	}
+	throttle.arrived(cost)
+	if _, err := throttle.Decompress(compressed, codec); !errors.Is(err, errTooLarge) {
+		t.Errorf("the batch should be read in pieces, but its error is: %v", err)
+	}
+}
