@@ -158,7 +158,7 @@ func (l *loader) checkCheck(c *Check, path string) {
 		if l.require(l.given(sidePath), parent(sidePath), lastKey(sidePath), "give it a topic or a file") {
 			l.checkSide(side, sidePath)
 		}
-		if hider := l.config.hiderOf(side.Topic); hider != "" {
+		if hider := l.hiderOf(side.Topic); hider != "" {
 			c.HidesKeys = true
 			if c.SQL != nil {
 				l.report(join(sidePath, "topic"), "pipeline %q hides fields of this topic, and a query could show them; check a topic that an output has written without them", hider)
@@ -212,10 +212,14 @@ func (l *loader) checkSpans(c *Check, path string) {
 
 // hiderOf names a pipeline that hides fields of a topic, or whose dead letters hold them there.
 // It compares no clusters, since one can have many addresses.
-func (c *Config) hiderOf(topic string) string {
-	for i := range c.Pipelines {
-		p := &c.Pipelines[i]
-		if topic != "" && (p.Reads(topic) || topic == p.DeadLetters.Topic) && p.Hides() {
+func (l *loader) hiderOf(topic string) string {
+	if topic == "" {
+		return ""
+	}
+	readers := l.readers().of(topic)
+	for i := range l.config.Pipelines {
+		p := &l.config.Pipelines[i]
+		if (topic == p.DeadLetters.Topic || slices.Contains(readers, i)) && p.Hides() {
 			return p.Name
 		}
 	}

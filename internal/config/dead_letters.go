@@ -54,10 +54,7 @@ func (l *loader) checkLetterTopics() {
 		if p.DeadLetters.Topic == "" {
 			continue
 		}
-		// Every pattern, since one cluster can go by several addresses.
-		for j := range pipelines {
-			pipelines[j].keepPatternOff(p.DeadLetters.Topic)
-		}
+		l.readers().keepPatternsOff(p.DeadLetters.Topic, everyPipeline)
 		key := join(index("pipelines", i), "dead_letters.topic")
 		if slices.Contains(p.Topics, p.DeadLetters.Topic) {
 			l.report(key, "the pipeline reads %q, so each dead letter would make another; name a topic of their own", p.DeadLetters.Topic)
@@ -68,7 +65,7 @@ func (l *loader) checkLetterTopics() {
 }
 
 func (l *loader) lettersReach(from, to *Pipeline, seen map[*Pipeline]bool) bool {
-	for i := range l.config.Pipelines {
+	for _, i := range l.readers().of(from.DeadLetters.Topic) {
 		reader := &l.config.Pipelines[i]
 		if seen[reader] || !sameCluster(from, reader) || !slices.Contains(reader.Topics, from.DeadLetters.Topic) {
 			continue

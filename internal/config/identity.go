@@ -30,16 +30,24 @@ func (p *Pipeline) nameOutputs() {
 	for i, name := range p.OutputNames() {
 		p.Outputs[i].Name = name
 	}
+	fingerprints := make([]string, len(p.Outputs))
+	twins := map[string][]int{}
 	for i := range p.Outputs {
-		o := &p.Outputs[i]
-		var others []string
-		for _, twin := range p.outputsTo(o.Name) {
-			if twin != o {
-				others = append(others, twin.fingerprint())
+		fingerprints[i] = p.Outputs[i].fingerprint()
+		destination, _, _ := strings.Cut(p.Outputs[i].Name, "#")
+		twins[destination] = append(twins[destination], i)
+	}
+	for _, indexes := range twins {
+		for _, i := range indexes {
+			var others []string
+			for _, twin := range indexes {
+				if twin != i {
+					others = append(others, fingerprints[twin])
+				}
 			}
+			slices.Sort(others)
+			p.Outputs[i].Identity = strings.Join(slices.Insert(others, 0, fingerprints[i]), ",")
 		}
-		slices.Sort(others)
-		o.Identity = strings.Join(slices.Insert(others, 0, o.fingerprint()), ",")
 	}
 }
 

@@ -76,6 +76,9 @@ type loader struct {
 	// broken holds the key paths whose mistake is already reported, so that it
 	// does not come back as "missing" or as a conflict.
 	broken map[string]bool
+	// These are made when they are first needed, so that no check compares each pipeline with every other.
+	topicReaders *readers
+	tableWriters *writers
 }
 
 func newLoader(opts Options) *loader {

@@ -39,8 +39,5 @@ func (l *loader) takesSeveralTopics(p *Pipeline, o *Output) bool {
 	if len(p.Topics) != 1 {
 		return len(p.Topics) > 1 || p.TopicPattern != regexp.QuoteMeta(p.TopicPattern)
 	}
-	return slices.ContainsFunc(l.config.Pipelines, func(other Pipeline) bool {
-		sharesTable := func(a Output) bool { return a.Mode == Upsert && l.config.tableID(a.Table) == l.config.tableID(o.Table) }
-		return !slices.Equal(other.Topics, p.Topics) && slices.ContainsFunc(other.Outputs, sharesTable)
-	})
+	return l.writers().mixed[l.config.tableID(o.Table)]
 }

@@ -23,10 +23,9 @@ func (l *loader) checkResultTopic(key, topic string) {
 			l.report(key, "check %q reads %q, so its results would make more results; name a topic of their own", check.Name, topic)
 		}
 	}
+	l.readers().keepPatternsOff(topic, everyPipeline)
 	for i := range c.Pipelines {
 		p := &c.Pipelines[i]
-		// Every pattern, since one cluster can go by several addresses.
-		p.keepPatternOff(topic)
 		switch {
 		case p.Kafka == nil || !slices.ContainsFunc(p.Kafka.Brokers, func(b string) bool { return slices.Contains(c.Kafka.Brokers, b) }):
 		case slices.Contains(p.Topics, topic):

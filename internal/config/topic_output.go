@@ -73,17 +73,21 @@ func (l *loader) checkTopicOutput(p *Pipeline, o *Output, path string) {
 // checkOutputTopics keeps records from coming round again, and dead letters out of the teams' topics.
 func (l *loader) checkOutputTopics() {
 	pipelines := l.config.Pipelines
+	byLetterTopic := map[string][]*Pipeline{}
+	for i := range pipelines {
+		topic := pipelines[i].DeadLetters.Topic
+		byLetterTopic[topic] = append(byLetterTopic[topic], &pipelines[i])
+	}
 	for i := range pipelines {
 		p := &pipelines[i]
 		for j, o := range p.Outputs {
 			at := join(index(join(index("pipelines", i), "outputs"), j), "topic")
-			isLetters := func(other Pipeline) bool { return other.DeadLetters.Topic == o.Topic && sameCluster(p, &other) }
 			switch {
 			case o.Topic == "":
-			case slices.ContainsFunc(pipelines, isLetters):
+			case slices.ContainsFunc(byLetterTopic[o.Topic], func(other *Pipeline) bool { return sameCluster(p, other) }):
 				l.report(at, "%q holds dead letters, which are whole records; choose another topic", o.Topic)
-			case !slices.Contains(p.Topics, o.Topic) && p.Reads(o.Topic):
-				p.keepPatternOff(o.Topic)
+			case !slices.Contains(p.Topics, o.Topic):
+				l.readers().keepPatternsOff(o.Topic, func(reader *Pipeline) bool { return reader == p })
 			}
 		}
 	}
@@ -98,9 +102,9 @@ func (l *loader) checkOutputTopics() {
 }
 
 func (l *loader) leadsTo(writer *Pipeline, topic string, goal *Pipeline, seen map[*Pipeline]bool) bool {
-	for i := range l.config.Pipelines {
+	for _, i := range l.readers().of(topic) {
 		reader := &l.config.Pipelines[i]
-		if seen[reader] || !sameCluster(writer, reader) || !reader.Reads(topic) {
+		if seen[reader] || !sameCluster(writer, reader) {
 			continue
 		}
 		seen[reader] = true

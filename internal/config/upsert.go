@@ -69,9 +69,7 @@ func (l *loader) checkUpsert(p *Pipeline, o *Output, path string) {
 	if p.Envelope != "" && slices.ContainsFunc(p.Outputs, func(a Output) bool { return a.Table == o.Table && a.Mode == Upsert && a.Filter != o.Filter }) {
 		l.report(join(path, "table"), "another output mirrors into this table, and each would delete the other's rows; join their filters with ||")
 	}
-	for _, other := range l.config.Pipelines {
-		if slices.ContainsFunc(other.Outputs, func(a Output) bool { return a.Mode != Upsert && a.Table == o.Table }) {
-			l.report(join(path, "table"), "pipeline %q also appends to this table, which cannot take both; name another", other.Name)
-		}
+	for _, name := range l.writers().appending[o.Table] {
+		l.report(join(path, "table"), "pipeline %q also appends to this table, which cannot take both; name another", name)
 	}
 }
