@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/sink/table"
 )
 
@@ -55,37 +57,59 @@ func (p Preview) Topic(ctx context.Context, topic string, limit int) (int, error
 		return 0, err
 	}
 	records := sample[max(len(sample)-limit, 0):]
-	return len(records), p.show(ctx, p.Source, topic, records, sample, func(r *cluster.PartitionRecord) string {
+	show, err := p.newShowFunc(p.Source, topic, func(r *cluster.PartitionRecord) string {
 		return fmt.Sprintf("%s/%d offset %d", topic, r.Partition, r.Offset)
 	})
+	if err != nil {
+		return 0, err
+	}
+	return len(records), show(ctx, records, convert.SampleOf(sample))
 }
 
-// show types the new keys of schemaless JSON from sample.
-func (p Preview) show(ctx context.Context, source *convert.Source, topic string, records, sample []cluster.PartitionRecord, place func(*cluster.PartitionRecord) string) error {
+// showFunc shows some records. It types the new keys of schemaless JSON from sample.
+type showFunc func(ctx context.Context, records []cluster.PartitionRecord, sample func(context.Context) []raw.Record) error
+
+// newShowFunc returns a function that shows a topic's records, and remembers their schemas and tables from call to call.
+func (p Preview) newShowFunc(source *convert.Source, topic string, place func(*cluster.PartitionRecord) string) (showFunc, error) {
 	if !HasAnythingToShow(p.Definition) {
-		return errors.New("the pipeline has no output and no rule, so there is nothing to show")
+		return nil, errors.New("the pipeline has no output and no rule, so there is nothing to show")
 	}
 	converter := convert.New(source, p.Outputs, table.Rehearse(p.Tables), convert.Options{})
-	return converter.ConvertEach(ctx, topic, records, sample, func(c *convert.Conversion, record *cluster.PartitionRecord, err error) error {
-		if err != nil {
-			return err
-		}
-		var all []Previewed
-		if len(p.Config.Quality.Rules) > 0 {
-			all = append(all, rulesOf(c))
-		}
-		for _, outcome := range c.Outcomes {
-			all = append(all, p.describe(c, outcome))
-		}
-		for _, previewed := range all {
-			previewed.Record = record
-			previewed.Place = place(record)
-			if err := p.Show(previewed); err != nil {
+	received := time.Now()
+	return func(ctx context.Context, records []cluster.PartitionRecord, sample func(context.Context) []raw.Record) error {
+		for i := range records {
+			record := &records[i]
+			origin := convert.Origin{Topic: topic, Partition: record.Partition, Received: received, Sample: sample}
+			err := converter.ConvertOne(ctx, origin, &record.Record, func(c *convert.Conversion, err error) error {
+				if err != nil {
+					return err
+				}
+				return p.showOutcomes(c, record, place(record))
+			})
+			if err != nil {
 				return err
 			}
 		}
 		return nil
-	})
+	}, nil
+}
+
+func (p Preview) showOutcomes(c *convert.Conversion, record *cluster.PartitionRecord, place string) error {
+	var all []Previewed
+	if len(p.Config.Quality.Rules) > 0 {
+		all = append(all, rulesOf(c))
+	}
+	for _, outcome := range c.Outcomes {
+		all = append(all, p.describe(c, outcome))
+	}
+	for _, previewed := range all {
+		previewed.Record = record
+		previewed.Place = place
+		if err := p.Show(previewed); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func rulesOf(c *convert.Conversion) Previewed {
