@@ -1,6 +1,8 @@
 package descriptor
 
 import (
+	"cmp"
+
 	"github.com/weir/weir/descriptor/internal/protobuf"
 	"github.com/weir/weir/internal/record/tape"
 )
@@ -10,7 +12,7 @@ import (
 func (s *Schema) AsBeast() *Schema {
 	exact, isProtobuf := s.compiled.(*protobuf.Decoder)
 	if !isProtobuf {
-		return s
+		return cmp.Or(s.beast.Load(), s) // an outline may have one
 	}
 	if s.beast.Load() == nil {
 		s.beast.CompareAndSwap(nil, &Schema{compiled: exact.AsBeast()})

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/schema/registry"
 	"github.com/weir/weir/internal/support/backoff"
+	"github.com/weir/weir/internal/support/lru"
 )
 
 // These are the shortest pauses between two reads of a schema, however many records ask for one.
@@ -45,6 +46,10 @@ type configuredSchema struct {
 	// These say whether any record so far was certainly bare Avro, and whether any was certainly a single object.
 	sawBare, sawSingleObject atomic.Bool
 	earlier                  []earlierSchema
+
+	// cache is nil until the source is open. It is charged for the schemas, which cannot be read again once the file has changed.
+	cache  *lru.Cache
+	pinned int64
 }
 
 // schemaRead is the result of a successful read, and the time at which that read began.
@@ -158,10 +163,35 @@ func (c *configuredSchema) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	schema := &Schema{compiled: decoder}
+	schema := &Schema{compiled: decoder, key: lru.KeyOf([2]any{c, loaded.digest})}
 	c.remember(schema)
 	c.latest.Store(&schemaRead{schema, loaded.digest, began})
+	if c.cache != nil {
+		c.keepIn(c.cache)
+	}
 	return nil
+}
+
+// keepIn charges a cache for the schemas that are kept now, in place of the last charge.
+func (c *configuredSchema) keepIn(cache *lru.Cache) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cache != nil {
+		c.cache.Pin(-c.pinned)
+	}
+	kept := map[*Schema]bool{}
+	for _, schema := range c.fingerprints {
+		kept[schema] = true
+	}
+	if latest := c.latest.Load(); latest != nil {
+		kept[latest.schema] = true
+	}
+	c.pinned = 0
+	for schema := range kept {
+		c.pinned += schema.bytes()
+	}
+	c.cache = cache
+	cache.Pin(c.pinned)
 }
 
 // classifyRead leaves the fetcher's errors as they are. Any other error means that a person must fix the schema.

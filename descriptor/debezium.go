@@ -76,7 +76,7 @@ func (s *Schema) withFields(like *model.Type, fields []*model.Field) *Schema {
 		nullable.Nullable = true
 		record.Fields = append(record.Fields, &nullable)
 	}
-	return &Schema{compiled: s.compiled, learned: s.learned, record: &record}
+	return &Schema{compiled: s.compiled, learned: s.learned, record: &record, entry: s.entry, key: s.key}
 }
 
 // Unwrap returns the schema that Decode gives for records of a declared schema. For a Debezium envelope that is the row's.

@@ -2,7 +2,8 @@
 //
 // A Source finds each record's writer schema: in a registry, in a file or at a URL,
 // in the record itself, or by learning it from the records around it. Each schema is
-// compiled once. A Decoder parses a record once, into memory that it reuses, and a
+// compiled once, and again only after it was evicted for want of memory.
+// A Decoder parses a record once, into memory that it reuses, and a
 // Plan for each table then writes that as a row, with no allocation on the way.
 package descriptor
 
@@ -15,6 +16,8 @@ import (
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/schema/registry"
+	"github.com/weir/weir/internal/support/budget"
+	"github.com/weir/weir/internal/support/lru"
 )
 
 // Format is how records without a registry's frame are encoded. A framed record is
@@ -72,6 +75,7 @@ type Source struct {
 	envelopes  envelopes
 	learners   learners
 	debezium   bool
+	cache      *lru.Cache
 	// keys finds the schemas of record keys. Its own keys field is nil.
 	keys *Source
 }
@@ -88,7 +92,7 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.registered = &registrySchemas{client: client, options: options, entries: map[*registry.Schema]*entry{}, named: map[schemaRef]*entry{}}
+		s.registered = &registrySchemas{client: client, options: options, named: map[schemaRef]*entry{}}
 	}
 	keyOptions := json.Options{MaxColumns: model.MaxColumns}
 	s.debezium = config.Debezium
@@ -99,6 +103,7 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 			return nil, err
 		}
 	}
+	s.KeepIn(lru.New(budget.New(budget.DefaultTotal), budget.Schemas))
 	return s, nil
 }
 

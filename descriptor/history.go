@@ -2,6 +2,7 @@ package descriptor
 
 import (
 	"context"
+	"crypto/sha256"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -24,6 +25,9 @@ const (
 // History finds the other versions of one topic's schemas, which say what is hidden in its records.
 // It never forgets a version, so a registry that has lost some uncovers nothing. It is safe for concurrent use.
 type History struct {
+	// AsBeast, if set before the first use, makes Schema.AsBeast work for the relatives.
+	AsBeast bool
+
 	source *Source
 	// subject is the one that is named after the topic.
 	subject string
@@ -39,15 +43,20 @@ type History struct {
 	// lock guards the fields below. It is a channel, so that a caller can stop waiting for it.
 	lock chan struct{}
 	// subjects has all versions of each subject that was read, soft-deleted ones included.
-	subjects map[string][]*Version
+	subjects map[string][]*pastVersion
 	// referenced has the same for the subjects that schemas refer to, and updates what their versions make of those schemas.
-	referenced map[string][]*Version
-	updates    map[update]*Version
-	// unregistered has the schemas that came in envelopes or from a file.
-	unregistered []*Schema
+	referenced map[string][]*pastVersion
+	updates    map[update]*pastVersion
+	outlines   outliner
+	// packedBytes is the memory of those versions besides their outlines, and pinned is all that the cache was charged.
+	packedBytes, pinned int64
+	// unregistered outlines the schemas that came in envelopes or from a file. dropped counts those that made room for others.
+	unregistered         []*Schema
+	unregisteredOutlines outliner
+	dropped              int
 }
 
-// Relatives are the schemas that bear on another.
+// Relatives are the schemas that bear on another. They are outlines, which have a type and decode nothing.
 type Relatives struct {
 	// Versions are the schema's own, and Others the rest of the topic's.
 	Versions, Others []*Schema
@@ -59,7 +68,7 @@ type Relatives struct {
 func (s *Source) History(topic string, tags []string, watches bool) *History {
 	return &History{
 		source: s, subject: topic + "-value", tags: tags, watches: watches, lock: make(chan struct{}, 1),
-		subjects: map[string][]*Version{}, referenced: map[string][]*Version{}, updates: map[update]*Version{},
+		subjects: map[string][]*pastVersion{}, referenced: map[string][]*pastVersion{}, updates: map[update]*pastVersion{},
 	}
 }
 
@@ -94,7 +103,7 @@ func (h *History) Refresh(ctx context.Context, moment time.Time) error {
 	}
 	h.converted.Store(0)
 	began := time.Now()
-	for _, subjects := range []map[string][]*Version{h.subjects, h.referenced} {
+	for _, subjects := range []map[string][]*pastVersion{h.subjects, h.referenced} {
 		for subject := range subjects {
 			if err := h.readInto(ctx, subjects, subject); err != nil {
 				return err
@@ -131,7 +140,19 @@ func (h *History) acquire(ctx context.Context) error {
 	}
 }
 
-func (h *History) release() { <-h.lock }
+// release charges for what was added under the lock. None of that can be evicted.
+func (h *History) release() {
+	bytes := h.packedBytes + h.outlines.bytes + h.unregisteredOutlines.bytes
+	h.source.cache.Pin(bytes - h.pinned)
+	h.pinned = bytes
+	<-h.lock
+}
+
+// ownVersion identifies a registered schema among the versions of subjects.
+type ownVersion struct {
+	ID   int
+	text digest
+}
 
 // Relatives returns those of a schema that Decode gave. An error is never the fault of a record.
 func (h *History) Relatives(ctx context.Context, schema *Schema) (Relatives, error) {
@@ -139,7 +160,10 @@ func (h *History) Relatives(ctx context.Context, schema *Schema) (Relatives, err
 		return Relatives{}, err
 	}
 	defer h.release()
-	own := h.source.registered.versionOf(schema)
+	var own *ownVersion
+	if e := schema.entry; e != nil {
+		own = &ownVersion{e.found.ID, sha256.Sum256([]byte(e.found.Text))}
+	}
 	var err error
 	switch {
 	case own != nil:
@@ -153,13 +177,13 @@ func (h *History) Relatives(ctx context.Context, schema *Schema) (Relatives, err
 	if own == nil && !schema.learned {
 		h.remember(schema)
 	}
-	updated, err := h.withOtherReferences(ctx, schema, own)
+	updated, err := h.withOtherReferences(ctx, schema)
 	if err != nil {
 		return Relatives{}, err
 	}
-	relatives := h.collect(schema, own)
+	relatives, err := h.collect(ctx, schema, own)
 	relatives.Others = append(relatives.Others, updated...)
-	return relatives, nil
+	return relatives, err
 }
 
 func (h *History) hasRead(subject string) bool {
@@ -172,35 +196,44 @@ func (h *History) read(ctx context.Context, subject string) error {
 }
 
 // readInto adds the versions of a subject that are new.
-func (h *History) readInto(ctx context.Context, subjects map[string][]*Version, subject string) error {
+func (h *History) readInto(ctx context.Context, subjects map[string][]*pastVersion, subject string) error {
 	ctx = registry.WithDeleted(ctx)
 	numbers, err := h.source.Versions(ctx, subject)
 	if err != nil {
 		return err
 	}
 	versions := subjects[subject]
+	known := map[int]bool{}
+	for _, version := range versions {
+		known[version.number] = true
+	}
 	for _, number := range numbers {
-		if slices.ContainsFunc(versions, func(v *Version) bool { return v.Number == number }) {
+		if known[number] {
 			continue
 		}
-		version, err := h.source.Version(ctx, subject, number)
+		found, err := h.source.registered.client.Version(ctx, subject, number)
 		if err != nil {
 			return err
 		}
-		if err := h.requireReadableTags(version); err != nil {
+		version := h.pastVersionOf(found, number)
+		if err := h.requireReadableTags(ctx, version, subject); err != nil {
 			return err
 		}
 		versions = append(versions, version)
 	}
-	if len(versions) > len(subjects[subject]) {
+	added := versions[len(subjects[subject]):]
+	if len(added) > 0 {
 		h.revision.Add(1)
+	}
+	for _, version := range added {
+		h.packedBytes += version.bytes()
 	}
 	subjects[subject] = versions
 	return nil
 }
 
 // locate reads the subjects of a registered schema: the topic's if that has it, and otherwise all that do.
-func (h *History) locate(ctx context.Context, own *Version, name string) error {
+func (h *History) locate(ctx context.Context, own *ownVersion, name string) error {
 	if h.holds(h.subject, own) {
 		return nil
 	}
@@ -228,7 +261,7 @@ func (h *History) locate(ctx context.Context, own *Version, name string) error {
 }
 
 // subjectsOf asks the registry. Failing that, it names the subjects that producers make of a record's name.
-func (h *History) subjectsOf(ctx context.Context, own *Version, name string) ([]string, error) {
+func (h *History) subjectsOf(ctx context.Context, own *ownVersion, name string) ([]string, error) {
 	if own.ID != 0 {
 		subjects, isAnswered, err := h.source.registered.client.SubjectsOf(ctx, own.ID, h.subject)
 		if err != nil || isAnswered && len(subjects) > 0 {
@@ -243,14 +276,14 @@ func (h *History) subjectsOf(ctx context.Context, own *Version, name string) ([]
 }
 
 // holds goes by the text, since a schema that a GUID names may have no id.
-func (h *History) holds(subject string, own *Version) bool {
-	return slices.ContainsFunc(h.subjects[subject], func(v *Version) bool {
-		return v.found.Text == own.found.Text && (own.ID == 0 || v.ID == own.ID)
+func (h *History) holds(subject string, own *ownVersion) bool {
+	return slices.ContainsFunc(h.subjects[subject], func(v *pastVersion) bool {
+		return v.text == own.text && (own.ID == 0 || v.id == own.ID)
 	})
 }
 
 func (h *History) remember(schema *Schema) {
-	if slices.Contains(h.unregistered, schema) {
+	if slices.ContainsFunc(h.unregistered, func(other *Schema) bool { return other.key == schema.key }) {
 		return
 	}
 	if slices.ContainsFunc(h.unregistered, func(other *Schema) bool { return h.areVersions(schema, other) }) {
@@ -259,8 +292,17 @@ func (h *History) remember(schema *Schema) {
 	if len(h.unregistered) == maxUnregistered {
 		// The oldest stay, since they have the names that the config was written for.
 		h.unregistered = slices.Delete(h.unregistered, maxUnregistered/2, maxUnregistered/2+1)
+		h.dropped++
 	}
-	h.unregistered = append(h.unregistered, schema)
+	if h.dropped == maxUnregistered/2 {
+		// Starting afresh frees the parts that only the dropped ones had.
+		h.dropped = 0
+		h.unregisteredOutlines = outliner{}
+		for i, other := range h.unregistered {
+			h.unregistered[i] = h.unregisteredOutlines.outline(other, h.AsBeast)
+		}
+	}
+	h.unregistered = append(h.unregistered, h.unregisteredOutlines.outline(schema, h.AsBeast))
 }
 
 // areVersions reports whether two unregistered schemas are versions of each other, as all that a file has held are.
@@ -268,7 +310,8 @@ func (h *History) areVersions(a, b *Schema) bool {
 	return h.source.configured != nil || a.Name() == b.Name()
 }
 
-func (h *History) collect(schema *Schema, own *Version) Relatives {
+func (h *History) collect(ctx context.Context, schema *Schema, own *ownVersion) (Relatives, error) {
+	place := placeOf(schema)
 	relatives := Relatives{Revision: h.revision.Load()}
 	add := func(other *Schema, isVersion bool) {
 		if isVersion && !schema.learned {
@@ -284,13 +327,15 @@ func (h *History) collect(schema *Schema, own *Version) Relatives {
 			continue
 		}
 		for _, version := range h.subjects[subject] {
-			other, isCounterpart := version.counterpart(schema, own)
+			other, isCounterpart, err := h.counterpart(ctx, version, place, schema.entry)
+			if err != nil {
+				return Relatives{}, err
+			}
 			if other == nil {
 				continue
 			}
-			other = h.source.Unwrap(other)
 			// Producers may have moved to another subject, so the type's earlier schemas under the topic's count too.
-			isEarlier := own == nil || own.ID == 0 || version.ID < own.ID
+			isEarlier := own == nil || own.ID == 0 || version.id < own.ID
 			add(other, isOwn && isCounterpart || isEarlier && other.Name() == schema.Name())
 		}
 	}
@@ -299,5 +344,5 @@ func (h *History) collect(schema *Schema, own *Version) Relatives {
 			add(other, h.areVersions(schema, other))
 		}
 	}
-	return relatives
+	return relatives, nil
 }

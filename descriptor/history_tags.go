@@ -2,6 +2,7 @@ package descriptor
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,14 +10,15 @@ import (
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/schema/registry"
+	"github.com/weir/weir/internal/support/lru"
 )
 
 // This file deals with the tags that are in no compiled version of a schema's own subject.
 
 // tagIn returns one of the history's tags that a version may have, by its text alone, or nothing.
-func (h *History) tagIn(v *Version) string {
-	texts := append(slices.Concat(slices.Collect(maps.Values(v.found.Tags))...), v.found.Text)
-	for _, reference := range v.found.References {
+func (h *History) tagIn(found *registry.Schema) string {
+	texts := append(slices.Concat(slices.Collect(maps.Values(found.Tags))...), found.Text)
+	for _, reference := range found.References {
 		texts = append(texts, reference.Text)
 	}
 	all := strings.ToLower(strings.Join(texts, " "))
@@ -29,57 +31,81 @@ func (h *History) tagIn(v *Version) string {
 }
 
 // requireReadableTags returns a hold for a version that may hide a field, and does not compile.
-func (h *History) requireReadableTags(v *Version) error {
-	if v.entry.unusable == nil || h.tagIn(v) == "" {
+func (h *History) requireReadableTags(ctx context.Context, v *pastVersion, subject string) error {
+	if v.tag == "" {
 		return nil
 	}
-	cause, _ := fault.Explain(v.entry.unusable)
-	return fault.Hold(fault.BadSchema, fmt.Errorf("weir cannot tell which fields %s tags %s: %s", v.name, h.tagIn(v), cause),
+	e, err := h.compile(ctx, v)
+	if err != nil || e.unusable == nil {
+		return err
+	}
+	cause, _ := fault.Explain(e.unusable)
+	return fault.Hold(fault.BadSchema, fmt.Errorf("weir cannot tell which fields version %d of subject %q tags %s: %s", v.number, subject, v.tag, cause),
 		"register those tags in a version that weir can use, and delete this one permanently; or list the fields under sensitive.fields in place of the tag")
 }
 
 // update is a registered schema, and a version of a subject that it refers to.
 type update struct {
-	schema     *registry.Schema
-	referenced *Version
+	schema     lru.Key
+	referenced *pastVersion
 }
 
 // withOtherReferences returns a schema as it would be with each tagged version of the subjects that it refers to.
 // So a tag on a shared type holds before the schemas that use the type have moved to that version.
-func (h *History) withOtherReferences(ctx context.Context, schema *Schema, own *Version) (updated []*Schema, err error) {
-	referrer := own
-	if versions := h.subjects[h.subject]; own == nil && len(versions) > 0 {
-		referrer = versions[len(versions)-1]
-	}
-	if referrer == nil || len(h.tags) == 0 {
+func (h *History) withOtherReferences(ctx context.Context, schema *Schema) (updated []*Schema, err error) {
+	if len(h.tags) == 0 {
 		return nil, nil
 	}
-	for at, reference := range referrer.found.References {
+	referrer, referrerKey, err := h.referrerFor(schema)
+	if referrer == nil {
+		return nil, err
+	}
+	place := placeOf(schema)
+	for at, reference := range referrer.References {
 		if _, isRead := h.referenced[reference.Subject]; !isRead {
 			if err := h.readInto(ctx, h.referenced, reference.Subject); err != nil {
 				return nil, err
 			}
 		}
+		text := sha256.Sum256([]byte(reference.Text))
 		for _, version := range h.referenced[reference.Subject] {
-			key := update{referrer.found, version}
-			if version.found.Text == reference.Text && len(version.found.Tags) == 0 || h.tagIn(version) == "" {
+			key := update{referrerKey, version}
+			if version.text == text && !version.hasMetadata || version.tag == "" {
 				continue
 			}
 			if h.updates[key] == nil {
-				found := withReference(referrer.found, at, version.found)
-				compiled, err := h.source.registered.compile(ctx, found, version.name)
+				found, err := h.source.registered.client.Unpack(version.packed)
 				if err != nil {
 					return nil, err
 				}
-				h.updates[key] = &Version{found: found, entry: compiled}
+				h.updates[key] = h.pastVersionOf(withReference(referrer, at, found), 0)
+				h.packedBytes += h.updates[key].bytes()
+			}
+			other, _, err := h.counterpart(ctx, h.updates[key], place, schema.entry)
+			if err != nil {
+				return nil, err
 			}
 			// It does not compile if that version lacks the type that the schema uses, and so has no tag on it.
-			if other, _ := h.updates[key].counterpart(schema, own); other != nil {
-				updated = append(updated, h.source.Unwrap(other))
+			if other != nil {
+				updated = append(updated, other)
 			}
 		}
 	}
 	return updated, nil
+}
+
+// referrerFor returns the registered schema whose references count: a schema's own, or else the topic's latest, or nil.
+func (h *History) referrerFor(schema *Schema) (*registry.Schema, lru.Key, error) {
+	if own := schema.entry; own != nil {
+		return own.found, own.key, nil
+	}
+	versions := h.subjects[h.subject]
+	if len(versions) == 0 {
+		return nil, 0, nil
+	}
+	latest := versions[len(versions)-1]
+	found, err := h.source.registered.client.Unpack(latest.packed)
+	return found, lru.KeyOf(latest), err
 }
 
 // withReference returns a schema in which another takes the place of the reference at an index.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"weak"
 
 	"github.com/weir/weir/descriptor/internal/avro"
 	"github.com/weir/weir/descriptor/internal/json"
@@ -14,6 +16,8 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/schema/protosource"
 	"github.com/weir/weir/internal/schema/registry"
+	"github.com/weir/weir/internal/support/lru"
+	"github.com/weir/weir/internal/support/weakmap"
 )
 
 // A frame is a magic byte and then a 4-byte id, or a 16-byte GUID.
@@ -84,25 +88,36 @@ func refOf(frame []byte, topic string, isKey bool) (_ schemaRef, rest []byte) {
 	return n, frame[size:]
 }
 
-// registrySchemas compiles and caches a registry's schemas. They never change, so each is compiled once.
+// registrySchemas compiles and caches a registry's schemas. They never change, so each is compiled once while it is in memory.
 type registrySchemas struct {
 	client  *registry.Client
 	options json.Options
+	cache   *lru.Cache
 
-	mu      sync.RWMutex
-	entries map[*registry.Schema]*entry
-	named   map[schemaRef]*entry
+	// entries finds whatever is still in memory, so that one schema is never two pointers.
+	entries weakmap.Map[weak.Pointer[registry.Schema], entry]
+
+	mu sync.RWMutex
+	// named has what records have named, and is what keeps that in memory. An evicted entry leaves nil.
+	named map[schemaRef]*entry
 	// readTopics has each topic of which a record has been read, with or without the registry.
 	readTopics sync.Map
 }
 
 // entry is one registered schema. For Protobuf it holds a Schema for each message.
 type entry struct {
+	found *registry.Schema
+	key   lru.Key
+	// bytes estimates its memory, which grows with each message that is compiled.
+	bytes atomic.Int64
+	// item is set while records' references lead to the entry. The registrySchemas' lock guards those references.
+	item atomic.Pointer[lru.Item]
+	refs []schemaRef
+
 	schema *Schema
 	// unusable is why the schema does not compile. A registered schema cannot be fixed, so its records count as bad.
 	unusable error
 
-	tags  map[string][]string
 	files *protosource.Set
 	mu    sync.RWMutex
 	// A message is compiled once, and cached under each encoding of its indexes that a record has used.
@@ -123,11 +138,35 @@ func (r *registrySchemas) lookup(ctx context.Context, frame []byte, d *Decoder) 
 		if e, err = r.fetch(ctx, n, d); err != nil {
 			return nil, nil, err
 		}
-		r.mu.Lock()
-		r.named[n] = e
-		r.mu.Unlock()
+		r.keep(n, e)
 	}
+	e.item.Load().Use()
 	return e.schemaFor(rest)
+}
+
+// keep lets a reference lead to an entry, until that is evicted.
+func (r *registrySchemas) keep(n schemaRef, e *entry) {
+	defer r.cache.Trim()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.named[n] != nil {
+		return
+	}
+	r.named[n] = e
+	e.refs = append(e.refs, n)
+	if e.item.Load() == nil {
+		e.item.Store(r.cache.Add(e.key, e.bytes.Load(), func() { r.evict(e) }))
+	}
+}
+
+func (r *registrySchemas) evict(e *entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, n := range e.refs {
+		r.named[n] = nil
+	}
+	e.refs = nil
+	e.item.Store(nil)
 }
 
 func (r *registrySchemas) fetch(ctx context.Context, n schemaRef, d *Decoder) (*entry, error) {
@@ -144,32 +183,26 @@ func (r *registrySchemas) fetch(ctx context.Context, n schemaRef, d *Decoder) (*
 
 // compileOnce returns the cached entry for a schema, and compiles it if there is none.
 func (r *registrySchemas) compileOnce(ctx context.Context, found *registry.Schema, name string) (*entry, error) {
-	r.mu.RLock()
-	e := r.entries[found]
-	r.mu.RUnlock()
-	if e != nil {
+	if e := r.entries.Load(weak.Make(found)); e != nil {
 		return e, nil
 	}
 	e, err := r.compile(ctx, found, name)
 	if err != nil {
 		return nil, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.entries[found] == nil {
-		r.entries[found] = e
-	}
-	return r.entries[found], nil
+	return r.entries.Keep(weak.Make(found), e), nil
 }
 
 func (r *registrySchemas) compile(ctx context.Context, found *registry.Schema, name string) (*entry, error) {
 	var texts []string
+	textBytes := len(found.Text)
 	byName := map[string]string{}
 	for _, reference := range found.References {
 		texts = append(texts, reference.Text)
+		textBytes += len(reference.Text)
 		byName[reference.Name] = reference.Text
 	}
-	e := &entry{tags: found.Tags, byName: map[string]*Schema{}, byIndexes: map[string]*Schema{}}
+	e := &entry{found: found, key: lru.KeyOf([2]any{r, found.Digest()}), byName: map[string]*Schema{}, byIndexes: map[string]*Schema{}}
 	var err error
 	switch found.Type {
 	case "PROTOBUF":
@@ -180,17 +213,21 @@ func (r *registrySchemas) compile(ctx context.Context, found *registry.Schema, n
 		var decoder *json.Decoder
 		if decoder, err = json.CompileSchema(found.Text, byName, r.options); err == nil {
 			tagging.ByPath(decoder.Type(), found.Tags)
-			e.schema = &Schema{compiled: decoder}
+			e.schema = &Schema{compiled: decoder, entry: e, key: e.key}
 		}
 	default:
 		var decoder *avro.Decoder
 		if decoder, err = avro.Compile(found.Text, texts...); err == nil {
 			tagging.ByName(decoder.Type(), found.Tags)
-			e.schema = &Schema{compiled: decoder.Unprefixed()}
+			e.schema = &Schema{compiled: decoder.Unprefixed(), entry: e, key: e.key}
 		}
 	}
 	if err != nil {
 		e.unusable = fault.Record(fault.BadSchema, "the registry's %s cannot be used: %v", name, err)
+	}
+	e.bytes.Store(bytesPerSchema + 2*int64(textBytes) + e.schema.bytes())
+	if e.files != nil {
+		e.bytes.Add(bytesPerDeclaredField * int64(e.files.Fields()))
 	}
 	return e, ctx.Err()
 }
@@ -220,8 +257,12 @@ func (e *entry) schemaFor(rest []byte) (*Schema, []byte, error) {
 	defer e.mu.Unlock()
 	name := string(message.FullName())
 	if e.byName[name] == nil {
-		e.byName[name] = &Schema{compiled: protobuf.Compile(message)}
-		tagging.ByName(e.byName[name].Type(), e.tags)
+		schema := &Schema{compiled: protobuf.Compile(message), entry: e, key: lru.KeyOf([2]any{e.key, name})}
+		tagging.ByName(schema.Type(), e.found.Tags)
+		e.byName[name] = schema
+		bytes := schema.bytes()
+		e.bytes.Add(bytes)
+		e.item.Load().Grow(bytes)
 	}
 	if len(e.byIndexes) < 4*len(e.byName) {
 		e.byIndexes[string(rest[:size])] = e.byName[name]

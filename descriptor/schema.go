@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
+	"github.com/weir/weir/internal/support/lru"
 )
 
 // compiled is a schema's decoder, which the package of its format provides.
@@ -23,6 +24,9 @@ type Schema struct {
 	learned  bool
 	// record, if set, replaces compiled's type. It describes a record that is assembled after decoding, such as a change's row.
 	record *model.Type
+	// entry is nil unless the schema is registered.
+	entry *entry
+	key   lru.Key
 
 	unwrapping sync.Once
 	event      *changeEvent

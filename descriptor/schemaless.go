@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/support/lru"
 )
 
 // Evidence supplies the data from which the types of new keys in schemaless JSON are inferred.
@@ -153,7 +154,10 @@ func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schem
 		decoder = known.compiled.(*json.Decoder)
 	}
 	if extended := decoder.Learn(samples, tables...); known == nil || extended != decoder {
-		known = &Schema{compiled: extended, learned: true}
+		// What was learned cannot be rebuilt, so it is never evicted.
+		learned := &Schema{compiled: extended, learned: true, key: lru.KeyOf(d.learner)}
+		d.source.cache.Pin(learned.bytes() - known.bytes())
+		known = learned
 		d.learner.schema.Store(known)
 	}
 	d.learner.version.Store(version)

@@ -3,10 +3,10 @@ package descriptor
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/schema/protosource"
-	"github.com/weir/weir/internal/schema/registry"
 )
 
 var errNeedsRegistry = fault.Hold(fault.RequestRefused, textError("subjects need a schema registry"), "set registry.url")
@@ -16,7 +16,6 @@ type Version struct {
 	Number, ID int
 
 	name  string
-	found *registry.Schema
 	entry *entry
 }
 
@@ -39,7 +38,7 @@ func (s *Source) Version(ctx context.Context, subject string, number int) (*Vers
 	if err != nil {
 		return nil, err
 	}
-	v := &Version{Number: number, ID: found.ID, name: fmt.Sprintf("version %d of subject %q", number, subject), found: found}
+	v := &Version{Number: number, ID: found.ID, name: fmt.Sprintf("version %d of subject %q", number, subject)}
 	if v.entry, err = r.compileOnce(ctx, found, fmt.Sprintf("schema %d", found.ID)); err != nil {
 		return nil, err
 	}
@@ -89,53 +88,25 @@ func (v *Version) errUnusable(cause error) error {
 	return fault.Hold(fault.BadSchema, fmt.Errorf("%s: %v", v.name, cause), "register a version that weir can use") //nolint:errorlint // the cause has another class
 }
 
-// versionOf returns the registered schema that a compiled one came from, or nil. Its Number is not known.
-func (r *registrySchemas) versionOf(schema *Schema) *Version {
-	if r == nil || schema.learned {
-		return nil
+// HasVersion reports whether a schema is of a live version of a subject. It compiles nothing.
+func (s *Source) HasVersion(ctx context.Context, subject string, schema *Schema) (bool, error) {
+	if schema.entry == nil {
+		return false, nil
 	}
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	for found, e := range r.entries {
-		if e.has(schema) {
-			return &Version{ID: found.ID, found: found, entry: e}
+	numbers, err := s.Versions(ctx, subject)
+	if err != nil {
+		return false, err
+	}
+	// Records mostly have one of the newest versions, or in a backlog one of the oldest, so both ends take turns.
+	for len(numbers) > 0 {
+		slices.Reverse(numbers)
+		found, err := s.registered.client.Version(ctx, subject, numbers[0])
+		if err != nil || found == schema.entry.found {
+			return err == nil, err
 		}
+		numbers = numbers[1:]
 	}
-	return nil
-}
-
-func (e *entry) has(schema *Schema) bool {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	own := e.schema
-	if e.files != nil {
-		own = e.byName[schema.compiled.Type().Name]
-	}
-	return own != nil && own.compiled == schema.compiled
-}
-
-// counterpart returns the version's schema that stands for another, which is of own or is not registered.
-// Where a Protobuf file has no such message, it returns the first, and false. It returns nil if the version does not compile.
-func (v *Version) counterpart(schema *Schema, own *Version) (_ *Schema, isCounterpart bool) {
-	files := v.entry.files
-	if v.entry.unusable != nil || files == nil {
-		return v.entry.schema, true
-	}
-	name := schema.compiled.Type().Name
-	indexes := messageIndexes(files, name)
-	if indexes == nil && own != nil && own.entry.files != nil {
-		// A message that was renamed is in the same place, under a name that the other file lacks.
-		place := messageIndexes(own.entry.files, name)
-		if message, found := files.MessageAt(place); found && messageIndexes(own.entry.files, string(message.FullName())) == nil {
-			indexes = place
-		}
-	}
-	isCounterpart = indexes != nil
-	if !isCounterpart {
-		indexes = []int{0}
-	}
-	other, _, _ := v.entry.schemaFor(appendIndexes(nil, indexes))
-	return other, isCounterpart
+	return false, nil
 }
 
 // messageIndexes returns nil if the main file declares no message of that full name.

@@ -23,6 +23,7 @@ import (
 	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/budget"
+	"github.com/weir/weir/internal/support/lru"
 	"github.com/weir/weir/quality"
 )
 
@@ -90,7 +91,9 @@ func New(ctx context.Context, c *config.Config, options Options) (*Service, erro
 		return nil, err
 	}
 	var shares []watch.Share
+	schemas := lru.New(s.budget, budget.Schemas)
 	for _, d := range definitions {
+		d.Schemas.KeepIn(schemas)
 		p, err := s.newPipeline(c, d)
 		if err != nil {
 			return nil, fmt.Errorf("pipeline %s: %w", d.Name(), err)

@@ -58,7 +58,11 @@ func (w *world) service(options service.Options, pipelines []string) *service.Se
 // start runs pipelines until the test ends, or the pod is stopped.
 func (w *world) start(pipelines ...string) *pod {
 	w.Helper()
-	p := &pod{service: w.service(service.Options{}, pipelines)}
+	return w.run(w.service(service.Options{}, pipelines))
+}
+
+func (w *world) run(running *service.Service) *pod {
+	p := &pod{service: running}
 	ctx, cancel := context.WithCancel(w.Context())
 	done := make(chan error)
 	go func() { done <- p.service.Run(ctx) }()

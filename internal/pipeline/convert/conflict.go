@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/descriptor"
@@ -85,15 +84,18 @@ func (o *tableOutput) refuseStrayFounder(ctx context.Context, c *Conversion) err
 		return nil
 	}
 	// Where the registry does not say what the topic's schema is, the record's own has to do.
-	versions, _ := o.converter.source.Registered(ctx, c.Topic)
-	if slices.ContainsFunc(versions, func(version KnownSchema) bool { return version.Schema == c.schema }) {
+	source := o.converter.source
+	if isOwn, err := source.Schemas.HasVersion(ctx, c.Topic+"-value", c.schema); isOwn || err != nil {
+		return nil //nolint:nilerr // see above
+	}
+	var latest KnownSchema
+	_ = source.eachVersion(ctx, c.Topic, func(schemas []KnownSchema) bool {
+		latest = schemas[0]
+		return false
+	})
+	if latest.Schema == nil {
 		return nil
 	}
-	versions = slices.DeleteFunc(versions, func(version KnownSchema) bool { return version.Secondary })
-	if len(versions) == 0 {
-		return nil
-	}
-	latest := versions[len(versions)-1]
 	if found := o.conflictBetween(latest, c.schema); found != nil {
 		cause := fmt.Errorf("table %s, as %s would create it: %w", name, latest.Origin, found)
 		remedy := "create the table with the columns that you want, or register the schema under the topic's subject"

@@ -3,6 +3,7 @@ package convert
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/fault"
@@ -58,19 +59,30 @@ func (o *upsertOutput) viewOfChange(t *topicSchemas, kind changeKind, keyed *des
 // checkUpsert applies checkKeyColumns to one kind of upsert. Where the topic's other records have
 // the primary key's fields, one that lacks them is at fault itself, and must not stop the rest.
 func (o *upsertOutput) checkUpsert(t *topicSchemas, kind changeKind, keyed *descriptor.Keyed) error {
+	hasKey := kind.value.HasFields(keyed.PrimaryKey)
+	if hasKey {
+		t.keysInValues.Store(strings.Join(keyed.PrimaryKey, ","), true)
+	}
 	err := o.checkKeyColumns(kind.value, keyed.PrimaryKey, kind.writer.hiding)
 	if err == nil {
 		return nil
 	}
+	if !hasKey && t.hasSeenInValues(keyed.PrimaryKey) {
+		refusal := *fault.Of(err)
+		refusal.Class = fault.BadRecord
+		refusal.ID = fault.NoKey
+		return &refusal
+	}
+	return &OutputError{Output: o.OutputSpec, Err: err}
+}
+
+// hasSeenInValues reports whether a schema of the topic has a primary key's fields, even one that has been evicted.
+func (t *topicSchemas) hasSeenInValues(primaryKey []string) bool {
+	_, isSeen := t.keysInValues.Load(strings.Join(primaryKey, ","))
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for other := range t.writers {
-		if other.schema.HasFields(keyed.PrimaryKey) && !kind.value.HasFields(keyed.PrimaryKey) {
-			refusal := *fault.Of(err)
-			refusal.Class = fault.BadRecord
-			refusal.ID = fault.NoKey
-			return &refusal
-		}
+		isSeen = isSeen || other.schema.HasFields(primaryKey)
 	}
-	return &OutputError{Output: o.OutputSpec, Err: err}
+	return isSeen
 }

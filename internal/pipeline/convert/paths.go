@@ -193,13 +193,8 @@ func (s *Source) RequirePaths(ctx context.Context, schema *descriptor.Schema, ot
 		return err
 	}
 	for _, topic := range topics {
-		declared, err := s.Declared(ctx, topic)
-		if err != nil {
+		if err := s.strikeDeclared(ctx, topic); err != nil {
 			return err
-		}
-		s.unresolved.askedAt.Store(new(time.Now()))
-		for _, known := range declared {
-			s.unresolved.strike(known.Schema)
 		}
 	}
 	var problems []string
@@ -213,4 +208,25 @@ func (s *Source) RequirePaths(ctx context.Context, schema *descriptor.Schema, ot
 	}
 	return fault.Hold(fault.UnknownField, errors.New(strings.Join(problems, "; ")),
 		"correct the "+noun+", or end it with "+config.Optional+" if the field is yet to come or is in another type")
+}
+
+// strikeDeclared takes off the paths that a topic's declared schemas have. It holds one version at a time.
+func (s *Source) strikeDeclared(ctx context.Context, topic string) error {
+	strike := func(schemas []KnownSchema) bool {
+		s.unresolved.askedAt.Store(new(time.Now()))
+		var left []namedPath
+		for _, known := range schemas {
+			left = s.unresolved.strike(known.Schema)
+		}
+		return len(left) > 0
+	}
+	configured, err := s.Schemas.Located(ctx)
+	if err != nil {
+		return err
+	}
+	if configured == nil {
+		return s.eachVersion(ctx, topic, strike)
+	}
+	strike([]KnownSchema{{Schema: configured}})
+	return nil
 }

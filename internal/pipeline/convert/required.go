@@ -33,24 +33,23 @@ func (o *tableOutput) prepareTable(ctx context.Context, t *table.Table, s *outpu
 
 // otherVersionsFill reports whether each of some columns is filled by a version of the topic's subject.
 func (o *tableOutput) otherVersionsFill(ctx context.Context, t *table.Table, s *outputSchema, paths []string) (bool, error) {
-	versions, err := o.converter.source.Registered(ctx, s.topic.name)
-	if err != nil {
-		return false, err
-	}
 	columns, _, err := t.Columns(ctx)
 	if err != nil {
 		return false, err
 	}
 	left := slices.Clone(paths)
-	for _, version := range versions {
-		if version.Secondary && version.Name() != s.schema.Name() {
-			continue
+	err = o.converter.source.eachVersion(ctx, s.topic.name, func(schemas []KnownSchema) bool {
+		for _, version := range schemas {
+			if version.Secondary && version.Name() != s.schema.Name() {
+				continue
+			}
+			record := o.Sees(version.Schema).Type()
+			binding, err := layout.Bind(o.Hiding.Compile(record).Type(record), columns, o.policy)
+			if err == nil {
+				left = slices.DeleteFunc(left, func(path string) bool { return !layout.Covers(binding.Unfilled, path) })
+			}
 		}
-		record := o.Sees(version.Schema).Type()
-		binding, err := layout.Bind(o.Hiding.Compile(record).Type(record), columns, o.policy)
-		if err == nil {
-			left = slices.DeleteFunc(left, func(path string) bool { return !layout.Covers(binding.Unfilled, path) })
-		}
-	}
-	return len(left) == 0, nil
+		return len(left) > 0
+	})
+	return len(left) == 0, err
 }

@@ -10,11 +10,9 @@ import (
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/support/lru"
 	"github.com/weir/weir/quality"
 )
-
-// maxSchemas bounds what is kept for a topic, since envelopes and learning can bring any number of schemas.
-const maxSchemas = 256
 
 const withheldWarning = "this schema lacks a hidden field, and has fields that may be it under another name, which are withheld; " +
 	"list each under the output's allow, or else under sensitive.fields"
@@ -30,6 +28,8 @@ type topicSchemas struct {
 	mu      sync.RWMutex
 	writers map[writerKey]*writerSchema
 	changes map[changeKind]*outputSchema
+	// keysInValues has each primary key, with its names joined, whose fields some schema of the topic has had.
+	keysInValues sync.Map
 }
 
 // writerKey tells apart the records that are compiled for separately.
@@ -47,6 +47,7 @@ type writerSchema struct {
 	// profile is nil where nothing is profiled.
 	profile *quality.Plan
 	outputs []outputSchema
+	item    *lru.Item
 }
 
 // outputSchema is a schema of one topic as one output sees it.
@@ -63,12 +64,15 @@ type outputSchema struct {
 	route atomic.Pointer[Route]
 	// conflict is set while the schema's records are dead letters, because it does not fit the destination.
 	conflict atomic.Pointer[conflict]
+	// item is charged for all this, of which routeBytes is for the route.
+	item       *lru.Item
+	routeBytes atomic.Int64
 }
 
 func (c *Converter) topic(name string) *topicSchemas {
 	known, found := c.topics.Load(name)
 	if !found {
-		known, _ = c.topics.LoadOrStore(name, &topicSchemas{name: name, history: c.source.history(name), writers: map[writerKey]*writerSchema{}})
+		known, _ = c.topics.LoadOrStore(name, &topicSchemas{name: name, history: c.source.history(name), writers: map[writerKey]*writerSchema{}, changes: map[changeKind]*outputSchema{}})
 	}
 	return known.(*topicSchemas)
 }
@@ -89,6 +93,7 @@ func (c *Converter) writerSchema(ctx context.Context, t *topicSchemas, key write
 	writer := t.writers[key]
 	t.mu.RUnlock()
 	if t.isCurrent(writer) {
+		writer.item.Use()
 		return writer, nil
 	}
 	schema := key.schema
@@ -97,26 +102,22 @@ func (c *Converter) writerSchema(ctx context.Context, t *topicSchemas, key write
 		return nil, err
 	}
 	scope.boxed = scope.boxed || key.boxed
+	defer c.source.Schemas.Cache().Trim()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if writer := t.writers[key]; writer != nil && writer.revision >= scope.relatives.Revision {
 		return writer, nil
 	}
-	for other := range t.writers {
-		// Each learned schema takes the place of the one before.
-		if len(t.writers) >= maxSchemas || other.schema != schema && other.schema.Learned() && schema.Learned() {
-			delete(t.writers, other)
-		}
-	}
+	t.dropOutdated(key)
 	writer = &writerSchema{
 		writerKey: key, revision: scope.relatives.Revision, profile: c.planProfile(t.name, schema, scope), outputs: make([]outputSchema, len(c.outputs)),
 	}
-	t.writers[key] = writer
+	c.keepWriter(t, writer, scope)
 	for i, output := range c.outputs {
 		spec := output.spec()
 		seen := spec.Sees(schema)
 		hiding := scope.apply(spec.Hiding, seen.Type())
-		writer.outputs[i] = outputSchema{topic: t, schema: seen, scope: scope, hiding: hiding, view: hiding.Compile(seen.Type())}
+		writer.outputs[i] = outputSchema{topic: t, schema: seen, scope: scope, hiding: hiding, view: hiding.Compile(seen.Type()), item: writer.item}
 		if withheld := hiding.Withheld(); len(withheld) > 0 {
 			c.options.Observer.Warn(withheldWarning, spec.Name, t.name, zap.String("type", schema.Name()), zap.Strings("fields", withheld))
 		}

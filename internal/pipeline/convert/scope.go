@@ -36,7 +36,9 @@ func (s *Source) history(topic string) *descriptor.History {
 	}
 	// A new version can hide a field of the older ones only by a tag, or by a path that those lack.
 	isOptional := func(path string) bool { return strings.HasSuffix(path, config.Optional) }
-	return s.Schemas.History(topic, plain(p.Sensitive.Tags), len(p.Sensitive.Tags) > 0 || slices.ContainsFunc(paths, isOptional))
+	history := s.Schemas.History(topic, plain(p.Sensitive.Tags), len(p.Sensitive.Tags) > 0 || slices.ContainsFunc(paths, isOptional))
+	history.AsBeast = slices.ContainsFunc(p.Outputs, func(o config.Output) bool { return o.Values == config.BeastValues })
+	return history
 }
 
 // scopeOf looks up a schema's other versions in a history, which may be nil.

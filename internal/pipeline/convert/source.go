@@ -124,25 +124,41 @@ func (s *Source) Declared(ctx context.Context, topic string) ([]KnownSchema, err
 	return s.Registered(ctx, topic)
 }
 
-// Registered returns every live version of a topic's subject, oldest first.
+// Registered returns every live version of a topic's subject, oldest first. It holds them all in memory, so it is for commands.
 func (s *Source) Registered(ctx context.Context, topic string) (all []KnownSchema, err error) {
+	err = s.eachVersion(ctx, topic, func(schemas []KnownSchema) bool {
+		all = slices.Insert(all, 0, schemas...)
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// eachVersion calls see with the schemas of each live version of a topic's subject, newest first, until it returns false.
+func (s *Source) eachVersion(ctx context.Context, topic string, see func([]KnownSchema) bool) error {
 	if s.registry == nil {
-		return nil, nil
+		return nil
 	}
 	subject := topic + "-value"
 	numbers, err := s.Schemas.Versions(ctx, subject)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, number := range numbers {
+	for _, number := range slices.Backward(numbers) {
 		version, err := s.Schemas.Version(ctx, subject, number)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		schemas, _ := version.Schemas() // one that does not compile makes dead letters, and reaches no output
+		var known []KnownSchema
 		for i, schema := range schemas {
-			all = append(all, KnownSchema{Schema: s.Schemas.Unwrap(schema), Origin: fmt.Sprintf("version %d of %s", number, subject), Secondary: i > 0})
+			known = append(known, KnownSchema{Schema: s.Schemas.Unwrap(schema), Origin: fmt.Sprintf("version %d of %s", number, subject), Secondary: i > 0})
+		}
+		if len(known) > 0 && !see(known) {
+			return nil
 		}
 	}
-	return all, nil
+	return nil
 }

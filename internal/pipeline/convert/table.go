@@ -119,7 +119,7 @@ func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, wanted wan
 	}
 	placement := layout.Placement{Binding: prepared.Binding, Layout: prepared.Stream.Layout()}
 	route := &Route{To: prepared.Stream, Output: o.OutputSpec, Table: prepared, plan: s.schema.Plan(placement, o.sight(s.view)), madeAt: time.Now()}
-	s.route.Store(route)
+	o.converter.keepRoute(s, route)
 	if s.keyed == nil || !s.keyed.Deletes {
 		served.Store(true)
 	}

@@ -28,6 +28,10 @@ type topicOutput struct {
 	choosing sync.Mutex
 	target   atomic.Pointer[descriptor.Target]
 	refusal  atomic.Pointer[Refusal]
+	// evicted has an *evictedSchema for each schema that was written and then evicted.
+	evicted sync.Map
+	// objector is the last of those that a version could not serve. The lock choosing guards it.
+	objector *evictedSchema
 }
 
 // Refusal says why a version is not in use, or not in full.
@@ -132,7 +136,7 @@ func (o *topicOutput) makeRoute(ctx context.Context, s *outputSchema) (*Route, e
 		o.refuse(target.Number, err)
 	}
 	route := &Route{To: o.producer, Output: o.OutputSpec, target: target, projection: projection}
-	s.route.Store(route)
+	o.converter.keepRoute(s, route)
 	return route, nil
 }
 
@@ -193,6 +197,9 @@ func (o *topicOutput) choose(ctx context.Context, schemas []*outputSchema, must 
 		var hidden error
 		if err == nil {
 			hidden, err = o.judge(target, schemas...)
+		}
+		if err == nil && hidden == nil && !must && number != current.Number {
+			hidden, err = o.judgeEvicted(ctx, target)
 		}
 		if number == latest {
 			objection = cmp.Or(err, hidden)
@@ -257,8 +264,8 @@ func (o *topicOutput) refuse(version int, objection error) {
 func (o *topicOutput) follow(ctx context.Context) {
 	for backoff.Sleep(ctx, o.Refresh) == nil {
 		o.choosing.Lock()
-		if schemas := o.converter.routedTo(o.index); len(schemas) > 0 {
-			if err := o.choose(ctx, schemas, false); err != nil && ctx.Err() == nil {
+		if o.target.Load() != nil {
+			if err := o.choose(ctx, o.converter.routedTo(o.index), false); err != nil && ctx.Err() == nil {
 				o.converter.options.Observer.Warn("the output's subject cannot be read again, so its version stays in use", o.Name, "", zap.Error(err))
 			}
 		}

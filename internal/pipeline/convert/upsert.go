@@ -178,6 +178,7 @@ func (o *upsertOutput) compileChange(t *topicSchemas, kind changeKind) (*outputS
 	s := t.changes[kind]
 	t.mu.RUnlock()
 	if s != nil {
+		s.item.Use()
 		return s, nil
 	}
 	keyed, err := descriptor.NewKeyed(kind.value, kind.key, o.PrimaryKey, kind.deletes)
@@ -187,13 +188,7 @@ func (o *upsertOutput) compileChange(t *topicSchemas, kind changeKind) (*outputS
 	if s, err = o.viewOfChange(t, kind, keyed); err != nil {
 		return nil, err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.changes == nil || len(t.changes) >= maxSchemas {
-		t.changes = map[changeKind]*outputSchema{}
-	}
-	t.changes[kind] = s
-	return s, nil
+	return o.converter.keepChange(t, kind, s), nil
 }
 
 func (o *upsertOutput) truncated(c *Conversion) error {

@@ -68,6 +68,16 @@ func (s *Set) Message(name string) (protoreflect.MessageDescriptor, error) {
 	return nil, fmt.Errorf("no message is named %q; the schema has %s", name, listNames(topLevel))
 }
 
+// Fields counts those of all messages, in the imports too, but for the files that are part of the program.
+func (s *Set) Fields() (count int) {
+	for _, message := range s.messages() {
+		if !strings.HasPrefix(message.ParentFile().Path(), "google/") {
+			count += 1 + message.Fields().Len()
+		}
+	}
+	return count
+}
+
 func (s *Set) messages() []protoreflect.MessageDescriptor {
 	var all []protoreflect.MessageDescriptor
 	var addMessages func(protoreflect.MessageDescriptors)

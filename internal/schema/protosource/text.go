@@ -13,8 +13,10 @@ import (
 	"syscall"
 
 	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/linker"
 	"github.com/bufbuild/protocompile/reporter"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/weir/weir/internal/support/textfile"
 )
@@ -111,5 +113,29 @@ func compile(ctx context.Context, main string, read func(path string) ([]byte, e
 	if err := served.check(files[0]); err != nil {
 		return nil, err
 	}
+	keepOnlyComments(files[0], map[string]bool{})
 	return &Set{roots: []protoreflect.FileDescriptor{files[0]}, spelledOut: served.spelledOut, texts: &texts}, nil
+}
+
+// keepOnlyComments drops the positions of a file's tokens, and of its imports'. Only the compiler needs them, and they are half of its memory.
+func keepOnlyComments(file protoreflect.FileDescriptor, done map[string]bool) {
+	compiled, isCompiled := file.(linker.Result)
+	if !isCompiled || done[file.Path()] {
+		return
+	}
+	done[file.Path()] = true
+	if info := compiled.FileDescriptorProto().GetSourceCodeInfo(); info != nil {
+		var kept []*descriptorpb.SourceCodeInfo_Location
+		for i, location := range info.Location {
+			// The first stays as a sign that the file came as text.
+			if i == 0 || location.LeadingComments != nil || location.TrailingComments != nil || len(location.LeadingDetachedComments) > 0 {
+				kept = append(kept, location)
+			}
+		}
+		info.Location = kept
+		compiled.PopulateSourceCodeInfo()
+	}
+	for i := range file.Imports().Len() {
+		keepOnlyComments(file.Imports().Get(i).FileDescriptor, done)
+	}
 }

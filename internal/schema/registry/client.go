@@ -5,6 +5,7 @@ package registry
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/support/weakmap"
 )
 
 const (
@@ -43,7 +45,7 @@ type Config struct {
 }
 
 // Schema is a registered schema with all that it refers to. Callers share it, and must not change it.
-// A client gives the same pointer for equal schemas of one id.
+// A client gives the same pointer for equal schemas of one id. It keeps none that no caller holds.
 type Schema struct {
 	// ID is 0 for a schema that was asked for by GUID, unless the registry tells it.
 	ID int
@@ -54,6 +56,9 @@ type Schema struct {
 	References []Reference
 	// Tags are from its metadata and that of its references, by a pattern of field names.
 	Tags map[string][]string
+
+	// answers keeps the references in the client, for the next schema that has them.
+	answers []*answer
 }
 
 // Reference is a schema under the name that others use for it: an Avro type, an import path or a $ref.
@@ -67,11 +72,12 @@ type Reference struct {
 type Client struct {
 	api      *sr.Client
 	server   *server
-	schemas  memo[Name, *Schema]
-	versions memo[sr.SubjectVersion, *answer]
+	schemas  memo[Name, Schema]
+	versions memo[sr.SubjectVersion, answer]
 	misses   misses
-	distinct distinct
 	lostIDs  []int
+	// distinct has one of each schema, by its digest, however many subjects it is asked for under.
+	distinct weakmap.Map[[sha256.Size]byte, Schema]
 	// readyAt is when the registry last gave no sign of being unready.
 	readyAt atomic.Pointer[time.Time]
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/weir/weir/internal/fault"
@@ -69,6 +70,9 @@ func protoFile(message string, imports ...string) sr.Schema {
 	return schema
 }
 
+// exported compares what a caller can see of two schemas.
+var exported = cmpopts.IgnoreUnexported(Schema{})
+
 func TestEachFormatIsFetchedOnceByIDAndByGUID(t *testing.T) {
 	r := newRig(t)
 	for name, schema := range map[string]sr.Schema{
@@ -83,11 +87,11 @@ func TestEachFormatIsFetchedOnceByIDAndByGUID(t *testing.T) {
 		before := r.Requests()
 		for range 3 {
 			want := &Schema{ID: id, Type: name, Text: registered.Schema.Schema}
-			if got, err := r.client.byID(t.Context(), id, ""); !cmp.Equal(got, want) {
+			if got, err := r.client.byID(t.Context(), id, ""); !cmp.Equal(got, want, exported) {
 				t.Fatalf("by id: got %+v, %v", got, err)
 			}
 			want.ID = 0
-			if got, err := r.client.byGUID(t.Context(), [16]byte(guid)); !cmp.Equal(got, want) {
+			if got, err := r.client.byGUID(t.Context(), [16]byte(guid)); !cmp.Equal(got, want, exported) {
 				t.Fatalf("by GUID: got %+v, %v", got, err)
 			}
 		}
@@ -186,7 +190,7 @@ func TestLatest(t *testing.T) {
 	}
 	for _, text := range []string{`"int"`, `"long"`} {
 		id := r.register(t, odd, sr.Schema{Schema: text})
-		if got, err := r.client.Latest(t.Context(), odd); !cmp.Equal(got, &Schema{ID: id, Type: "AVRO", Text: text}) {
+		if got, err := r.client.Latest(t.Context(), odd); !cmp.Equal(got, &Schema{ID: id, Type: "AVRO", Text: text}, exported) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 	}

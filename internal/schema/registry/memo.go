@@ -3,13 +3,15 @@ package registry
 import (
 	"context"
 	"sync"
+
+	"github.com/weir/weir/internal/support/weakmap"
 )
 
-// memo caches each successful load for good, and lets concurrent callers share one load. Unlike
-// singleflight, it cancels a load when the last of its callers has left.
+// memo caches each successful load for as long as somebody holds it, and lets concurrent callers
+// share one load. Unlike singleflight, it cancels a load when the last of its callers has left.
 type memo[K comparable, V any] struct {
 	mu      sync.Mutex
-	values  map[K]V
+	values  weakmap.Map[K, V]
 	flights map[K]*flight[V]
 }
 
@@ -17,14 +19,13 @@ type flight[V any] struct {
 	askers int
 	cancel context.CancelFunc
 	done   chan struct{}
-	value  V
+	value  *V
 	err    error
 }
 
-func (m *memo[K, V]) get(ctx context.Context, key K, load func(context.Context) (V, error)) (V, error) {
+func (m *memo[K, V]) get(ctx context.Context, key K, load func(context.Context) (*V, error)) (*V, error) {
 	m.mu.Lock()
-	value, known := m.values[key]
-	if known {
+	if value := m.values.Load(key); value != nil {
 		m.mu.Unlock()
 		return value, nil
 	}
@@ -45,13 +46,12 @@ func (m *memo[K, V]) get(ctx context.Context, key K, load func(context.Context) 
 		if f.askers == 0 {
 			m.end(key, f)
 		}
-		return value, ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 
-func (m *memo[K, V]) start(key K, load func(context.Context) (V, error)) *flight[V] {
+func (m *memo[K, V]) start(key K, load func(context.Context) (*V, error)) *flight[V] {
 	if m.flights == nil {
-		m.values = map[K]V{}
 		m.flights = map[K]*flight[V]{}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -63,7 +63,7 @@ func (m *memo[K, V]) start(key K, load func(context.Context) (V, error)) *flight
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if f.err == nil {
-			m.values[key] = f.value
+			m.values.Keep(key, f.value)
 		}
 		m.end(key, f)
 	}()

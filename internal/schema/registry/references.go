@@ -3,13 +3,13 @@ package registry
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -34,28 +34,20 @@ func (c *Client) resolve(ctx context.Context, root *answer) (*Schema, error) {
 	}
 	schema.References = r.ordered
 	schema.Tags = r.tags
-	return c.distinct.keep(schema), nil
+	schema.answers = r.answers
+	return c.keepDistinct(schema), nil
 }
 
-// distinct keeps one of each schema, however many subjects it is asked for under.
-type distinct struct {
-	mu   sync.Mutex
-	byID map[int][]*Schema
+// keepDistinct returns the equal schema that a caller still holds, or else this one.
+func (c *Client) keepDistinct(schema *Schema) *Schema {
+	return c.distinct.Keep(schema.Digest(), schema)
 }
 
-func (d *distinct) keep(schema *Schema) *Schema {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, known := range d.byID[schema.ID] {
-		if reflect.DeepEqual(known, schema) {
-			return known
-		}
-	}
-	if d.byID == nil {
-		d.byID = map[int][]*Schema{}
-	}
-	d.byID[schema.ID] = append(d.byID[schema.ID], schema)
-	return schema
+// Digest covers all of a schema: its id, text, references and tags.
+func (s *Schema) Digest() [sha256.Size]byte {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(s) // a schema is only texts and numbers
+	return [sha256.Size]byte(hash.Sum(nil))
 }
 
 // contextPrefix starts a subject outside the default context, as in ":.staging:orders-value".
@@ -76,6 +68,7 @@ type resolver struct {
 	named   map[string]bool
 	trail   []sr.SubjectVersion
 	ordered []Reference
+	answers []*answer
 	tags    map[string][]string
 	bytes   int
 }
@@ -110,6 +103,7 @@ func (r *resolver) visit(ctx context.Context, parent *answer) error {
 				"register it with only the references that it needs")
 		}
 		r.addTags(found)
+		r.answers = append(r.answers, found)
 		r.trail = append(r.trail, target)
 		if err := r.visit(ctx, found); err != nil {
 			return err
