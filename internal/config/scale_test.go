@@ -26,7 +26,9 @@ func TestCheckingTakesWorkInProportionToThePipelines(t *testing.T) {
 			}
 		})
 	}
-	if few, many := allocations(40), allocations(400); many > 12*few {
+	few := allocations(40)
+	many := allocations(400)
+	if many > 12*few {
 		t.Errorf("40 pipelines take %v allocations, and 400 take %v", few, many)
 	}
 }

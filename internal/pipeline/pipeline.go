@@ -115,6 +115,9 @@ func (p *Pipeline) Handle(ctx context.Context, batch *consumer.Batch) (err error
 		if conversion.Unreadable != nil && len(p.pools) == 0 {
 			p.journal.badRecord("", batch.Topic, batch.Partition, record.Offset, conversion.Unreadable)
 		}
+		if conversion.MustEnd() {
+			break
+		}
 	}
 	if conversion.Records > 0 {
 		p.ship(batch, conversion)

@@ -95,6 +95,8 @@ type Conversion struct {
 	refused error
 	// valueBytes adds up the values of the records that were added.
 	valueBytes int
+	// evictedAtBegin is what the cache of schemas had evicted when the conversion began.
+	evictedAtBegin int64
 	// bytesPerRecord is from the last use of this memory, and sizes the next buffer of rows.
 	bytesPerRecord int
 }
@@ -109,6 +111,7 @@ func (c *Converter) Begin(origin Origin) *Conversion {
 	v := conversions.Get().(*Conversion)
 	v.Origin = origin
 	v.converter = c
+	v.evictedAtBegin = c.source.Schemas.Cache().Evicted()
 	v.topic = c.topic(origin.Topic)
 	if id := v.topic.id.Load(); c.options.Live && (id == nil || *id != origin.TopicID) {
 		v.topic.id.Store(new(origin.TopicID))

@@ -95,7 +95,27 @@ func (c *Converter) keepRoute(s *outputSchema, route *Route) {
 	if route.Table != nil {
 		bytes += bytesPerColumn * int64(layout.Count(route.Table.Binding.Columns))
 	}
+	route.bytes = bytes
 	s.route.Store(route)
 	s.item.Grow(bytes - s.routeBytes.Swap(bytes))
 	c.source.Schemas.Cache().Trim()
+}
+
+// maxEvictedInBatch is how much may be evicted while a conversion goes on.
+const maxEvictedInBatch = 8 << 20
+
+// MustEnd reports whether to add no more records, because the outcomes may keep too many evicted routes in memory.
+// It then adds their routes to Bytes, so call it no more once it is true.
+func (c *Conversion) MustEnd() bool {
+	if c.converter.source.Schemas.Cache().Evicted()-c.evictedAtBegin < maxEvictedInBatch {
+		return false
+	}
+	counted := map[*Route]bool{}
+	for _, outcome := range c.Outcomes {
+		if route := outcome.Route; route != nil && !counted[route] {
+			counted[route] = true
+			c.Bytes += int(route.bytes)
+		}
+	}
+	return true
 }

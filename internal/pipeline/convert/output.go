@@ -93,6 +93,8 @@ type Route struct {
 	// To is where the rows go, unless they are written exactly once.
 	To     worker.Destination
 	Output *OutputSpec
+	// bytes estimates the route's memory.
+	bytes int64
 
 	// Table and the fields below it are set in a route to a table.
 	Table    *table.Prepared

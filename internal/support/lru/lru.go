@@ -44,6 +44,8 @@ type Cache struct {
 	began  time.Time
 	// now is the time since began, as of the last trim. A use copies it, which is cheaper than reading a clock.
 	now atomic.Int64
+	// evictedBytes adds up all that was ever evicted.
+	evictedBytes atomic.Int64
 
 	mu    sync.Mutex
 	items map[*Item]struct{}
@@ -87,6 +89,9 @@ func (c *Cache) Add(key Key, bytes int64, evict func()) *Item {
 
 // Pin charges for something that cannot be rebuilt, or with a negative number gives that back. It leaves less room for the rest.
 func (c *Cache) Pin(bytes int64) { c.budget.Charge(c.holder, bytes) }
+
+// Evicted returns the bytes of all that was ever evicted. Its rise bounds what a user of many things can be keeping alive.
+func (c *Cache) Evicted() int64 { return c.evictedBytes.Load() }
 
 // Use notes that the thing is in use. It takes no lock, allocates nothing, and seldom writes.
 func (i *Item) Use() {
@@ -156,6 +161,7 @@ func (c *Cache) takeSurplus() (surplus []*Item) {
 			}
 			if _, isHeld := c.items[item]; isHeld && !spares(item) {
 				c.remove(item)
+				c.evictedBytes.Add(item.bytes)
 				c.noteEviction(item, last)
 				surplus = append(surplus, item)
 			}
