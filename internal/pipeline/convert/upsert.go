@@ -101,7 +101,7 @@ func (o *upsertOutput) schemaOfChange(ctx context.Context, c *Conversion, delete
 	}
 	s, err := o.compileChange(c.topic, kind)
 	if err != nil && c.schema == nil && o.converter.source.Config.Envelope != "" {
-		return nil, nil //nolint:nilerr // the delete before this tombstone had the row
+		return nil, nil // the delete before this tombstone had the row
 	}
 	if err != nil || !deletes {
 		return s, err
