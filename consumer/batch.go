@@ -56,7 +56,7 @@ func (b *Batch) Take(n, rowBytes int) *Ticket {
 	used := ticket.bytes
 	if len(b.turns) > 0 {
 		ticket.isOversized = true
-		p.memory.oversized.Add(1)
+		p.memory.countOversized(p.topic, 1)
 	}
 
 	p.mu.Lock()
@@ -176,7 +176,7 @@ func (t *Ticket) close() {
 		}
 	}
 	if t.isOversized {
-		p.memory.oversized.Add(-1)
+		p.memory.countOversized(p.topic, -1)
 	}
 	p.memory.release(p.topic, bytes)
 	p.open--

@@ -3,6 +3,8 @@ package consumer
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/weir/weir/internal/support/budget"
 )
@@ -35,4 +37,22 @@ func TestManyStalledTopicsLeaveMemoryForAnother(t *testing.T) {
 	if m.inFlight.Load() > m.flightLimit() {
 		t.Errorf("%d bytes are in flight, over the limit of %d", m.inFlight.Load(), m.flightLimit())
 	}
+}
+
+func TestQueuesThatCannotBeGivenBackDoNotShutOthersOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared := NewMemory(budget.New(128 << 20))
+		shared.join().queue(3 * shared.queueLimit)
+		other := shared.join()
+		began := time.Now()
+		for range 10 {
+			if err := other.admit(t.Context(), 1<<20); err != nil {
+				t.Fatal(err)
+			}
+			other.unfetch(1 << 20)
+		}
+		if waited := time.Since(began); waited < stuckAfter || waited > 4*stuckAfter {
+			t.Errorf("ten answers waited %s, want one wait for the stuck to give their queues back", waited)
+		}
+	})
 }

@@ -24,6 +24,8 @@ type door struct {
 	// first is held by the one that has waited longest, and room wakes it.
 	first, room chan struct{}
 	waiters     *atomic.Int64
+	// shutAt is when the queues alone were found to have taken all the room, or zero. The holder of first guards it.
+	shutAt time.Time
 }
 
 func newDoor() door {
@@ -52,6 +54,7 @@ func (m *memory) admit(ctx context.Context, bytes int64) error {
 	for !m.hasRoomFor(bytes) {
 		select {
 		case <-m.room:
+		case <-time.After(stuckAfter):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -62,8 +65,17 @@ func (m *memory) admit(ctx context.Context, bytes int64) error {
 
 func (m *Memory) hasRoomFor(answer int64) bool {
 	fetched := m.budget.Held(budget.Fetches)
-	free := 2*m.queueLimit - fetched - m.budget.Held(budget.Queues)
-	return answer <= free || fetched == 0 && free > 0
+	free := 2*m.queueLimit - m.budget.Held(budget.Queues)
+	if free > 0 {
+		m.shutAt = time.Time{}
+		return fetched == 0 || fetched+answer <= free
+	}
+	if m.shutAt.IsZero() {
+		m.shutAt = time.Now()
+	}
+	// Stuck partitions have given their queues back by then. What is left is records that Kafka
+	// may no longer have, which can stay for good, and must not stop the other consumers.
+	return fetched == 0 && time.Since(m.shutAt) > 2*stuckAfter
 }
 
 // unfetch gives back what was admitted.

@@ -28,6 +28,8 @@ type Memory struct {
 	mu sync.Mutex
 	// waiting holds the accounts with reservations that are not granted yet, longest wait first.
 	waiting []*account
+	// oversized adds up that of all accounts.
+	oversized int
 }
 
 // memory is one consumer's part of a Memory.
@@ -43,10 +45,12 @@ type memory struct {
 }
 
 type account struct {
-	owner   *memory
-	used    int64
-	pending []*reservation
-	movedAt time.Time
+	owner *memory
+	used  int64
+	// oversized counts its open tickets whose rows may be far larger than what was reserved for them.
+	oversized int
+	pending   []*reservation
+	movedAt   time.Time
 }
 
 // reservation asks for the memory of one batch and its rows. A topic's reservations are granted in order.
@@ -139,6 +143,24 @@ func (m *memory) release(topic string, bytes int64) {
 	m.change(topic, -bytes)
 }
 
+// countOversized notes that such a ticket of an open account has begun or ended.
+func (m *memory) countOversized(topic string, change int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.accounts[topic].oversized += change
+	m.oversized += change
+}
+
+// hasRoomForLargeRows lets a topic pile them up only while half is free, so that one which is stuck leaves room for the others'.
+func (m *memory) hasRoomForLargeRows(topic string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if a := m.accounts[topic]; a != nil && a.oversized > 0 {
+		return m.budget.Held(budget.InFlight) < m.flightLimit()/2
+	}
+	return m.oversized == 0 || !m.isOverdrawn()
+}
+
 // stuckFor returns the time since any records of the reservation's topic were delivered.
 func (m *memory) stuckFor(r *reservation) time.Duration {
 	m.mu.Lock()
@@ -168,12 +190,12 @@ func (m *Memory) grant() {
 			r := a.pending[0]
 			free := limit - m.budget.Held(budget.InFlight)
 			if left := free - r.bytes; a.used+r.bytes > 2*left || left < limit/4 {
-				// The limit may have shrunk under what stuck topics hold. The others still get their shares.
-				if a.used > 0 || m.isOverdrawn() {
+				// A topic with nothing in flight gets its share, whatever stuck topics hold. A record that is
+				// larger than that is admitted too, unless others of its kind have taken everything.
+				share := limit / 4 / max(m.topics.Load(), 1)
+				if a.used > 0 || r.least > share && m.isOverdrawn() {
 					return false
 				}
-				// However large a record is, it is admitted when its topic has nothing else in flight.
-				share := min(limit/4/max(m.topics.Load(), 1), (5*m.queueLimit-m.budget.Held(budget.InFlight))/2)
 				r.bytes = min(r.bytes, max(share, r.least))
 			}
 			a.pending = slices.Delete(a.pending, 0, 1)

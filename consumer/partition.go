@@ -105,6 +105,10 @@ func (p *partition) run() {
 		if p.taking.Err() != nil {
 			return
 		}
+		if errors.Is(err, errNoRoom) {
+			p.awaitRoomForLargeRows()
+			continue
+		}
 		if err != nil || failures > 0 {
 			p.session.report(p.concern("handle"), err)
 		}

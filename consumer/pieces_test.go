@@ -245,3 +245,40 @@ func TestACutIsNoticedThatComesWhileABatchIsReadInPieces(t *testing.T) {
 	w.await("the offsets to be read again", func() bool { return len(m.offsets(topic, 0)) >= int(cut.From)+count })
 	m.expectTaken(0, run(0, cut.From), run(0, count))
 }
+
+func TestAStuckConsumersLargeRowsLeaveRoomForAnothers(t *testing.T) {
+	const partitions, rowBytes = 24, 9 << 20
+	held := budget.New(budget.DefaultTotal)
+	shared := consumer.NewMemory(held)
+	takeLarge := func(batch *consumer.Batch) (*consumer.Ticket, error) {
+		if err := batch.Scratch(t.Context(), 48<<20); err != nil {
+			return nil, err
+		}
+		return batch.Take(1, rowBytes), nil
+	}
+	stuck := newWorld(t, partitions)
+	for partition := range int32(partitions) {
+		stuck.produce(partition, 1)
+	}
+	var tries atomic.Int32
+	m := stuck.join(consumer.Config{Shared: shared, DrainTimeout: time.Millisecond}, func(_ *member, batch *consumer.Batch) error {
+		defer tries.Add(1)
+		_, err := takeLarge(batch)
+		return err
+	})
+	stuck.await("every partition to try", func() bool { return tries.Load() >= partitions })
+
+	other := newLoneWorld(t, 1)
+	other.produce(0, 20)
+	other.join(consumer.Config{Shared: shared}, func(_ *member, batch *consumer.Batch) error {
+		ticket, err := takeLarge(batch)
+		if err == nil {
+			ticket.Finish()
+		}
+		return err
+	})
+	other.awaitCommit(0, 20)
+	if status := m.Status(); status.BufferedBytes > held.Total()/2 || len(status.Troubles) > 0 {
+		t.Errorf("the stuck consumer has %d bytes, and the troubles %v", status.BufferedBytes, status.Troubles)
+	}
+}

@@ -2,8 +2,8 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/support/backoff"
@@ -14,24 +14,25 @@ import (
 // turnScratch a rarer kind of turn too. So working memory does not grow with the number of partitions.
 const freeScratch, turnScratch = 128 << 10, 4 << 20
 
+var errNoRoom = errors.New("the rows of large records have taken their share of the memory")
+
 // turns has a slot for each handler that may be above one of those sizes, and for each batch that may be read in pieces.
 type turns struct {
 	medium, large, streams chan struct{}
 	// cores has a slot for each batch that may be decompressed at once, since a decompressor takes megabytes.
 	cores chan struct{}
-	// oversized counts the open tickets whose rows came of such a turn.
-	oversized *atomic.Int64
 }
 
 func newTurns(total int64) turns {
 	scale := max(total/budget.DefaultTotal, 1)
 	return turns{
 		medium: make(chan struct{}, 4*scale), large: make(chan struct{}, scale), streams: make(chan struct{}, 2*scale),
-		cores: make(chan struct{}, runtime.GOMAXPROCS(0)), oversized: new(atomic.Int64),
+		cores: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 }
 
 // Scratch waits until the handler may have so many bytes of working memory in all. They are the handler's until it returns.
+// After an error the handler must return that, and is offered the rest of its records again.
 func (b *Batch) Scratch(ctx context.Context, bytes int) error {
 	m := b.partition.memory
 	// Every handler takes its turns in this order, so none waits for one that waits for it.
@@ -48,8 +49,9 @@ func (b *Batch) Scratch(ctx context.Context, bytes int) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if err := b.awaitRoomForRows(ctx); err != nil {
-			return err
+		// Waiting here would keep the turn from other topics.
+		if !m.hasRoomForLargeRows(b.Topic) {
+			return errNoRoom
 		}
 	}
 	if bytes > b.scratch {
@@ -59,15 +61,13 @@ func (b *Batch) Scratch(ctx context.Context, bytes int) error {
 	return nil
 }
 
-// awaitRoomForRows keeps large records from piling up rows that are far larger than their reservations.
-func (b *Batch) awaitRoomForRows(ctx context.Context) error {
-	m := b.partition.memory
-	for m.isOverdrawn() && m.oversized.Load() > 0 {
-		if err := backoff.Sleep(ctx, 10*time.Millisecond); err != nil {
-			return err
+// awaitRoomForLargeRows is for a partition whose handler has returned errNoRoom.
+func (p *partition) awaitRoomForLargeRows() {
+	for !p.memory.hasRoomForLargeRows(p.topic) && backoff.Sleep(p.taking, 10*time.Millisecond) == nil {
+		if p.shouldPark() {
+			p.park()
 		}
 	}
-	return nil
 }
 
 // endTurns gives back the handler's working memory.
