@@ -3,6 +3,7 @@ package deadletter
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/fault"
@@ -57,13 +58,13 @@ func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) 
 	// The query's bounds are rounded outwards to whole microseconds. The exact filter is applied to the rows that come back.
 	narrow(!filter.From.IsZero(), "load_time >=", "since", filter.From)
 	narrow(!filter.To.IsZero(), "load_time <", "until", filter.To.Add(time.Microsecond))
-	columns := markColumns + partColumns
-	for _, column := range []string{identityColumn, clockColumn} {
+	later := []string{identityColumn, clockColumn}
+	for i, column := range later {
 		if layout.Find(present, column) == nil {
-			column = "0" // which is taken as the zero value of any type
+			later[i] = "0" // which is taken as the zero value of any type
 		}
-		columns += ", " + column
 	}
+	columns := markColumns + partColumns + ", " + strings.Join(later, ", ")
 	if filter.Bytes {
 		columns += byteColumns
 	}

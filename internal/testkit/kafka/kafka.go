@@ -5,6 +5,8 @@ package kafka
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +23,7 @@ import (
 
 const (
 	libsVariable = "WEIR_KAFKA_LIBS"
-	clusterID    = "d2Vpci10ZXN0LWthZmthMA" // any 16 bytes, in base64
+
 	startTimeout = 2 * time.Minute
 	stopTimeout  = 30 * time.Second
 	logTailBytes = 4 << 10
@@ -55,6 +57,8 @@ func Start(dir string, overrides map[string]string, more ...Listener) (*Broker, 
 	if b.addrs, err = writeProperties(b.properties(), overrides, more); err != nil {
 		return nil, err
 	}
+	// An id is 16 bytes in base64. Those of text never begin with a hyphen, which would pass for a flag.
+	clusterID := base64.RawURLEncoding.EncodeToString([]byte(rand.Text()[:16]))
 	format := java("kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", b.properties())
 	if output, err := format.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("format Kafka's storage: %w\n%s", err, output)
