@@ -88,13 +88,13 @@ func (f format) schema(root field) string {
 	switch f {
 	case protobuf:
 		body := protobufMessage(root.name, root.fields)
-		imports := ""
+		var imports strings.Builder
 		for name, file := range map[string]string{"google.protobuf.Timestamp": "google/protobuf/timestamp", "confluent.type.Decimal": "confluent/type/decimal", "confluent.field_meta": "confluent/meta"} {
 			if strings.Contains(body, name) {
-				imports += fmt.Sprintf("import %q;\n", file+".proto")
+				fmt.Fprintf(&imports, "import %q;\n", file+".proto")
 			}
 		}
-		return "syntax = \"proto3\";\npackage shop;\n" + imports + body
+		return "syntax = \"proto3\";\npackage shop;\n" + imports.String() + body
 	case avro:
 		return avroRecord("shop."+root.name, root.fields)
 	case jsonSchema:

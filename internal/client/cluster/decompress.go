@@ -29,7 +29,8 @@ func Decompress(records []byte, codec kgo.CompressionCodecType) (_ io.Reader, do
 	switch codec {
 	case kgo.CodecGzip:
 		reader := gzipReaders.Get().(*gzip.Reader)
-		return reader, func() { gzipReaders.Put(reader) }, reader.Reset(source)
+		err = reader.Reset(source)
+		return reader, func() { gzipReaders.Put(reader) }, err
 	case kgo.CodecLz4:
 		reader := lz4Readers.Get().(*lz4.Reader)
 		reader.Reset(source)
@@ -39,10 +40,11 @@ func Decompress(records []byte, codec kgo.CompressionCodecType) (_ io.Reader, do
 		}, nil
 	case kgo.CodecZstd:
 		reader := zstdReaders.Get().(*zstd.Decoder)
+		err = reader.Reset(source)
 		return reader, func() {
 			_ = reader.Reset(nil) // which only drops the source
 			zstdReaders.Put(reader)
-		}, reader.Reset(source)
+		}, err
 	default:
 		// Snappy has no stream in Kafka's framing, and cannot grow much over twentyfold.
 		whole, err := wholeDecompressor.Decompress(records, codec)
