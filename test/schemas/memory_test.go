@@ -9,14 +9,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/sink/table"
+
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/support/budget"
+	"github.com/weir/weir/internal/support/lru"
 )
 
 // wideVersion is one of many versions of a wide type, each of which lacks another two of its fields.
-func wideVersion(number, width int, first ...field) field {
+func wideVersion(number int, first ...field) field {
+	const width = 150
 	fields := slices.Concat([]field{id}, first)
 	for i := 0; len(fields) < width; i++ {
 		if i != number%50 && i != 50+number/50 {
@@ -46,13 +52,13 @@ func liveHeap() int64 {
 
 // This test is not parallel, since it reads the process's heap.
 func TestManyVersionsStayWithinTheShareAndAreCollected(t *testing.T) {
-	const versions, width = 60, 150
+	const versions = 60
 	for _, f := range declared {
 		for name, outputKeys := range map[string]string{"append": "", "upsert": "mode: upsert, primary_key: [id]"} {
 			t.Run(f.name+"/"+name, func(t *testing.T) {
 				w := anotherWorld(t)
 				for number := range versions {
-					w.produce(f, wideVersion(number, width), fmt.Sprintf(`{"id":%d}`, number))
+					w.produce(f, wideVersion(number), fmt.Sprintf(`{"id":%d}`, number))
 				}
 				running := w.inLittleMemory(events(f, "", outputKeys))
 				w.must(running.Run(w.Context()))
@@ -75,14 +81,14 @@ func TestManyVersionsStayWithinTheShareAndAreCollected(t *testing.T) {
 }
 
 func TestAFieldStaysHiddenAfterTheVersionThatTagsItIsEvicted(t *testing.T) {
-	const versions, width = 60, 150
+	const versions = 60
 	in(t, registrable, func(w *world, f format) {
 		email := text.called("email")
 		tagged := email
 		tagged.tag = "PII"
-		w.produce(f, wideVersion(0, width, tagged), `{"id":0,"email":"a@example.com"}`)
+		w.produce(f, wideVersion(0, tagged), `{"id":0,"email":"a@example.com"}`)
 		for number := 1; number < versions; number++ {
-			w.produce(f, wideVersion(number, width, email), fmt.Sprintf(`{"id":%d,"email":"a@example.com"}`, number))
+			w.produce(f, wideVersion(number, email), fmt.Sprintf(`{"id":%d,"email":"a@example.com"}`, number))
 		}
 		running := w.inLittleMemory(events(f, "sensitive: {tags: [PII]}, dead_letters: {table: letters}", ""))
 		w.must(running.Run(w.Context()))
@@ -94,11 +100,11 @@ func TestAFieldStaysHiddenAfterTheVersionThatTagsItIsEvicted(t *testing.T) {
 }
 
 func TestSchemasThatTakeTurnsAreNotFetchedForEachRecord(t *testing.T) {
-	const versions, width, rounds = 12, 150, 20
+	const versions, rounds = 12, 20
 	w := newWorld(t)
 	var values [][]byte
 	for number := range versions {
-		values = append(values, w.encode(avro, wideVersion(number, width), `{"id":1}`)...)
+		values = append(values, w.encode(avro, wideVersion(number), `{"id":1}`)...)
 	}
 	for range rounds {
 		w.send("events", values...)
@@ -120,12 +126,12 @@ func TestSchemasThatTakeTurnsAreNotFetchedForEachRecord(t *testing.T) {
 }
 
 func TestATopicOutputAdoptsNoVersionThatFailsAnEvictedSchema(t *testing.T) {
-	const versions, width = 30, 150
+	const versions = 30
 	w := newWorld(t)
 	region := required(text.called("region"))
 	w.registerAs("slice-value", avro, event(id))
 	w.createTopic("slice")
-	w.produce(avro, wideVersion(0, width), `{"id":0}`)
+	w.produce(avro, wideVersion(0), `{"id":0}`)
 	c := w.load(`{name: events, topics: [events], format: avro, dead_letters: {table: letters}, outputs: [{topic: slice, refresh: 1s}]}`)
 	c.Memory = 16 << 20
 	running, err := service.New(w.Context(), c, service.Options{Log: zap.NewNop()})
@@ -133,7 +139,7 @@ func TestATopicOutputAdoptsNoVersionThatFailsAnEvictedSchema(t *testing.T) {
 	p := w.run(running)
 	w.catchUp()
 	for number := 1; number < versions; number++ {
-		w.produce(avro, wideVersion(number, width, region), `{"id":1,"region":"north"}`)
+		w.produce(avro, wideVersion(number, region), `{"id":1,"region":"north"}`)
 	}
 	w.catchUp()
 
@@ -141,5 +147,34 @@ func TestATopicOutputAdoptsNoVersionThatFailsAnEvictedSchema(t *testing.T) {
 	w.await("a verdict on the new version", func() bool { return p.status().Targets[0].Refused != nil || p.status().Targets[0].Version > 1 })
 	if target := p.status().Targets[0]; target.Version != 1 {
 		t.Errorf("the output went on to %+v", target)
+	}
+}
+
+func TestAFloodOfSchemasEndsItsBatchAndCostsNoOtherTopicItsLearnedTypes(t *testing.T) {
+	const versions = 100
+	w := newWorld(t)
+	definitions, err := service.Compile(w.Context(), w.load(events(connect, "", "")))
+	w.must(err)
+	d := definitions[0]
+	d.Schemas.KeepIn(lru.New(budget.New(16<<20), budget.Schemas))
+	converter := convert.New(d.Source, d.Outputs, table.Rehearse(nil), convert.Options{})
+	learn := func(value string) *descriptor.Schema {
+		conversion := converter.Begin(convert.Origin{Topic: "plain"})
+		defer conversion.End()
+		w.must(conversion.Add(w.Context(), &descriptor.Record{Value: []byte(value)}))
+		return conversion.Schema()
+	}
+	learned := learn(`{"id":1,"note":"a"}`)
+
+	flood := converter.Begin(convert.Origin{Topic: "events"})
+	defer flood.End()
+	for flood.Records < versions && !flood.MustEnd() {
+		w.must(flood.Add(w.Context(), &descriptor.Record{Value: w.encode(connect, wideVersion(flood.Records), `{"id":1}`)[0]}))
+	}
+	if flood.Records == versions || flood.Bytes < 1<<20 {
+		t.Errorf("the batch took %d records, and is charged %d bytes", flood.Records, flood.Bytes)
+	}
+	if !learned.HasFields([]string{"note"}) || !learn(`{"id":2}`).HasFields([]string{"note"}) {
+		t.Error("a learned key was forgotten")
 	}
 }
