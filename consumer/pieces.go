@@ -60,17 +60,19 @@ func (p *partition) readInPieces(from cluster.Position) {
 	var err error
 	select {
 	case p.memory.streams <- struct{}{}:
-		epoch := p.leaderEpoch()
 		err = p.fetchPieces(p.taking, from)
 		<-p.memory.streams
-		if p.leaderEpoch() != epoch {
-			p.followNewLeader()
-		}
 	case <-p.taking.Done():
 	}
+	p.handBack(err)
+}
+
+// handBack has the poll loop move the client to the end of what was read apart.
+func (p *partition) handBack(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.inPieces = false
+	p.afterPieces = true
 	p.mustSeek = true
 	if err != nil && !errors.Is(err, errMoved) && p.taking.Err() == nil {
 		p.failedAt = time.Now()
@@ -81,6 +83,24 @@ func (p *partition) readInPieces(from cluster.Position) {
 func (p *partition) leaderEpoch() int32 {
 	_, epoch, _ := p.session.client.PartitionLeader(p.topic, p.number)
 	return epoch
+}
+
+// checkLeader is for the poll loop, once it has moved the client and before it takes another record.
+// The client itself checks its position against any leader that comes later, so no change falls between the two.
+func (p *partition) checkLeader() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.afterPieces = false
+	epoch := p.leaderEpoch()
+	if epoch == p.piecesEpoch {
+		return
+	}
+	p.piecesEpoch = epoch
+	p.inPieces = true
+	p.session.background.Go(func() {
+		p.followNewLeader()
+		p.handBack(nil)
+	})
 }
 
 // followNewLeader goes back if a new leader lacks records that were read in pieces. The client

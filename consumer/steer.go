@@ -29,6 +29,9 @@ type steering struct {
 	restUntil time.Time
 	// tooLarge is set when the client has met a batch that it may not decompress, and inPieces while that is read apart.
 	tooLarge, inPieces bool
+	// afterPieces is set from then until the leader's epoch has been compared with piecesEpoch, which is from before.
+	afterPieces bool
+	piecesEpoch int32
 	// mustSeek is set while the client's position differs from partition.next.
 	mustSeek bool
 	// Each of these is zero, or when the thing last happened.
@@ -48,6 +51,7 @@ func (s *session) steer(now time.Time) (quiet bool) {
 	resume := map[string][]int32{}
 	seek := map[string]map[int32]kgo.EpochOffset{}
 	anyFresh := false
+	var handedBack []*partition
 	for _, p := range s.assigned() {
 		p.mu.Lock()
 		if latest != nil {
@@ -62,8 +66,11 @@ func (s *session) steer(now time.Time) (quiet bool) {
 			p.failedAt = time.Time{}
 			s.report(p.concern("fetch"), nil)
 		}
-		if p.tooLarge && p.wantsRecords(now) {
+		if p.afterPieces {
+			handedBack = append(handedBack, p)
+		} else if p.tooLarge && p.wantsRecords(now) {
 			p.inPieces = true
+			p.piecesEpoch = p.leaderEpoch()
 			from := cluster.Position{Topic: p.topic, TopicID: p.topicID, Partition: p.number, Offset: p.next.Offset}
 			s.background.Go(func() { p.readInPieces(from) })
 		}
@@ -94,6 +101,9 @@ func (s *session) steer(now time.Time) (quiet bool) {
 		s.client.PauseFetchPartitions(pause)
 	}
 	s.client.SetOffsets(seek)
+	for _, p := range handedBack {
+		p.checkLeader()
+	}
 	if len(resume) > 0 {
 		s.client.ResumeFetchPartitions(resume)
 	}
