@@ -41,7 +41,8 @@ func (w *world) refusalOf(pipeline string) string {
 
 func TestPathsApplyToEachElementOfARecordThatIsAnArray(t *testing.T) {
 	w := newWorld(t)
-	w.produce(schemaless, event(), `{"id":1,"email":"a@x"}`, `[{"id":2,"email":"b@x"},{"id":3}]`)
+	// Columns come in the order of their keys' arrival, which only one partition fixes.
+	w.sendRecords("events", &kgo.Record{Value: []byte(`{"id":1,"email":"a@x"}`)}, &kgo.Record{Value: []byte(`[{"id":2,"email":"b@x"},{"id":3}]`)})
 	w.drain(`{name: events, topics: [events], format: json, ` + hidesEmail + `, outputs: [{table: events}, {table: kept, columns: {keep: [id]}}]}`)
 	for _, table := range []string{"events", "kept"} {
 		w.expectRows(table, `{"id":1}`, `{"value":[{"id":2},{"id":3}]}`)
