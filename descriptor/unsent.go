@@ -52,7 +52,7 @@ func isUnsent(t *tape.Tape, cell tape.Cell) bool {
 		}
 		if cell.Len() == 1 {
 			only := t.Cells[cell.First()]
-			return isUnsent(t, only) || only.Kind == model.Record && only.Frame() < len(t.Cells) && isUnsent(t, t.Cells[only.Frame()]) // a map's key
+			return isUnsent(t, only) || only.Kind == model.Record && t.Index(only, 0) < len(t.Cells) && isUnsent(t, t.Field(only, 0)) // a map's key
 		}
 	}
 	return false

@@ -48,7 +48,7 @@ func (s *sheet) addFields(t *tape.Tape, f *frame, at int) {
 			switch {
 			case cell.Kind == model.Record && field.frame != nil:
 				a.count++
-				s.addFields(t, field.frame, cell.Frame())
+				s.addFields(t, field.frame, t.Frame(*cell))
 			case cell.Kind == model.String && a.kind == model.String:
 				a.addText(int64(cell.Size()))
 			default:

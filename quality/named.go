@@ -27,7 +27,7 @@ func (r route) scalar(t *tape.Tape) tape.Cell {
 		if cell.Kind != model.Record {
 			return tape.Cell{}
 		}
-		cell = t.Cells[cell.Frame()+index]
+		cell = t.Field(cell, index)
 	}
 	if cell.Kind == model.Record || cell.Kind == model.List {
 		return tape.Cell{}
@@ -44,7 +44,7 @@ func (t *Tally) pick(into *picked, named *namedColumn, record *tape.Tape, cell t
 		}
 		return
 	case cell.Kind == model.Record && len(rest) > 0:
-		t.pick(into, named, record, record.Cells[cell.Frame()+rest[0]], rest[1:])
+		t.pick(into, named, record, record.Field(cell, rest[0]), rest[1:])
 		return
 	case cell.Kind == model.Null || cell.Kind == model.Record || len(rest) > 0:
 		return

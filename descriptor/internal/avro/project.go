@@ -171,7 +171,7 @@ func (w *mover) value(dst []byte, m *move, at, pos int) ([]byte, error) {
 		m = &m.branches[index]
 		pos += size
 		if m.cell != noCell {
-			at = t.Cells[at].Frame() + m.cell
+			at = t.Frame(t.Cells[at]) + m.cell
 		}
 	}
 	dst = append(dst, m.prefix...)
@@ -179,11 +179,11 @@ func (w *mover) value(dst []byte, m *move, at, pos int) ([]byte, error) {
 	case moveHash:
 		return w.key.AppendHash(binary.AppendVarint(dst, hide.HashLength), t, t.Cells[at]), nil
 	case moveBoxed:
-		return w.value(dst, m.inner, t.Cells[at].Frame(), pos)
+		return w.value(dst, m.inner, t.Frame(t.Cells[at]), pos)
 	case moveList:
 		return w.list(dst, m.inner, t.Cells[at])
 	case moveRecord:
-		return w.record(dst, m.record, t.Cells[at].Frame())
+		return w.record(dst, m.record, t.Frame(t.Cells[at]))
 	case moveConverted:
 		return w.converted(dst, m, pos)
 	default:
@@ -212,7 +212,7 @@ func (w *mover) converted(dst []byte, m *move, pos int) ([]byte, error) {
 	cells := len(w.t.Cells)
 	cell, _, err := m.reread.read(w.t, w.src, pos, 0)
 	if err == nil {
-		dst, err = w.record(dst, m.record, cell.Frame())
+		dst, err = w.record(dst, m.record, w.t.Frame(cell))
 	}
 	w.t.Cells = w.t.Cells[:cells]
 	return dst, err

@@ -45,8 +45,8 @@ func variableScaleDecimal(record *model.Type) *Logical {
 		return nil
 	}
 	return &Logical{Type: model.Scalar(model.Decimal), Convert: func(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
-		scale := t.Cells[cell.Frame()+scaleAt]
-		value := t.Cells[cell.Frame()+valueAt]
+		scale := t.Field(cell, scaleAt)
+		value := t.Field(cell, valueAt)
 		if scale.Kind != model.Int || value.Kind != model.Bytes {
 			return t.Keep(model.String, t.AppendJSON(t.Scratch(), cell, record, tape.MaxRecordBytes)), nil
 		}

@@ -23,8 +23,8 @@ func KeepLast(t *tape.Tape, at int) (repeated bool) {
 	all := t.Indexes[base:]
 	t.Indexes = t.Indexes[:base]
 	compareKeys := func(a, b uint32) int {
-		x := t.Cells[t.Cells[a].Frame()]
-		y := t.Cells[t.Cells[b].Frame()]
+		x := t.Field(t.Cells[a], 0)
+		y := t.Field(t.Cells[b], 0)
 		switch {
 		case x.Kind != y.Kind:
 			return cmp.Compare(x.Kind, y.Kind)

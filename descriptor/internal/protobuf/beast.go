@@ -170,7 +170,7 @@ func (m *beastMessage) settle(t *tape.Tape, frame int) (err error) {
 			}
 		case cell.Kind == model.Null && f.required:
 			err = errMissingRequired
-		case cell.Kind == model.Record && !f.required && f.inner.isEmpty(t, cell.Frame()):
+		case cell.Kind == model.Record && !f.required && f.inner.isEmpty(t, t.Frame(cell)):
 			t.Cells[at] = tape.Cell{}
 		default:
 			if cell.Kind == model.Null {
@@ -194,9 +194,9 @@ func (f *beastField) settle(t *tape.Tape, at int) (err error) {
 	case cell.Kind == model.Null:
 		return nil
 	case f.convert != nil:
-		cell, err = f.convert(t, cell.Frame())
+		cell, err = f.convert(t, t.Frame(cell))
 	case f.inner != nil:
-		return f.inner.settle(t, cell.Frame())
+		return f.inner.settle(t, t.Frame(cell))
 	case f.lateUTF8 && !utf8.Valid(t.Bytes(cell)):
 		return errNotUTF8
 	case f.kind == protoreflect.FloatKind:

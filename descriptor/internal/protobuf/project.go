@@ -177,7 +177,7 @@ func (w *mover) nested(dst []byte, f *fieldMove, at int) (_ []byte, err error) {
 	case f.hashed: // into a StringValue
 		dst = w.hash(dst, protowire.EncodeTag(1, protowire.BytesType), cell)
 	case cell.Kind == model.Record:
-		dst, err = w.message(dst, f.message, cell.Frame())
+		dst, err = w.message(dst, f.message, w.t.Frame(cell))
 	default:
 		dst, err = w.message(dst, f.message, int(w.t.Notes[at]))
 	}

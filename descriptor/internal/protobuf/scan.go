@@ -153,7 +153,7 @@ func (f *field) scanMessage(t *tape.Tape, src []byte, pos, frame, depth int, gro
 			return 0, tape.ErrTooManyValues
 		}
 	}
-	pos, err := f.message.scan(t, src, pos, cell.Frame(), depth, group)
+	pos, err := f.message.scan(t, src, pos, t.Frame(cell), depth, group)
 	if err != nil && fault.Of(err).ID != fault.OverLimit {
 		err = fault.Within(f.name, err)
 	}

@@ -48,12 +48,12 @@ func (f *field) settleValue(t *tape.Tape, at int) error {
 		return nil
 	}
 	if m.wellKnown == nil {
-		return m.settle(t, cell.Frame())
+		return m.settle(t, t.Frame(cell))
 	}
-	scalar, err := m.wellKnown.convert(t, m, cell.Frame())
+	scalar, err := m.wellKnown.convert(t, m, t.Frame(cell))
 	scalar.Link = cell.Link
 	t.GrowNotes()
-	t.Notes[at] = uint32(cell.Frame())
+	t.Notes[at] = uint32(t.Frame(cell))
 	t.Cells[at] = scalar
 	return err
 }
@@ -67,7 +67,7 @@ func (f *field) settleMap(t *tape.Tape, at int) error {
 	entries.KeepLast(t, at)
 	if value := f.message.fields[1].message; value != nil {
 		for entry := t.Cells[at].First(); entry != 0; entry = t.Cells[entry].Next() {
-			if cell := t.Cells[entry].Frame() + 1; t.Cells[cell].Kind == model.Null {
+			if cell := t.Frame(t.Cells[entry]) + 1; t.Cells[cell].Kind == model.Null {
 				empty := value.newRecord(t)
 				t.Cells[cell] = empty
 				if t.Full() {

@@ -30,12 +30,12 @@ func appendStruct(dst []byte, t *tape.Tape, frame int, asJava bool) []byte {
 	}
 	dst = append(dst, '{')
 	for at := t.Cells[frame].First(); at != 0; at = t.Cells[at].Next() {
-		entry := t.Cells[at].Frame()
+		entry := t.Frame(t.Cells[at])
 		dst = append(appendString(dst, t.Bytes(t.Cells[entry]), asJava), ':')
 		if value := t.Cells[entry+1]; value.Kind == model.Null {
 			dst = append(dst, "null"...)
 		} else {
-			dst = appendValue(dst, t, value.Frame(), asJava)
+			dst = appendValue(dst, t, t.Frame(value), asJava)
 		}
 		if t.Cells[at].Next() != 0 {
 			dst = append(dst, ',')
@@ -47,7 +47,7 @@ func appendStruct(dst []byte, t *tape.Tape, frame int, asJava bool) []byte {
 func appendListValue(dst []byte, t *tape.Tape, frame int, asJava bool) []byte {
 	dst = append(dst, '[')
 	for at := t.Cells[frame].First(); at != 0; at = t.Cells[at].Next() {
-		dst = appendValue(dst, t, t.Cells[at].Frame(), asJava)
+		dst = appendValue(dst, t, t.Frame(t.Cells[at]), asJava)
 		if t.Cells[at].Next() != 0 {
 			dst = append(dst, ',')
 		}
@@ -60,9 +60,9 @@ func appendValue(dst []byte, t *tape.Tape, frame int, asJava bool) []byte {
 		switch cell := t.Cells[frame+member]; {
 		case cell.Kind == model.Null:
 		case member == structValue:
-			return appendStruct(dst, t, cell.Frame(), asJava)
+			return appendStruct(dst, t, t.Frame(cell), asJava)
 		case member == listValue:
-			return appendListValue(dst, t, cell.Frame(), asJava)
+			return appendListValue(dst, t, t.Frame(cell), asJava)
 		case cell.Kind == model.String:
 			return appendString(dst, t.Bytes(cell), asJava)
 		case asJava && cell.Kind == model.Float && !math.IsNaN(cell.Float()) && !math.IsInf(cell.Float(), 0):

@@ -54,7 +54,7 @@ func (f *field) collectUnmapped(t *tape.Tape, parent *message, cell tape.Cell) {
 		t.Unmapped = t.AppendJSON(t.Unmapped, cell, f.message.record, tape.MaxRecordBytes)
 	}
 	t.Path = append(t.Path, '.')
-	f.message.collectUnmapped(t, cell.Frame())
+	f.message.collectUnmapped(t, t.Frame(cell))
 }
 
 func appendUnknown(t *tape.Tape, list tape.Cell) {

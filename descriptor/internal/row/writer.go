@@ -166,7 +166,7 @@ func (w *Writer) appendFields(dst []byte, steps []step, frame int) ([]byte, erro
 
 func (w *Writer) appendRecord(dst []byte, s *step, cell tape.Cell) ([]byte, error) {
 	dst, body := protofield.OpenLength(binary.AppendUvarint(dst, uint64(s.tag)))
-	dst, err := w.appendFields(dst, s.steps, cell.Frame())
+	dst, err := w.appendFields(dst, s.steps, w.tape.Frame(cell))
 	return protofield.CloseLength(dst, body), err
 }
 

@@ -34,7 +34,7 @@ const (
 	jsonArrayKind // text
 	listKind      // built.items
 
-	recordKind     // the frame in word, and typ
+	recordKind     // the word of its cell in word, and typ
 	tapeMapKind    // as a tape's list
 	jsonObjectKind // text
 	headersKind
@@ -138,7 +138,7 @@ func fieldIndex(record *model.Type, name string) int {
 
 func (ev *Evaluator) field(record *value, index int) value {
 	field := record.typ.Fields[index]
-	cell := ev.in.Tape.Cells[int(record.word)+index]
+	cell := ev.in.Tape.Field(tape.Cell{Word: record.word}, index)
 	if field.Repeated && cell.Kind == model.Null {
 		cell = tape.Cell{Kind: model.List}
 	}

@@ -66,7 +66,7 @@ func (c *copier) value(f field, cell tape.Cell) tape.Cell {
 	case cell.Kind == model.Null:
 		return cell
 	case cell.Kind == model.Record && f.node != nil && f.node.fields != nil:
-		return tape.Signed(model.Record, int64(c.record(f.node, cell.Frame())))
+		return tape.Signed(model.Record, int64(c.record(f.node, t.Frame(cell))))
 	case cell.Kind == model.Record && f.node != nil: // one without fields
 		return cell
 	case cell.Kind >= model.Record, f.node != nil && f.node.fields != nil:

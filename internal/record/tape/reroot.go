@@ -26,7 +26,8 @@ func (t *Tape) Reroot(record Cell, size int) {
 		}
 	}
 	if record.Kind == model.Record {
-		copy(t.Cells[:size], t.Cells[size+record.Frame():])
+		record.Word += shift
+		copy(t.Cells[:size], t.Cells[t.Frame(record):])
 	} else {
 		clear(t.Cells[:size])
 	}

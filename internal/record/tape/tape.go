@@ -76,9 +76,6 @@ func (c Cell) Float() float64 { return math.Float64frombits(c.Word) }
 // Size returns the length of a cell's bytes.
 func (c Cell) Size() int { return int(uint32(c.Word) - uint32(c.Word>>32)) }
 
-// Frame returns the index of a record's first cell.
-func (c Cell) Frame() int { return int(c.Word) }
-
 // First returns the index of a list's first element, or 0 when it has none or is null.
 func (c Cell) First() int { return int(c.Word >> 32) }
 
@@ -121,6 +118,7 @@ type Tape struct {
 	// Indexes and Path are working space for decoders.
 	Indexes []uint32
 	Path    []byte
+	forms   map[formKey]Form
 }
 
 // Reset empties the tape for another record.
@@ -132,6 +130,9 @@ func (t *Tape) Reset(record, constants []byte) {
 	t.Unmapped = t.Unmapped[:0]
 	if len(t.Originals) > 0 {
 		clear(t.Originals)
+	}
+	if len(t.forms) > 0 {
+		clear(t.forms)
 	}
 	t.Unknown = false
 	t.Boxed = false

@@ -73,7 +73,7 @@ func (t *Tape) AppendJSON(dst []byte, c Cell, typ *model.Type, limit int) []byte
 			return t.AppendTextOf(dst, c, typ)
 		}
 	case model.Record:
-		return t.appendObject(dst, c.Frame(), typ, limit)
+		return t.appendObject(dst, t.Frame(c), typ, limit)
 	case model.List:
 		return t.appendList(dst, c, typ, limit)
 	}
@@ -119,8 +119,8 @@ func (t *Tape) appendList(dst []byte, list Cell, typ *model.Type, limit int) []b
 			dst = t.AppendJSON(dst, element, typ, limit)
 			continue
 		}
-		dst = append(t.appendString(dst, t.Cells[element.Frame()]), ':')
-		dst = t.AppendJSON(dst, t.Cells[element.Frame()+1], typ.Fields[1].Type, limit)
+		dst = append(t.appendString(dst, t.Field(element, 0)), ':')
+		dst = t.AppendJSON(dst, t.Field(element, 1), typ.Fields[1].Type, limit)
 	}
 	return append(dst, brackets[1])
 }
