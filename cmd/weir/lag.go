@@ -37,7 +37,7 @@ is 1 if a consumer cannot be measured, or fails --max-lag.`,
 	flags := lagFlags{configFlags: addConfigFlags(cmd)}
 	cmd.Flags().StringArrayVar(&flags.groups, "group", nil, "only the consumer group of this `name`; may be repeated")
 	cmd.Flags().StringSliceVar(&flags.brokers, "brokers", nil, "ask the cluster at `host:port,...`, and read no config")
-	addDurationFlag(cmd, &flags.sample, "sample", 6*time.Second, "where a figure needs rates, measure them over this `duration`; 0 does not wait")
+	addDurationFlag(cmd, &flags.sample, "sample", 12*time.Second, "watch a consumer that is behind for up to this `duration`, to see its trend; 0 does not wait")
 	cmd.Flags().BoolVar(&flags.partitions, "partitions", false, "print each partition too, and not only the worst")
 	limit := addMaxLag(cmd)
 	cmd.AddCommand(newLagDeltaCommand())

@@ -10,6 +10,7 @@ func (l *log) assess(now time.Time) Partition {
 	p := Partition{
 		Topic: l.topic, Partition: l.number, Position: Unknown, Start: Unknown, End: Unknown, Figures: unknownFigures,
 		HeadroomAtMost: Unknown, LagOffsets: Unknown, LostRecords: Unknown, OpenRecords: Unknown, produceRate: Unknown, consumeRate: Unknown,
+		trend: unknownTrend,
 	}
 	if l.position >= 0 {
 		p.Position = Figure(l.position)
@@ -56,6 +57,7 @@ func (l *log) assess(now time.Time) Partition {
 		p.LagSeconds = Unknown
 		p.unknown(SecondsFigure, Deleted, "all that was unread in %s has been deleted, so its age is not known", l.key)
 	}
+	p.trend = r.withAge(p.LagRecords, p.LagSeconds)
 	l.assessHeadroom(&p, r, age, why, now)
 	return p
 }

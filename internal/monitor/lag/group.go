@@ -57,7 +57,10 @@ func (k *Kafka) Group(ctx context.Context, group string, topics Topics) (r Readi
 			offsets[name][number] = committed.At
 		}
 	}
-	return k.Offsets(ctx, offsets)
+	if m.members == 0 {
+		return k.offsets(ctx, offsets, deserted)
+	}
+	return k.offsets(ctx, offsets, present)
 }
 
 func (k *Kafka) pick(ctx context.Context, topics Topics, m membership) ([]string, error) {

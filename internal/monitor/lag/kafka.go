@@ -61,6 +61,10 @@ func (k *Kafka) Close() { k.client.Close() }
 // Offsets measures a consumer from the next offsets that it needs, by topic and partition.
 // A partition of those topics that has none is unknown, unless it is empty.
 func (k *Kafka) Offsets(ctx context.Context, offsets map[string]map[int32]int64) Reading {
+	return k.offsets(ctx, offsets, unseen)
+}
+
+func (k *Kafka) offsets(ctx context.Context, offsets map[string]map[int32]int64, consumer presence) Reading {
 	positions := map[key]Position{}
 	for topic, partitions := range offsets {
 		for number, offset := range partitions {
@@ -70,7 +74,7 @@ func (k *Kafka) Offsets(ctx context.Context, offsets map[string]map[int32]int64)
 	if len(offsets) == 0 {
 		return Unread(NoOffset, "the consumer has no offset in any topic")
 	}
-	return k.measure(ctx, slices.Sorted(maps.Keys(offsets)), positions, true)
+	return k.measure(ctx, slices.Sorted(maps.Keys(offsets)), positions, true, consumer)
 }
 
 // Share measures only the given partitions, which are one process's share of a consumer.
@@ -84,11 +88,11 @@ func (k *Kafka) Share(ctx context.Context, share []Position) Reading {
 	if len(share) == 0 {
 		return Unread(NoOffset, "this process has no partition")
 	}
-	return k.measure(ctx, slices.Sorted(maps.Keys(topics)), positions, false)
+	return k.measure(ctx, slices.Sorted(maps.Keys(topics)), positions, false, present)
 }
 
 // measure needs positions that were read before it is called, so that none can be past its log's end.
-func (k *Kafka) measure(ctx context.Context, topics []string, positions map[key]Position, wholeTopics bool) Reading {
+func (k *Kafka) measure(ctx context.Context, topics []string, positions map[key]Position, wholeTopics bool, consumer presence) Reading {
 	var logs []*log
 	for attempt := 1; ; attempt++ {
 		var err error
@@ -109,7 +113,7 @@ func (k *Kafka) measure(ctx context.Context, topics []string, positions map[key]
 		k.tracks[l.key] = l.track
 		partitions[i] = l.assess(now)
 	}
-	return sum(partitions, now)
+	return sum(partitions, now, consumer)
 }
 
 func leaderMoved(l *log) bool {

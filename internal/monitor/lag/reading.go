@@ -23,7 +23,7 @@ const (
 // State sums a reading up.
 type State string
 
-// The states. A consumer that is behind is only Behind until its rates are known.
+// The states. A consumer that is behind is only Behind until there is evidence of a trend.
 const (
 	CaughtUp      State = "caught-up"
 	Behind        State = "behind"
@@ -56,6 +56,7 @@ const (
 	NoTimestamp Reason = "no-timestamp"
 	Deleted     Reason = "deleted"
 	NoRateYet   Reason = "no-rate-yet"
+	NoTrend     Reason = "no-trend"
 	NotReadYet  Reason = "not-read-yet"
 	Stale       Reason = "stale"
 	NoBrokers   Reason = "no-brokers"
@@ -121,6 +122,9 @@ type Reading struct {
 	Partitions []Partition `json:"partitions,omitempty"`
 	Worst      *Partition  `json:"worst_partition,omitempty"`
 	*Stream
+
+	// close says that the unread records have waited no longer than closeBehind.
+	close bool
 }
 
 // Partition is a consumer's place in one log.
@@ -141,6 +145,7 @@ type Partition struct {
 	Gaps        []Gap  `json:"unknown,omitempty"`
 
 	produceRate, consumeRate Figure
+	trend                    trend
 	// keptFor is the topic's time retention, and exposed says that there were unread records to delete.
 	keptFor, besidesTime Figure
 	exposed              bool

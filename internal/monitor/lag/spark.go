@@ -56,6 +56,7 @@ func (s *SparkStream) Read(ctx context.Context) Reading {
 		r.State = CaughtUp
 		r.Gaps = []Gap{}
 		r.CatchUp = 0
+		r.close = true
 	}
 
 	var parts []Figures
@@ -93,6 +94,7 @@ func (s *SparkStream) Read(ctx context.Context) Reading {
 
 func (r *Reading) merge(part Reading) {
 	r.CatchUp = max(r.CatchUp, part.CatchUp)
+	r.close = r.close && part.close
 	r.State = worseStates[max(slices.Index(worseStates, r.State), slices.Index(worseStates, part.State))]
 	for _, gap := range part.Gaps {
 		r.addGap(gap)
@@ -186,18 +188,20 @@ func (s *SparkStream) readDelta(i int, source *delta.Source) Reading {
 	}
 
 	r := Reading{Figures: Figures{Unknown, FigureOf(source.LagSeconds), FigureOf(source.HeadroomSeconds), Limit(source.LimitedBy)}}
-	pace := rates{Unknown, Unknown, 0}
+	pace := unknownRates
 	if source.NextVersion != nil && source.HeadVersion != nil {
 		if s.versions[i] == nil {
 			s.versions[i] = newTrack([16]byte{})
 		}
-		pace = s.versions[i].add(sample{at: time.Now(), position: *source.NextVersion, high: *source.HeadVersion})
+		pace = s.versions[i].add(sample{at: time.Now(), position: *source.NextVersion, stable: *source.HeadVersion + 1, high: *source.HeadVersion + 1})
 	}
 	reason := NotMeasured
-	r.State = r.project(FigureOf(source.VersionsBehind), pace.produced, pace.consumed)
+	backlog := FigureOf(source.VersionsBehind)
+	r.State = r.project(backlog, pace.produced, pace.withAge(backlog, r.LagSeconds), unseen)
 	if source.State == delta.InitialSnapshot {
 		reason = Reason(source.State)
 		r.State = Behind
+		r.close = false
 		r.CatchUp = Unknown
 		r.Gaps = []Gap{{Figure: CatchUpFigure, Reason: reason, Detail: notes}}
 		// The snapshot's data is older than the later commits, so their times give only a lower bound on its age.

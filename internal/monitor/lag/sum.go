@@ -6,9 +6,10 @@ import (
 )
 
 // sum makes a reading of partitions.
-func sum(partitions []Partition, at time.Time) Reading {
+func sum(partitions []Partition, at time.Time, consumer presence) Reading {
 	r := Reading{Time: at.UTC(), Partitions: partitions, Gaps: []Gap{}}
 	var figures []Figures
+	var total trend
 	lost := false
 	for _, p := range partitions {
 		figures = append(figures, p.Figures)
@@ -17,6 +18,7 @@ func sum(partitions []Partition, at time.Time) Reading {
 		r.OpenRecords += p.OpenRecords
 		r.ProduceRate += p.produceRate
 		r.ConsumeRate += p.consumeRate
+		total.add(p.trend)
 		lost = lost || p.LostRecords > 0
 		for _, gap := range p.Gaps {
 			gap.Partitions = 1
@@ -25,7 +27,7 @@ func sum(partitions []Partition, at time.Time) Reading {
 	}
 	r.Figures, r.Measured = worstOf(figures)
 	// The time to catch up comes from the totals, since a consumer often works off its partitions one after another.
-	r.State = r.project(r.LagRecords, r.ProduceRate, r.ConsumeRate)
+	r.State = r.project(r.LagRecords, r.ProduceRate, total, consumer)
 	if lost {
 		r.State = Lost
 	}
@@ -65,28 +67,4 @@ func worstOf(parts []Figures) (all Figures, measured *Figures) {
 		return all, &known
 	}
 	return all, nil
-}
-
-// project works out the time to catch up with a backlog, which is in the rates' unit.
-func (r *Reading) project(backlog, produced, consumed Figure) State {
-	gain := consumed - produced
-	r.CatchUp = Unknown
-	switch {
-	case !backlog.Known():
-		return NotKnown
-	case backlog == 0:
-		r.CatchUp = 0
-		return CaughtUp
-	case !gain.Known():
-		r.addGap(Gap{Figure: CatchUpFigure, Reason: NoRateYet, Detail: noRateDetail})
-		return Behind
-	case gain > 0:
-		r.CatchUp = backlog / gain
-		return CatchingUp
-	}
-	r.CatchUp = Never
-	if consumed == 0 {
-		return Stalled
-	}
-	return FallingBehind
 }

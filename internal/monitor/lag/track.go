@@ -28,6 +28,17 @@ type sample struct {
 	position, start, stable, high int64
 	size                          Figure
 	first                         time.Time
+	floor                         floor
+	// waitsSince is the first reading that saw a backlog at this position.
+	waitsSince time.Time
+}
+
+// backlog leaves out what an open transaction keeps from the consumer.
+func (s sample) backlog() int64 {
+	if s.position > s.stable {
+		return s.high - s.position
+	}
+	return s.stable - s.position
 }
 
 func newTrack(topicID [16]byte) *track {
@@ -38,11 +49,16 @@ func newTrack(topicID [16]byte) *track {
 }
 
 // rates are per second. They are unknown until there are two readings, and growth is 0 if the sizes are unknown.
-type rates struct{ produced, consumed, growth Figure }
+type rates struct {
+	produced, consumed, growth Figure
+	trend                      trend
+}
+
+var unknownRates = rates{produced: Unknown, consumed: Unknown, trend: unknownTrend}
 
 // observe adds this reading to the track.
 func (l *log) observe() rates {
-	now := sample{l.listedAt, l.position, l.start, l.stable, l.high, l.size, l.first}
+	now := sample{at: l.listedAt, position: l.position, start: l.start, stable: l.stable, high: l.high, size: l.size, first: l.first}
 	if l.size.Known() && l.localStart < l.high {
 		l.offsetBytes = l.size / Figure(l.high-l.localStart)
 	}
@@ -57,11 +73,15 @@ func (t *track) add(now sample) rates {
 	for len(t.samples) > 1 && now.at.Sub(t.samples[1].at) >= rateWindow {
 		t.samples = t.samples[1:]
 	}
-	r := rates{Unknown, Unknown, 0}
+	t.follow(&now)
+	r := unknownRates
 	if len(t.samples) > 0 && now.at.After(t.samples[0].at) {
 		then := t.samples[0]
 		span := Figure(now.at.Sub(then.at).Seconds())
-		r = rates{Figure(now.high-then.high) / span, Figure(now.position-then.position) / span, max(now.size-then.size, 0).Or(0) / span}
+		r.produced = Figure(now.high-then.high) / span
+		r.consumed = Figure(now.position-then.position) / span
+		r.growth = max(now.size-then.size, 0).Or(0) / span
+		r.trend = t.trendTo(now, r)
 	}
 	if len(t.samples) == 0 || now.at.Sub(t.samples[len(t.samples)-1].at) >= sampleGap {
 		t.samples = append(t.samples, now)

@@ -16,8 +16,11 @@ import (
 	"github.com/weir/weir/internal/support/backoff"
 )
 
-// readingTimeout ends a reading whose servers answer, but too slowly.
-const readingTimeout = 2 * time.Minute
+const (
+	// readingTimeout ends a reading whose servers answer, but too slowly.
+	readingTimeout   = 2 * time.Minute
+	readingsInSample = 60
+)
 
 // meter reads one consumer's lag. It does no I/O before its first reading.
 type meter struct {
@@ -37,6 +40,27 @@ func (m *meter) read(ctx context.Context) lag.Reading {
 	ctx, cancel := context.WithTimeout(ctx, readingTimeout)
 	defer cancel()
 	return m.label(m.measure(ctx))
+}
+
+// sample reads until the state is plain, for at most limit. It reads often, in order to see
+// the backlog just after each commit. Rates are measured over at least half of limit.
+func (m *meter) sample(ctx context.Context, limit time.Duration) lag.Reading {
+	r := m.read(ctx)
+	sizeLimited := slices.ContainsFunc(r.Gaps, func(g lag.Gap) bool { return g.Figure == lag.HeadroomFigure && g.Reason == lag.NoRateYet })
+	if !r.WantsRates() && !r.Undecided() {
+		return r
+	}
+	pause := limit / readingsInSample
+	if m.stream != nil {
+		pause = limit / 2 // each reading of a checkpoint costs requests to an object store
+	}
+	for began := time.Now(); time.Since(began) < limit && backoff.Sleep(ctx, pause) == nil; {
+		r = m.read(ctx)
+		if r.CloseBehind() && !sizeLimited || !r.Undecided() && time.Since(began) >= limit/2 {
+			break
+		}
+	}
+	return r
 }
 
 func (m *meter) label(r lag.Reading) lag.Reading {
@@ -120,7 +144,7 @@ func groupMeter(p *config.Pipeline) (*meter, error) {
 }
 
 // Read measures the config's pipelines and watches once, side by side, with the worst first. Where
-// a figure needs rates, it reads again after sample, unless that is 0. The error is a config.Findings.
+// a figure needs rates, it goes on reading for up to sample. The error is a config.Findings.
 func Read(ctx context.Context, c *config.Config, sample time.Duration) ([]lag.Reading, error) {
 	meters, findings := watchMeters(c)
 	for i := range c.Pipelines {
@@ -138,10 +162,7 @@ func Read(ctx context.Context, c *config.Config, sample time.Duration) ([]lag.Re
 	for i, m := range meters {
 		reading.Go(func() {
 			defer m.close()
-			readings[i] = m.read(ctx)
-			if sample > 0 && readings[i].WantsRates() && backoff.Sleep(ctx, sample) == nil {
-				readings[i] = m.read(ctx)
-			}
+			readings[i] = m.sample(ctx, sample)
 		})
 	}
 	reading.Wait()

@@ -124,7 +124,7 @@ func (w *watch) logChanges(before, now lag.Reading) {
 	for _, gap := range now.Gaps {
 		same := func(g lag.Gap) bool { return g.Reason == gap.Reason && g.Figure == gap.Figure }
 		// A pipeline reports its own outages.
-		news := gap.Reason != lag.NoRateYet && (w.positions == nil || gap.Reason == lag.Reason(fault.PermissionDenied))
+		news := gap.Reason != lag.NoRateYet && gap.Reason != lag.NoTrend && (w.positions == nil || gap.Reason == lag.Reason(fault.PermissionDenied))
 		if news && !slices.ContainsFunc(before.Gaps, same) {
 			w.log.Warn("a figure of the lag is unknown", zap.String("figure", gap.Figure), zap.String("reason", string(gap.Reason)), zap.String("cause", gap.Detail))
 		}
