@@ -60,7 +60,7 @@ func (s *Schema) changeEvent() *changeEvent {
 		if e.before >= 0 && !slices.EqualFunc(fields[e.before].Type.Fields, after.Fields, func(a, b *model.Field) bool { return a.Name == b.Name }) {
 			e.before = -1
 		}
-		e.row = s.withFields(after, after.Fields)
+		e.row = s.below(after, fields[e.after])
 		s.event = e
 	})
 	return s.event
@@ -77,14 +77,6 @@ func (s *Schema) withFields(like *model.Type, fields []*model.Field) *Schema {
 		record.Fields = append(record.Fields, &nullable)
 	}
 	return &Schema{compiled: s.compiled, learned: s.learned, record: &record, entry: s.entry, key: s.key}
-}
-
-// Unwrap returns the schema that Decode gives for records of a declared schema. For a Debezium envelope that is the row's.
-func (s *Source) Unwrap(declared *Schema) *Schema {
-	if declared != nil && s.debezium && declared.changeEvent() != nil {
-		return declared.changeEvent().row
-	}
-	return declared
 }
 
 // unwrap replaces the event on the tape with its row: as it is after the change, or as it was before a delete.
@@ -148,7 +140,7 @@ func splitChange(event []byte) (op Op, image, source []byte) {
 	case bytes.HasPrefix(image, []byte("{")):
 		return op, image, source
 	case op == Delete, op == Truncate:
-		return op, []byte("{}"), source
+		return op, emptyObject, source
 	default:
 		return "", nil, nil
 	}

@@ -76,7 +76,10 @@ type Decoder struct {
 	change   row.Change
 	unsent   []int
 	// keys decodes the record's key, if that is asked for.
-	keys        *Decoder
+	keys *Decoder
+	// isSampling marks a decoder that only finds the schemaless JSON in records, and leaves that in sample. It asks no server.
+	isSampling  bool
+	sample      []byte
 	lastFailure decodeFailure
 	unquoter    json.Unquoter
 }
@@ -128,8 +131,9 @@ func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	d.metadata = 0
 	d.change.Op = ""
 	d.unsent = d.unsent[:0]
+	d.unquoter.Reset()
 	schema, err := d.decodeValue(ctx, record)
-	if err == nil && schema != nil {
+	if err == nil && schema != nil && !d.isSampling {
 		d.noteRead()
 	}
 	switch {
@@ -138,14 +142,20 @@ func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	case schema == nil:
 		d.tape.Reset(nil, nil)
 		return nil, nil
-	case !d.source.debezium:
-		return schema, nil
-	case !schema.learned:
+	}
+	if d.source.debezium && !schema.learned {
 		if schema, err = d.unwrap(schema); err != nil {
 			return nil, err
 		}
 	}
-	d.describeChange(schema)
+	if d.source.root != nil && !schema.learned {
+		if schema, err = d.enterRoot(ctx, schema); err != nil {
+			return nil, err
+		}
+	}
+	if d.source.debezium {
+		d.describeChange(schema)
+	}
 	return schema, nil
 }
 
@@ -250,6 +260,14 @@ func (d *Decoder) decodeFramed(ctx context.Context, frame, body []byte, isPrefix
 	return d.decodeWith(schema, body)
 }
 
+// refresh returns the configured schema as it was after the record was fetched. Call it when known does not fit the record.
+func (d *Decoder) refresh(ctx context.Context, known *Schema) (*Schema, error) {
+	if d.isSampling {
+		return known, nil
+	}
+	return d.source.configured.refreshFor(ctx, known, d.record, d.origin.Received)
+}
+
 // decodeProtobuf decodes with the configured schema. If the record has unknown fields, it refreshes that and tries once more.
 func (d *Decoder) decodeProtobuf(ctx context.Context, value []byte) (*Schema, error) {
 	schema, err := d.source.configured.current(ctx)
@@ -260,7 +278,7 @@ func (d *Decoder) decodeProtobuf(ctx context.Context, value []byte) (*Schema, er
 	if !d.tape.Unknown || refused != nil {
 		return schema, refused
 	}
-	newer, err := d.source.configured.refreshFor(ctx, schema, d.record, d.origin.Received)
+	newer, err := d.refresh(ctx, schema)
 	if err != nil || newer == schema {
 		return newer, err
 	}
@@ -284,7 +302,7 @@ func (d *Decoder) decodeAvro(ctx context.Context, value []byte) (*Schema, error)
 		}
 	}
 	// The producer may use a newer schema than the one that was last read.
-	newer, readErr := d.source.configured.refreshFor(ctx, schema, d.record, d.origin.Received)
+	newer, readErr := d.refresh(ctx, schema)
 	switch {
 	case readErr != nil:
 		return nil, readErr
@@ -353,7 +371,7 @@ func (d *Decoder) decodeJSON(ctx context.Context, value []byte) (*Schema, error)
 		return schema, err
 	}
 	// Undeclared keys are ordinary in JSON, so the file is read again, but a failure to read it does not hold the record.
-	if newer, err := d.source.configured.refreshFor(ctx, schema, d.record, d.origin.Received); err == nil && newer != schema {
+	if newer, err := d.refresh(ctx, schema); err == nil && newer != schema {
 		return d.decodeWith(newer, value)
 	}
 	return schema, ctx.Err()

@@ -44,6 +44,9 @@ type Config struct {
 	AsJSON []string
 	// Debezium says that each record is a change event. Decode then yields the changed row, and not the envelope.
 	Debezium bool
+	// Root is the dotted path of a field that Decode yields in place of the record, or of a change's row. A field
+	// that holds JSON text is read as schemaless JSON. AsJSON's paths start below it.
+	Root string
 	// KeyFormat is how keys are encoded. If it is empty, each key's first bytes decide: framed, JSON or text.
 	KeyFormat Format
 }
@@ -75,6 +78,7 @@ type Source struct {
 	envelopes  envelopes
 	learners   learners
 	debezium   bool
+	root       *root // nil without a Root
 	cache      *lru.Cache
 	// keys finds the schemas of record keys. Its own keys field is nil.
 	keys *Source
@@ -86,7 +90,13 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 		return nil, fmt.Errorf("unknown format %q", config.Format)
 	}
 	options := json.Options{MaxColumns: config.MaxColumns, AsJSON: config.AsJSON}
-	s := &Source{format: config.Format, envelopes: envelopes{options: options}, learners: learners{options: options}}
+	s := &Source{format: config.Format, root: newRoot(config.Root), learners: learners{options: options}}
+	// Declared schemas describe the whole record, while keys are learned below the root.
+	options.AsJSON = nil
+	for _, path := range config.AsJSON {
+		options.AsJSON = append(options.AsJSON, model.Path(config.Root, path))
+	}
+	s.envelopes.options = options
 	if r := config.Registry; r != nil {
 		client, err := registry.New(*r)
 		if err != nil {
@@ -138,14 +148,17 @@ func (s *Source) Watch(ctx context.Context, report func(error)) {
 	}
 }
 
-// Located returns the configured schema, which Config.Location names, or nil if there is none. Call it to
+// Located returns the configured schema, which Config.Location names, as Unwrap gives it, or nil if there is none. Call it to
 // lay out a table before any record has come. It fetches a schema at a URL if that has not been read yet.
 func (s *Source) Located(ctx context.Context) (*Schema, error) {
 	if s.configured == nil {
 		return nil, nil
 	}
 	schema, err := s.configured.current(ctx)
-	return s.Unwrap(schema), err
+	if err != nil {
+		return nil, err
+	}
+	return s.Unwrap(schema)
 }
 
 // Latest returns the newest schema of a registry's subject: for Protobuf, its first
@@ -166,7 +179,10 @@ func (s *Source) Latest(ctx context.Context, subject string) (*Schema, error) {
 		return nil, err
 	}
 	schema, _, err := e.schemaFor([]byte{0})
-	return s.Unwrap(schema), err
+	if err != nil {
+		return nil, err
+	}
+	return s.Unwrap(schema)
 }
 
 // Ping checks that the registry, if there is one, answers and takes the credentials.

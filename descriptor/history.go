@@ -156,6 +156,11 @@ type ownVersion struct {
 
 // Relatives returns those of a schema that Decode gave. An error is never the fault of a record.
 func (h *History) Relatives(ctx context.Context, schema *Schema) (Relatives, error) {
+	if schema.learned && schema.within != nil {
+		// The JSON in a string has no versions, but a tag on that string holds for all of it.
+		around, err := h.Relatives(ctx, schema.within.schema)
+		return Relatives{Others: slices.Concat(around.Versions, around.Others), Revision: around.Revision}, err
+	}
 	if err := h.acquire(ctx); err != nil {
 		return Relatives{}, err
 	}
@@ -167,7 +172,7 @@ func (h *History) Relatives(ctx context.Context, schema *Schema) (Relatives, err
 	var err error
 	switch {
 	case own != nil:
-		err = h.locate(ctx, own, schema.Name())
+		err = h.locate(ctx, own, schema.compiled.Type().Name)
 	case h.watches && h.source.registered != nil && !h.hasRead(h.subject):
 		err = h.read(ctx, h.subject)
 	}

@@ -105,7 +105,7 @@ func (s *Source) Unpack(ctx context.Context, packed PackedSchema) (*Schema, erro
 		return nil, err
 	}
 	schema, _, err := e.schemaFor([]byte(packed.message.indexes))
-	return s.Unwrap(schema), err
+	return s.inner(schema), err
 }
 
 func (r *registrySchemas) compilePacked(ctx context.Context, packed registry.Packed) (*entry, error) {

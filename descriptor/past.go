@@ -88,7 +88,7 @@ func (h *History) outlineCounterparts(e *entry, message messagePlace) (found cou
 		if err != nil {
 			return nil, ""
 		}
-		return h.outlines.outline(h.source.Unwrap(schema), h.AsBeast), schema.Name()
+		return h.outlines.outline(h.source.inner(schema), h.AsBeast), schema.Name()
 	}
 	if e.unusable != nil || e.files == nil {
 		found.same, _ = outlineAt(nil)

@@ -40,15 +40,21 @@ func (s *Schema) Project(t *Target, view View) (*Projection, error) {
 	p := &Projection{source: s, frame: t.frame}
 	var edges []flow.Edge
 	var err error
+	var root []int
+	if s.within != nil {
+		root = s.within.cells
+	}
 	switch format := formatOf(s.compiled); {
 	case format == JSON:
 		err = flow.Conflict("", "send JSON to tables only", "the source is JSON, and only Avro and Protobuf can be projected")
 	case format != t.Format():
 		err = flow.Conflict("", "give the target a schema in the source's format", "the source is %s and the target is %s", format, t.Format())
+	case s.within != nil && s.within.isList:
+		err = flow.Conflict("", "name a record under root", "the root is a list, and only a record can be projected")
 	case format == Avro:
-		p.projector, edges, err = s.compiled.(*avro.Decoder).Project(t.compiled.(*avro.Decoder), view.Fields)
+		p.projector, edges, err = s.compiled.(*avro.Decoder).Project(t.compiled.(*avro.Decoder), view.Fields, root...)
 	default:
-		p.projector, edges, err = s.compiled.(*protobuf.Decoder).Project(t.compiled.(*protobuf.Decoder), view.Fields)
+		p.projector, edges, err = s.compiled.(*protobuf.Decoder).Project(t.compiled.(*protobuf.Decoder), view.Fields, root...)
 	}
 	if err == nil {
 		p.flows, err = flow.List(edges)
@@ -81,7 +87,15 @@ func (d *Decoder) AppendProjected(dst []byte, p *Projection) ([]byte, error) {
 	if d.schema != p.source {
 		return dst, errOtherSchema
 	}
-	grown, err := p.projector.Append(append(dst, p.frame...), &d.tape, &d.spare)
+	whole := &d.tape
+	if p.source.within != nil {
+		// A projection goes by where values are in the whole record, which a tape forgets when it gets a new root.
+		whole = &d.spare
+		if err := p.source.compiled.Decode(whole, d.tape.Buffers[tape.InRecord]); err != nil {
+			return dst, err
+		}
+	}
+	grown, err := p.projector.Append(append(dst, p.frame...), whole, &d.spare)
 	if err != nil {
 		return dst, err
 	}

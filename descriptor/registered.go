@@ -133,6 +133,9 @@ func (r *registrySchemas) lookup(ctx context.Context, frame []byte, d *Decoder) 
 	r.mu.RLock()
 	e := r.named[n]
 	r.mu.RUnlock()
+	if e == nil && d.isSampling {
+		return nil, nil, errSampled
+	}
 	if e == nil {
 		var err error
 		if e, err = r.fetch(ctx, n, d); err != nil {

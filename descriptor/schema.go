@@ -24,12 +24,16 @@ type Schema struct {
 	learned  bool
 	// record, if set, replaces compiled's type. It describes a record that is assembled after decoding, such as a change's row.
 	record *model.Type
+	// within is set for the schema of a root in a declared schema.
+	within *rootField
 	// entry is nil unless the schema is registered.
 	entry *entry
 	key   lru.Key
 
 	unwrapping sync.Once
 	event      *changeEvent
+	rooting    sync.Once
+	root       *rootField
 	beast      atomic.Pointer[Schema]
 }
 

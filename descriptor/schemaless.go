@@ -59,7 +59,38 @@ func (ls *learners) of(topic string) *learner {
 	return ls.byTopic[topic]
 }
 
+// decodeSchemaless reads a record, or a change's row, that is JSON with no declared schema.
 func (d *Decoder) decodeSchemaless(ctx context.Context, body []byte) (*Schema, error) {
+	if root := d.source.root; root != nil {
+		return d.decodeBelow(ctx, body, root.names)
+	}
+	return d.decodeLearned(ctx, body)
+}
+
+// errSampled ends a sampling decoder's work on a record.
+const errSampled = textError("the record was only sampled")
+
+// samples returns the schemaless JSON in other records of the topic, which it finds just as Decode does.
+func (d *Decoder) samples(ctx context.Context) (found [][]byte) {
+	sampler := &Decoder{isSampling: true}
+	sampler.Begin(d.source, Origin{Topic: d.origin.Topic, Partition: d.origin.Partition})
+	for _, record := range d.origin.Evidence.Sample(ctx) {
+		sampler.sample = nil
+		_, _ = sampler.Decode(ctx, &record) // a bad record is dealt with when its turn comes
+		if sampler.sample != nil {
+			found = append(found, sampler.sample)
+		}
+		// A sample may point into this memory, so the next one must not reuse it.
+		sampler.unquoter.Abandon()
+	}
+	return found
+}
+
+func (d *Decoder) decodeLearned(ctx context.Context, body []byte) (*Schema, error) {
+	if d.isSampling {
+		d.sample = body
+		return nil, errSampled
+	}
 	if d.learner == nil {
 		d.learner = d.source.learners.of(d.origin.Topic)
 		if err := d.followColumns(ctx); err != nil {
@@ -129,16 +160,8 @@ func (d *Decoder) learn(ctx context.Context, known *Schema, body []byte) (*Schem
 	if body != nil {
 		samples = append(samples, body)
 	}
-	if evidence := d.origin.Evidence; evidence != nil && body != nil {
-		var unquoter json.Unquoter
-		for _, record := range evidence.Sample(ctx) {
-			if sample := unquoter.Open(record.Value); sample.Schema == nil && schemaHeader(&record) == nil {
-				samples = append(samples, sample.Body)
-			}
-		}
-	}
-	for i := 1; i < len(samples) && d.source.debezium; i++ {
-		_, samples[i], _ = splitChange(samples[i])
+	if d.origin.Evidence != nil && body != nil {
+		samples = append(samples, d.samples(ctx)...)
 	}
 	if len(samples) > 0 {
 		// The record itself is usually among the others, and would make its own keys seem to recur.

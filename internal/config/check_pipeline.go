@@ -33,6 +33,7 @@ func (l *loader) checkPipeline(p *Pipeline, path string) {
 	l.checkFormat(p, path)
 	l.checkOutputs(p, path, l.checkTopics(p, path))
 	l.checkChanges(p, path)
+	l.checkRoot(p, path)
 	l.checkDelivery(p, path)
 	l.checkQuality(p, path)
 }
@@ -96,7 +97,7 @@ func (l *loader) checkFormat(p *Pipeline, path string) {
 		if !hasSource {
 			l.report(join(path, "format"), "%s records need a schema; add schema: {file: ...}, or a registry", p.Format)
 		}
-		if l.given(join(path, "json")) {
+		if l.given(join(path, "json")) && p.Root == "" { // a root may be a string that holds JSON
 			l.report(join(path, "json"), `"json" has no effect on %s records; remove it`, p.Format)
 		}
 	}

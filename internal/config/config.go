@@ -86,6 +86,9 @@ type Pipeline struct {
 	Schema *Schema `yaml:"schema"`
 	// Only with `format: json`.
 	JSON JSON `yaml:"json"`
+	// The dotted path of a field that stands for the record. It may be a string that holds JSON. Other paths start below it. See
+	// docs/schemas.md#root.
+	Root string `yaml:"root"`
 	// Takes each record for a change event, in Avro or JSON. See docs/change-streams.md#debezium.
 	Envelope string `yaml:"envelope" oneof:"debezium"`
 	// How keys are encoded, for upserts. `avro` and `protobuf` are framed, and `int` is 4 or 8 bytes, big-endian.

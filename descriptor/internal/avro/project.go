@@ -17,9 +17,10 @@ import (
 // The decoder has checked the bytes, and noted where each cell's value starts. So
 // a projection visits only what its reader wants, and copies most of that as it is.
 type Projection struct {
-	source *Decoder
-	root   *move
-	key    *hide.Key
+	source    *Decoder
+	root      *move
+	positions []int
+	key       *hide.Key
 	// unprefixed marks a reader that is just "bytes", which Confluent's framing writes with no length.
 	unprefixed bool
 }
@@ -119,7 +120,7 @@ func (p *Projection) Append(dst []byte, t, spare *tape.Tape) ([]byte, error) {
 	if p.source.wraps {
 		dst, err = w.value(dst, p.root, 0, 0)
 	} else {
-		dst, err = w.record(append(dst, p.root.prefix...), p.root.record, 0)
+		dst, err = w.record(append(dst, p.root.prefix...), p.root.record, t.Frame(t.At(p.positions)))
 	}
 	switch {
 	case err != nil:

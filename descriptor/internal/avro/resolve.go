@@ -41,9 +41,16 @@ type recordPair struct {
 }
 
 // Project compiles a projection from d's records to a reader's. It fails if it cannot write them and keep hidden fields hidden.
-func (d *Decoder) Project(reader *Decoder, view *hide.View) (*Projection, []flow.Edge, error) {
-	c := resolver{writerRoot: d.top.record, readerRoot: reader.top.record, records: map[recordPair]*recordMove{}}
+// With positions, as Tape.At takes them, it projects the nested record that they lead to.
+func (d *Decoder) Project(reader *Decoder, view *hide.View, positions ...int) (*Projection, []flow.Edge, error) {
 	writer := *d.top
+	for _, position := range positions {
+		if d.wraps || writer.record.steps[position].record == nil {
+			return nil, nil, flow.Conflict("", "send it to tables only", "the root is inside a union, which cannot be projected")
+		}
+		writer = writer.record.steps[position]
+	}
+	c := resolver{writerRoot: writer.record, readerRoot: reader.top.record, records: map[recordPair]*recordMove{}}
 	at := sight{treatment: hide.Partial, node: view.Root()}
 	source := ""
 	target := ""
@@ -63,7 +70,7 @@ func (d *Decoder) Project(reader *Decoder, view *hide.View) (*Projection, []flow
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &Projection{source: d, root: root, key: view.Key(), unprefixed: reader.top.op == readRest}
+	p := &Projection{source: d, positions: positions, root: root, key: view.Key(), unprefixed: reader.top.op == readRest}
 	d.projected.Store(true)
 	return p, flow.Under(source, target, edges), nil
 }

@@ -73,6 +73,9 @@ func (u *Unquoter) Open(value []byte) Record {
 // Reset lets the next object take the memory of the earlier ones.
 func (u *Unquoter) Reset() { u.text = u.text[:0] }
 
+// Abandon leaves the memory of the earlier objects to whoever still has them.
+func (u *Unquoter) Abandon() { u.text = nil }
+
 // Release drops the last record, and any memory that an unusually large one left behind.
 func (u *Unquoter) Release() {
 	u.tape.Release()

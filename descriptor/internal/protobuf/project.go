@@ -28,8 +28,9 @@ var errUnnamedNumber = &fault.Error{
 // It writes from the tape, where merging is done and oneofs are decided, and never looks at unknown
 // fields. A well-known message is written from the fields that it had before it became a scalar.
 type Projection struct {
-	root *messageMove
-	key  *hide.Key
+	root      *messageMove
+	positions []int
+	key       *hide.Key
 }
 
 type messageMove struct {
@@ -64,7 +65,7 @@ type enumMove struct {
 // Append appends the body for the record that its source has decoded onto t.
 func (p *Projection) Append(dst []byte, t, _ *tape.Tape) ([]byte, error) {
 	w := mover{t: t, key: p.key, limit: len(dst) + tape.MaxRecordBytes}
-	dst, err := w.message(dst, p.root, 0)
+	dst, err := w.message(dst, p.root, t.Frame(t.At(p.positions)))
 	if err == nil && len(dst) > w.limit {
 		err = flow.ErrTooLong
 	}

@@ -24,13 +24,18 @@ type messagePair struct {
 }
 
 // Project compiles a projection from d's records to a target's. It fails if it cannot write them and keep hidden fields hidden.
-func (d *Decoder) Project(target *Decoder, view *hide.View) (*Projection, []flow.Edge, error) {
+// With positions, as Tape.At takes them, it projects the nested message that they lead to.
+func (d *Decoder) Project(target *Decoder, view *hide.View, positions ...int) (*Projection, []flow.Edge, error) {
 	c := resolver{messages: map[messagePair]*messageMove{}}
-	root, err := c.message(d.root, target.root, view.Root(), "")
+	source := d.root
+	for _, position := range positions {
+		source = source.fields[position].message
+	}
+	root, err := c.message(source, target.root, view.Root(), "")
 	if err != nil {
 		return nil, nil, err
 	}
-	return &Projection{root: root, key: view.Key()}, []flow.Edge{{Into: &root.flow}}, nil
+	return &Projection{root: root, positions: positions, key: view.Key()}, []flow.Edge{{Into: &root.flow}}, nil
 }
 
 func (c *resolver) message(source, target *message, node *hide.Node, parent string) (*messageMove, error) {

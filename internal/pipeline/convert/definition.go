@@ -68,6 +68,7 @@ func Compile(ctx context.Context, c *config.Config) (definitions []*Definition, 
 		}
 		d.rules = compileRules(p.Quality.Rules, report)
 		d.unresolved = &unresolved{paths: d.namedPaths()}
+		d.checkRoot(report)
 		d.checkFiles(ctx, report)
 		definitions = append(definitions, d)
 	}

@@ -51,7 +51,7 @@ func (c *Converter) keepWriter(t *topicSchemas, writer *writerSchema, scope scop
 func (t *topicSchemas) dropOutdated(key writerKey) {
 	for other, writer := range t.writers {
 		// Each learned schema takes the place of the one before.
-		if other == key || other.schema != key.schema && other.schema.Learned() && key.schema.Learned() {
+		if other == key || other.schema != key.schema && other.schema.Learned() && other.schema.Key() == key.schema.Key() {
 			writer.item.Remove()
 			delete(t.writers, other)
 			t.dropChangesOf(writer)

@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/expr"
 	"github.com/weir/weir/internal/record/hide"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/sink/table"
@@ -38,8 +39,12 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 		return
 	}
 	schema, err := d.Schemas.Located(ctx)
-	if err != nil {
-		report("schema", err)
+	if err != nil && fault.Of(err).ID == fault.UnknownField {
+		report("root", fault.Of(err).Cause)
+		return
+	}
+	report("schema", err)
+	if schema == nil {
 		return
 	}
 	d.checkQuality(schema.Type(), report)
@@ -71,6 +76,21 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 			_, err := table.Rehearse(nil).Table(o.template).Prepare(ctx, o.Hiding.Compile(record).Type(record), o.policy, o.creation)
 			report(key, err)
 		}
+	}
+}
+
+// checkRoot refuses the expressions that count from the top of a record which has a root.
+func (d *Definition) checkRoot(report reporter) {
+	check := func(key string, e *expr.Expr) {
+		if e != nil {
+			report(key, d.Config.CheckBelowRoot(e.Reads))
+		}
+	}
+	for i, r := range d.rules {
+		check(ruleKey(i), r.expect)
+	}
+	for i, o := range d.Outputs {
+		check(fmt.Sprintf("outputs[%d].filter", i), o.filter)
 	}
 }
 

@@ -47,7 +47,7 @@ func (s *Source) openSchemas(ctx context.Context, location *descriptor.Location)
 	s.Schemas, err = descriptor.Open(ctx, descriptor.Config{
 		Format: descriptor.Format(p.Format), Location: location, Registry: s.registry,
 		MaxColumns: p.JSON.MaxColumns, AsJSON: p.JSON.AsJSON,
-		Debezium: p.Envelope == config.Debezium, KeyFormat: descriptor.Format(p.KeyFormat),
+		Root: p.Root, Debezium: p.Envelope == config.Debezium, KeyFormat: descriptor.Format(p.KeyFormat),
 	})
 	return err
 }
@@ -154,7 +154,10 @@ func (s *Source) eachVersion(ctx context.Context, topic string, see func([]Known
 		schemas, _ := version.Schemas() // one that does not compile makes dead letters, and reaches no output
 		var known []KnownSchema
 		for i, schema := range schemas {
-			known = append(known, KnownSchema{Schema: s.Schemas.Unwrap(schema), Origin: fmt.Sprintf("version %d of %s", number, subject), Secondary: i > 0})
+			// One without the root makes dead letters too.
+			if inner, _ := s.Schemas.Unwrap(schema); inner != nil {
+				known = append(known, KnownSchema{Schema: inner, Origin: fmt.Sprintf("version %d of %s", number, subject), Secondary: i > 0})
+			}
 		}
 		if len(known) > 0 && !see(known) {
 			return nil

@@ -162,7 +162,11 @@ func (o *topicOutput) servesTopic(ctx context.Context, topic string) bool {
 	for _, number := range numbers[max(len(numbers)-newest, 0):] {
 		if version, err := source.Schemas.Version(ctx, topic+"-value", number); err == nil {
 			usable, _ := version.Schemas()
-			schemas = append(schemas, usable...)
+			for _, schema := range usable {
+				if inner, _ := source.Schemas.Unwrap(schema); inner != nil {
+					schemas = append(schemas, inner)
+				}
+			}
 		}
 	}
 	numbers, _ = source.TargetVersions(ctx, o.OutputSpec)

@@ -37,7 +37,7 @@ type history struct {
 
 // Across returns the rules for one type, given its other versions. It returns nil for nil rules.
 //
-//   - A field that any version tags is sensitive.
+//   - A field that any version tags is sensitive, and so is all of a record that one tags as a whole.
 //   - A rule that hides a field hides it under every name that it has by its number or an alias.
 //   - If the type lacks a hidden field, then each field that was never seen beside that one is sensitive.
 //
@@ -50,9 +50,12 @@ func (r *Rules) Across(record *model.Type, versions Versions) *Rules {
 	across.history = history{versions: versions, names: map[*model.Field][]string{}, doubtful: map[*model.Field]bool{}}
 	across.Sensitive = slices.Concat(r.Sensitive, r.taggedElsewhere(record, versions))
 	for _, version := range versions.Own {
+		across.outer.sealed = across.outer.sealed || names(r.Tags, version.Tags)
 		pairFields(record, version, true, across.history.addNames)
 	}
 	for _, other := range versions.Others {
+		// Learned keys may be any of those that another type tags as a whole.
+		across.outer.sealed = across.outer.sealed || r.Learned && names(r.Tags, other.Tags)
 		pairFields(record, other, false, across.history.addNames)
 	}
 	across.doubtSuccessors(record, versions.Own)

@@ -32,3 +32,15 @@ func (t *Tape) Reroot(record Cell, size int) {
 		clear(t.Cells[:size])
 	}
 }
+
+// At returns the value that a position at each level leads to from the root. It is null if one on the way is no record.
+func (t *Tape) At(positions []int) Cell {
+	cell := Signed(model.Record, 0)
+	for _, position := range positions {
+		if cell.Kind != model.Record {
+			return Cell{}
+		}
+		cell = t.Field(cell, position)
+	}
+	return cell
+}
