@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -21,15 +20,7 @@ var (
 	labelKey   = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\pN_-]*$`)
 	labelValue = regexp.MustCompile(`^[\p{Ll}\p{Lo}\pN_-]*$`)
 	columnName = regexp.MustCompile(`^[\pL\pN\pM\p{Pc}\p{Pd} &%=+:'<>#|]+$`)
-
-	columnTypes = []string{"STRING", "BYTES", "INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC", "BOOL", "TIMESTAMP", "DATETIME", "DATE", "TIME", "JSON"}
-	typeAliases = map[string]string{"INTEGER": "INT64", "INT": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "DECIMAL": "NUMERIC", "BIGDECIMAL": "BIGNUMERIC"}
 )
-
-// ColumnTypes returns the names that columns.types takes, in upper case.
-func ColumnTypes() []string {
-	return slices.Concat(columnTypes, slices.Sorted(maps.Keys(typeAliases)))
-}
 
 func (l *loader) checkOutputs(p *Pipeline, path string, placeholders []string) {
 	l.checkDeadLetters(p, path)
@@ -122,15 +113,11 @@ func (l *loader) checkColumns(c *Columns, path string) {
 		}
 		renamed[column] = field
 	}
-	for field, written := range c.Types {
+	for field, typ := range c.Types {
 		at := join(path, "types."+field)
-		name := strings.ToUpper(written)
 		l.checkFieldPath(at, field)
-		name = cmp.Or(typeAliases[name], name)
-		if err := oneOf(name, columnTypes); err != nil {
-			l.report(at, "a column's type %v", err)
-		}
-		c.Types[field] = name
+		l.checkColumnType(&typ, at)
+		c.Types[field] = typ
 	}
 }
 

@@ -263,10 +263,22 @@ type Columns struct {
 	PolicyTags map[string]string `yaml:"policy_tags"`
 	// For a table: from a path to a column's name. The field keeps its parent.
 	Rename map[string]string `yaml:"rename"`
-	// For a table: from a path to a new column's type, in any letter case. See docs/values.md#existing-columns.
-	Types map[string]string `yaml:"types"` // upper-case standard SQL type names after Load
+	// For a table: from a path to a new column's type. See docs/values.md#existing-columns.
+	Types map[string]ColumnType `yaml:"types"`
 	// What numbers count that go into TIMESTAMP and DATETIME columns, in any format. Default: `json.time_unit`.
 	TimeUnit string `yaml:"time_unit" oneof:"s ms us ns"`
+}
+
+// ColumnType is a column's type, and how its field spells times. It is a mapping, or the type alone.
+type ColumnType struct {
+	// In any letter case. Required.
+	Type string `yaml:"type"` // an upper-case standard SQL name after Load
+	// What a number counts since 1970, or for a TIME since midnight. `d` is days. Default: `time_unit`, for a TIMESTAMP or DATETIME without a `format`.
+	Unit string `yaml:"unit" oneof:"d s ms us ns"`
+	// A strftime format, such as `"%d/%m/%Y %H:%M"`. See docs/values.md#times. Default: ISO 8601 and its common variants.
+	Format string `yaml:"format"`
+	// The zone of local times, such as `Europe/Paris` or `"+05:30"`. Default: UTC.
+	Zone string `yaml:"zone"`
 }
 
 // DeadLetters names where records go that cannot become rows: a table, a topic or a URL.

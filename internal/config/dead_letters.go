@@ -18,7 +18,7 @@ func (l *loader) checkDeadLetters(p *Pipeline, path string) {
 	switch {
 	case len(given) == 0 && p.Hides():
 		d.Table = ""
-		l.require(false, parent(path), "dead_letters", "they keep whole records, hidden fields too, so name a table, topic or url that only the right people can read")
+		l.require(false, parent(path), "dead_letters", whyLettersAreNamed(p))
 	case len(given) == 0 && len(p.TableOutputs()) == 0:
 		d.Table = ""
 		l.require(false, parent(path), "dead_letters", "a pipeline with only topic outputs has no default; name a topic, table or url")
@@ -43,6 +43,16 @@ func (l *loader) checkDeadLetters(p *Pipeline, path string) {
 	case l.require(d.Table != "", path, "table", "name a table, or remove the key"):
 		l.checkTable(join(path, "table"), d.Table, nil)
 	}
+}
+
+// whyLettersAreNamed says why a pipeline that hides fields has no default place for its dead letters, and what to write.
+func whyLettersAreNamed(p *Pipeline) string {
+	protects := func(o Output) bool { return len(o.Columns.Hash)+len(o.Columns.PolicyTags) > 0 }
+	if len(p.Sensitive.Fields)+len(p.Sensitive.Tags) > 0 || slices.ContainsFunc(p.Outputs, protects) {
+		return "they keep whole records, hidden fields too, so name a table, topic or url that only the right people can read"
+	}
+	return "a dead letter keeps its whole record, with the fields that columns.drop or columns.keep leaves out, and weir cannot tell whether those are secret. " +
+		"If they are not, add dead_letters: {table: " + defaultLettersTable + "} to the pipeline; if they are, name a table, topic or url that only the right people can read"
 }
 
 // checkLetterTopics keeps letters from coming round again, where each would make another without end.

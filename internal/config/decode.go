@@ -137,7 +137,7 @@ func shapeOf(t reflect.Type) nodeKind {
 
 // takesScalar includes the mappings that have a short form: tls: true and partition_by: none.
 func takesScalar(t reflect.Type) bool {
-	return shapeOf(t) == scalarNode || t == reflect.TypeFor[*TLS]() || t == reflect.TypeFor[PartitionBy]()
+	return shapeOf(t) == scalarNode || t == reflect.TypeFor[*TLS]() || t == reflect.TypeFor[PartitionBy]() || t == reflect.TypeFor[ColumnType]()
 }
 
 func shapeHint(n *node, t reflect.Type) string {

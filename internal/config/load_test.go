@@ -84,7 +84,7 @@ func TestValuesArriveTypedAndPathsAbsolute(t *testing.T) {
 		{[]Output{{
 			Name: "orders_{region}", Identity: "119d3f55f731", Table: "orders_{region}", Filter: "record.note != \"${x}\"\n", Labels: labels, OnUnmapped: "rescue", Values: "exact",
 			PartitionBy: PartitionBy{Unit: "day", ExpireAfter: 36 * time.Hour},
-			Columns:     Columns{Types: map[string]string{"total.cents": "INT64"}},
+			Columns:     Columns{Types: map[string]ColumnType{"total.cents": {Type: "INT64"}}},
 		}, {
 			Name: "all", Identity: "2f5ee655f955", Table: "all", Labels: labels, Evolve: true, OnUnmapped: "rescue", Values: "exact", PartitionBy: PartitionBy{None: true},
 		}}, orders.Outputs},

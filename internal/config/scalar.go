@@ -58,6 +58,8 @@ func setScalar(v reflect.Value, text string, k Key) (err error) {
 		if on {
 			*target = &TLS{}
 		}
+	case *ColumnType:
+		target.Type = text
 	case *PartitionBy:
 		if text != "none" {
 			return fmt.Errorf("must be none or a mapping, such as {column: %s}", strconv.Quote(text))

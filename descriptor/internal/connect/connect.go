@@ -49,12 +49,12 @@ var byName = map[string]struct {
 	"io.debezium.time.MicroTime": {model.Int, Count(model.Time, time.Microsecond), "time-micros"},
 	"io.debezium.time.NanoTime":  {model.Int, Count(model.Time, time.Nanosecond), ""},
 	// These three have no zone. Debezium counts them as if they were in UTC.
-	"io.debezium.time.Timestamp":      {model.Int, Count(model.Timestamp, time.Millisecond), "timestamp-millis"},
-	"io.debezium.time.MicroTimestamp": {model.Int, Count(model.Timestamp, time.Microsecond), "timestamp-micros"},
-	"io.debezium.time.NanoTimestamp":  {model.Int, Count(model.Timestamp, time.Nanosecond), "timestamp-nanos"},
+	"io.debezium.time.Timestamp":      {model.Int, wallClock(Count(model.Timestamp, time.Millisecond)), "timestamp-millis"},
+	"io.debezium.time.MicroTimestamp": {model.Int, wallClock(Count(model.Timestamp, time.Microsecond)), "timestamp-micros"},
+	"io.debezium.time.NanoTimestamp":  {model.Int, wallClock(Count(model.Timestamp, time.Nanosecond)), "timestamp-nanos"},
 
 	"io.debezium.time.ZonedTimestamp": {model.String, iso(model.Timestamp), ""},
-	"io.debezium.time.IsoTimestamp":   {model.String, iso(model.Timestamp), ""},
+	"io.debezium.time.IsoTimestamp":   {model.String, wallClock(iso(model.Timestamp)), ""},
 	"io.debezium.time.IsoDate":        {model.String, iso(model.Date), ""},
 	"io.debezium.time.IsoTime":        {model.String, iso(model.Time), ""},
 

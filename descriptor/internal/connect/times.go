@@ -44,6 +44,12 @@ func Count(kind model.Kind, unit time.Duration) *Logical {
 	}}
 }
 
+// wallClock marks a timestamp that has no zone in its database.
+func wallClock(logical *Logical) *Logical {
+	logical.Type.IsWallClock = true
+	return logical
+}
+
 // appendCount spells a time that counts days, or units of factor microseconds. One that is beyond any calendar stays a count.
 func appendCount(dst []byte, kind model.Kind, count, factor int64) []byte {
 	const secondsPerDay = 86_400

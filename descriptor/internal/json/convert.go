@@ -46,6 +46,9 @@ func timeLeaf(kind model.Kind) *node {
 		if !fits {
 			return cell, nil
 		}
+		if kind == model.Timestamp && found != kind {
+			return tape.Signed(kind, count).WithoutZone(), nil
+		}
 		return tape.Signed(kind, count), nil
 	}}
 }

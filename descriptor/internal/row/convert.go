@@ -20,9 +20,20 @@ import (
 // errMisfit says that a value cannot go into its column unchanged.
 var errMisfit = errors.New("the value does not fit its column")
 
+// unstorable is a misfit whose record is not bad: the value is what its schema promised, and only its column cannot hold it.
+type unstorable struct{ error }
+
+func (unstorable) Is(target error) bool { return target == errMisfit }
+
 // appendValue appends one value with its tag, converting it when that is exact.
 func (w *Writer) appendValue(dst []byte, s *step, cell tape.Cell) ([]byte, error) {
 	dst = binary.AppendUvarint(dst, uint64(s.tag))
+	if s.time != nil {
+		var err error
+		if cell, err = w.readTime(s, cell); err != nil {
+			return dst, err
+		}
+	}
 	var word int64
 	var ok bool
 	switch s.column.Type {
@@ -122,9 +133,10 @@ func appendFieldPath(dst []byte, s *step) []byte {
 
 // isOutOfRange says of a value that did not fit its column that it is a time or a decimal, as its schema promised, and
 // only beyond what the column holds. Its record is not bad, so the value is left out of the row and rescued.
-func isOutOfRange(s *step, cell tape.Cell) bool {
+func isOutOfRange(s *step, cell tape.Cell, misfit error) bool {
 	kind := s.field.Type.Kind
-	return kind.HasRange() && (cell.Kind == model.String || cell.Kind == model.Decimal && kind == model.Decimal)
+	_, isUnstorable := errors.AsType[unstorable](misfit)
+	return isUnstorable || kind.HasRange() && (cell.Kind == model.String || cell.Kind == model.Decimal && kind == model.Decimal)
 }
 
 func (w *Writer) toBool(cell tape.Cell, typ *model.Type) (int64, bool) {
@@ -145,11 +157,19 @@ func (w *Writer) toBool(cell tape.Cell, typ *model.Type) (int64, bool) {
 }
 
 // explainMisfit names the kinds involved, and never the value.
-func (w *Writer) explainMisfit(s *step, cell tape.Cell) error {
+func (w *Writer) explainMisfit(s *step, cell tape.Cell, misfit error) error {
 	err := fault.Record(fault.InvalidValue, "this %s cannot be stored exactly in a column of type %s", cell.Kind, s.column.Describe())
-	isTime := s.column.Type == layout.Timestamp || s.column.Type == layout.DateTime
-	if isTime && w.plan.policy.TimeUnit == "" && (cell.Kind == model.Int || cell.Kind == model.Number) {
-		err.Remedy = "say what the numbers count with columns.time_unit"
+	kind := s.column.Type.Kind()
+	hasUnit := w.plan.policy.TimeUnit != "" && (kind == model.Timestamp || kind == model.DateTime)
+	path := string(appendFieldPath(nil, s))
+	switch {
+	case errors.Is(misfit, errNoOneInstant):
+		err.Cause = misfit
+	case kind < model.Timestamp || kind > model.Time:
+	case s.time != nil:
+		err.Remedy = "check the unit, format and zone of " + path + " under columns.types"
+	case !hasUnit && (cell.Kind == model.Int || cell.Kind == model.Number):
+		err.Remedy = layout.UnitRemedy(path, s.column.Type)
 	}
 	return err
 }

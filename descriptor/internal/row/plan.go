@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/record/hide"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 // Plan writes the records of one writer schema as rows of one layout. It is immutable.
@@ -72,16 +73,16 @@ type step struct {
 	column *layout.Column // nil when the field is unmapped
 	steps  []step         // of a RECORD's fields
 	parent *step
+	// time is set if the field spells its times in a way of its own.
+	time *timetext.Spelling
 	// detours is nil if a value can only go to column.
 	detours *detours
 }
 
-var timeScales = map[string]int{"s": 6, "ms": 3, "us": 0, "ns": -3}
-
 // Compile makes the plan for a binding. The layout must have been extended with it.
 // The binding is of the view's type.
 func Compile(binding *layout.Binding, rows *layout.Layout, view *hide.View, textIsJSON bool) *Plan {
-	plan := &Plan{view: view, policy: binding.Policy, timeScale: timeScales[binding.Policy.TimeUnit], textIsJSON: textIsJSON}
+	plan := &Plan{view: view, policy: binding.Policy, timeScale: timetext.Scales[binding.Policy.TimeUnit], textIsJSON: textIsJSON}
 	plan.rescuesUnknown = plan.seesAll() && !binding.IsRescueOpen()
 	plan.record = compile(binding.Record, rows.Columns, nil)
 	plan.defaults = compileDefaults(binding, rows)
@@ -137,7 +138,8 @@ func compile(slots []*layout.Slot, columns []*layout.Column, parent *step) []ste
 		s.detours = compileDetours(slot, columns, parent)
 		// The first spelling takes the column whenever it has a value, so it can go the fast way.
 		s.isShared = len(slot.Spellings) > 0 && (slot.Spellings[0] != slot.Cell || s.required)
-		if !slot.Column.Repeated && !s.isShared {
+		s.time = slot.Time
+		if !slot.Column.Repeated && !s.isShared && s.time == nil {
 			plain := plainCopies[slot.Column.Type]
 			s.kind = plain.kind
 			s.move = plain.move

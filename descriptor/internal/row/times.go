@@ -1,12 +1,52 @@
 package row
 
 import (
+	"errors"
 	"time"
 
+	"github.com/weir/weir/internal/record/decimal"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 	"github.com/weir/weir/internal/record/timetext"
 )
+
+var errNoOneInstant error = unstorable{timetext.ErrNoOneInstant}
+
+// readTime reads a value by its field's own unit, format and zone. It returns a Timestamp, a DateTime or a Time.
+func (w *Writer) readTime(s *step, cell tape.Cell) (_ tape.Cell, err error) {
+	var micros int64
+	switch kind := cell.Kind; {
+	case kind == model.Timestamp && (s.field.Type.IsWallClock || cell.HadNoZone()):
+		micros, err = s.time.FromTime(cell.Int(), model.DateTime)
+	case kind == model.Date:
+		micros, err = s.time.FromTime(cell.Int()*model.MicrosPerDay, kind)
+	case kind >= model.Timestamp && kind <= model.Time:
+		micros, err = s.time.FromTime(cell.Int(), kind)
+	case kind == model.String && s.time.Format == nil && s.field.Type.Kind.HasRange() && !w.plan.policy.Schemaless:
+		micros, err = s.time.FromTime(timetext.Parse(w.tape.Bytes(cell))) // its schema has given it a unit, which no other replaces
+	case kind == model.String, kind == model.Number, kind == model.Decimal:
+		micros, err = s.time.FromText(w.tape.Bytes(cell), kind != model.String, &w.spare)
+	case kind == model.Int && s.time.Unit != "":
+		micros, err = s.time.FromCount(decimal.FromInt(cell.Int()))
+	case kind == model.Uint && s.time.Unit != "":
+		micros, err = s.time.FromCount(decimal.FromUint(cell.Word))
+	case kind == model.Int, kind == model.Uint, kind == model.Float:
+		w.text = w.tape.AppendTextOf(w.text[:0], cell, s.field.Type)
+		micros, err = s.time.FromText(w.text, true, &w.spare)
+	default:
+		return cell, errMisfit
+	}
+	switch {
+	case errors.Is(err, timetext.ErrNoOneInstant):
+		return cell, errNoOneInstant
+	case err != nil:
+		return cell, errMisfit
+	case s.time.Kind == model.Date:
+		return tape.Signed(model.DateTime, micros), nil // toDay requires midnight
+	default:
+		return tape.Signed(s.time.Kind, micros), nil
+	}
+}
 
 // toMicros converts for TIMESTAMP and DATETIME columns. Between an instant and a
 // wall clock the zone is UTC, as it is in BigQuery's own casts.

@@ -51,6 +51,8 @@ type Writer struct {
 	// guarded says that some of it is under a policy tag.
 	guarded bool
 	text    []byte
+	// spare is working space for what is made from text.
+	spare []byte
 	// covered are the values that were stored whole, with their unknown keys.
 	covered []tape.Original
 	// needs collects the columns that this row's values lack.
@@ -110,7 +112,7 @@ func (w *Writer) Unmapped() []byte { return w.rescued }
 
 // Release lets go of memory that an unusually large row left behind.
 func (w *Writer) Release() {
-	if cap(w.rescued)+cap(w.text) > 1<<20 {
+	if cap(w.rescued)+cap(w.text)+cap(w.spare) > 1<<20 {
 		*w = Writer{}
 	}
 }
@@ -210,10 +212,10 @@ func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error
 			return grown, err
 		}
 	}
-	if s.required || !w.plan.policy.Schemaless && !isOutOfRange(s, cell) {
-		return dst, w.explainMisfit(s, cell)
+	if s.required || !w.plan.policy.Schemaless && !isOutOfRange(s, cell, err) {
+		return dst, w.explainMisfit(s, cell, err)
 	}
-	w.unmap(s, cell, errMisfit)
+	w.unmap(s, cell, err)
 	return dst, nil
 }
 
@@ -238,7 +240,7 @@ func (w *Writer) appendList(dst []byte, s *step, list tape.Cell) ([]byte, error)
 		default:
 			before := len(dst)
 			dst, err = w.appendValue(dst, s, element)
-			if err != nil && !w.plan.policy.Schemaless && isOutOfRange(s, element) {
+			if err != nil && !w.plan.policy.Schemaless && isOutOfRange(s, element, err) {
 				dst = dst[:before]
 				leftOut = err
 				err = nil

@@ -91,6 +91,8 @@ type Conversion struct {
 	writer *writerSchema
 	// sampledFor lists the outputs for which a sample has been searched for a record to make a table from.
 	sampledFor []int
+	// rankText and rankScratch are working space for reading a time under order_by.
+	rankText, rankScratch []byte
 	// refused is why Scratch failed. The present record is then not at fault for what that led to.
 	refused error
 	// valueBytes adds up the values of the records that were added.

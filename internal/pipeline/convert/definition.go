@@ -145,8 +145,9 @@ func policyOf(p *config.Pipeline, o *config.Output) layout.Policy {
 	for path, tag := range o.Columns.PolicyTags {
 		policy.PolicyTags[strings.TrimSuffix(path, config.Optional)] = tag
 	}
-	for path, name := range o.Columns.Types {
-		policy.Types[path] = layout.Type(name)
+	for path, typ := range o.Columns.Types {
+		policy.Types[path] = layout.Type(typ.Type)
+		policy.SpellTimes(path, typ.Spelling())
 	}
 	return policy
 }

@@ -77,7 +77,12 @@ func (o *OutputSpec) orderKind() string {
 	if o.ordersByLog() {
 		return table.LogOrder
 	}
-	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(o.OrderBy)))
+	way := o.OrderBy
+	// Such a field ranks by its microseconds, which are not comparable with its bare numbers, or with those of another zone.
+	if o.policy.Times[o.OrderBy] != nil {
+		way += " as a time in " + o.Columns.Types[o.OrderBy].Zone
+	}
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(way)))
 }
 
 // compileOrder compiles an order_by that is a field's path.
@@ -129,17 +134,38 @@ func (o *upsertOutput) fieldRank(c *Conversion, deletes bool) (rank uint64, foun
 		return 0, false
 	}
 	number := value.Int
-	switch value.Kind {
-	case model.Int, model.Timestamp:
+	switch spelling := o.policy.Times[o.OrderBy]; {
+	case value.Kind == model.Timestamp, value.Kind == model.Int && spelling == nil:
 		found = true
-	case model.Decimal, model.String:
+	case value.Kind != model.Int && value.Kind != model.Decimal && value.Kind != model.String:
+	case spelling != nil:
+		number, found = c.spelledRank(spelling, value)
+	default:
 		number, found = numberOrTime(value.Text)
 	}
 	// A database that sends only a deleted row's key fills the other fields with zeros.
-	if deletes && number == 0 {
+	if deletes && (number == 0 || value.Kind == model.Int && value.Int == 0) {
 		return 0, false
 	}
 	return uint64(number) ^ 1<<63, found // which puts negative numbers first
+}
+
+// spelledRank reads a value by its field's own unit, format and zone. A count ranks as its instant, since a wall clock can go back.
+func (c *Conversion) spelledRank(spelling *timetext.Spelling, value expr.Scalar) (int64, bool) {
+	const longestTime = 256
+	if len(value.Text) > longestTime {
+		return 0, false
+	}
+	ranking := *spelling
+	if ranking.Kind != model.Timestamp {
+		ranking.Zone = nil
+	}
+	c.rankText = append(c.rankText[:0], value.Text...)
+	if value.Kind == model.Int {
+		c.rankText = strconv.AppendInt(c.rankText, value.Int, 10)
+	}
+	micros, err := ranking.FromText(c.rankText, value.Kind != model.String, &c.rankScratch)
+	return micros, err == nil && ranking.Kind != model.Time
 }
 
 func numberOrTime(text string) (int64, bool) {

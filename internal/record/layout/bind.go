@@ -181,7 +181,7 @@ func (b *binder) bindField(field *model.Field, cell int, name string, column *Co
 // bindDeclared binds a field whose type a schema declares. inner is the field's own place.
 func (b *binder) bindDeclared(field *model.Field, cell int, column *Column, at, inner place) *Slot {
 	kind := at.ancestry.ColumnKind(field.Type)
-	fit := b.fitOf(field, kind, column)
+	fit := b.fitOf(field, kind, column, inner.fieldPath)
 	if fit == always || fit != never && b.policy.Types[inner.fieldPath] == column.Type {
 		return b.feed(field, cell, column, inner)
 	}
@@ -224,14 +224,23 @@ func (b *binder) bindDeclared(field *model.Field, cell int, column *Column, at, 
 }
 
 func lacksUnit(field *model.Field, kind model.Kind, column *Column) bool {
-	return isNumber(kind) && field.Repeated == column.Repeated && (column.Type == Timestamp || column.Type == DateTime)
+	return isNumber(kind) && field.Repeated == column.Repeated && isTime(column.Type.Kind())
+}
+
+// UnitRemedy says how the numbers of a field can go into a column for times.
+func UnitRemedy(path string, typ Type) string {
+	remedy := fmt.Sprintf("say what the numbers count, as in columns.types: {%s: {type: %s, unit: %s}}", path, typ, cmp.Or(map[Type]string{Date: "d"}[typ], "ms"))
+	if typ == Timestamp || typ == DateTime {
+		remedy += ", or for all fields with columns.time_unit"
+	}
+	return remedy
 }
 
 // remedyFor says how a field that does not fit its column can be written after all.
 func remedyFor(field *model.Field, kind model.Kind, column *Column, at place, isKey bool) string {
 	switch {
 	case lacksUnit(field, kind, column):
-		return "say what the numbers count with columns.time_unit"
+		return UnitRemedy(at.fieldPath, column.Type)
 	case at.isNew:
 		return "give the field another type under columns.types"
 	case isKey:
@@ -245,6 +254,9 @@ func remedyFor(field *model.Field, kind model.Kind, column *Column, at place, is
 // feed joins a field to a column that takes it. at is the field's own place.
 func (b *binder) feed(field *model.Field, cell int, column *Column, at place) *Slot {
 	slot := &Slot{Field: field, Cell: cell, Column: column, Guarded: b.guards(column, at)}
+	if isTime(column.Type.Kind()) {
+		slot.Time = b.policy.Times[at.fieldPath]
+	}
 	b.fed[column] = true
 	// A default fills in for a key that JSON leaves out.
 	isFilled := column.HasDefault && b.policy.OmitsKeys && at.columnPath == column.Name

@@ -119,7 +119,7 @@ func TestConflictsNameFieldTypesAndRemedy(t *testing.T) {
 		"field r.a (record) does not fit column r.a (STRING)":                            {nested("a", field("b", model.Int)), column("a", String)},
 		"field r.a (string) does not fit column r.a (RECORD)":                            {field("a", model.String), column("a", Record, column("b", Int64))},
 		"field r.a (date) does not fit column r.a (RANGE)":                               {field("a", model.Date), column("a", "RANGE")},
-		"(TIMESTAMP); say what the numbers count with columns.time_unit":                 {field("a", model.Int), column("a", Timestamp)},
+		"(TIMESTAMP); say what the numbers count, as in columns.types: {r.a: {type: TIMESTAMP, unit: ms}}":                 {field("a", model.Int), column("a", Timestamp)},
 	} {
 		wantHold(t, record(nested("r", c.field)), []*Column{column("r", Record, c.column)}, evolve, want)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/timetext"
 )
 
 // OnUnmapped says what becomes of data that has no column.
@@ -32,6 +33,8 @@ type Policy struct {
 	Types      map[string]Type
 	// TimeUnit (s, ms, us or ns) lets numbers go into TIMESTAMP and DATETIME columns.
 	TimeUnit string
+	// Times has, by path, the fields that spell their times in a way of their own.
+	Times map[string]*timetext.Spelling
 	// Schemaless marks a type that was only inferred. The table's types then take precedence, a value that
 	// does not fit is unmapped, and no more than MaxColumns are made.
 	Schemaless bool
@@ -46,6 +49,21 @@ type Policy struct {
 	OmitsKeys bool
 }
 
+// SpellTimes notes how a field spells its times, unless that is nil. TimeUnit stands in for a unit and a format.
+func (p *Policy) SpellTimes(path string, spelling *timetext.Spelling) {
+	if spelling == nil {
+		return
+	}
+	own := *spelling
+	if own.Unit == "" && own.Format == nil && (own.Kind == model.Timestamp || own.Kind == model.DateTime) {
+		own.Unit = p.TimeUnit
+	}
+	if p.Times == nil {
+		p.Times = map[string]*timetext.Spelling{}
+	}
+	p.Times[path] = &own
+}
+
 // Slot joins a field to its column.
 type Slot struct {
 	Field *model.Field
@@ -57,6 +75,8 @@ type Slot struct {
 	Guarded bool
 	// IsKey marks a part of the primary key.
 	IsKey bool
+	// Time is set if the column is for times, and the field has its own way to spell them.
+	Time *timetext.Spelling
 	// Slots binds a record's fields, when the column is a RECORD.
 	Slots []*Slot
 

@@ -50,7 +50,8 @@ var fits = map[Type]map[fit][]model.Kind{
 }
 
 // fitOf says how well a field fits an existing column. kind is what a new column for the field would hold.
-func (b *binder) fitOf(field *model.Field, kind model.Kind, column *Column) fit {
+func (b *binder) fitOf(field *model.Field, kind model.Kind, column *Column, fieldPath string) fit {
+	spelling := b.policy.Times[fieldPath]
 	switch {
 	case column.Type == JSON && (field.Repeated || !column.Repeated):
 		return always
@@ -61,6 +62,8 @@ func (b *binder) fitOf(field *model.Field, kind model.Kind, column *Column) fit 
 	case column.Type == Record && field.Type.Kind == model.Record:
 		return always // a table may unroll a recursive type further than weir would
 	case column.Type == Int64 && field.Type.Symbols != nil:
+		return always
+	case isTime(column.Type.Kind()) && isNumber(kind) && spelling != nil && (spelling.Unit != "" || spelling.Format != nil):
 		return always
 	case (column.Type == Timestamp || column.Type == DateTime) && isNumber(kind) && b.policy.TimeUnit != "":
 		return always

@@ -63,6 +63,8 @@ type Type struct {
 	Precision, Scale int
 	// Is32Bit marks a float that has only 32 bits, although its cell has 64.
 	Is32Bit bool
+	// IsWallClock marks a timestamp that had no zone in its database, and is counted as if in UTC.
+	IsWallClock bool
 	// Symbols gives an enum's numbers by name. Its kind is String.
 	Symbols map[string]int32
 	// Packed marks Protobuf's Any. It has the messages that the schema declares or imports, by full name.

@@ -67,6 +67,15 @@ func Span(kind model.Kind, buffer Buffer, start, end int) Cell {
 // Signed returns a cell for an integer or a time.
 func Signed(kind model.Kind, value int64) Cell { return Cell{Kind: kind, Word: uint64(value)} }
 
+// WithoutZone marks a timestamp whose text named no zone, and was read as UTC. A time has no other use for Buffer.
+func (c Cell) WithoutZone() Cell {
+	c.Buffer = InScratch
+	return c
+}
+
+// HadNoZone reports a timestamp from WithoutZone.
+func (c Cell) HadNoZone() bool { return c.Buffer == InScratch }
+
 // Int returns an integer's or a time's value.
 func (c Cell) Int() int64 { return int64(c.Word) }
 

@@ -78,7 +78,7 @@ func readBlocks(repository string) ([]*block, error) {
 
 // structIn returns the struct with keys that a field holds, or nil.
 func structIn(t reflect.Type) reflect.Type {
-	if t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+	if t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
 		t = t.Elem()
 	}
 	if t.Kind() != reflect.Struct || len(config.KeysOf(t)) == 0 {

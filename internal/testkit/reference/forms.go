@@ -31,6 +31,8 @@ func (k *key) formOf(t reflect.Type) form {
 		return form{"RFC 3339 time, or word", config.StartModes, orVariable(object{"enum": config.StartModes}, matching(`^\d{4}-\d\d-\d\dT.+`))}
 	case reflect.TypeFor[*config.TLS]():
 		return form{name: "boolean, or block", schema: object{"anyOf": []object{ref("boolean"), ref(k.inner.name)}}}
+	case reflect.TypeFor[config.ColumnType]():
+		return form{"block, or word", config.ColumnTypes(), orVariable(append(typeNames(), ref(k.inner.name))...)}
 	case reflect.TypeFor[config.PartitionBy]():
 		return form{"block, or word", []string{"none"}, orVariable(object{"const": "none"}, ref(k.inner.name))}
 	}
@@ -59,8 +61,8 @@ func (k *key) textForm() form {
 	switch choices := strings.Fields(k.Field.Tag.Get("oneof")); {
 	case len(choices) > 0:
 		return form{"word", choices, orVariable(object{"enum": choices})}
-	case k.id == "Columns.Types":
-		return form{"word", config.ColumnTypes(), orVariable(object{"enum": config.ColumnTypes()}, inAnyCase(config.ColumnTypes()...))}
+	case k.id == "ColumnType.Type":
+		return form{"word", config.ColumnTypes(), orVariable(typeNames()...)}
 	case k.id == "Output.Forward":
 		choices = []string{"key", "headers"}
 		return form{"header, or word", choices, orVariable(object{"enum": choices}, matching(`^headers\..`))}
@@ -68,6 +70,10 @@ func (k *key) textForm() form {
 		return form{name: "path", schema: ref("text")}
 	}
 	return form{name: "text", schema: ref("text")}
+}
+
+func typeNames() []object {
+	return []object{{"enum": config.ColumnTypes()}, inAnyCase(config.ColumnTypes()...)}
 }
 
 // scalars are the schema's definitions of single values. The loader goes by a value's

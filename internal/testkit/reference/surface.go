@@ -93,6 +93,9 @@ func (s *surface) keys(b *block, prefix string) {
 		f := k.form()
 		path := prefix + k.Name
 		s.add("key %s %s", path, f.name)
+		if short, found := strings.CutPrefix(f.name, "mapping to block, or "); found {
+			s.add("key %s mapping to %s", path, short)
+		}
 		if k.twin != "" {
 			s.add("key %s %s", prefix+k.twin, strings.Replace(f.name, "secret", "path", 1))
 		}
