@@ -72,7 +72,7 @@ func (d *Decoder) readRootBranch(body []byte) (start int, err error) {
 }
 
 func (r *record) read(t *tape.Tape, src []byte, pos, depth int) (_ tape.Cell, end int, err error) {
-	frame, err := r.open(t, r.least.cells, depth)
+	frame, form, err := r.open(t, r.least.cells, depth)
 	if err != nil {
 		return tape.Cell{}, 0, err
 	}
@@ -81,18 +81,30 @@ func (r *record) read(t *tape.Tape, src []byte, pos, depth int) (_ tape.Cell, en
 	} else {
 		end, err = fill(t, frame, r.steps, src, pos, depth+1)
 	}
-	return tape.Cell{Kind: model.Record, Word: uint64(frame)}, end, err
+	return finish(t, frame, form), end, err
 }
 
 // open adds a frame, if the tape has room for the cells that are sure to come with it.
-func (r *record) open(t *tape.Tape, cells, depth int) (frame int, err error) {
+// It returns a form too if the record is to be stored sparsely.
+func (r *record) open(t *tape.Tape, cells, depth int) (frame int, form tape.Form, err error) {
 	switch {
 	case depth > tape.MaxDepth:
-		return 0, tape.ErrTooDeep
+		return 0, form, tape.ErrTooDeep
 	case !t.Fits(cells):
-		return 0, tape.ErrTooManyValues
+		return 0, form, tape.ErrTooManyValues
+	case t.WantsSparse(len(r.blank)):
+		form = t.Form(nil, len(r.blank), depth)
+		return t.Clear(form), form, nil
 	}
-	return t.NewFrame(r.blank), nil
+	return t.NewFrame(r.blank), form, nil
+}
+
+// finish returns the cell of a record that has been filled.
+func finish(t *tape.Tape, frame int, form tape.Form) tape.Cell {
+	if form.Size > 0 {
+		return t.Store(form)
+	}
+	return tape.Cell{Kind: model.Record, Word: uint64(frame)}
 }
 
 // fill is the hot loop. It runs steps from src[pos:] into the null cells that start at first.
@@ -227,10 +239,10 @@ func (s *step) readBranch(t *tape.Tape, index int64, src []byte, pos, depth int)
 	if cell == noCell {
 		return tape.Cell{}, pos, nil
 	}
-	frame, err := s.record.open(t, len(s.record.steps), depth)
+	frame, form, err := s.record.open(t, 1, depth)
 	if err != nil {
 		return tape.Cell{}, 0, err
 	}
 	end, err = fill(t, frame+cell, s.record.steps[cell:cell+1], src, pos, depth+1)
-	return tape.Cell{Kind: model.Record, Word: uint64(frame)}, end, err
+	return finish(t, frame, form), end, err
 }

@@ -98,7 +98,8 @@ func TestRandomRecordsGiveTheOraclesRows(t *testing.T) {
 		r := newRandom(seed)
 		schema := r.schema()
 		p := newPair(t, schema.text)
-		for range 10 {
+		for i := range 10 {
+			p.tape.Eager = i%2 == 1
 			if record := schema.write(0); !p.agree(t, record) {
 				t.Fatalf("seed %d: the valid record % x was refused", seed, record)
 			}

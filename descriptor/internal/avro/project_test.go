@@ -79,6 +79,7 @@ func TestProjectionsAreWhatTheLibraryResolves(t *testing.T) {
 			}
 			continue
 		}
+		p.tape.Eager = seed%2 == 1
 		for range 8 {
 			record := pair.Record()
 			var want any

@@ -113,7 +113,12 @@ func (s step) field() *model.Field {
 func newRecord(typ *model.Type, steps ...step) *record {
 	r := &record{steps: steps, skimmed: skimSteps(steps), blank: make([]tape.Cell, len(steps)), typ: typ}
 	for _, s := range steps {
-		r.least = r.least.plus(s.least).plus(cost{cells: 1})
+		r.least = r.least.plus(s.least)
+	}
+	if len(steps) < tape.Wide {
+		r.least = r.least.plus(cost{cells: len(steps)})
+	} else {
+		r.least = r.least.plus(cost{cells: 1}) // its nulls may take none
 	}
 	return r
 }

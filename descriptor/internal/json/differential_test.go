@@ -122,7 +122,8 @@ func TestPlansAgreeWithTheConventionalDecoder(t *testing.T) {
 		bySchema := withSchema(t, "{"+typ.schema+"}")
 		byConnect := withConnect(t, "{"+typ.connect+"}")
 		byConnect.expectSchema(t, bySchema.Schema())
-		for range 10 {
+		for i := range 10 {
+			bySchema.tape.Eager = i%2 == 1
 			record := []byte(typ.value())
 			bySchema.agree(t, record)
 			byConnect.agree(t, record)

@@ -88,7 +88,14 @@ func (s *scanner) newFrame(size int) int {
 // object is the hot loop. Keys mostly come in the order of the fields, so the next one is tried first.
 func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 	t := s.tape
-	frame := s.newFrame(max(1, len(n.fields))) // a stand-in type has one field, and the root owns cell 0
+	var form tape.Form
+	var frame int
+	if t.WantsSparse(len(n.fields)) {
+		form = t.Form(nil, len(n.fields), s.depth)
+		frame = t.Clear(form)
+	} else {
+		frame = s.newFrame(max(1, len(n.fields))) // a stand-in type has one field, and the root owns cell 0
+	}
 	// Indexes gets a bit for each field that was met, and then the keys that are no field.
 	met := len(t.Indexes)
 	strangers := met + (len(n.fields)+31)/32
@@ -133,6 +140,9 @@ func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 	}
 	s.findRepeats(t.Indexes[strangers:])
 	t.Indexes = t.Indexes[:met]
+	if form.Size > 0 {
+		return t.Store(form), err
+	}
 	return tape.Signed(model.Record, int64(frame)), err
 }
 

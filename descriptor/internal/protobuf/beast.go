@@ -195,6 +195,13 @@ func (f *beastField) settle(t *tape.Tape, at int) (err error) {
 		return nil
 	case f.convert != nil:
 		cell, err = f.convert(t, t.Frame(cell))
+	case f.inner != nil && cell.IsSparse():
+		// Settling gives unset fields their defaults, so the record is stored anew.
+		err = f.inner.settle(t, t.Frame(cell))
+		cell = t.Store(t.FormOf(cell))
+		if err == nil && t.Full() {
+			err = tape.ErrTooManyValues
+		}
 	case f.inner != nil:
 		return f.inner.settle(t, t.Frame(cell))
 	case f.lateUTF8 && !utf8.Valid(t.Bytes(cell)):

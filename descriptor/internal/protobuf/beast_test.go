@@ -19,7 +19,7 @@ import (
 func (s *subject) asBeast() (*rowtest.Table, rowtest.Planned, error) {
 	decoder := s.decoder.AsBeast()
 	table, err := rowtest.Bind(decoder.Type(), nil, layout.Policy{}, false)
-	var t tape.Tape
+	t := tape.Tape{Eager: s.tape.Eager}
 	return table, func(dst, record []byte) ([]byte, error) {
 		if err := decoder.Decode(&t, record); err != nil {
 			return nil, err
@@ -153,10 +153,15 @@ func TestBeastsValuesTakeEveryRecordThatExactOnesDo(t *testing.T) {
 		if err != nil {
 			continue // unrolled, it has more columns than BigQuery allows
 		}
+		s.tape.Eager = true
+		_, sparsely, _ := s.asBeast()
 		for range 30 {
 			record := r.message(s.source, 0)
 			_, _ = planned(nil, r.damage(slices.Clone(record)))
 			row, err := planned(nil, record)
+			if same, _ := sparsely(nil, record); !slices.Equal(same, row) {
+				t.Fatalf("seed %d: %x gives another row from a sparse tape", seed, record)
+			}
 			if err == nil {
 				_, err = table.Values(row)
 				rows++

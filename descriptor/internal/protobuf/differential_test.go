@@ -130,7 +130,8 @@ func TestPlansAgreeWithTheOracleOnRandomSchemasAndEncodings(t *testing.T) {
 		schema := r.schema()
 		t.Log(schema)
 		s := compileText(t, schema, "M0")
-		for range 12 {
+		for i := range 12 {
+			s.tape.Eager = i%2 == 1
 			record := r.message(s.source, 0)
 			if r.IntN(3) == 0 {
 				record = append(record, r.message(s.source, 0)...)

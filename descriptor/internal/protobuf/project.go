@@ -65,7 +65,7 @@ type enumMove struct {
 // Append appends the body for the record that its source has decoded onto t.
 func (p *Projection) Append(dst []byte, t, _ *tape.Tape) ([]byte, error) {
 	w := mover{t: t, key: p.key, limit: len(dst) + tape.MaxRecordBytes}
-	dst, err := w.message(dst, p.root, t.Frame(t.At(p.positions)))
+	dst, err := w.message(dst, p.root, t.At(p.positions))
 	if err == nil && len(dst) > w.limit {
 		err = flow.ErrTooLong
 	}
@@ -78,7 +78,8 @@ type mover struct {
 	limit int
 }
 
-func (w *mover) message(dst []byte, m *messageMove, frame int) (_ []byte, err error) {
+func (w *mover) message(dst []byte, m *messageMove, record tape.Cell) (_ []byte, err error) {
+	frame := w.t.Frame(record)
 	for i := range m.fields {
 		f := &m.fields[i]
 		switch cell := w.t.Cells[frame+f.cell]; {
@@ -89,7 +90,7 @@ func (w *mover) message(dst []byte, m *messageMove, frame int) (_ []byte, err er
 		case f.repeated:
 			dst, err = w.list(dst, f, cell)
 		default:
-			dst, err = w.value(dst, f, frame+f.cell)
+			dst, err = w.value(dst, f, w.t.Index(record, f.cell))
 		}
 		if err != nil {
 			return dst, err
@@ -178,9 +179,9 @@ func (w *mover) nested(dst []byte, f *fieldMove, at int) (_ []byte, err error) {
 	case f.hashed: // into a StringValue
 		dst = w.hash(dst, protowire.EncodeTag(1, protowire.BytesType), cell)
 	case cell.Kind == model.Record:
-		dst, err = w.message(dst, f.message, w.t.Frame(cell))
+		dst, err = w.message(dst, f.message, cell)
 	default:
-		dst, err = w.message(dst, f.message, int(w.t.Notes[at]))
+		dst, err = w.message(dst, f.message, tape.Signed(model.Record, int64(w.t.Notes[at])))
 	}
 	if f.kind == pr.GroupKind {
 		return binary.AppendUvarint(dst, f.tag&^7|uint64(protowire.EndGroupType)), err

@@ -144,6 +144,7 @@ func TestProjectionsAreWhatCopyingByNameGives(t *testing.T) {
 		sourceText := r.schema()
 		targetText := r.target(sourceText)
 		source := compileText(t, sourceText, "M0")
+		source.tape.Eager = seed%2 == 1
 		target := compileText(t, targetText, "M0")
 		plan, _, err := source.decoder.Project(target.decoder, nil)
 		if err != nil {

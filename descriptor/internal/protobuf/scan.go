@@ -32,9 +32,9 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 	if t.Unknown || d.hasZones {
 		t.Unknown = false
 		t.Path = t.Path[:0]
-		d.root.collectUnmapped(t, 0)
+		d.root.collectUnmapped(t, tape.Root)
 	}
-	return d.root.settle(t, 0)
+	return d.root.settle(t, tape.Root)
 }
 
 // scan merges src[pos:] into a frame. Inside a group it stops after that group's end tag.
@@ -146,22 +146,65 @@ func (f *field) scanMessage(t *tape.Tape, src []byte, pos, frame, depth int, gro
 		return 0, tape.ErrTooDeep
 	}
 	cell := t.Cells[frame+f.cell]
-	if cell.Kind != model.Record {
+	switch {
+	case cell.Kind != model.Record && f.message.wantsSparse(t):
+		return f.scanSparse(t, src, pos, frame, depth, group)
+	case cell.Kind != model.Record:
 		cell = f.message.newRecord(t)
 		f.store(t, frame, cell)
-		if t.Full() {
-			return 0, tape.ErrTooManyValues
-		}
+	case cell.IsSparse():
+		t.Frame(cell)
+		cell = t.StoreDense(t.FormOf(cell))
+		f.store(t, frame, cell)
 	}
-	pos, err := f.message.scan(t, src, pos, t.Frame(cell), depth, group)
-	if err != nil && fault.Of(err).ID != fault.OverLimit {
-		err = fault.Within(f.name, err)
+	if t.Full() {
+		return 0, tape.ErrTooManyValues
 	}
-	return pos, err
+	pos, err := f.message.scan(t, src, pos, int(cell.Word), depth, group)
+	if err != nil {
+		return 0, f.blame(err)
+	}
+	return pos, nil
+}
+
+func (f *field) scanSparse(t *tape.Tape, src []byte, pos, frame, depth int, group uint64) (int, error) {
+	form := t.Form(f.message.blank, len(f.message.blank), depth)
+	pos, err := f.message.scan(t, src, pos, t.Clear(form), depth, group)
+	if err != nil {
+		return 0, f.blame(err)
+	}
+	f.store(t, frame, t.Store(form))
+	if t.Full() {
+		return 0, tape.ErrTooManyValues
+	}
+	return pos, nil
+}
+
+func (f *field) blame(err error) error {
+	if fault.Of(err).ID == fault.OverLimit {
+		return err
+	}
+	return fault.Within(f.name, err)
+}
+
+// wantsSparse is false for a well-known message, since its conversion and projections keep hold of its frame.
+func (m *message) wantsSparse(t *tape.Tape) bool {
+	return t.WantsSparse(len(m.blank)) && m.wellKnown == nil
 }
 
 func (m *message) newRecord(t *tape.Tape) tape.Cell {
 	return tape.Signed(model.Record, int64(t.NewFrame(m.blank)))
+}
+
+// empty returns a message that has no field set.
+func (m *message) empty(t *tape.Tape) tape.Cell {
+	if !m.wantsSparse(t) {
+		return m.newRecord(t)
+	}
+	const ownDepth = -1
+	form := t.Form(m.blank, len(m.blank), ownDepth)
+	t.Clear(form)
+	return t.Store(form)
 }
 
 // scanUnexpected takes a packed run, or keeps the field as unknown. As in every

@@ -12,9 +12,9 @@ import (
 var errMissingRequired = fault.Record(fault.Undecodable, "the required field is missing")
 
 // settle finishes the values that survived the scan.
-func (m *message) settle(t *tape.Tape, frame int) error {
+func (m *message) settle(t *tape.Tape, record tape.Cell) error {
 	for _, f := range m.unsettled {
-		at := frame + f.cell
+		at := t.Index(record, f.cell)
 		var err error
 		switch {
 		case t.Cells[at].Kind == model.Null:
@@ -48,7 +48,7 @@ func (f *field) settleValue(t *tape.Tape, at int) error {
 		return nil
 	}
 	if m.wellKnown == nil {
-		return m.settle(t, t.Frame(cell))
+		return m.settle(t, cell)
 	}
 	scalar, err := m.wellKnown.convert(t, m, t.Frame(cell))
 	scalar.Link = cell.Link
@@ -67,8 +67,8 @@ func (f *field) settleMap(t *tape.Tape, at int) error {
 	entries.KeepLast(t, at)
 	if value := f.message.fields[1].message; value != nil {
 		for entry := t.Cells[at].First(); entry != 0; entry = t.Cells[entry].Next() {
-			if cell := t.Frame(t.Cells[entry]) + 1; t.Cells[cell].Kind == model.Null {
-				empty := value.newRecord(t)
+			if cell := t.Index(t.Cells[entry], 1); t.Cells[cell].Kind == model.Null {
+				empty := value.empty(t)
 				t.Cells[cell] = empty
 				if t.Full() {
 					return tape.ErrTooManyValues

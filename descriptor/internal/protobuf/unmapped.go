@@ -21,11 +21,14 @@ const maxUnmappedBytes = tape.MaxRecordBytes / 4
 // field is keyed by path and number, and keeps every occurrence with its wire type:
 //
 //	"items[0].9": [{"varint": 5}, {"bytes": "aGk="}]
-func (m *message) collectUnmapped(t *tape.Tape, frame int) {
+func (m *message) collectUnmapped(t *tape.Tape, record tape.Cell) {
 	base := len(t.Path)
 	for _, f := range m.fields {
-		at := frame + f.cell
-		if f.message == nil || t.Cells[at].Kind == model.Null {
+		if f.message == nil {
+			continue
+		}
+		at := t.Index(record, f.cell)
+		if t.Cells[at].Kind == model.Null {
 			continue
 		}
 		t.Path = append(t.Path[:base], f.name...)
@@ -42,7 +45,7 @@ func (m *message) collectUnmapped(t *tape.Tape, frame int) {
 		}
 	}
 	t.Path = t.Path[:base]
-	appendUnknown(t, t.Cells[frame+len(m.fields)])
+	appendUnknown(t, t.Field(record, len(m.fields)))
 }
 
 func (f *field) collectUnmapped(t *tape.Tape, parent *message, cell tape.Cell) {
@@ -54,7 +57,7 @@ func (f *field) collectUnmapped(t *tape.Tape, parent *message, cell tape.Cell) {
 		t.Unmapped = t.AppendJSON(t.Unmapped, cell, f.message.record, tape.MaxRecordBytes)
 	}
 	t.Path = append(t.Path, '.')
-	f.message.collectUnmapped(t, t.Frame(cell))
+	f.message.collectUnmapped(t, cell)
 }
 
 func appendUnknown(t *tape.Tape, list tape.Cell) {

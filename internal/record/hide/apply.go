@@ -19,6 +19,13 @@ type copier struct {
 	*Rules
 	tape     *tape.Tape
 	withheld bool
+	// forms has the form of the copies, for each form of sparse records.
+	forms map[formOfNode]tape.Form
+}
+
+type formOfNode struct {
+	tape.Form
+	node *Node
 }
 
 func (c *copier) record(n *Node, from int) (frame int) {
@@ -34,14 +41,63 @@ func (c *copier) record(n *Node, from int) (frame int) {
 		if f.treatment == Hidden {
 			continue
 		}
-		if f.node.IsPacked() {
-			c.repack(f.node, t.Cells[from+typeURLCell], at)
-		} else if f.treatment != Shown {
-			c.replace(f, at)
+		if f.treatment != Shown || f.node.IsPacked() {
+			c.treat(f, from, at)
 		}
 		at++
 	}
 	return frame
+}
+
+// sparse copies a sparse record, so that the copy too has cells only for the fields that are set.
+func (c *copier) sparse(n *Node, record tape.Cell) tape.Cell {
+	t := c.tape
+	source := t.FormOf(record)
+	form := c.formOfCopies(n, source)
+	from := t.Frame(record)
+	at := t.Clear(form)
+	for i, f := range n.fields {
+		if f.treatment == Hidden {
+			continue
+		}
+		if t.Cells[from+i] != t.Cells[source.Blank+i] {
+			t.Cells[at] = t.Cells[from+i]
+			c.treat(f, from, at)
+		}
+		at++
+	}
+	return t.Store(form)
+}
+
+// formOfCopies applies the rules once to the values of unset fields, since an empty string has a hash too.
+func (c *copier) formOfCopies(n *Node, source tape.Form) tape.Form {
+	key := formOfNode{source, n}
+	if form, found := c.forms[key]; found {
+		return form
+	}
+	size := 0
+	for _, f := range n.fields {
+		if f.treatment != Hidden {
+			size++
+		}
+	}
+	blank := c.record(n, source.Blank)
+	form := c.tape.NewForm(size)
+	copy(c.tape.Cells[form.Blank:form.Frame()], c.tape.Cells[blank:])
+	if c.forms == nil {
+		c.forms = map[formOfNode]tape.Form{}
+	}
+	c.forms[key] = form
+	return form
+}
+
+// treat applies a field's rule to its copy in the cell at. The original record is at frame from.
+func (c *copier) treat(f field, from, at int) {
+	if f.node.IsPacked() {
+		c.repack(f.node, c.tape.Cells[from+typeURLCell], at)
+	} else if f.treatment != Shown {
+		c.replace(f, at)
+	}
 }
 
 func (c *copier) replace(f field, at int) {
@@ -66,6 +122,9 @@ func (c *copier) value(f field, cell tape.Cell) tape.Cell {
 	case cell.Kind == model.Null:
 		return cell
 	case cell.Kind == model.Record && f.node != nil && f.node.fields != nil:
+		if cell.IsSparse() {
+			return c.sparse(f.node, cell)
+		}
 		return tape.Signed(model.Record, int64(c.record(f.node, t.Frame(cell))))
 	case cell.Kind == model.Record && f.node != nil: // one without fields
 		return cell

@@ -17,6 +17,8 @@ const (
 	sparseFrom = 32 << 10
 	// Wide is how many fields a record needs to be stored sparsely.
 	Wide = 8
+	// widestFixed is the size of the records that decoders count on being frames, such as a map's entries.
+	widestFixed = 3
 )
 
 // Form is what the sparse records of one type share, at one depth. It is two frames on the tape.
@@ -100,10 +102,20 @@ func (t *Tape) expand(record Cell) int {
 }
 
 // WantsSparse reports whether a decoder should build its next nested record, of so many fields, in a Form.
-func (t *Tape) WantsSparse(size int) bool { return len(t.Cells) >= sparseFrom && size >= Wide }
+func (t *Tape) WantsSparse(size int) bool {
+	if t.Eager {
+		return len(t.Cells) > 0 && size > widestFixed
+	}
+	return len(t.Cells) >= sparseFrom && size >= Wide
+}
 
-// Form returns the form for records of a size at a depth. blank has their unset fields, or is nil if those are null.
+// Form returns the form in which a decoder builds its next record. blank has the unset fields, or is nil if those are null.
+// Records that enclose each other must differ in depth.
 func (t *Tape) Form(blank []Cell, size, depth int) Form {
+	t.fields += size
+	if t.fields > MaxFields {
+		t.room = 0 // so that Fits looks at the limits
+	}
 	key := formKey{size: size, depth: depth}
 	if blank != nil {
 		key.blank = &blank[0]
@@ -112,13 +124,19 @@ func (t *Tape) Form(blank []Cell, size, depth int) Form {
 	if found {
 		return form
 	}
-	form = Form{Blank: len(t.Cells), Size: size}
-	t.Cells = append(t.Cells, make([]Cell, 2*size)...)
+	form = t.NewForm(size)
 	copy(t.Cells[form.Blank:], blank)
 	if t.forms == nil {
 		t.forms = map[formKey]Form{}
 	}
 	t.forms[key] = form
+	return form
+}
+
+// NewForm adds a form whose unset fields are null.
+func (t *Tape) NewForm(size int) Form {
+	form := Form{Blank: len(t.Cells), Size: size}
+	t.Cells = append(t.Cells, make([]Cell, 2*size)...)
 	return form
 }
 

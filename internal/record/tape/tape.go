@@ -16,8 +16,10 @@ import (
 
 // Limits on one record. They keep a few crafted bytes from costing gigabytes.
 const (
-	// MaxCells bounds the values of a record, unset fields included.
+	// MaxCells bounds the values of a record.
 	MaxCells = 4 << 20
+	// MaxFields bounds the fields of its sparse records, set or not. Unset ones take no memory, but each takes a little time.
+	MaxFields = 256 << 20
 	// MaxDepth bounds nesting. A level renders as at most two of JSON's 500.
 	MaxDepth = 200
 	// MaxRecordBytes bounds the encoded record.
@@ -26,7 +28,7 @@ const (
 
 // Errors for the limits.
 var (
-	ErrTooManyValues = fault.Record(fault.OverLimit, "the record has more than %d values", MaxCells)
+	ErrTooManyValues = fault.Record(fault.OverLimit, "the record has more than %d values, or %d fields with the unset ones", MaxCells, MaxFields)
 	ErrTooDeep       = fault.Record(fault.OverLimit, "the record nests more than %d levels deep", MaxDepth)
 	ErrTooLong       = fault.Record(fault.OverLimit, "the record is larger than %d MiB", MaxRecordBytes>>20)
 )
@@ -52,6 +54,9 @@ type Cell struct {
 }
 
 const cellBytes = 16
+
+// Root is the cell of the record itself.
+var Root = Cell{Kind: model.Record}
 
 // ExplicitNull is the null of a JSON key that is there. The cell of a key that is left out stays zero.
 var ExplicitNull = Cell{Word: 1}
@@ -127,7 +132,11 @@ type Tape struct {
 	// Indexes and Path are working space for decoders.
 	Indexes []uint32
 	Path    []byte
-	forms   map[formKey]Form
+	// Eager has even a small tape store its records sparsely, so that tests can compare both ways.
+	Eager bool
+	// forms are those of the record's sparse records, and fields counts what these declare.
+	forms  map[formKey]Form
+	fields int
 }
 
 // Reset empties the tape for another record.
@@ -142,6 +151,7 @@ func (t *Tape) Reset(record, constants []byte) {
 	}
 	if len(t.forms) > 0 {
 		clear(t.forms)
+		t.fields = 0
 	}
 	t.Unknown = false
 	t.Boxed = false
@@ -188,7 +198,7 @@ func (t *Tape) makeRoom(cells int) bool {
 	// A frame is added before it is checked, which spare allows for.
 	const unasked, spare = 8 << 10, 2 << 10
 	room := max(1<<bits.Len(uint(cells-1)), unasked)
-	if cells > MaxCells || room > unasked && t.Ask != nil && !t.Ask(room*cellBytes) {
+	if cells > MaxCells || t.fields > MaxFields || room > unasked && t.Ask != nil && !t.Ask(room*cellBytes) {
 		return false
 	}
 	t.room = room
