@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	columnTypes = []string{"STRING", "BYTES", "INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC", "BOOL", "TIMESTAMP", "DATETIME", "DATE", "TIME", "JSON"}
+	columnTypes = []string{"STRING", "BYTES", "INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC", "BOOL", "TIMESTAMP", "DATETIME", "DATE", "TIME", "JSON", "GEOGRAPHY"}
 	typeAliases = map[string]string{"INTEGER": "INT64", "INT": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "DECIMAL": "NUMERIC", "BIGDECIMAL": "BIGNUMERIC"}
 	timeKinds   = map[string]model.Kind{"TIMESTAMP": model.Timestamp, "DATETIME": model.DateTime, "DATE": model.Date, "TIME": model.Time}
 )

@@ -111,7 +111,7 @@ func (l *learningRound) draftKeys(parent *draft, seen *evidence) {
 	}
 	// A key that shares its column may have to be rescued, in a record that has the other spelling too.
 	mayTakeWhole := func(column *layout.Column) bool {
-		return column.Type == layout.JSON && !column.Repeated || spellings[column] > 1
+		return (column.Type == layout.JSON || column.Type == layout.Geography) && !column.Repeated || spellings[column] > 1
 	}
 	isNew := parent.known == nil && parent.typ == nil // and so was judged as a whole
 	parent.refusesIDs = known.refusesIDs || !isNew && l.isFlooded(parent, seen, names[:len(known.fields)], parent.columnless)

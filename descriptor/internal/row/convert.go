@@ -56,6 +56,10 @@ func (w *Writer) appendValue(dst []byte, s *step, cell tape.Cell) ([]byte, error
 	case layout.Time:
 		word, ok = w.toClock(cell)
 		word = packTime(word)
+	case layout.Geography:
+		dst, body := protofield.OpenLength(dst)
+		dst, err := w.appendGeography(dst, s, cell)
+		return protofield.CloseLength(dst, body), err
 	default:
 		dst, body := protofield.OpenLength(dst)
 		dst, ok = w.appendBody(dst, s, cell)
@@ -163,7 +167,7 @@ func (w *Writer) explainMisfit(s *step, cell tape.Cell, misfit error) error {
 	hasUnit := w.plan.policy.TimeUnit != "" && (kind == model.Timestamp || kind == model.DateTime)
 	path := string(appendFieldPath(nil, s))
 	switch {
-	case errors.Is(misfit, errNoOneInstant):
+	case errors.Is(misfit, errNoOneInstant), errors.Is(misfit, errOtherSystem):
 		err.Cause = misfit
 	case kind < model.Timestamp || kind > model.Time:
 	case s.time != nil:

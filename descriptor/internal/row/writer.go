@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/geography"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/protofield"
@@ -52,7 +53,8 @@ type Writer struct {
 	guarded bool
 	text    []byte
 	// spare is working space for what is made from text.
-	spare []byte
+	spare  []byte
+	shapes geography.Converter
 	// covered are the values that were stored whole, with their unknown keys.
 	covered []tape.Original
 	// needs collects the columns that this row's values lack.
@@ -112,7 +114,7 @@ func (w *Writer) Unmapped() []byte { return w.rescued }
 
 // Release lets go of memory that an unusually large row left behind.
 func (w *Writer) Release() {
-	if cap(w.rescued)+cap(w.text)+cap(w.spare) > 1<<20 {
+	if cap(w.rescued)+cap(w.text)+cap(w.spare)+w.shapes.Size() > 1<<20 {
 		*w = Writer{}
 	}
 }

@@ -125,6 +125,9 @@ func (t Type) Kind() model.Kind { return cmp.Or(kindOfType[t], model.String) }
 
 // naturalType is the type of a new column for values of a kind.
 func naturalType(kind model.Kind, t *model.Type) Type {
+	if kind == model.Record && t.IsGeometry() {
+		return Geography
+	}
 	if kind != model.Decimal {
 		return typeOfKind[kind]
 	}

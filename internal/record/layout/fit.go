@@ -44,7 +44,7 @@ var fits = map[Type]map[fit][]model.Kind{
 	DateTime:  {always: {model.Timestamp, model.DateTime, model.Date}, sometimes: {model.String}},
 	Date:      {always: {model.Date}, sometimes: {model.String}, onRequest: {model.Timestamp, model.DateTime}},
 	Time:      {always: {model.Time}, sometimes: {model.String}},
-	Geography: {sometimes: {model.String, model.JSON}, onRequest: {model.Record}},
+	Geography: {sometimes: {model.String, model.JSON, model.Bytes}, onRequest: {model.Record}},
 	Interval:  {sometimes: {model.String}},
 	Record:    {always: {model.Record}},
 }

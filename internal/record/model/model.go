@@ -71,6 +71,18 @@ type Type struct {
 	Packed map[string]*Type
 }
 
+// IsGeometry is true of Debezium's records for shapes, as long as they have the parts that place one on the Earth.
+func (t *Type) IsGeometry() bool {
+	has := func(name string) bool {
+		return slices.ContainsFunc(t.Fields, func(f *Field) bool { return f.Name == name && f.Type.Kind != String })
+	}
+	switch t.Name {
+	case "io.debezium.data.geometry.Geometry", "io.debezium.data.geometry.Geography", "io.debezium.data.geometry.Point":
+		return has("wkb") && has("srid")
+	}
+	return false
+}
+
 // Field is a named place in a record.
 type Field struct {
 	Name     string

@@ -9,5 +9,5 @@ pipelines:
         columns: {types: {a: timestmp, b..c: json}}
 
 # Findings:
-# weir.yaml:9:30: a column's type must be STRING, BYTES, INT64, FLOAT64, NUMERIC, BIGNUMERIC, BOOL, TIMESTAMP, DATETIME, DATE, TIME or JSON, not "TIMESTMP"; did you mean "TIMESTAMP"?
+# weir.yaml:9:30: a column's type must be STRING, BYTES, INT64, FLOAT64, NUMERIC, BIGNUMERIC, BOOL, TIMESTAMP, DATETIME, DATE, TIME, JSON or GEOGRAPHY, not "TIMESTMP"; did you mean "TIMESTAMP"?
 # weir.yaml:9:46: "b..c" is not a field's path; join names with single dots, as in customer.email
