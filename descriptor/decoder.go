@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/descriptor/internal/avro"
+	"github.com/weir/weir/descriptor/internal/csv"
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/descriptor/internal/row"
 	"github.com/weir/weir/internal/fault"
@@ -82,6 +83,10 @@ type Decoder struct {
 	sample      []byte
 	lastFailure decodeFailure
 	unquoter    json.Unquoter
+	inflater    inflater
+	// glueFrames are the last few that were found to be no bare Avro.
+	glueFrames [8][glueFrameBytes]byte
+	isHeader   bool
 }
 
 // decodeFailure is the last error in decoding, and the schema that gave it.
@@ -116,6 +121,7 @@ func (d *Decoder) End() {
 	d.spare.Release()
 	d.writer.Release()
 	d.unquoter.Release()
+	d.inflater.release()
 	if d.keys != nil {
 		d.keys.End()
 	}
@@ -131,6 +137,7 @@ func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	d.metadata = 0
 	d.change.Op = ""
 	d.unsent = d.unsent[:0]
+	d.isHeader = false
 	d.unquoter.Reset()
 	schema, err := d.decodeValue(ctx, record)
 	if err == nil && schema != nil && !d.isSampling {
@@ -138,7 +145,7 @@ func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	}
 	switch {
 	case err != nil:
-		return schema, err
+		return schema, d.nameFrame(err)
 	case schema == nil:
 		d.tape.Reset(nil, nil)
 		return nil, nil
@@ -166,11 +173,15 @@ func (d *Decoder) decodeValue(ctx context.Context, record *Record) (*Schema, err
 		return nil, nil
 	case len(value) > tape.MaxRecordBytes:
 		return nil, tape.ErrTooLong
+	case d.source.plain != nil:
+		return d.decodeWith(d.source.plain, value)
 	}
 	if header := schemaHeader(record); header != nil && (d.source.registered != nil || d.source.configured == nil) {
 		return d.decodeFramed(ctx, header, value, false)
 	}
 	switch {
+	case hasGlueFrame(value) && d.source.readsGlue():
+		return d.decodeGlue(ctx, value)
 	case d.source.format == Avro && d.source.configured != nil:
 		return d.decodeAvro(ctx, value)
 	case hasFrame(value): // neither Protobuf nor JSON can start so
@@ -227,6 +238,11 @@ func (d *Decoder) decodeWith(schema *Schema, body []byte) (*Schema, error) {
 	case err == nil:
 		d.schema = schema
 		return schema, nil
+	case isList(err):
+		return d.decodeWith(schema.listed(), body)
+	case errors.Is(err, csv.ErrNoRows):
+		d.isHeader = true
+		return nil, nil
 	case errors.Is(err, avro.ErrNull):
 		return nil, nil
 	default:
@@ -367,12 +383,13 @@ func (d *Decoder) decodeJSON(ctx context.Context, value []byte) (*Schema, error)
 	if decoder, isJSON := schema.compiled.(*json.Decoder); isJSON && !decoder.ReadsObjects() {
 		value = record.AsSent
 	}
-	if _, err := d.decodeWith(schema, value); err != nil || len(d.tape.Unmapped) == 0 || d.source.configured.File == "" {
-		return schema, err
+	decoded, err := d.decodeWith(schema, value)
+	if err != nil || len(d.tape.Unmapped) == 0 || d.source.configured.File == "" {
+		return decoded, err
 	}
 	// Undeclared keys are ordinary in JSON, so the file is read again, but a failure to read it does not hold the record.
 	if newer, err := d.refresh(ctx, schema); err == nil && newer != schema {
 		return d.decodeWith(newer, value)
 	}
-	return schema, ctx.Err()
+	return decoded, ctx.Err()
 }

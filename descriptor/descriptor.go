@@ -1,4 +1,4 @@
-// Package descriptor turns records into BigQuery rows, in any of three formats and with no generated code.
+// Package descriptor turns records into BigQuery rows, in any of several formats and with no generated code.
 //
 // A Source finds each record's writer schema: in a registry, in a file or at a URL,
 // in the record itself, or by learning it from the records around it. Each schema is
@@ -29,6 +29,10 @@ const (
 	Protobuf Format = "protobuf"
 	Avro     Format = "avro"
 	JSON     Format = "json"
+	// Text and Bytes give the one field `value`. Like CSV, they have no schema, and nothing in them is taken for a frame.
+	Text  Format = "text"
+	Bytes Format = "bytes"
+	CSV   Format = "csv"
 )
 
 // Config says where a Source finds schemas.
@@ -42,6 +46,9 @@ type Config struct {
 	MaxColumns int
 	// AsJSON has the dotted paths of JSON fields to keep whole.
 	AsJSON []string
+	// Columns names the cells of CSV. Delimiter is comma, semicolon, tab or pipe, and a comma if it is empty.
+	Columns   []string
+	Delimiter string
 	// Debezium says that each record is a change event. Decode then yields the changed row, and not the envelope.
 	Debezium bool
 	// Root is the dotted path of a field that Decode yields in place of the record, or of a change's row. A field
@@ -75,6 +82,7 @@ type Source struct {
 	format     Format
 	configured *configuredSchema // nil without a Location
 	registered *registrySchemas  // nil without a Registry
+	plain      *Schema           // nil unless the format is Text, Bytes or CSV
 	envelopes  envelopes
 	learners   learners
 	debezium   bool
@@ -86,11 +94,15 @@ type Source struct {
 
 // Open makes a Source, and compiles its schema file. It makes no request.
 func Open(ctx context.Context, config Config) (*Source, error) {
-	if config.Format != Protobuf && config.Format != Avro && config.Format != JSON {
+	plain, err := plainSchema(config)
+	if err != nil {
+		return nil, err
+	}
+	if plain == nil && config.Format != Protobuf && config.Format != Avro && config.Format != JSON {
 		return nil, fmt.Errorf("unknown format %q", config.Format)
 	}
 	options := json.Options{MaxColumns: config.MaxColumns, AsJSON: config.AsJSON}
-	s := &Source{format: config.Format, root: newRoot(config.Root), learners: learners{options: options}}
+	s := &Source{format: config.Format, plain: plain, root: newRoot(config.Root), learners: learners{options: options}}
 	// Declared schemas describe the whole record, while keys are learned below the root.
 	options.AsJSON = nil
 	for _, path := range config.AsJSON {
@@ -108,7 +120,6 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 	s.debezium = config.Debezium
 	s.keys = &Source{format: config.KeyFormat, registered: s.registered, learners: learners{options: keyOptions}}
 	if config.Location != nil {
-		var err error
 		if s.configured, err = openConfigured(ctx, config.Format, *config.Location, options); err != nil {
 			return nil, err
 		}
@@ -148,11 +159,11 @@ func (s *Source) Watch(ctx context.Context, report func(error)) {
 	}
 }
 
-// Located returns the configured schema, which Config.Location names, as Unwrap gives it, or nil if there is none. Call it to
+// Located returns the configured schema, which Config.Location or Config.Format gives, as Unwrap gives it, or nil if there is none. Call it to
 // lay out a table before any record has come. It fetches a schema at a URL if that has not been read yet.
 func (s *Source) Located(ctx context.Context) (*Schema, error) {
 	if s.configured == nil {
-		return nil, nil
+		return s.Unwrap(s.plain)
 	}
 	schema, err := s.configured.current(ctx)
 	if err != nil {

@@ -14,16 +14,15 @@ import (
 	"github.com/weir/weir/internal/record/tape"
 )
 
-// The formats that only a key can have. Int is 4 or 8 bytes, big-endian, as Kafka's own serializers write.
+// The formats that only a key can have, which can be Bytes too. Int is 4 or 8 bytes, big-endian, as Kafka's own serializers write.
 const (
 	String Format = "string"
-	Bytes  Format = "bytes"
 	Int    Format = "int"
 )
 
 const (
 	keySchemaHeader = "__key_schema_id"
-	// scalarField names the one field that a key gets if it is a single value.
+	// scalarField names the one field that a key or a record gets if it is a single value.
 	scalarField = "value"
 )
 
@@ -31,18 +30,26 @@ var errKeyFormat = &fault.Error{
 	Class: fault.BadRecord, ID: fault.Undecodable, Cause: textError("it is not in the expected format"), Remedy: "say what it is with key_format",
 }
 
-// scalarKey reads a key that is one value.
-type scalarKey struct{ typ *model.Type }
+var errGlueKey = fault.Record(fault.Undecodable, "it has AWS Glue's frame, which weir reads only before a value")
 
-func scalarSchema(kind model.Kind) *Schema {
-	return &Schema{compiled: scalarKey{&model.Type{Kind: model.Record, Fields: []*model.Field{{Name: scalarField, Type: model.Scalar(kind)}}}}}
+// scalar reads a key or a record that is one value.
+type scalar struct {
+	typ *model.Type
+	// misfit is the error for bytes that are no such value.
+	misfit error
 }
+
+func newScalar(kind model.Kind, misfit error) scalar {
+	return scalar{&model.Type{Kind: model.Record, Fields: []*model.Field{{Name: scalarField, Type: model.Scalar(kind)}}}, misfit}
+}
+
+func scalarSchema(kind model.Kind) *Schema { return &Schema{compiled: newScalar(kind, errKeyFormat)} }
 
 var scalarSchemas = map[Format]*Schema{String: scalarSchema(model.String), Bytes: scalarSchema(model.Bytes), Int: scalarSchema(model.Int)}
 
-func (k scalarKey) Type() *model.Type { return k.typ }
+func (k scalar) Type() *model.Type { return k.typ }
 
-func (k scalarKey) Decode(t *tape.Tape, key []byte) error {
+func (k scalar) Decode(t *tape.Tape, key []byte) error {
 	t.Reset(key, nil)
 	cell := tape.Span(k.typ.Fields[0].Type.Kind, tape.InRecord, 0, len(key))
 	switch {
@@ -51,7 +58,7 @@ func (k scalarKey) Decode(t *tape.Tape, key []byte) error {
 	case cell.Kind == model.Int && len(key) == 8:
 		cell = tape.Signed(model.Int, int64(binary.BigEndian.Uint64(key)))
 	case cell.Kind == model.Int, cell.Kind == model.String && !utf8.Valid(key):
-		return errKeyFormat
+		return k.misfit
 	}
 	t.Cells = append(t.Cells, cell)
 	return nil
@@ -79,8 +86,8 @@ func (d *Decoder) DecodeKey(ctx context.Context) (*Schema, error) {
 func (d *Decoder) decodeKey(ctx context.Context, record *Record) (*Schema, error) {
 	key := record.Key
 	format := d.source.format
-	if scalar := scalarSchemas[format]; scalar != nil {
-		return d.decodeWith(scalar, key)
+	if schema := scalarSchemas[format]; schema != nil {
+		return d.decodeWith(schema, key)
 	}
 	for _, header := range slices.Backward(record.Headers) {
 		if string(header.Key) == keySchemaHeader && header.Value != nil {
@@ -91,6 +98,8 @@ func (d *Decoder) decodeKey(ctx context.Context, record *Record) (*Schema, error
 	switch {
 	case hasFrame(key):
 		return d.decodeFramed(ctx, key, nil, true)
+	case hasGlueFrame(key):
+		return nil, errGlueKey
 	case format == Avro, format == Protobuf:
 		return nil, errKeyFormat
 	case bytes.HasPrefix(text, []byte("{")):

@@ -32,6 +32,8 @@ type Schema struct {
 
 	unwrapping sync.Once
 	event      *changeEvent
+	listing    sync.Once
+	list       *Schema
 	rooting    sync.Once
 	root       *rootField
 	beast      atomic.Pointer[Schema]

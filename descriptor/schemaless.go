@@ -82,6 +82,7 @@ func (d *Decoder) samples(ctx context.Context) (found [][]byte) {
 		}
 		// A sample may point into this memory, so the next one must not reuse it.
 		sampler.unquoter.Abandon()
+		sampler.inflater.out = nil
 	}
 	return found
 }

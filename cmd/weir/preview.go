@@ -37,7 +37,8 @@ func newPreviewCommand() *cobra.Command {
 		Long: `Show the rows that records would become, as JSON lines. Nothing is written or committed.
 
 The records are the topics' newest, or those in FILE: JSON lines, which are encoded
-with the pipeline's schema file, or an Avro container file; - is stdin. Records that
+with the pipeline's schema file, or an Avro container file; - is stdin. For text and
+CSV each line or row is a record, and for bytes the whole file is one. Records that
 would be skipped or dead-lettered are named on stderr. With several outputs or
 pipelines, each row starts with its table, as weir_table.
 

@@ -91,16 +91,16 @@ func (l *loader) compile(path, pattern string) *regexp.Regexp {
 }
 
 func (l *loader) checkFormat(p *Pipeline, path string) {
-	l.require(p.Format != "", path, "format", "use protobuf, avro or json")
+	l.require(p.Format != "", path, "format", "use protobuf, avro, json, text, bytes or csv")
 	hasSource := p.Registry != nil || l.given("registry") || l.given(join(path, "registry")) || l.given(join(path, "schema"))
-	if p.Format == "protobuf" || p.Format == "avro" {
-		if !hasSource {
-			l.report(join(path, "format"), "%s records need a schema; add schema: {file: ...}, or a registry", p.Format)
-		}
-		if l.given(join(path, "json")) && p.Root == "" { // a root may be a string that holds JSON
-			l.report(join(path, "json"), `"json" has no effect on %s records; remove it`, p.Format)
-		}
+	if (p.Format == "protobuf" || p.Format == "avro") && !hasSource {
+		l.report(join(path, "format"), "%s records need a schema; add schema: {file: ...}, or a registry", p.Format)
 	}
+	mayHoldJSON := p.Format == "json" || p.Format == "" || p.Root != ""
+	if !mayHoldJSON && l.given(join(path, "json")) {
+		l.report(join(path, "json"), `"json" has no effect on %s records; remove it`, p.Format)
+	}
+	l.checkPlainFormat(p, path)
 	if n := p.JSON.MaxColumns; n < 1 || n > maxTableColumns {
 		l.report(join(path, "json.max_columns"), `"max_columns" must be from 1 to %d, which is BigQuery's limit`, maxTableColumns)
 	}

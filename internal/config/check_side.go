@@ -43,10 +43,13 @@ func (l *loader) checkTopicSide(s *Side, at string) {
 	if l.Sandbox == nil {
 		l.require(l.given("kafka"), "", "kafka", "add kafka: {brokers: [host:9092]}, or pass --sandbox")
 	}
-	l.require(s.Format != "", at, "format", "use protobuf, avro or json")
+	l.require(s.Format != "", at, "format", "use protobuf, avro, json, text, bytes or csv")
 	switch hasSchema := l.config.Registry.URL != "" || l.given("registry") || l.given(join(at, "schema")); {
 	case s.Format == "csv":
-		l.report(join(at, "format"), "csv is for files; a topic takes protobuf, avro or json")
+		l.checkCSVColumns(s.CSV.Columns, at)
+		l.refuseKeys(at, []string{"csv.decimal", "schema"}, "has no effect on a topic of csv")
+	case IsPlain(s.Format):
+		l.refuseKeys(at, []string{"schema"}, "has no effect on "+s.Format+" records")
 	case (s.Format == "protobuf" || s.Format == "avro") && !hasSchema:
 		l.report(join(at, "format"), "%s records need a schema; add schema: {file: ...}, or a registry", s.Format)
 	}
@@ -69,8 +72,8 @@ func (l *loader) checkFileSide(s *Side, at string) {
 	s.Format = cmp.Or(s.Format, formatsByExtension[path.Ext(strings.TrimSuffix(strings.ToLower(s.File), ".gz"))])
 	switch {
 	case !l.require(s.Format != "", at, "format", "the file's name does not tell it; use json, avro or csv"):
-	case s.Format == "protobuf":
-		l.report(join(at, "format"), "a file is json, avro or csv; protobuf is for topics")
+	case s.Format == "protobuf", s.Format == "text", s.Format == "bytes":
+		l.report(join(at, "format"), "a file is json, avro or csv; %s is for topics", s.Format)
 	case s.Format != "json" && s.Schema != nil:
 		l.report(join(at, "schema"), `%s files describe themselves; remove "schema"`, s.Format)
 	}

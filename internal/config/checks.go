@@ -76,8 +76,8 @@ type Side struct {
 	// In place of `topic`: a path, folder or glob, relative to the config, or in `gs://` or `s3://`. See docs/checks.md#files.
 	File   string  `yaml:"file"` // after Load an absolute path or glob, unless Bucket is set
 	Bucket *Bucket `yaml:"-"`    // what a URL in File says
-	// `protobuf`, `avro` or `json` for a topic, which must name one; `json`, `avro` or `csv` for a file. Default: by a file's extension.
-	Format string `yaml:"format" oneof:"protobuf avro json csv"`
+	// Any of a pipeline's for a topic, which must name one; `json`, `avro` or `csv` for a file. Default: by a file's extension.
+	Format string `yaml:"format" oneof:"protobuf avro json text bytes csv"`
 	// The schema of records that carry no registry frame. Default: the registry.
 	Schema *Schema `yaml:"schema"`
 	// Only with `format: json`.
@@ -97,7 +97,9 @@ type Side struct {
 
 // CSV settles what a file does not show by itself.
 type CSV struct {
-	// What stands between two cells. Default: from the header.
+	// The cells' names, in their order. Required for a topic. Default: from a file's header.
+	Columns []string `yaml:"columns"`
+	// What stands between two cells. Default: from a file's header; `comma` in a topic.
 	Delimiter string `yaml:"delimiter" oneof:"comma semicolon tab pipe"`
 	// The decimal mark: `comma` reads 1.234,5 as a number, and `point` reads 1,234.5. With neither, a number with a comma in a column
 	// that the check names stops it.

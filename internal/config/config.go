@@ -80,12 +80,15 @@ type Pipeline struct {
 	Start Start `yaml:"start" default:"earliest"`
 	// When Kafka deleted records before weir read them: `skip` counts them as lost and goes on; `hold` stops the partition there.
 	OnGap string `yaml:"on_gap" default:"skip" oneof:"skip hold"`
-	// How the records are encoded. `protobuf` and `avro` need `schema` or a registry. Required.
-	Format string `yaml:"format" oneof:"protobuf avro json"`
+	// How the records are encoded. `protobuf` and `avro` need `schema` or a registry. For `text`, `bytes` and `csv` see
+	// docs/schemas.md#text-bytes-and-csv. Required.
+	Format string `yaml:"format" oneof:"protobuf avro json text bytes csv"`
 	// The schema of records that carry no registry frame. See docs/schemas.md. Default: the registry.
 	Schema *Schema `yaml:"schema"`
-	// Only with `format: json`.
+	// Only with `format: json`, or for a `root` that holds JSON.
 	JSON JSON `yaml:"json"`
+	// Only with `format: csv`.
+	CSV CSVRecords `yaml:"csv"`
 	// The dotted path of a field that stands for the record. It may be a string that holds JSON. Other paths start below it. See
 	// docs/schemas.md#root.
 	Root string `yaml:"root"`

@@ -55,7 +55,7 @@ func (l *loader) checkTopicOutput(p *Pipeline, o *Output, path string) {
 	switch {
 	case !l.require(o.Topic != "", path, "topic", "name the topic that this output writes"):
 	case !l.checkTopicName(at, o.Topic):
-	case p.Format == "json":
+	case p.Format == "json", IsPlain(p.Format):
 		l.report(at, "only avro and protobuf records can be written to a topic")
 	case p.Registry == nil && !l.given("registry") && !l.given(join(parent(parent(path)), "registry")):
 		l.report(at, "a topic output takes its schema from a registry; add registry: {url: ...}")

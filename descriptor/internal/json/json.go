@@ -8,6 +8,7 @@ package json
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
@@ -42,6 +43,8 @@ type Decoder struct {
 	typ  *model.Type
 	// wraps marks a schema whose own root is the field valueField.
 	wraps bool
+	// mayList marks a JSON Schema of an object, of which a record may have several.
+	mayList bool
 	// learner is nil when there is a schema.
 	learner *learner
 }
@@ -63,7 +66,7 @@ func newDecoder(root *node, opts Options) *Decoder {
 // Type describes the decoded records.
 func (d *Decoder) Type() *model.Type { return d.typ }
 
-// Decode fills the tape with one record. Only a schemaless decoder sets Unknown.
+// Decode fills the tape with one record. JSON lines are read as an array of them. Only a schemaless decoder sets Unknown.
 //
 // BigQuery can store neither a repeated key nor half a surrogate pair. A record
 // with one is read as the last value of each key and with U+FFFD, and its text is rescued.
@@ -73,17 +76,17 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 		return tape.ErrTooLong
 	}
 	s := d.scan(t, body)
-	if err := d.record(&s); err != nil {
+	err := d.record(&s)
+	isLines := errors.Is(err, errLines)
+	if isLines {
+		s = d.scan(t, restart(t, body, true))
+		err = d.record(&s)
+	}
+	if err != nil || !s.flawed {
 		return err
 	}
-	if !s.flawed {
-		return nil
-	}
 
-	// The mended copy starts the scratch buffer, and stands in for the record.
-	t.Reset(body, nil)
-	mended := t.Bytes(t.Keep(model.JSON, append(t.Scratch(), body...)))
-	t.Buffers[tape.InRecord] = mended
+	mended := restart(t, body, isLines)
 	s = d.scan(t, mended)
 	s.mending = true
 	if err := s.skip(); err != nil {
@@ -115,6 +118,10 @@ func (d *Decoder) record(s *scanner) error {
 	switch {
 	case s.peek() == '{' && !d.wraps:
 		_, err = s.object(d.root, true)
+	case s.peek() == '{' && d.readsArrays():
+		return errLines // of which there may be just one
+	case d.mayList && s.opensObjects():
+		return ErrList
 	case d.wraps || d.learner != nil:
 		err = s.wrapped(d.root)
 	default:
@@ -125,8 +132,9 @@ func (d *Decoder) record(s *scanner) error {
 	if err != nil {
 		return err
 	}
+	end := s.pos
 	if !s.atEnd() {
-		return s.expected("the end of the record, which holds one value")
+		return d.afterValue(s, end)
 	}
 	if s.tape.Full() {
 		return tape.ErrTooManyValues

@@ -34,6 +34,7 @@ func CompileSchema(schema string, references map[string]string, opts Options) (*
 	root.name = fs.get("title").str()
 	root.doc = fs.get("description").str()
 	d := newDecoder(root, opts)
+	d.mayList = !d.wraps
 	own := c.tagsOf(library.root)
 	if d.wraps {
 		root = d.root.fields[0].node

@@ -8,6 +8,7 @@ package protobuf
 
 import (
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -27,6 +28,9 @@ type Decoder struct {
 	constants  []byte
 	// hasZones marks a schema with a google.type.DateTime, whose zone has no column.
 	hasZones bool
+
+	indexing  sync.Once
+	glueIndex uint64
 }
 
 // message is a compiled message type. Its frame has a cell per field, in

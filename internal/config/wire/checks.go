@@ -56,11 +56,13 @@ func Checks(ctx context.Context, c *config.Config, log *zap.Logger) (all []*chec
 func checkSideOf(c *config.Config, s *config.Side, registry *descriptor.Registry) check.Side {
 	side := check.Side{
 		Topic: s.Topic, File: s.File, Key: s.Key, Filter: s.Filter, EventTime: s.EventTime, TimeUnit: s.TimeUnit,
-		Delimiter: s.CSV.Delimiter, Decimal: s.CSV.Decimal,
+		Columns: s.CSV.Columns, Delimiter: s.CSV.Delimiter, Decimal: s.CSV.Decimal,
 		Decoding: descriptor.Config{Format: descriptor.Format(s.Format), Location: SchemaLocation(s.Schema), MaxColumns: s.JSON.MaxColumns, AsJSON: s.JSON.AsJSON},
 	}
 	if s.Topic != "" {
 		side.Decoding.Registry = registry
+		side.Decoding.Columns = s.CSV.Columns
+		side.Decoding.Delimiter = s.CSV.Delimiter
 	}
 	if s.Bucket != nil {
 		side.Bucket = new(Bucket(s.Bucket, c.BigQuery))

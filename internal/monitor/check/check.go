@@ -76,6 +76,8 @@ type Side struct {
 	Decoding descriptor.Config
 	// Delimiter and Decimal are for CSV, as the config spells them. Empty leaves them to the file.
 	Delimiter, Decimal string
+	// Columns names the cells of CSV that has no header.
+	Columns []string
 	// Key and EventTime are fields' paths, or CEL.
 	Key                         []string
 	Filter, EventTime, TimeUnit string

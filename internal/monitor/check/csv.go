@@ -54,7 +54,7 @@ func (s *sheet) findHeader(start []byte) {
 	s.delimiter = rune(delimiters[s.Delimiter][0])
 	var best [2]int
 	for number, line := range bytes.SplitN(start, []byte("\n"), maxTitleLines+1) {
-		if number == maxTitleLines || bytes.HasPrefix(line, []byte("sep=")) {
+		if number == maxTitleLines || number > 0 && len(s.Columns) > 0 || bytes.HasPrefix(line, []byte("sep=")) {
 			continue
 		}
 		for _, delimiter := range delimiters[s.Delimiter] {
@@ -147,6 +147,15 @@ func (s *sheet) fill(cells []string) error {
 	return nil
 }
 
+// markNumbers makes each cell of a topic's CSV that spells a number one, as fill does for a file's.
+func markNumbers(t *tape.Tape) {
+	for i, cell := range t.Cells {
+		if cell.Kind == model.String && isNumber(string(t.Bytes(cell))) {
+			t.Cells[i].Kind = model.Number
+		}
+	}
+}
+
 // plainNumber rewrites a number that has a decimal comma or thousands separators. A number such as 1,234
 // could have either, so isClear is false unless the config names the decimal mark.
 func (s *sheet) plainNumber(text string) (_ string, isClear bool) {
@@ -201,6 +210,14 @@ func (r *run) readCSV(ctx context.Context, s *side, index int32, in io.Reader) e
 	limit := &rowLimit{Reader: text}
 	rows := newCSVReader(limit, form.delimiter, form.padded)
 	raw := raw.Record{Timestamp: -1}
+	if len(s.Columns) > 0 {
+		if err := form.readHeader(s.Columns); err != nil {
+			return err
+		}
+		if err := r.admit(ctx, s, form.typ); err != nil {
+			return err
+		}
+	}
 	for {
 		limit.read = 0
 		cells, err := rows.Read()
@@ -219,6 +236,7 @@ func (r *run) readCSV(ctx context.Context, s *side, index int32, in io.Reader) e
 			if err = form.readHeader(cells); err == nil {
 				err = r.admit(ctx, s, form.typ)
 			}
+		case raw.Offset == 1 && slices.EqualFunc(cells, s.Columns, strings.EqualFold): // a header after all
 		case swallowsRows(cells, len(form.typ.Fields), form.delimiter):
 			err = mend(errors.New("a quote is not closed"), "close it, and double any quote inside a quoted cell")
 		default:

@@ -133,6 +133,9 @@ func (r *run) decode(ctx context.Context, s *side, partition int32, raw *raw.Rec
 			r.record.Tape = r.decoder.Values()
 			r.record.Type = schema.Type()
 			r.record.schemaless = schema.Learned()
+			if s.Decoding.Format == formatCSV {
+				markNumbers(r.record.Tape)
+			}
 		}
 		return err
 	})

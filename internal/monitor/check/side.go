@@ -16,7 +16,7 @@ import (
 	"github.com/weir/weir/internal/record/timetext"
 )
 
-const formatCSV descriptor.Format = "csv"
+const formatCSV = descriptor.CSV
 
 // side is a Side, compiled.
 type side struct {
@@ -69,7 +69,7 @@ func newSide(ctx context.Context, index int, settings Side, note func(key string
 	}
 	if s.schemas, err = descriptor.Open(ctx, s.Decoding); err != nil {
 		note("schema", err)
-	} else if at := s.Decoding.Location; at != nil && at.File != "" {
+	} else if at := s.Decoding.Location; at != nil && at.File != "" || s.Decoding.Format == formatCSV {
 		schema, err := s.schemas.Located(ctx)
 		note("schema", err)
 		if err == nil {

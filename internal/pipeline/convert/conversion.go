@@ -247,7 +247,7 @@ func (c *Conversion) convertFor(ctx context.Context, index int, refusal error) e
 
 func (c *Conversion) decideAndWrite(ctx context.Context, index int) error {
 	output := c.converter.outputs[index]
-	decision, err := output.decide(c)
+	decision, err := c.decide(output)
 	if err != nil {
 		return err
 	}
@@ -258,6 +258,17 @@ func (c *Conversion) decideAndWrite(ctx context.Context, index int) error {
 	}
 	return output.write(ctx, c, decision)
 }
+
+// decide passes over the header of CSV, which an output would take for a tombstone.
+func (c *Conversion) decide(output Output) (Decision, error) {
+	if c.decoder.IsHeader() {
+		return Decision{Verdict: Filtered}, nil
+	}
+	return output.decide(c)
+}
+
+// IsHeader reports whether the present record is CSV with no row: a header, or blank.
+func (c *Conversion) IsHeader() bool { return c.decoder.IsHeader() }
 
 func (c *Conversion) review(output *OutputSpec, decision Decision) Decision {
 	for _, gate := range c.Gates {
@@ -276,7 +287,7 @@ func (c *Conversion) Decide(ctx context.Context, decisions []Decision, record *r
 		var decision Decision
 		err := c.Unreadable
 		if err == nil {
-			decision, err = output.decide(c)
+			decision, err = c.decide(output)
 		}
 		if err != nil {
 			decision = Decision{Verdict: Bad, Reason: err}

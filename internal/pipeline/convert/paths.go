@@ -32,10 +32,11 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 			report(fmt.Sprintf("outputs[%d].schema", i), err)
 		}
 	}
-	if d.Config.Format == "json" && d.Config.Schema == nil && d.registry == nil && len(d.Config.Sensitive.Tags) > 0 {
-		report("sensitive.tags", errors.New("tags are found in a schema, and the pipeline has neither a registry nor one of its own; name the fields under sensitive.fields"))
+	isPlain := config.IsPlain(d.Config.Format)
+	if (isPlain || d.Config.Format == "json" && d.Config.Schema == nil && d.registry == nil) && len(d.Config.Sensitive.Tags) > 0 {
+		report("sensitive.tags", errors.New("tags are found in a schema, and the pipeline's records have none; name the fields under sensitive.fields"))
 	}
-	if d.Schemas == nil || d.Config.Schema == nil || d.Config.Schema.File == "" {
+	if d.Schemas == nil || !isPlain && (d.Config.Schema == nil || d.Config.Schema.File == "") {
 		return
 	}
 	schema, err := d.Schemas.Located(ctx)

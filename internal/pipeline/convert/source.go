@@ -47,6 +47,7 @@ func (s *Source) openSchemas(ctx context.Context, location *descriptor.Location)
 	s.Schemas, err = descriptor.Open(ctx, descriptor.Config{
 		Format: descriptor.Format(p.Format), Location: location, Registry: s.registry,
 		MaxColumns: p.JSON.MaxColumns, AsJSON: p.JSON.AsJSON,
+		Columns: p.CSV.Columns, Delimiter: p.CSV.Delimiter,
 		Root: p.Root, Debezium: p.Envelope == config.Debezium, KeyFormat: descriptor.Format(p.KeyFormat),
 	})
 	return err

@@ -108,6 +108,11 @@ const MaxColumns = 10_000
 // Scalar returns a type that needs nothing but its kind.
 func Scalar(kind Kind) *Type { return &Type{Kind: kind} }
 
+// ListOf returns the type of a record that is several of another, which it has in the list `value`.
+func ListOf(element *Type) *Type {
+	return &Type{Kind: Record, Name: element.Name, Fields: []*Field{{Name: "value", Type: element, Repeated: true, Nullable: true}}}
+}
+
 // Ancestry is the chain of record types that encloses a field, root first.
 type Ancestry []*Type
 

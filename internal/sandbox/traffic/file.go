@@ -18,12 +18,14 @@ import (
 // MaxRecordBytes limits a line, an encoded record and a container file's block.
 const MaxRecordBytes = 64 << 20
 
-// A Source is a file of records: JSON lines, or an Avro container file.
+// A Source is a file of records: JSON lines, an Avro container file, text, CSV or bytes.
 type Source struct {
 	// File is a path, or "-" for Stdin.
 	File string
 	// Stdin defaults to os.Stdin.
 	Stdin io.Reader
+	// Format says that the file is Text, CSV or Bytes. Without it, the file's name and its first bytes decide.
+	Format Format
 	// SchemaFile is a .proto file, a descriptor set, an Avro schema or a JSON Schema.
 	// Without one, JSON lines are taken as they are.
 	SchemaFile string
@@ -108,6 +110,15 @@ func (f *File) fill(name string, input *bufio.Reader, enc encoder, src Source) e
 		f.Count++
 		f.Largest = max(f.Largest, len(key)+len(value))
 		return spool.Encode(Record{key, append([]byte{}, value...)})
+	}
+
+	plain, err := src.plainFormat()
+	if err != nil {
+		return err
+	}
+	if plain != "" {
+		f.Schema.Format = plain
+		return cmp.Or(readPlain(name, input, plain, keep), out.Flush())
 	}
 
 	magic, err := input.Peek(len(avrofile.Magic))

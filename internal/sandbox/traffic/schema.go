@@ -26,6 +26,9 @@ const (
 	JSON     Format = "json"
 	Protobuf Format = "protobuf"
 	Avro     Format = "avro"
+	Text     Format = "text"
+	Bytes    Format = "bytes"
+	CSV      Format = "csv"
 )
 
 // A Schema describes values.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/record/raw"
@@ -32,7 +33,7 @@ const (
 type values func(each func(index int, value []byte) error) error
 
 // File shows the records in a file, as if they were in a topic, and returns how many it has shown.
-// The file has JSON lines, or is an Avro container. The path - stands for stdin. Memory does not grow with the file.
+// The file is what `weir sandbox produce` takes for the format. The path - stands for stdin. Memory does not grow with the file.
 func (p Preview) File(ctx context.Context, topic, path string, in io.Reader) (int, error) {
 	if path != "-" {
 		file, err := os.Open(path)
@@ -169,6 +170,9 @@ func (p Preview) encode(ctx context.Context, path string, content io.Reader, isC
 		input.File = path // so that errors name it; a pipe cannot be read twice
 	}
 	switch schema := p.Config.Schema; {
+	case config.IsPlain(p.Config.Format):
+		input.Format = traffic.Format(p.Config.Format)
+		isContainer = false
 	case isContainer && p.Config.Format != "avro":
 		return nil, nil, fault.Misuse{Err: fmt.Errorf("%s is an Avro container file, and the pipeline's format is %s", path, p.Config.Format)}
 	case isContainer:

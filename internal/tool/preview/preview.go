@@ -133,6 +133,9 @@ func (p Preview) describe(c *convert.Conversion, outcome convert.Outcome) Previe
 	switch outcome.Verdict {
 	case convert.Filtered:
 		previewed.Skipped = "the filter leaves it out"
+		if c.IsHeader() {
+			previewed.Skipped = "it is a header, or blank"
+		}
 	case convert.Tombstone:
 		previewed.Skipped = "it is a tombstone"
 	case convert.Written, convert.Partial:

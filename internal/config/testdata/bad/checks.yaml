@@ -28,7 +28,7 @@ checks:
 # weir.yaml:4:5: "accuracy" is missing; add it, or "sql"
 # weir.yaml:7:5: a check takes "accuracy" or "sql", not both; make it two checks
 # weir.yaml:9:13: "window" must be at least 100ms
-# weir.yaml:11:34: csv is for files; a topic takes protobuf, avro or json
+# weir.yaml:11:34: csv records need the names of their cells; add csv: {columns: [id, name]}
 # weir.yaml:12:34: avro records need a schema; add schema: {file: ...}, or a registry
 # weir.yaml:12:40: the source's key has 2 parts and the target's has 1; they are compared in order, so list as many
 # weir.yaml:13:20: "min_matched" is a share from 0 to 1; write 99% as 0.99
