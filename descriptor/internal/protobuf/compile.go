@@ -8,7 +8,6 @@ package protobuf
 
 import (
 	"slices"
-	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -28,8 +27,7 @@ type Decoder struct {
 	constants  []byte
 	// hasZones marks a schema with a google.type.DateTime, whose zone has no column.
 	hasZones bool
-
-	indexing  sync.Once
+	// glueIndex is what GlueIndex returns.
 	glueIndex uint64
 }
 
@@ -81,6 +79,7 @@ func Compile(descriptor protoreflect.MessageDescriptor) *Decoder {
 	c.findUnsettled()
 	c.describeAny(descriptor.ParentFile())
 	tagging.Spread(c.root.record, c.root.record.Tags)
+	c.glueIndex = countBefore(descriptor.FullName(), descriptor.ParentFile().Messages())
 	return &c.Decoder
 }
 

@@ -4,10 +4,7 @@ import "google.golang.org/protobuf/reflect/protoreflect"
 
 // GlueIndex returns the number by which AWS Glue's frame names the message: its place among all the
 // messages of its file, nested ones and the entries of maps included, in the order of their full names.
-func (d *Decoder) GlueIndex() uint64 {
-	d.indexing.Do(func() { d.glueIndex = countBefore(d.descriptor.FullName(), d.descriptor.ParentFile().Messages()) })
-	return d.glueIndex
-}
+func (d *Decoder) GlueIndex() uint64 { return d.glueIndex }
 
 func countBefore(name protoreflect.FullName, messages protoreflect.MessageDescriptors) (count uint64) {
 	for i := range messages.Len() {
