@@ -3,8 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -21,32 +23,40 @@ import (
 func newDeadLettersCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dead-letters",
-		Short: "List the records that could not become rows, and send them again",
+		Short: "List the records that could not become rows, and replay or discard them",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return usageError(errors.New("say list or replay")) },
+		RunE:  func(*cobra.Command, []string) error { return usageError(errors.New("say list, replay or discard")) },
 	}
-	cmd.AddCommand(newDeadLettersListCommand(), newDeadLettersReplayCommand())
+	cmd.AddCommand(newDeadLettersListCommand(), newDeadLettersReplayCommand(), newDeadLettersDiscardCommand())
 	return cmd
 }
 
 // letterFlags choose dead letters, and say how much of them to show.
 type letterFlags struct {
 	*configFlags
-	when            *check.Range
-	output, errorID string
-	values          bool
+	when                        *check.Range
+	output, errorID, containing string
+	ids                         []string
+	values                      bool
 }
 
-func addLetterFlags(cmd *cobra.Command, valuesUsage string) *letterFlags {
+func addLetterFlags(cmd *cobra.Command) *letterFlags {
 	f := &letterFlags{configFlags: addConfigFlags(cmd), when: addRangeFlags(cmd)}
 	cmd.Flags().StringVar(&f.output, "output", "", "only the letters for the output of this `name`: its table or topic as the config spells it, with #2 for a second")
 	cmd.Flags().StringVar(&f.errorID, "error", "", "only the letters with this error `id`")
-	cmd.Flags().BoolVar(&f.values, "values", false, valuesUsage)
+	cmd.Flags().StringSliceVar(&f.ids, "id", nil, "only the letters with these `letter_ids`, which list --json shows")
+	cmd.Flags().StringVar(&f.containing, "containing", "", "only the letters whose key, value or headers contain this `text`, and the broken ones")
 	return f
 }
 
 // eachPipeline calls do for the pipelines that have dead letters, and goes on after one fails.
 func (f *letterFlags) eachPipeline(cmd *cobra.Command, do func(*config.Config, *convert.Definition, *table.Client, deadletter.Filter) error) error {
+	// An unset shell variable must not pick every letter.
+	for _, name := range []string{"output", "error", "id", "containing"} {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
+			return usageError(fmt.Errorf("--%s is empty", name))
+		}
+	}
 	c, pipelines, err := f.compile(cmd)
 	if err != nil {
 		return err
@@ -62,7 +72,7 @@ func (f *letterFlags) eachPipeline(cmd *cobra.Command, do func(*config.Config, *
 	}
 	defer bigQuery.Close()
 
-	filter := deadletter.Filter{Output: f.output, ErrorID: fault.ID(f.errorID), From: f.when.From, To: f.when.To}
+	filter := deadletter.Filter{Output: f.output, ErrorID: fault.ID(f.errorID), From: f.when.From, To: f.when.To, IDs: f.ids, Containing: f.containing}
 	var outputs []string
 	for _, p := range pipelines {
 		outputs = append(outputs, p.Config.OutputNames()...)
@@ -88,6 +98,17 @@ func (f *letterFlags) eachPipeline(cmd *cobra.Command, do func(*config.Config, *
 		}
 	}
 	return err
+}
+
+// waitingNotes returns a function that says, now and then, which passing error is being waited out.
+func waitingNotes(w io.Writer) func(error) {
+	var saidAt time.Time
+	return func(err error) {
+		if time.Since(saidAt) >= replayNotesEvery {
+			saidAt = time.Now()
+			fmt.Fprintln(w, "Waiting to try again:", err)
+		}
+	}
 }
 
 // letterPlace begins each line of JSON.

@@ -24,14 +24,15 @@ const lettersPerPage = 1000
 // listedLetter is a line of JSON.
 type listedLetter struct {
 	letterPlace
-	Timestamp  time.Time `json:"timestamp,omitzero"`
-	Time       time.Time `json:"time"`
-	State      string    `json:"state"`
-	ReplayedAt time.Time `json:"replayed_at,omitzero"`
-	Copies     int       `json:"copies"`
-	Size       int64     `json:"size"`
-	ErrorID    fault.ID  `json:"error_id"`
-	Reason     string    `json:"reason"`
+	Timestamp   time.Time `json:"timestamp,omitzero"`
+	Time        time.Time `json:"time"`
+	State       string    `json:"state"`
+	ReplayedAt  time.Time `json:"replayed_at,omitzero"`
+	DiscardedAt time.Time `json:"discarded_at,omitzero"`
+	Copies      int       `json:"copies"`
+	Size        int64     `json:"size"`
+	ErrorID     fault.ID  `json:"error_id"`
+	Reason      string    `json:"reason"`
 	*listedRecord
 }
 
@@ -57,8 +58,9 @@ func newDeadLettersListCommand() *cobra.Command {
 the record was dead-lettered. No key, value or header is shown without --values.`,
 		Args: cobra.NoArgs,
 	}
-	l := &letterLister{letterFlags: addLetterFlags(cmd, "show each record's key, value and headers, and BigQuery's reasons, which may quote a value"), states: map[string]int{}}
-	cmd.Flags().BoolVar(&pending, "pending", false, "leave out the letters that were replayed")
+	l := &letterLister{letterFlags: addLetterFlags(cmd), states: map[string]int{}}
+	cmd.Flags().BoolVar(&l.values, "values", false, "show each record's key, value and headers, and BigQuery's reasons, which may quote a value")
+	cmd.Flags().BoolVar(&pending, "pending", false, "leave out the letters that were replayed or discarded")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		l.out = bufio.NewWriter(cmd.OutOrStdout())
 		err := l.eachPipeline(cmd, func(c *config.Config, p *convert.Definition, bigQuery *table.Client, filter deadletter.Filter) error {
@@ -70,10 +72,7 @@ the record was dead-lettered. No key, value or header is shown without --values.
 		})
 		l.printPage()
 		if err = errors.Join(err, l.out.Flush()); err == nil && !l.json {
-			waiting := l.states["pending"]
-			replayed := l.states["replayed"]
-			broken := l.states["broken"]
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %d pending, %d replayed, %d broken.\n", count(waiting+replayed+broken, "dead letter"), waiting, replayed, broken)
+			fmt.Fprintln(cmd.ErrOrStderr(), l.summary())
 		}
 		return err
 	}
@@ -83,15 +82,18 @@ the record was dead-lettered. No key, value or header is shown without --values.
 func (l *letterLister) show(letter deadletter.Letter) error {
 	record := letter.Record
 	listed := listedLetter{
-		letterPlace: placeOfLetter(letter), Time: letter.Time, State: "pending", ReplayedAt: letter.ReplayedAt,
+		letterPlace: placeOfLetter(letter), Time: letter.Time, State: "pending", ReplayedAt: letter.ReplayedAt, DiscardedAt: letter.DiscardedAt,
 		Copies: letter.Copies, Size: letter.Size, ErrorID: letter.ErrorID, Reason: l.reason(letter.ErrorID, letter.Reason),
 	}
 	if record.HasTimestamp() {
 		listed.Timestamp = time.UnixMilli(record.Timestamp).UTC()
 	}
-	if !letter.ReplayedAt.IsZero() {
+	switch {
+	case !letter.ReplayedAt.IsZero():
 		listed.State = "replayed"
-	} else if letter.Broken {
+	case !letter.DiscardedAt.IsZero():
+		listed.State = "discarded"
+	case letter.Broken:
 		listed.State = "broken"
 	}
 	l.states[listed.State]++
@@ -116,6 +118,18 @@ func (l *letterLister) show(letter deadletter.Letter) error {
 		fmt.Fprintf(l.out, "  key: %s\n  value: %s\n\n", quoteOrNull(record.Key), quoteOrNull(record.Value))
 	}
 	return nil
+}
+
+func (l *letterLister) summary() string {
+	all := 0
+	for _, letters := range l.states {
+		all += letters
+	}
+	text := fmt.Sprintf("%s: %d pending, %d replayed, %d broken", count(all, "dead letter"), l.states["pending"], l.states["replayed"], l.states["broken"])
+	if discarded := l.states["discarded"]; discarded > 0 {
+		text += fmt.Sprintf(", %d discarded", discarded)
+	}
+	return text + "."
 }
 
 func (l *letterLister) printPage() {

@@ -34,7 +34,7 @@ type replayReporter struct {
 	dryRun                 bool
 	into                   string
 	written, skipped, left int
-	progressAt, waitingAt  time.Time
+	progressAt             time.Time
 }
 
 func newDeadLettersReplayCommand() *cobra.Command {
@@ -49,7 +49,8 @@ exit code is then 1. --from and --to go by when the record was dead-lettered.
 Run one replay of a pipeline at a time.`,
 		Args: cobra.NoArgs,
 	}
-	r := &replayReporter{letterFlags: addLetterFlags(cmd, "show BigQuery's reasons, which may quote a value"), cmd: cmd}
+	r := &replayReporter{letterFlags: addLetterFlags(cmd), cmd: cmd}
+	cmd.Flags().BoolVar(&r.values, "values", false, "show BigQuery's reasons, which may quote a value")
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "convert the letters, but write and mark nothing")
 	cmd.Flags().StringVar(&r.into, "into", "", "with --output: the `name` of the output that gets those of its letters whose own output weir cannot find")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -58,7 +59,7 @@ Run one replay of a pipeline at a time.`,
 		}
 		r.progressAt = time.Now()
 		err := r.eachPipeline(cmd, func(c *config.Config, p *convert.Definition, bigQuery *table.Client, filter deadletter.Filter) error {
-			return replay.Run(cmd.Context(), c, p, bigQuery, replay.Options{Filter: filter, Into: r.into, DryRun: r.dryRun, Report: r.report, Waiting: r.waiting})
+			return replay.Run(cmd.Context(), c, p, bigQuery, replay.Options{Filter: filter, Into: r.into, DryRun: r.dryRun, Report: r.report, Waiting: waitingNotes(cmd.ErrOrStderr())})
 		})
 		if !r.json && (err == nil || r.written+r.skipped+r.left > 0) {
 			_, printErr := fmt.Fprintln(cmd.OutOrStdout(), r.summary())
@@ -98,13 +99,6 @@ func (r *replayReporter) report(replayed *replay.Replayed) (err error) {
 			line.Pipeline, line.Topic, line.Partition, line.Offset, line.Output, cmp.Or(string(line.ErrorID), string(line.Result)), oneLine(line.Reason))
 	}
 	return err
-}
-
-func (r *replayReporter) waiting(err error) {
-	if time.Since(r.waitingAt) >= replayNotesEvery {
-		r.waitingAt = time.Now()
-		fmt.Fprintln(r.cmd.ErrOrStderr(), "Waiting to try again:", err)
-	}
 }
 
 func (r *replayReporter) summary() string {

@@ -75,6 +75,7 @@ func (l *loader) check() {
 	l.checkPipelinesApart()
 	l.checkDeadLettersApart()
 	l.checkLetterTopics()
+	l.checkLetterRetention()
 	l.checkOutputTopics()
 	l.checkChecks()
 	l.checkResults()

@@ -293,4 +293,7 @@ type DeadLetters struct {
 	// `file:///folder`, `gs://bucket/prefix` or `s3://bucket/prefix`. The last two take `?endpoint=`, and `s3://` takes `region=`.
 	URL    string  `yaml:"url"`
 	Bucket *Bucket `yaml:"-"` // what URL says
+	// How long letters are kept, pending or not; at least `1d`. It is set on the table or topic as a whole. See docs/dead-letters.md#retention.
+	// Default: for good.
+	Retention Duration `yaml:"retention"`
 }

@@ -1,6 +1,9 @@
 package config
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 const defaultLettersTable = "weir_dead_letters"
 
@@ -13,6 +16,9 @@ func (l *loader) checkDeadLetters(p *Pipeline, path string) {
 			l.report(path, `a pipeline with no outputs only counts its bad records; remove "dead_letters"`)
 		}
 		return
+	}
+	if d.Retention > 0 && d.Retention < 24*time.Hour {
+		l.report(join(path, "retention"), "dead letters expire a day at a time; give at least 1d")
 	}
 	given := slices.DeleteFunc([]string{"table", "topic", "url"}, func(key string) bool { return !l.given(join(path, key)) })
 	switch {
@@ -36,7 +42,7 @@ func (l *loader) checkDeadLetters(p *Pipeline, path string) {
 		}
 		// A sandbox's letters must not reach a real bucket, from which they could be replayed.
 		if l.Sandbox != nil && d.Bucket != nil && d.Bucket.Scheme != "file" && !d.Bucket.Local {
-			*d = DeadLetters{Table: defaultLettersTable}
+			*d = DeadLetters{Table: defaultLettersTable, Retention: d.Retention}
 		}
 	case placeholder.MatchString(d.Table):
 		l.report(join(path, "table"), "the dead-letter table takes no placeholders")
@@ -53,6 +59,31 @@ func whyLettersAreNamed(p *Pipeline) string {
 	}
 	return "a dead letter keeps its whole record, with the fields that columns.drop or columns.keep leaves out, and weir cannot tell whether those are secret. " +
 		"If they are not, add dead_letters: {table: " + defaultLettersTable + "} to the pipeline; if they are, name a table, topic or url that only the right people can read"
+}
+
+// checkLetterRetention keeps one pipeline's retention from deleting the letters of another.
+func (l *loader) checkLetterRetention() {
+	c := l.config
+	for i := range c.Pipelines {
+		p := &c.Pipelines[i]
+		own := p.DeadLetters
+		if own.Retention == 0 {
+			continue
+		}
+		for j := range c.Pipelines {
+			other := &c.Pipelines[j]
+			theirs := other.DeadLetters
+			if len(other.Outputs) == 0 || theirs.Retention == own.Retention {
+				continue
+			}
+			sameTable := own.Table != "" && theirs.Table != "" && c.tableID(own.Table) == c.tableID(theirs.Table)
+			if sameTable || own.Topic != "" && own.Topic == theirs.Topic && sameCluster(p, other) {
+				l.report(join(index("pipelines", i), "dead_letters.retention"),
+					"it would apply to the dead letters of pipeline %q too, which are in the same place; give both the same retention, or each a place of its own", other.Name)
+				break
+			}
+		}
+	}
 }
 
 // checkLetterTopics keeps letters from coming round again, where each would make another without end.

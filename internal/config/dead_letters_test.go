@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -51,6 +52,26 @@ pipelines:
 	for i, want := range [][]string{{`a\.dead`, "b-dead"}, {"b1", "b-dead"}} {
 		if got := config.Pipelines[i].ExcludeTopics; !slices.Equal(got, want) {
 			t.Errorf("pipeline %d excludes %q, want %q", i, got, want)
+		}
+	}
+}
+
+func TestOnePipelinesRetentionCannotEndAnothersLetters(t *testing.T) {
+	for _, c := range []struct{ a, b, want string }{
+		{`retention: 30d`, `table: d.weir_dead_letters`, `pipeline "b" too`},
+		{`topic: dead, retention: 30d`, `topic: dead, retention: 7d`, `pipeline "b" too`},
+		{`table: dead, retention: 2h`, `table: other`, "at least 1d"},
+		{`topic: dead, retention: 30d`, `topic: dead, retention: 30d`, ""},
+		{`url: "file:///dead", retention: 30d`, `url: "file:///dead"`, ""},
+	} {
+		_, err := Parse("weir.yaml", []byte(`
+kafka: {brokers: [localhost:9092]}
+bigquery: {project: acme, dataset: d}
+pipelines:
+  - {name: a, topics: [a], format: json, outputs: [{table: a}], dead_letters: {`+c.a+`}}
+  - {name: b, topics: [b], format: json, outputs: [{table: b}], dead_letters: {`+c.b+`}}`), Options{})
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s beside %s: got %v, want %q", c.a, c.b, err, c.want)
 		}
 	}
 }

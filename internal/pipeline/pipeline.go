@@ -74,6 +74,11 @@ func (p *Pipeline) Run(ctx context.Context) {
 		running.Go(func() { pool.Run(ctx) })
 	}
 	running.Go(func() { p.letterPool.Run(ctx) })
+	if p.options.Letters != nil {
+		running.Go(func() {
+			deadletter.KeepExpiring(ctx, p.options.Letters, func(err error) { p.options.Log.Warn("dead_letters.retention is not in force", zap.Error(err)) })
+		})
+	}
 	running.Go(func() { p.converter.Follow(ctx) })
 	running.Wait()
 	p.converter.Close()

@@ -76,6 +76,15 @@ func TestAJobGroupsJoinsAndNumbersRows(t *testing.T) {
 	}
 }
 
+func TestAJobDeletesRowsThatWereJustAppended(t *testing.T) {
+	e := anywhere(t)
+	table := e.idTable()
+	e.ok(e.appendOnce(table, idField, ids(1, 2, 2, 3)...).err)
+	e.refused(errOf(e.startJob(table, "DELETE FROM $t", 0)), 400, "invalidQuery")
+	e.job(table, "DELETE FROM $t WHERE id IN UNNEST(@some)", bigquery.QueryParameter{Name: "some", Value: []int64{2, 3}})
+	e.equal(e.job(table, "SELECT * FROM $t"), []cells{{int64(1)}})
+}
+
 func TestAJobKeepsTheTypesOfColumnsAndParameters(t *testing.T) {
 	e := anywhere(t)
 	table := e.table(col("v", "RECORD", col("seconds", "INT64"), col("nanos", "INT64")))

@@ -71,7 +71,7 @@ func inTable(t *testing.T, r *rig.Rig) *destination {
 	must(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return &destination{
-		keys: rig.Keys{"table": "dead"}, store: deadletter.NewTable(client, table.Name{Project: rig.Project, Dataset: rig.Dataset, Table: "dead"}),
+		keys: rig.Keys{"table": "dead"}, store: deadletter.NewTable(client, table.Name{Project: rig.Project, Dataset: rig.Dataset, Table: "dead"}, 0),
 		refusal: "permission-denied",
 		refuse: func() func() {
 			r.BigQuery.SetFaults(fakebq.Faults{Denials: []fakebq.Denial{
@@ -86,7 +86,7 @@ func letterTopic(r *rig.Rig) string { return r.Name + "_dead" }
 
 func inTopic(t *testing.T, r *rig.Rig) *destination {
 	name := letterTopic(r)
-	d := &destination{keys: rig.Keys{"topic": name}, store: deadletter.NewTopic(cluster.Config{Brokers: []string{r.Broker}}, name), refusal: "dead-letter-refused"}
+	d := &destination{keys: rig.Keys{"topic": name}, store: deadletter.NewTopic(cluster.Config{Brokers: []string{r.Broker}}, name, 0), refusal: "dead-letter-refused"}
 	d.refuse = func() func() {
 		r.Await(func() error { return d.store.Prepare(t.Context()) })
 		limitMessages(t, r, name, 200)
@@ -122,7 +122,7 @@ func topicSetting(t *testing.T, r *rig.Rig, topic, name string) string {
 func inFolder(t *testing.T, r *rig.Rig) *destination {
 	dir := filepath.Join(t.TempDir(), "dead")
 	return &destination{
-		keys: rig.Keys{"url": "file://" + dir}, store: deadletter.NewObjects(bucket.Location{Scheme: "file", Prefix: dir}, r.Name),
+		keys: rig.Keys{"url": "file://" + dir}, store: deadletter.NewObjects(bucket.Location{Scheme: "file", Prefix: dir}, r.Name, 0),
 		refusal: "dead-letter-refused",
 		// A file is in the way, since no mode stops root.
 		refuse: func() func() {
@@ -151,7 +151,7 @@ func inBucket(t *testing.T, r *rig.Rig, scheme string, fake http.Handler) *desti
 	t.Cleanup(server.Close)
 	g.location = bucket.Location{Scheme: scheme, Bucket: "lake", Prefix: "weir/dead", Endpoint: server.URL, Local: true}
 	return &destination{
-		keys: rig.Keys{"url": scheme + "://lake/weir/dead?endpoint=" + server.URL}, store: deadletter.NewObjects(g.location, r.Name),
+		keys: rig.Keys{"url": scheme + "://lake/weir/dead?endpoint=" + server.URL}, store: deadletter.NewObjects(g.location, r.Name, 0),
 		gate: g, refusal: "permission-denied", refuse: func() func() { return g.failWrites(http.StatusForbidden) },
 	}
 }

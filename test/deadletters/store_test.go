@@ -124,7 +124,7 @@ func TestAMissingBucketIsAHoldAndNotAnEmptyStore(t *testing.T) {
 	forEach(t, func(t *testing.T, r *rig.Rig, d *destination) {
 		location := d.gate.location
 		location.Bucket = "absent"
-		store := deadletter.NewObjects(location, r.Name)
+		store := deadletter.NewObjects(location, r.Name, 0)
 		defer store.Close()
 		for doing, err := range map[string]error{
 			"write": store.Write(t.Context(), store.Encode(nil, letterAt(r, time.Now(), raw.Record{}))),

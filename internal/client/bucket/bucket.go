@@ -36,6 +36,8 @@ type Bucket interface {
 	List(ctx context.Context, folder string, each func(key string) error) error
 	// Get gives read an object's content.
 	Get(ctx context.Context, key string, read func(io.Reader) error) error
+	// Delete removes an object. One that does not exist is no error.
+	Delete(ctx context.Context, key string) error
 	// Names returns the next page of the names directly in a folder that sort after a name, in byte order.
 	// They may include those of subfolders. A page with more to follow is never empty.
 	Names(ctx context.Context, folder, after string) (names []string, more bool, err error)

@@ -112,13 +112,27 @@ func (c *cloud) Get(ctx context.Context, key string, read func(io.Reader) error)
 	return errors.Join(readErr, err)
 }
 
-// writing is the one call whose remedies ask for more than a reader needs.
-const writing = "write to"
+func (c *cloud) Delete(ctx context.Context, key string) error {
+	err := c.call(ctx, deleting, func(ctx context.Context, bucket *blob.Bucket) error {
+		return bucket.Delete(ctx, path.Join(c.location.Prefix, key))
+	})
+	if err != nil && fault.Of(err).ID == fault.NotFound {
+		return nil
+	}
+	return err
+}
+
+// writing and deleting are the calls whose remedies ask for more than a reader needs.
+const writing, deleting = "write to", "delete from"
 
 var (
 	readPermissions = map[string]string{
 		"gs": "grant weir's account storage.objects.get and list on the bucket",
 		"s3": "check the keys, and grant them s3:GetObject and s3:ListBucket",
+	}
+	deletePermissions = map[string]string{
+		"gs": "grant weir's account storage.objects.delete on the bucket",
+		"s3": "check the keys, and grant them s3:DeleteObject",
 	}
 	writePermissions = map[string]string{
 		"gs": "grant weir's account storage.objects.create, get and list on the bucket",
@@ -147,6 +161,9 @@ func (c *cloud) explain(doing string, err error) error {
 	permissions := readPermissions
 	ifMissing := "check the bucket's name, and the path"
 	refused := fault.RequestRefused
+	if doing == deleting {
+		permissions = deletePermissions
+	}
 	if doing == writing {
 		permissions = writePermissions
 		ifMissing = "create the bucket, or check its name"

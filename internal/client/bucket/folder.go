@@ -109,6 +109,14 @@ func (f folder) Get(_ context.Context, key string, read func(io.Reader) error) e
 	return read(file)
 }
 
+func (f folder) Delete(_ context.Context, key string) error {
+	err := os.Remove(f.path(key))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return f.explain(deleting, err)
+}
+
 func (folder) Close() error { return nil }
 
 // explain makes every error a hold: a disk that is full, read-only or gone does not mend itself.
@@ -118,7 +126,7 @@ func (f folder) explain(doing string, err error) error {
 	}
 	cause := fmt.Errorf("%s folder %s: %w", doing, string(f), err)
 	switch denied := errors.Is(err, fs.ErrPermission); {
-	case denied && doing == writing:
+	case denied && (doing == writing || doing == deleting):
 		return fault.Hold(fault.PermissionDenied, cause, "let weir's user read and write it")
 	case doing == writing:
 		return fault.Hold(fault.DeadLetterRefused, cause, "make it a writable folder with room")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -90,6 +91,43 @@ func (o *Outbox) readLimit(ctx context.Context, admin *kadm.Client) (batchBytes 
 		}
 	}
 	return batchBytes, err
+}
+
+// SetRetention gives a topic that exists the settings by which it deletes messages, where it has others.
+func (o *Outbox) SetRetention(ctx context.Context, settings map[string]*string) error {
+	client, err := NewClient(o.Cluster, kgo.RequestRetries(2))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
+	defer cancel()
+	admin := kadm.NewClient(client)
+	described, err := admin.DescribeTopicConfigs(ctx, o.Topic)
+	var changes []kadm.AlterConfig
+	for _, topic := range described {
+		err = errors.Join(err, topic.Err)
+		for _, setting := range topic.Configs {
+			if setting.Key == "cleanup.policy" && !strings.Contains(setting.MaybeValue(), "delete") {
+				return fmt.Errorf("topic %s is only compacted, so its messages cannot expire; add delete to its cleanup.policy", o.Topic)
+			}
+		}
+		for key, value := range settings {
+			if !slices.ContainsFunc(topic.Configs, func(c kadm.Config) bool { return c.Key == key && c.MaybeValue() == *value }) {
+				changes = append(changes, kadm.AlterConfig{Name: key, Value: value})
+			}
+		}
+	}
+	if IsMissingTopic(err) {
+		return nil
+	} else if err != nil || len(changes) == 0 {
+		return o.Explain("read the settings of", "DescribeConfigs", err)
+	}
+	altered, err := admin.AlterTopicConfigs(ctx, changes, o.Topic)
+	for _, topic := range altered {
+		err = errors.Join(err, topic.Err)
+	}
+	return o.Explain("set the retention of", "AlterConfigs", err)
 }
 
 // partitions returns how many a new topic gets, or -1 for the broker's default.

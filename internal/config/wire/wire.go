@@ -172,10 +172,10 @@ func DeadLetters(c *config.Config, p *config.Pipeline, kafka cluster.Config, tab
 	case len(p.Outputs) == 0:
 		return nil
 	case settings.Topic != "":
-		return deadletter.NewTopic(kafka, settings.Topic)
+		return deadletter.NewTopic(kafka, settings.Topic, settings.Retention)
 	case settings.Bucket != nil:
-		return deadletter.NewObjects(Bucket(settings.Bucket, c.BigQuery), p.Name)
+		return deadletter.NewObjects(Bucket(settings.Bucket, c.BigQuery), p.Name, settings.Retention)
 	default:
-		return deadletter.NewTable(tables, TableName(c, settings.Table))
+		return deadletter.NewTable(tables, TableName(c, settings.Table), settings.Retention)
 	}
 }

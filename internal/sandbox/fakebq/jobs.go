@@ -93,12 +93,32 @@ func (s *Server) run(ctx context.Context, project string, q queryRequest) (*job,
 		return nil, err
 	}
 	j.ref.Location = cmp.Or(j.ref.Location, "US")
+	if statement.DeletesFrom != nil {
+		return j, s.runDelete(statement)
+	}
 	j.columns = statement.Columns
 	j.rows, err = store.Select(ctx, s.dir, statement.SQL, statement.Args, statement.Columns)
 	if err != nil && strings.Contains(err.Error(), "integer overflow") {
 		return nil, invalidQuery("Integer overflow, or division by zero")
 	}
 	return j, err
+}
+
+func (s *Server) runDelete(statement *googlesql.Statement) error {
+	ref := statement.DeletesFrom.Ref
+	if err := s.faults.denied(ref, TablesUpdateData); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t, err := s.table(ref)
+	if err != nil {
+		return err
+	}
+	if t.Changed {
+		return invalidQuery("DML is not supported on table %s, which takes change data", ref.Dotted())
+	}
+	return s.store.DeleteSelected(t.Table, statement.SQL, statement.Args)
 }
 
 // readable finds a table that a query names, and settles where the job runs.

@@ -17,9 +17,12 @@ const (
 	// format is the version of what every store holds. A reader stops at a later one.
 	format         = 1
 	maxReasonBytes = 2048
+	// discardedReason is the reason in the mark of a letter that was discarded. To a reader that
+	// does not know it the letter looks replayed, so it is not sent again either.
+	discardedReason = "discarded"
 )
 
-// entry is one row, message or line of a store. It is a part of a letter, or a mark that says that a letter was replayed.
+// entry is one row, message or line of a store. It is a part of a letter, or a mark that says that a letter was replayed or discarded.
 type entry struct {
 	label
 	part
@@ -82,8 +85,14 @@ func markOf(letter Letter, at time.Time) entry {
 	e := entry{label: labelOf(letter, at)}
 	e.ID = letter.ID
 	e.Replayed = true
+	if !letter.DiscardedAt.IsZero() {
+		e.Reason = discardedReason
+		e.Identity = letter.Identity
+	}
 	return e
 }
+
+func (l *label) discards() bool { return l.Replayed && l.Reason == discardedReason }
 
 // cutUp returns a whole entry in parts of at most limit bytes. A mark stays as it is.
 func (e entry) cutUp(limit int) []entry {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/client/bucket"
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/raw"
 )
 
@@ -36,6 +37,7 @@ type Objects struct {
 	name, pipeline string
 	bucket         bucket.Bucket
 	slots          chan struct{}
+	retention      time.Duration
 }
 
 // line is an entry as an object has it.
@@ -46,9 +48,9 @@ type line struct {
 	Headers []raw.Header `json:"headers,omitempty"`
 }
 
-// NewObjects returns a destination for a pipeline's letters. It does no I/O.
-func NewObjects(location bucket.Location, pipeline string) *Objects {
-	return &Objects{name: location.String(), pipeline: pipeline, bucket: bucket.Open(location), slots: make(chan struct{}, objectsAtOnce)}
+// NewObjects returns a destination for a pipeline's letters, which keeps them for good if retention is 0. It does no I/O.
+func NewObjects(location bucket.Location, pipeline string, retention time.Duration) *Objects {
+	return &Objects{name: location.String(), pipeline: pipeline, bucket: bucket.Open(location), slots: make(chan struct{}, objectsAtOnce), retention: retention}
 }
 
 // Name returns the URL, without its parameters.
@@ -134,22 +136,37 @@ func (d *Objects) scan(ctx context.Context, filter Filter, add func(entry) error
 		return add(e)
 	}
 	list := func(folder string, from time.Time) error {
-		return d.bucket.List(ctx, folder, func(key string) error {
-			name := key[len(folder)+1:]
-			latest, err := time.Parse(objectTime, name[:min(len(name), len(objectTime))])
-			if tooOld := err == nil && latest.Before(from); !tooOld && strings.HasSuffix(key, objectSuffix) {
+		return d.list(ctx, folder, func(key string, latest time.Time) error {
+			if latest.IsZero() || !latest.Before(from) {
 				readers.Go(func() error {
-					return d.bucket.Get(ctx, key, func(content io.Reader) error { return d.readObject(key, content, addInTurn) })
+					err := d.bucket.Get(ctx, key, func(content io.Reader) error { return d.readObject(key, content, addInTurn) })
+					if err != nil && fault.Of(err).ID == fault.NotFound && d.hasExpired(latest) {
+						return nil // a running pipeline has just deleted it
+					}
+					return err
 				})
 			}
 			return ctx.Err()
 		})
 	}
-	err := list(d.pipeline+"/"+lettersFolder, filter.From)
+	err := list(lettersFolder, filter.From)
 	if err == nil {
-		err = list(d.pipeline+"/"+marksFolder, time.Time{})
+		err = list(marksFolder, time.Time{})
 	}
 	return cmp.Or(readers.Wait(), err) // a reader's failure also cancels the listing
+}
+
+// list calls each for the objects in one of the pipeline's folders. latest is the time in an object's name, or zero if it has none.
+func (d *Objects) list(ctx context.Context, folder string, each func(key string, latest time.Time) error) error {
+	folder = d.pipeline + "/" + folder
+	return d.bucket.List(ctx, folder, func(key string) error {
+		if !strings.HasSuffix(key, objectSuffix) {
+			return nil
+		}
+		name := key[len(folder)+1:]
+		latest, _ := time.Parse(objectTime, name[:min(len(name), len(objectTime))])
+		return each(key, latest)
+	})
 }
 
 func (d *Objects) readObject(key string, content io.Reader, add func(entry) error) error {

@@ -12,7 +12,7 @@ import (
 
 func TestAnObjectIsJSONLinesOfFormat1(t *testing.T) {
 	dir := t.TempDir()
-	store := NewObjects(bucket.Location{Scheme: "file", Prefix: dir}, "p")
+	store := NewObjects(bucket.Location{Scheme: "file", Prefix: dir}, "p", 0)
 	letter := Letter{Pipeline: "p", Output: "o", Topic: "t", Partition: 2, ErrorID: "undecodable", Reason: "bad", Time: noon,
 		Record: &raw.Record{Offset: 5, Timestamp: 1500, Value: []byte("v"), Headers: []raw.Header{{Key: []byte("h"), Value: []byte{}}}}}
 	letter.ID = entryOf(letter).ID
@@ -53,7 +53,7 @@ func TestAnObjectThatCannotBeUnderstoodFailsTheRead(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := ""
-		if err := NewObjects(bucket.Location{Scheme: "file", Prefix: dir}, "p").Read(t.Context(), Filter{Pipeline: "p"}, nil); err != nil {
+		if err := NewObjects(bucket.Location{Scheme: "file", Prefix: dir}, "p", 0).Read(t.Context(), Filter{Pipeline: "p"}, nil); err != nil {
 			got = err.Error()
 		}
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") || strings.Contains(got, "hunter2") {

@@ -20,10 +20,12 @@ const (
 create table parts (
 	output, topic, partition_, offset_, id, made, part_limit, part, parts, packed,
 	primary key (output, topic, partition_, offset_, id, made, part_limit, parts, part));
-create table marks (id primary key, made) without rowid`
-	addPart    = `insert or ignore into parts values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
-	addMark    = `insert into marks values (?, ?) on conflict do update set made = min(made, excluded.made)`
-	listParts  = `select p.rowid, p.id, p.made, p.part_limit, p.parts, m.made from parts p left join marks m using (id) order by output, topic, partition_, offset_, p.id, p.made, part_limit, parts, part`
+create table marks (id, discards, made, primary key (id, discards)) without rowid`
+	addPart   = `insert or ignore into parts values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
+	addMark   = `insert into marks values (?, ?, ?) on conflict do update set made = min(made, excluded.made)`
+	listParts = `select p.rowid, p.id, p.made, p.part_limit, p.parts, r.made, d.made from parts p
+	left join marks r on r.id = p.id and r.discards = 0 left join marks d on d.id = p.id and d.discards = 1
+	order by output, topic, partition_, offset_, p.id, p.made, part_limit, parts, part`
 	fetchEntry = `select packed from parts where rowid = ?`
 )
 
@@ -51,6 +53,7 @@ func read(ctx context.Context, scan scan, filter Filter, each func(Letter) error
 		return spoolError(err)
 	}
 	defer db.Close()
+	filter.Bytes = filter.Bytes || filter.Containing != ""
 	s := &spool{filter: filter}
 	// One transaction is one connection, and each connection has a database of its own.
 	if s.tx, err = db.BeginTx(context.WithoutCancel(ctx), nil); err != nil {
@@ -77,7 +80,11 @@ func (s *spool) add(e entry) (err error) {
 	switch {
 	case !s.filter.takes(&e.label):
 	case e.Replayed:
-		_, err = s.tx.Exec(addMark, e.ID, e.Time.UnixMicro())
+		_, err = s.tx.Exec(addMark, e.ID, e.discards(), e.Time.UnixMicro())
+		if err == nil && e.discards() && s.filter.Discarded {
+			// The mark stands in for the letter as its oldest copy, since the letter may have been erased.
+			_, err = s.tx.Exec(addPart, s.filter.outputOf(&e.label), e.Topic, e.Partition, e.Offset, e.ID, 0, 0, 1, 1, e.pack())
+		}
 	default:
 		if !s.filter.Bytes {
 			e.part = part{}
@@ -96,11 +103,14 @@ func (s *spool) deliver(ctx context.Context, each func(Letter) error) error {
 	var stored Stored
 	var copies []copyOfLetter
 	flush := func() error {
-		if len(copies) == 0 || (s.filter.Pending && !stored.ReplayedAt.IsZero()) {
+		discarded := !stored.DiscardedAt.IsZero()
+		pending := !discarded && stored.ReplayedAt.IsZero()
+		wanted := pending || !s.filter.Pending || discarded && s.filter.Discarded
+		if len(copies) == 0 || !wanted {
 			return ctx.Err()
 		}
 		letter, err := s.assemble(stored, copies)
-		if err = errors.Join(spoolError(err), ctx.Err()); err != nil {
+		if err = errors.Join(spoolError(err), ctx.Err()); err != nil || !s.filter.finds(letter) {
 			return err
 		}
 		return each(letter)
@@ -109,19 +119,16 @@ func (s *spool) deliver(ctx context.Context, each func(Letter) error) error {
 		var row int64
 		var id string
 		var found copyOfLetter
-		var marked sql.NullInt64
-		if err := rows.Scan(&row, &id, &found.made, &found.partLimit, &found.parts, &marked); err != nil {
+		var replayed, discarded sql.NullInt64
+		if err := rows.Scan(&row, &id, &found.made, &found.partLimit, &found.parts, &replayed, &discarded); err != nil {
 			return spoolError(err)
 		}
 		if id != stored.ID {
 			if err := flush(); err != nil {
 				return err
 			}
-			stored = (Stored{ID: id})
+			stored = Stored{ID: id, ReplayedAt: timeOfMark(replayed), DiscardedAt: timeOfMark(discarded)}
 			copies = nil
-			if marked.Valid {
-				stored.ReplayedAt = time.UnixMicro(marked.Int64).UTC()
-			}
 		}
 		switch last := len(copies) - 1; {
 		case last < 0 || copies[last].made != found.made:
@@ -137,6 +144,13 @@ func (s *spool) deliver(ctx context.Context, each func(Letter) error) error {
 		return spoolError(err)
 	}
 	return flush()
+}
+
+func timeOfMark(micros sql.NullInt64) time.Time {
+	if !micros.Valid {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros.Int64).UTC()
 }
 
 // assemble makes a letter of the newest copy that is whole.

@@ -75,18 +75,17 @@ var letterType = &model.Type{Kind: model.Record, Fields: []*model.Field{
 	field(clockColumn, model.Int, "For an upsert: the latest timestamp in the partition up to this record, which ranks its change."),
 }}
 
-var letterSpec = table.Spec{PartitionColumn: layout.LoadTimeColumn, ClusterBy: []string{"pipeline", "message_topic"}}
-
 // Table keeps letters in a BigQuery table, which the first of them creates. It is a Store.
 type Table struct {
 	table.Fixed
 	client *table.Client
 }
 
-// NewTable returns a destination for letters. It does no I/O.
-func NewTable(client *table.Client, name table.Name) *Table {
+// NewTable returns a destination for letters, which keeps them for good if retention is 0. It does no I/O.
+func NewTable(client *table.Client, name table.Name, retention time.Duration) *Table {
+	spec := table.Spec{PartitionColumn: layout.LoadTimeColumn, ClusterBy: []string{"pipeline", "message_topic"}, ExpireAfter: retention}
 	return &Table{client: client, Fixed: table.Fixed{
-		Table: client.Table(name), Record: letterType, Spec: letterSpec, Metadata: true, Holds: "dead letters", Key: "dead_letters", Refused: fault.DeadLetterRefused,
+		Table: client.Table(name), Record: letterType, Spec: spec, Metadata: true, Holds: "dead letters", Key: "dead_letters", Refused: fault.DeadLetterRefused,
 	}}
 }
 
@@ -119,9 +118,11 @@ func rowOf(e *entry) []byte {
 	if e.Clock != 0 {
 		row = appendInt(row, clockField, e.Clock)
 	}
+	if !e.Replayed || e.discards() {
+		row = appendBytes(row, reasonField, []byte(e.Reason))
+	}
 	if !e.Replayed {
 		row = appendBytes(row, errorIDField, []byte(e.ErrorID))
-		row = appendBytes(row, reasonField, []byte(e.Reason))
 		row = appendBytes(row, keyField, e.key)
 		row = appendBytes(row, valueField, e.value)
 		for _, header := range e.headers {

@@ -13,8 +13,8 @@ import (
 
 // The columns that a query asks for, in the order in which entryInRow takes them.
 const (
-	markColumns = "format, letter_id, replayed, pipeline, output, message_topic, load_time"
-	partColumns = ", message_partition, message_offset, message_timestamp, error_id, reason, size, part, parts, continues_header"
+	labelColumns = "format, letter_id, replayed, pipeline, output, message_topic, load_time" +
+		", message_partition, message_offset, message_timestamp, error_id, reason, size, part, parts, continues_header"
 	byteColumns = ", message_key, message_value, message_headers"
 )
 
@@ -50,21 +50,21 @@ func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) 
 		})
 	}
 
-	narrow(filter.Topic != "", "message_topic =", "topic", filter.Topic)
-	if err := query("SELECT " + markColumns + where + " AND replayed"); err != nil {
-		return err
-	}
-	narrow(filter.ErrorID != "", "error_id =", "error_id", string(filter.ErrorID))
-	// The query's bounds are rounded outwards to whole microseconds. The exact filter is applied to the rows that come back.
-	narrow(!filter.From.IsZero(), "load_time >=", "since", filter.From)
-	narrow(!filter.To.IsZero(), "load_time <", "until", filter.To.Add(time.Microsecond))
 	later := []string{identityColumn, clockColumn}
 	for i, column := range later {
 		if layout.Find(present, column) == nil {
 			later[i] = "0" // which is taken as the zero value of any type
 		}
 	}
-	columns := markColumns + partColumns + ", " + strings.Join(later, ", ")
+	columns := labelColumns + ", " + strings.Join(later, ", ")
+	narrow(filter.Topic != "", "message_topic =", "topic", filter.Topic)
+	if err := query("SELECT " + columns + where + " AND replayed"); err != nil {
+		return err
+	}
+	narrow(filter.ErrorID != "", "error_id =", "error_id", string(filter.ErrorID))
+	// The query's bounds are rounded outwards to whole microseconds. The exact filter is applied to the rows that come back.
+	narrow(!filter.From.IsZero(), "load_time >=", "since", filter.From)
+	narrow(!filter.To.IsZero(), "load_time <", "until", filter.To.Add(time.Microsecond))
 	if filter.Bytes {
 		columns += byteColumns
 	}

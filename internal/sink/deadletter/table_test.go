@@ -41,7 +41,7 @@ func newWorld(t *testing.T) *world {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = client.Close() })
-	w := &world{t, server, deadletter.NewTable(client, table.Name{Project: "p", Dataset: "d", Table: "dead"})}
+	w := &world{t, server, deadletter.NewTable(client, table.Name{Project: "p", Dataset: "d", Table: "dead"}, 0)}
 	w.rest("POST", "", `{"datasetReference": {"projectId": "p", "datasetId": "d"}}`)
 	return w
 }

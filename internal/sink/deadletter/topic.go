@@ -1,10 +1,13 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -26,6 +29,7 @@ const (
 type Topic struct {
 	packing
 	cluster.Outbox
+	retention time.Duration
 }
 
 // messageLabel is the first header's value.
@@ -35,11 +39,14 @@ type messageLabel struct {
 	NullValue bool `json:"null_value,omitempty"`
 }
 
-// NewTopic returns a destination for letters. It does no I/O.
-func NewTopic(c cluster.Config, name string) *Topic {
-	forGood := map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new("-1"), "retention.bytes": new("-1")}
-	return &Topic{Outbox: cluster.Outbox{
-		Cluster: c, Topic: name, Settings: forGood, Holds: "a dead letter", Key: "dead_letters", Refused: fault.DeadLetterRefused,
+// NewTopic returns a destination for letters, which keeps them for good if retention is 0. It does no I/O.
+func NewTopic(c cluster.Config, name string, retention time.Duration) *Topic {
+	settings := map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new("-1"), "retention.bytes": new("-1")}
+	if retention > 0 {
+		maps.Copy(settings, expirySettings(retention))
+	}
+	return &Topic{retention: retention, Outbox: cluster.Outbox{
+		Cluster: c, Topic: name, Settings: settings, Holds: "a dead letter", Key: "dead_letters", Refused: fault.DeadLetterRefused,
 	}}
 }
 
@@ -79,7 +86,7 @@ func messageOf(e *entry) *kgo.Record {
 	// Only identical messages share a key, so compaction loses nothing.
 	message := &kgo.Record{Key: fmt.Appendf(nil, "%s/%d/%d/%d", e.ID, e.Time.UnixMicro(), e.PartLimit, e.Part), Value: e.value}
 	if e.Replayed {
-		message.Key = []byte(e.ID + "/replayed")
+		message.Key = []byte(e.ID + "/" + cmp.Or(e.Reason, "replayed"))
 		e.PartLimit = 0
 	}
 	if e.value == nil {

@@ -20,6 +20,20 @@ func (d *Topic) Read(ctx context.Context, filter Filter, each func(Letter) error
 }
 
 func (d *Topic) scan(ctx context.Context, _ Filter, add func(entry) error) error {
+	return d.eachMessage(ctx, func(message *kgo.Record) error {
+		e, ours := entryIn(message)
+		if !ours {
+			return nil
+		}
+		if err := e.check(); err != nil {
+			return fmt.Errorf("topic %s/%d offset %d: %w", d.Topic, message.Partition, message.Offset, err)
+		}
+		return add(e)
+	})
+}
+
+// eachMessage reads the topic up to where it ends now, each partition in order.
+func (d *Topic) eachMessage(ctx context.Context, each func(*kgo.Record) error) error {
 	client, err := cluster.NewClient(d.Cluster, kgo.RequestRetries(3), kgo.KeepControlRecords(), kgo.BrokerMaxReadBytes(1<<30),
 		kgo.FetchMaxWait(100*time.Millisecond), kgo.FetchMaxBytes(2<<20), kgo.MaxConcurrentFetches(1))
 	if err != nil {
@@ -38,14 +52,10 @@ func (d *Topic) scan(ctx context.Context, _ Filter, add func(entry) error) error
 		if err != nil {
 			return d.Explain("read", "Read", err)
 		}
-		e, ours := entryIn(message)
-		if !ours {
+		if message.Attrs.IsControl() {
 			continue
 		}
-		if err := e.check(); err != nil {
-			return fmt.Errorf("topic %s/%d offset %d: %w", d.Topic, message.Partition, message.Offset, err)
-		}
-		if err := add(e); err != nil {
+		if err := each(message); err != nil {
 			return err
 		}
 	}

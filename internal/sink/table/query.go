@@ -24,7 +24,7 @@ const (
 	queryPermissions = "bigquery.jobs.create on the project and bigquery.tables.getData on the table"
 )
 
-// Query runs one GoogleSQL SELECT, billed to project, and calls each for every row, a page at a time.
+// Query runs one GoogleSQL SELECT or DELETE, billed to project, and calls each for every row, a page at a time.
 // An error from each ends it, and is returned as it is.
 //
 // A parameter is a string, bool, int, int32, int64, []byte, time.Time, a struct of

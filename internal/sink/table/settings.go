@@ -72,6 +72,27 @@ func (t *Table) Align(ctx context.Context, wanted Wanted) ([]Difference, error) 
 	return differences, nil
 }
 
+// SetExpiry has BigQuery delete a table's partitions by load_time once they are so old. A table that does not exist is left to its Spec.
+func (t *Table) SetExpiry(ctx context.Context, after time.Duration) error {
+	if err := t.lock(ctx); err != nil {
+		return err
+	}
+	defer t.unlock()
+	resource, err := t.read(ctx)
+	if resource == nil {
+		return err
+	}
+	have := describe(resource)
+	d := Wanted{Spec: Spec{ExpireAfter: after}}.expiry(have)
+	switch {
+	case have.PartitionUnit == "" || have.PartitionColumn != "" && !strings.EqualFold(have.PartitionColumn, layout.LoadTimeColumn):
+		return fmt.Errorf("table %s is not partitioned by %s, so its rows cannot expire; name a new table", t.name, layout.LoadTimeColumn)
+	case d.Table == d.Config:
+		return nil
+	}
+	return t.changeSettings(ctx, resource, []func(*rest.Table){d.change})
+}
+
 func (t *Table) changeSettings(ctx context.Context, resource *rest.Table, changes []func(*rest.Table)) (err error) {
 	if len(changes) == 0 {
 		return nil

@@ -132,6 +132,9 @@ func (p *Plan) Apply(ctx context.Context, c *config.Config, definitions []*conve
 		if err == nil && len(d.Outputs) > 0 {
 			letters := wire.DeadLetters(c, d.Config, d.Kafka, tables)
 			err = fault.Persist(ctx, func() error { return letters.Prepare(ctx) })
+			if err == nil {
+				err = letters.Expire(ctx)
+			}
 			_ = letters.Close() // nothing was written
 		}
 	}

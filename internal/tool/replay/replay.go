@@ -1,4 +1,4 @@
-// Package replay sends dead letters again, to the output that failed.
+// Package replay sends dead letters again, to the output that failed, or discards them.
 package replay
 
 import (

@@ -235,6 +235,7 @@ func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw
 		// A bad record is not skipped: it should have a dead letter, or a row from when it was good.
 		verdict := c.router.decisions[l.feed.output].Verdict
 		l.skipped = verdict == convert.Filtered || verdict == convert.Tombstone
+		l.lettered = l.lettered || verdict == convert.Bad && c.audit.letterMayHaveExpired(record)
 		if l.skipped || l.byTopic != nil {
 			continue
 		}

@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/sink/deadletter"
 )
 
-// letters holds the dead letters that wait for a replay, each as a run of one.
+// letters holds the dead letters that wait for a replay or were discarded, each as a run of one.
 type letters struct {
 	spool    spool
 	sections map[letterKey]section
@@ -20,7 +21,7 @@ type letterKey struct {
 
 func (l *letters) load(ctx context.Context, store deadletter.Store, pipeline string) error {
 	l.sections = map[letterKey]section{}
-	err := store.Read(ctx, deadletter.Filter{Pipeline: pipeline, Pending: true}, func(letter deadletter.Letter) (err error) {
+	err := store.Read(ctx, deadletter.Filter{Pipeline: pipeline, Pending: true, Discarded: true}, func(letter deadletter.Letter) (err error) {
 		if letter.Broken {
 			return nil // the record cannot come back from it
 		}
@@ -34,4 +35,11 @@ func (l *letters) load(ctx context.Context, store deadletter.Store, pipeline str
 		return fmt.Errorf("read the dead letters: %w", err)
 	}
 	return nil
+}
+
+// letterMayHaveExpired reports whether a bad record is older than the dead letters' retention. Calling
+// it missing would have a backfill bring back a letter that was meant to end.
+func (a *audit) letterMayHaveExpired(record *raw.Record) bool {
+	retention := a.Config.DeadLetters.Retention
+	return retention > 0 && record.Timestamp < a.began.Add(-retention).UnixMilli()
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Catalog finds the table that a query names. from is what follows FROM in SQLite,
-// and has the table's columns as c0, c1 and so on.
+// and has the table's columns as c0, c1 and so on, beside row_id.
 type Catalog func(name string) (table *schema.Table, from string, err error)
 
 // Statement is a query in SQLite's dialect. Its rows hold values in their stored forms.
@@ -20,6 +20,8 @@ type Statement struct {
 	SQL     string
 	Args    []any
 	Columns []*schema.Field
+	// DeletesFrom is set for a DELETE, whose SQL selects the ids of the rows that go.
+	DeletesFrom *schema.Table
 }
 
 // Error says why a query is refused.
@@ -50,7 +52,7 @@ func Translate(sql string, parameters []Parameter, catalog Catalog) (statement *
 		t.declare(p)
 	}
 	result := t.query(parse(sql), nil)
-	statement = &Statement{SQL: result.sql, Args: t.args}
+	statement = &Statement{SQL: result.sql, Args: t.args, DeletesFrom: result.table}
 	anonymous := 0
 	for _, column := range result.columns {
 		if schema.Find(statement.Columns, column.Name) >= 0 {

@@ -1,5 +1,7 @@
 package googlesql
 
+import "strings"
+
 // query is [WITH …] SELECT … [ORDER BY …] [LIMIT …].
 type query struct {
 	with          []fromItem
@@ -10,6 +12,8 @@ type query struct {
 	groupBy       []*node
 	orderBy       []ordering
 	limit         *node
+	// deletes makes it DELETE FROM … WHERE ….
+	deletes bool
 }
 
 // An item with no value is a star.
@@ -42,7 +46,11 @@ type parser struct {
 
 func parse(sql string) *query {
 	p := &parser{tokens: lex(sql)}
-	q := p.query()
+	statement := p.query
+	if p.at(identifier) && strings.EqualFold(p.tokens[0].text, "DELETE") {
+		statement = p.delete
+	}
+	q := statement()
 	p.take(";")
 	p.next(end)
 	return q
@@ -141,6 +149,15 @@ func (p *parser) query() *query {
 	if p.take("LIMIT") {
 		q.limit = p.primary()
 	}
+	return q
+}
+
+func (p *parser) delete() *query {
+	p.next(identifier)
+	p.expect("FROM")
+	q := &query{deletes: true, from: []fromItem{{path: p.path()}}}
+	p.expect("WHERE")
+	q.where = p.expression()
 	return q
 }
 

@@ -38,6 +38,9 @@ func (t *translator) query(q *query, outer map[string]relation) relation {
 		clauses += " WHERE " + s.rowCondition(q.where, "WHERE")
 	}
 	s.requirePartitionFilters(q.where)
+	if q.deletes {
+		return relation{sql: "SELECT row_id AS id" + clauses, table: s.relations[0].table}
+	}
 	clauses += s.groupBy(q)
 	s.outputs = s.items(q.items)
 	checked := slices.Clone(s.outputs)

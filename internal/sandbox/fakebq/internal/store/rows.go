@@ -146,10 +146,17 @@ func RowBytes(values []any) int {
 // Delete removes the rows that match an SQL condition, and says how many did.
 func (s *Store) Delete(t *Table, condition string) (int64, error) {
 	before := t.Rows
-	err := s.edit(t, condition, func(sh shard) string {
-		return fmt.Sprintf("DELETE FROM %s WHERE rowid IN (SELECT id FROM temp.matched)", sh.name)
-	})
+	err := s.edit(t, condition, deleteMatched)
 	return before - t.Rows, err
+}
+
+// DeleteSelected removes the rows whose ids a query selects.
+func (s *Store) DeleteSelected(t *Table, query string, args []any) error {
+	return s.editSelected(t, query, args, deleteMatched)
+}
+
+func deleteMatched(sh shard) string {
+	return fmt.Sprintf("DELETE FROM %s WHERE rowid IN (SELECT id FROM temp.matched)", sh.name)
 }
 
 // Duplicate adds a copy of each row that matches an SQL condition, and says how many did.
@@ -171,8 +178,15 @@ func (s *Store) edit(t *Table, condition string, statement func(shard) string) e
 	if err != nil {
 		return err
 	}
-	err = s.transact(func() error {
-		script := []string{fmt.Sprintf("CREATE TEMP TABLE matched AS SELECT %s AS id FROM %s WHERE (%s\n)", rowIDColumn, source, condition)}
+	return s.editSelected(t, fmt.Sprintf("SELECT %s AS id FROM %s WHERE (%s\n)", rowIDColumn, source, condition), nil, statement)
+}
+
+func (s *Store) editSelected(t *Table, query string, args []any, statement func(shard) string) error {
+	err := s.transact(func() error {
+		if _, err := s.db.ExecContext(context.Background(), "CREATE TEMP TABLE matched AS "+query, args...); err != nil {
+			return err
+		}
+		var script []string
 		for _, sh := range t.shards() {
 			script = append(script, statement(sh))
 		}

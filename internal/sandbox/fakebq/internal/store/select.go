@@ -9,12 +9,12 @@ import (
 	"github.com/weir/weir/internal/sandbox/fakebq/internal/schema"
 )
 
-// From returns what follows FROM to read t, with its columns as c0, c1 and so on.
+// From returns what follows FROM to read t, with its columns as c0, c1 and so on, beside row_id.
 func (t *Table) From() (string, error) {
-	if columns := len(t.Resource.Schema.Fields); columns == 0 || columns > sqliteMaxColumns {
-		return "", fmt.Errorf("%s has %d columns, and the stand-in queries tables of 1 to %d", t.Resource.Ref.Dotted(), columns, sqliteMaxColumns)
+	if columns := len(t.Resource.Schema.Fields); columns == 0 || columns >= sqliteMaxColumns {
+		return "", fmt.Errorf("%s has %d columns, and the stand-in queries tables of 1 to %d", t.Resource.Ref.Dotted(), columns, sqliteMaxColumns-1)
 	}
-	return "(SELECT * FROM " + joined(t.shards()) + ")", nil
+	return "(SELECT *, " + t.shards()[0].name + ".rowid AS row_id FROM " + joined(t.shards()) + ")", nil
 }
 
 func joined(shards []shard) string {
