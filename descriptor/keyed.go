@@ -29,6 +29,24 @@ func (s *Schema) HasFields(names []string) bool {
 	return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return s.cellOf(name) < 0 })
 }
 
+// HasValues is HasFields for the last record, which must also have a value in each of those fields.
+func (d *Decoder) HasValues(s *Schema, names []string) bool {
+	return s.HasFields(names) && !slices.ContainsFunc(names, func(name string) bool { return d.tape.Cells[s.cellOf(name)].Kind == model.Null })
+}
+
+// SpellValues returns text that is the same for records with the same values in some fields, or "" unless HasValues.
+func (d *Decoder) SpellValues(s *Schema, names []string) string {
+	if !d.HasValues(s, names) {
+		return ""
+	}
+	var text []byte
+	for _, name := range names {
+		cell := s.cellOf(name)
+		text = append(d.tape.AppendJSON(text, d.tape.Cells[cell], s.Type().Fields[cell].Type, tape.MaxRecordBytes), ',')
+	}
+	return string(text)
+}
+
 func (s *Schema) cellOf(name string) int {
 	if s == nil {
 		return -1

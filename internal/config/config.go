@@ -171,6 +171,8 @@ type Output struct {
 	// `change_position`, or `offset` where no key is in two partitions. See docs/change-streams.md#which-change-wins.
 	// Required where several topics feed the table. Default: `message_timestamp`.
 	OrderBy string `yaml:"order_by"`
+	// For upserts: a CEL condition that makes a record a delete, such as `record.__deleted == "true"`. See docs/change-streams.md#deletes-that-are-records.
+	DeleteWhen string `yaml:"delete_when"`
 	// What an upsert output does at Debezium's truncate. See docs/change-streams.md#what-a-mirror-cannot-apply. Default: `hold`.
 	OnTruncate string `yaml:"on_truncate" oneof:"hold dead-letter"` // empty holds
 	// For a table that weir creates. `weir apply` also gives `expire_after` and `require_filter` to one that exists.

@@ -11,7 +11,7 @@ import (
 var (
 	topicKeys = []string{"subject", "version", "refresh", "schema"}
 	tableKeys = []string{
-		"table", "partition_by", "cluster_by", "labels", "evolve", "on_unmapped", "metadata", "values", "mode", "primary_key", "on_truncate",
+		"table", "partition_by", "cluster_by", "labels", "evolve", "on_unmapped", "metadata", "values", "mode", "primary_key", "delete_when", "on_truncate",
 		"columns.rename", "columns.types", "columns.time_unit", "columns.policy_tags",
 	}
 )

@@ -38,7 +38,7 @@ func (l *loader) checkChanges(p *Pipeline, path string) {
 			l.checkUpsert(p, o, path)
 			l.checkOrder(p, o, path)
 		default:
-			l.refuseKeys(path, []string{"primary_key", "order_by", "on_truncate"}, "needs mode: upsert")
+			l.refuseKeys(path, []string{"primary_key", "order_by", "delete_when", "on_truncate"}, "needs mode: upsert")
 		}
 	}
 }

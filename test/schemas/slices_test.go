@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,12 +21,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/weir/weir/internal/config"
-	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/schema/protosource"
-	"github.com/weir/weir/internal/service"
-	"github.com/weir/weir/internal/tool/replay"
 )
 
 var projectable = []format{protobuf, avro}
@@ -270,16 +265,7 @@ func TestAMessageTooLargeForItsTopicIsADeadLetterThatCanBeReplayed(t *testing.T)
 
 	_, err := kadm.NewClient(w.producer).AlterTopicConfigs(w.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("9000")}}, "team")
 	w.must(err)
-	c, err := config.Load(filepath.Join(w.dir, "weir.yaml"), config.Options{})
-	w.must(err)
-	pipelines, err := service.Compile(w.Context(), c)
-	w.must(err)
-	bigQuery, err := wire.OpenBigQuery(c)
-	w.must(err)
-	defer bigQuery.Close()
-	w.must(replay.Run(w.Context(), c, pipelines[0], bigQuery, replay.Options{
-		Report: func(r *replay.Replayed) error { return r.Reason }, Waiting: func(err error) { t.Log(err) },
-	}))
+	w.replayAll()
 	w.expectMessages("team", `{"id":1}`, long, `{"id":3}`)
 }
 

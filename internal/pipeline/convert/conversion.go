@@ -174,8 +174,7 @@ func (c *Conversion) convert(ctx context.Context, record *raw.Record) error {
 		return err
 	}
 	// A delete or a truncate has no row to measure, and no rule may keep it from a mirror.
-	op := c.decoder.Op()
-	measured := c.schema != nil && op != descriptor.Delete && op != descriptor.Truncate
+	measured := c.hasRow() && !c.isDeleteEverywhere()
 	refusal := c.Unreadable
 	if measured {
 		refusal = c.applyRules()
@@ -227,11 +226,11 @@ func (c *Conversion) compileSchema(ctx context.Context) (err error) {
 	return err
 }
 
-// convertFor adds the present record's outcome at one output. A refusal makes it a dead letter there.
+// convertFor adds the present record's outcome at one output. A refusal makes it a dead letter there, unless it is a delete.
 func (c *Conversion) convertFor(ctx context.Context, index int, refusal error) error {
 	output := c.converter.outputs[index]
 	err := refusal
-	if err == nil {
+	if err == nil || c.isDeleteAt(output) {
 		err = c.decideAndWrite(ctx, index)
 	}
 	if !descriptor.IsBadRecord(err) {

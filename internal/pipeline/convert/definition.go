@@ -35,6 +35,8 @@ type OutputSpec struct {
 	filter *expr.Expr // nil takes every record
 	// filtersRows says that the filter reads the record's fields.
 	filtersRows bool
+	// deleteWhen is nil where only tombstones and change events delete.
+	deleteWhen *expr.Expr
 	// orderField is set where order_by names a field.
 	orderField *expr.Selector
 
@@ -123,6 +125,10 @@ func compileOutput(c *config.Config, p *config.Pipeline, index int, report repor
 		o.filter, err = expr.Compile(settings.Filter)
 		report(key+"filter", err)
 		o.filtersRows = err == nil && slices.Contains(o.filter.Variables(), "record")
+	}
+	if settings.DeleteWhen != "" {
+		o.deleteWhen, err = expr.Compile(settings.DeleteWhen)
+		report(key+"delete_when", err)
 	}
 	if settings.Mode == config.Upsert {
 		report(key+"filter", checkUpsertFilter(o))

@@ -53,6 +53,10 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 		if n.isTag && d.registry != nil {
 			continue // a version in the registry may have it
 		}
+		if n.condition != nil {
+			report(n.key, n.problem(schema))
+			continue
+		}
 		report(n.key, fmt.Errorf("%w (a %s that ends with %s may be missing)", n.problem(schema), n.noun(), config.Optional))
 	}
 	for i, o := range d.Outputs {
@@ -92,6 +96,7 @@ func (d *Definition) checkRoot(report reporter) {
 	}
 	for i, o := range d.Outputs {
 		check(fmt.Sprintf("outputs[%d].filter", i), o.filter)
+		check(fmt.Sprintf("outputs[%d].delete_when", i), o.deleteWhen)
 	}
 }
 
@@ -117,6 +122,8 @@ func checkPath(record *model.Type, path string) error {
 type namedPath struct {
 	key, path string
 	isTag     bool
+	// condition is set where path is a delete_when. One that fits no schema would leave deleted rows in a mirror.
+	condition *expr.Expr
 	// output is nil for a path of the pipeline's own.
 	output *OutputSpec
 }
@@ -130,6 +137,9 @@ func (n namedPath) in(schema *descriptor.Schema) *model.Type {
 }
 
 func (n namedPath) isIn(schema *descriptor.Schema) bool {
+	if n.condition != nil {
+		return n.problem(schema) == nil
+	}
 	if n.isTag {
 		return hide.HasTag(schema.Type(), n.path)
 	}
@@ -143,8 +153,18 @@ func (n namedPath) noun() string {
 	return "path"
 }
 
+func (n namedPath) remedy() string {
+	if n.condition != nil {
+		return "correct delete_when, or remove it until the records have its field"
+	}
+	return "correct the " + n.noun() + ", or end it with " + config.Optional + " if the field is yet to come or is in another type"
+}
+
 // problem says why a schema does not have it.
 func (n namedPath) problem(schema *descriptor.Schema) error {
+	if n.condition != nil {
+		return n.condition.CheckTypes(schema.Type(), false)
+	}
 	if n.isTag {
 		return fmt.Errorf("no schema has the tag %q", n.path)
 	}
@@ -169,6 +189,9 @@ func (d *Definition) namedPaths() (named []namedPath) {
 		list(key+"columns.drop", o.Columns.Drop, o)
 		list(key+"columns.hash", o.Columns.Hash, o)
 		list(key+"allow", o.Allow, o)
+		if o.deleteWhen != nil {
+			named = append(named, namedPath{key: key + "delete_when", path: o.DeleteWhen, condition: o.deleteWhen})
+		}
 		for _, path := range slices.Sorted(maps.Keys(o.Columns.PolicyTags)) {
 			named = append(named, namedPath{key: key + "columns.policy_tags." + path, path: path, output: o})
 		}
@@ -219,16 +242,15 @@ func (s *Source) RequirePaths(ctx context.Context, schema *descriptor.Schema, ot
 		}
 	}
 	var problems []string
-	noun := ""
+	remedy := ""
 	for _, n := range missing() {
 		problems = append(problems, fmt.Sprintf("%s is %q, and %v", n.key, n.path, n.problem(schema)))
-		noun = n.noun()
+		remedy = n.remedy()
 	}
 	if len(problems) == 0 {
 		return nil
 	}
-	return fault.Hold(fault.UnknownField, errors.New(strings.Join(problems, "; ")),
-		"correct the "+noun+", or end it with "+config.Optional+" if the field is yet to come or is in another type")
+	return fault.Hold(fault.UnknownField, errors.New(strings.Join(problems, "; ")), remedy)
 }
 
 // strikeDeclared takes off the paths that a topic's declared schemas have. It holds one version at a time.

@@ -36,10 +36,11 @@ func checkUpsertFilter(o *OutputSpec) error {
 
 func (o *upsertOutput) decide(c *Conversion) (Decision, error) {
 	op := c.decoder.Op()
-	decision := Decision{Verdict: Written, Deletes: c.schema == nil || op == descriptor.Delete}
-	hasRow := !decision.Deletes && op != descriptor.Truncate
+	isMarked, unclear := c.meetsDeleteWhen(o.OutputSpec)
+	decision := Decision{Verdict: Written, Deletes: isMarked || c.schema == nil || op == descriptor.Delete}
+	hasRow := c.hasRow() && !isMarked && unclear == nil
 	if o.filter == nil || o.filtersRows && !hasRow {
-		return decision, nil
+		return decision, unclear
 	}
 	if err := requireSent(c, func(_ int, name string) bool { return o.filter.Reads(name) }); err != nil {
 		return decision, err
@@ -47,7 +48,7 @@ func (o *upsertOutput) decide(c *Conversion) (Decision, error) {
 	wanted, err := c.evaluator.Bool(o.filter, &c.input)
 	switch {
 	case wanted:
-		return decision, nil
+		return decision, unclear
 	case o.filtersRows && (op == descriptor.Update || op == descriptor.Read):
 		// A row that was changed to fall outside the filter must leave the mirror.
 		return Decision{Verdict: Written, Deletes: true}, err
@@ -94,7 +95,8 @@ func (o *upsertOutput) schemaOfChange(ctx context.Context, c *Conversion, delete
 			return nil, err
 		}
 	}
-	if deletes || !c.schema.HasFields(o.PrimaryKey) {
+	// A row that is deleted by its own values must be found as its upserts were: by the value before the key.
+	if deletes && (!c.hasRow() || !c.decoder.HasValues(c.schema, o.PrimaryKey)) || !c.schema.HasFields(o.PrimaryKey) {
 		if kind.key, err = c.decoder.DecodeKey(ctx); err != nil {
 			return nil, err
 		}

@@ -33,19 +33,21 @@ type deletion struct {
 	offset, stamp int64
 }
 
-// deletions has those of a topic, by key.
-type deletions map[string][]deletion
+// rowID names a row by a record's key or, for a delete that is a record with its primary key, by that.
+type rowID struct{ key, inValue string }
 
-func (d deletions) add(partition int32, record *raw.Record) {
-	key := string(record.Key)
+// deletions has those of a topic.
+type deletions map[rowID][]deletion
+
+func (d deletions) add(key rowID, partition int32, record *raw.Record) {
 	others := slices.DeleteFunc(d[key], func(earlier deletion) bool { return earlier.partition == partition })
 	d[key] = append(others, deletion{partition, record.Offset, convert.Stamp(record, time.Now())})
 }
 
 // follow reports whether one of them comes after a letter's record.
-func (d deletions) follow(letter *deadletter.Letter) bool {
+func (d deletions) follow(key rowID, letter *deadletter.Letter) bool {
 	clock := max(letter.Clock, convert.Stamp(letter.Record, letter.Time))
-	return slices.ContainsFunc(d[string(letter.Record.Key)], func(found deletion) bool {
+	return slices.ContainsFunc(d[key], func(found deletion) bool {
 		if found.partition == letter.Partition {
 			return found.offset > letter.Record.Offset
 		}
@@ -55,7 +57,7 @@ func (d deletions) follow(letter *deadletter.Letter) bool {
 
 // wasDeletedSince reads the letter's topic, once, unless its table is sure to know of any later delete.
 func (r *replayer) wasDeletedSince(ctx context.Context, letter *deadletter.Letter) (bool, error) {
-	if r.output.Mode != config.Upsert || letter.Record.Key == nil {
+	if r.output.Mode != config.Upsert {
 		return false, nil
 	}
 	if r.deletes[letter.Topic] == nil {
@@ -67,7 +69,17 @@ func (r *replayer) wasDeletedSince(ctx context.Context, letter *deadletter.Lette
 			return false, fmt.Errorf("read topic %s, to see which rows were deleted after their letters: %w", letter.Topic, cluster.Classify(err))
 		}
 	}
-	return r.deletes[letter.Topic].follow(letter), nil
+	deletes := r.deletes[letter.Topic]
+	if letter.Record.Key != nil && deletes.follow(rowID{key: string(letter.Record.Key)}, letter) {
+		return true, nil
+	}
+	conversion := r.converter.Begin(convert.Origin{Topic: letter.Topic, Partition: letter.Partition, Received: time.Now()})
+	defer conversion.End()
+	if _, err := conversion.Decide(ctx, nil, letter.Record); err != nil {
+		return false, err
+	}
+	inValue := conversion.KeyInValue(r.output)
+	return inValue != "" && deletes.follow(rowID{inValue: inValue}, letter), nil
 }
 
 func (r *replayer) remembersDeletesSince(ctx context.Context, letter *deadletter.Letter) (bool, error) {
@@ -104,7 +116,7 @@ func (r *replayer) readDeletes(ctx context.Context, topic string) (deletions, er
 		if err != nil {
 			return nil, err
 		}
-		if message.Attrs.IsControl() || message.Key == nil {
+		if message.Attrs.IsControl() {
 			continue
 		}
 		record := cluster.RawRecord(message)
@@ -113,9 +125,14 @@ func (r *replayer) readDeletes(ctx context.Context, topic string) (deletions, er
 		if err != nil {
 			return nil, err
 		}
-		if decisions[0].Verdict == convert.Written && decisions[0].Deletes {
-			found.add(message.Partition, &record)
+		if decisions[0].Verdict != convert.Written || !decisions[0].Deletes {
+			continue
 		}
+		row := rowID{inValue: conversion.KeyInValue(r.output)}
+		if row.inValue == "" {
+			row.key = string(record.Key)
+		}
+		found.add(row, message.Partition, &record)
 	}
 	return found, nil
 }
