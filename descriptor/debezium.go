@@ -41,8 +41,9 @@ func (d *Decoder) Op() Op { return Op(d.change.Op) }
 
 // changeEvent holds the positions of a Debezium envelope's fields, with -1 for a field that the envelope lacks.
 type changeEvent struct {
-	op, before, after, source int
-	row                       *Schema
+	op, before, after, source, update int
+	// row has tags and no fields where the event has a document in a string. Its within is then set.
+	row *Schema
 }
 
 // changeEvent returns the positions of the envelope's fields, or nil if the schema is not a Debezium envelope.
@@ -52,11 +53,23 @@ func (s *Schema) changeEvent() *changeEvent {
 		at := func(name string) int {
 			return slices.IndexFunc(fields, func(f *model.Field) bool { return f.Name == name && !f.Repeated })
 		}
-		e := &changeEvent{op: at("op"), before: at("before"), after: at("after"), source: at("source")}
-		if e.op < 0 || e.after < 0 || fields[e.after].Type.Kind != model.Record {
+		e := &changeEvent{op: at("op"), before: at("before"), after: at("after"), source: at("source"), update: at("updateDescription")}
+		if e.op < 0 || e.after < 0 {
 			return
 		}
 		after := fields[e.after].Type
+		if after.Kind == model.String || after.Kind == model.JSON {
+			images := []*model.Field{fields[e.after]}
+			if e.before >= 0 {
+				images = append(images, fields[e.before])
+			}
+			e.row = s.below(&model.Type{Kind: model.Record}, images...)
+			e.row.within = &rootField{schema: e.row, isText: true}
+			s.event = e
+		}
+		if after.Kind != model.Record {
+			return
+		}
 		if e.before >= 0 && !slices.EqualFunc(fields[e.before].Type.Fields, after.Fields, func(a, b *model.Field) bool { return a.Name == b.Name }) {
 			e.before = -1
 		}
@@ -80,7 +93,7 @@ func (s *Schema) withFields(like *model.Type, fields []*model.Field) *Schema {
 }
 
 // unwrap replaces the event on the tape with its row: as it is after the change, or as it was before a delete.
-func (d *Decoder) unwrap(envelope *Schema) (*Schema, error) {
+func (d *Decoder) unwrap(ctx context.Context, envelope *Schema) (*Schema, error) {
 	t := &d.tape
 	e := envelope.changeEvent()
 	if e == nil || t.Cells[e.op].Kind != model.String {
@@ -92,7 +105,7 @@ func (d *Decoder) unwrap(envelope *Schema) (*Schema, error) {
 	case op == Delete && e.before >= 0:
 		image = t.Cells[e.before]
 	case op == Delete, op == Truncate:
-	case op == "" || t.Cells[e.after].Kind != model.Record:
+	case op == "" || t.Cells[e.after].Kind != model.Record && e.row.within == nil:
 		return nil, errNoChange
 	default:
 		image = t.Cells[e.after]
@@ -102,24 +115,38 @@ func (d *Decoder) unwrap(envelope *Schema) (*Schema, error) {
 	if e.source >= 0 && t.Cells[e.source].Kind != model.Null {
 		d.change.Source = t.AppendJSON(d.change.Source, t.Cells[e.source], envelope.Type().Fields[e.source].Type, row.MaxBytes)
 	}
+	if e.row.within != nil {
+		return d.decodeDocument(ctx, d.documentIn(envelope, e, image))
+	}
 	t.Reroot(image, len(e.row.Type().Fields))
 	return e.row, nil
 }
 
 // decodeBareChange cuts the row out of a schemaless event's text, so that its keys are inferred like those of any record.
 func (d *Decoder) decodeBareChange(ctx context.Context, event []byte) (*Schema, error) {
-	op, image, source := splitChange(event)
+	op, image, source, update := splitChange(event)
 	if op == "" || !jsontext.Value(event).IsValid() {
 		return nil, errNoChange
 	}
 	d.change.Op = string(op)
 	d.change.Source = append(d.change.Source[:0], source...)
-	return d.decodeSchemaless(ctx, image)
+	switch {
+	case bytes.HasPrefix(image, []byte("{")):
+		return d.decodeSchemaless(ctx, image)
+	case bytes.HasPrefix(image, []byte(`"`)):
+		return d.decodeDocument(ctx, documentChange{document: image})
+	case isFromMongoDB(source):
+		return d.decodeDocument(ctx, documentChange{update: update})
+	case op == Delete, op == Truncate:
+		return d.decodeSchemaless(ctx, emptyObject)
+	default:
+		return nil, errNoChange
+	}
 }
 
-// splitChange returns an event's operation, row and source. The operation is empty if the text is not a change event.
-func splitChange(event []byte) (op Op, image, source []byte) {
-	var before, after []byte
+// splitChange returns an event's parts, with the one of before and after that is its row. The operation is empty if it is not known.
+func splitChange(event []byte) (op Op, image, source, update []byte) {
+	var before []byte
 	for name, value := range json.Members(event) {
 		switch string(name) {
 		case "op":
@@ -127,23 +154,17 @@ func splitChange(event []byte) (op Op, image, source []byte) {
 		case "before":
 			before = value
 		case "after":
-			after = value
+			image = value
 		case "source":
 			source = value
+		case "updateDescription":
+			update = value
 		}
 	}
-	image = after
 	if op == Delete {
 		image = before
 	}
-	switch {
-	case bytes.HasPrefix(image, []byte("{")):
-		return op, image, source
-	case op == Delete, op == Truncate:
-		return op, emptyObject, source
-	default:
-		return "", nil, nil
-	}
+	return op, image, source, update
 }
 
 // positionParts are the members of `source` that place a change in its database's log, in order of weight.
@@ -156,6 +177,9 @@ func (d *Decoder) describeChange(schema *Schema) {
 	change.Time = tape.Cell{}
 	change.Position = change.Position[:0]
 	change.Unsent = change.Unsent[:0]
+	if d.lacksDocument {
+		change.Unsent = append(change.Unsent, "*")
+	}
 	for name, value := range json.Members(change.Source) {
 		if string(name) == "ts_ms" {
 			if millis, err := strconv.ParseInt(string(value), 10, 48); err == nil && millis > 0 {

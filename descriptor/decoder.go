@@ -76,6 +76,8 @@ type Decoder struct {
 	producer producer
 	change   row.Change
 	unsent   []int
+	// These are set for MongoDB's change events, as IsDocument and LacksDocument say.
+	isDocument, lacksDocument bool
 	// keys decodes the record's key, if that is asked for.
 	keys *Decoder
 	// isSampling marks a decoder that only finds the schemaless JSON in records, and leaves that in sample. It asks no server.
@@ -137,6 +139,8 @@ func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	d.metadata = 0
 	d.change.Op = ""
 	d.unsent = d.unsent[:0]
+	d.isDocument = false
+	d.lacksDocument = false
 	d.isHeader = false
 	d.unquoter.Reset()
 	schema, err := d.decodeValue(ctx, record)
@@ -151,7 +155,7 @@ func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 		return nil, nil
 	}
 	if d.source.debezium && !schema.learned {
-		if schema, err = d.unwrap(schema); err != nil {
+		if schema, err = d.unwrap(ctx, schema); err != nil {
 			return nil, err
 		}
 	}

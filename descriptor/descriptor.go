@@ -101,7 +101,7 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 	if plain == nil && config.Format != Protobuf && config.Format != Avro && config.Format != JSON {
 		return nil, fmt.Errorf("unknown format %q", config.Format)
 	}
-	options := json.Options{MaxColumns: config.MaxColumns, AsJSON: config.AsJSON}
+	options := json.Options{MaxColumns: config.MaxColumns, AsJSON: config.AsJSON, Extended: config.Debezium}
 	s := &Source{format: config.Format, plain: plain, root: newRoot(config.Root), learners: learners{options: options}}
 	// Declared schemas describe the whole record, while keys are learned below the root.
 	options.AsJSON = nil

@@ -143,7 +143,7 @@ func (s *Source) inner(declared *Schema) *Schema {
 	if declared != nil && s.debezium && declared.changeEvent() != nil {
 		declared = declared.changeEvent().row
 	}
-	if declared == nil || s.root == nil {
+	if declared == nil || s.root == nil || declared.within != nil {
 		return declared
 	}
 	return s.root.in(declared).schema
@@ -196,7 +196,7 @@ func (d *Decoder) enterRoot(ctx context.Context, declared *Schema) (*Schema, err
 }
 
 // hasNoRow reports a change event that may come without its row, and so without a root.
-func (d *Decoder) hasNoRow() bool { return d.Op() == Delete || d.Op() == Truncate }
+func (d *Decoder) hasNoRow() bool { return d.Op() == Delete || d.Op() == Truncate || d.lacksDocument }
 
 // rerootUnmapped keeps only the unmapped data that is inside the root, under paths that start below it.
 func (d *Decoder) rerootUnmapped(at *rootField) {

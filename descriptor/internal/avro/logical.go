@@ -2,7 +2,6 @@ package avro
 
 import (
 	"cmp"
-	"encoding/hex"
 	"fmt"
 	"math"
 	"strings"
@@ -168,11 +167,4 @@ func splitBigDecimal(src []byte) (unscaled []byte, scale int64, ok bool) {
 	return src[start : start+int(length)], scale, err == nil && end == len(src)
 }
 
-func toUUID(t *tape.Tape, cell tape.Cell) (tape.Cell, error) {
-	id := t.Bytes(cell)
-	text := hex.AppendEncode(t.Scratch(), id[:4])
-	for _, group := range [...][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
-		text = hex.AppendEncode(append(text, '-'), group)
-	}
-	return t.Keep(model.String, text), nil
-}
+func toUUID(t *tape.Tape, cell tape.Cell) (tape.Cell, error) { return connect.UUID(t, cell), nil }

@@ -22,6 +22,8 @@ type Options struct {
 	MaxColumns int
 	// AsJSON has the dotted paths of fields to keep whole.
 	AsJSON []string
+	// Extended has a schemaless decoder read MongoDB's extended JSON.
+	Extended bool
 }
 
 const (

@@ -11,7 +11,8 @@ import (
 
 // learner holds what a schemaless decoder needs in order to learn more keys.
 type learner struct {
-	asJSON []string
+	asJSON     []string
+	isExtended bool
 	// limit is the cap on columns, and room how many more it allows.
 	limit, room int
 }
@@ -20,7 +21,7 @@ type learner struct {
 func Schemaless(opts Options) *Decoder {
 	root := &node{kind: object}
 	room := min(cmp.Or(opts.MaxColumns, model.MaxColumns), model.MaxColumns)
-	return &Decoder{root: root, typ: describe(root), learner: &learner{asJSON: slices.Clone(opts.AsJSON), limit: room, room: room}}
+	return &Decoder{root: root, typ: describe(root), learner: &learner{asJSON: slices.Clone(opts.AsJSON), isExtended: opts.Extended, limit: room, room: room}}
 }
 
 // wants reports whether a key that the object lacks, and whose value gives a type, is worth a new column.

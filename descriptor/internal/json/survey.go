@@ -25,7 +25,7 @@ type evidence struct {
 	// Of numbers: whether one is too much for INT64, or for FLOAT64, and the digits that they need.
 	beyondInt, beyondFloat, nonFinite bool
 	wholeDigits, decimals             int
-	// time is the kind of time that every string was, or else String.
+	// time is the kind of time that every string was, or Bytes if each was binary in extended JSON, or else String.
 	time model.Kind
 
 	elements *evidence
@@ -130,6 +130,9 @@ func (n *node) inner() *node {
 
 // within looks for new keys where the decoder takes a known key's value apart.
 func (v *survey) within(n *node, e *evidence, level int) {
+	if _, found := v.extended(); found {
+		return
+	}
 	switch c := v.peek(); {
 	case c == '{' && n.kind == object:
 		v.members(n, e, level+1)
@@ -160,6 +163,10 @@ func (v *survey) observe(e *evidence, level int) {
 }
 
 func (v *survey) observeOne(e *evidence, level int) {
+	if cell, found := v.extended(); found {
+		e.noteScalar(v.tape, cell)
+		return
+	}
 	switch c := v.peek(); {
 	case c == '{' && level <= model.MaxRecordLevels:
 		e.types |= typeObject
@@ -182,10 +189,13 @@ func (e *evidence) noteScalar(t *tape.Tape, cell tape.Cell) {
 		e.types |= typeNull
 	case model.Bool:
 		e.types |= typeBoolean
-	case model.String:
+	case model.String, model.Timestamp, model.Bytes:
 		e.types |= typeString
+		kind := cell.Kind
+		if kind == model.String {
+			_, kind = timetext.Parse(t.Bytes(cell))
+		}
 		// A clock alone is as likely a duration or a score.
-		_, kind := timetext.Parse(t.Bytes(cell))
 		if kind == model.Null || kind == model.Time || e.time != model.Null && e.time != kind {
 			kind = model.String
 		}

@@ -23,6 +23,9 @@ func (s *scanner) value(n *node, at *place) (cell tape.Cell, err error) {
 }
 
 func (s *scanner) container(opener byte, n *node, at *place) (cell tape.Cell, err error) {
+	if cell, found := s.extended(); found {
+		return cell, nil
+	}
 	t := s.tape
 	outer := len(t.Path)
 	t.Path = at.appendTo(t.Path, t)

@@ -18,7 +18,8 @@ func (w *Writer) appendGeography(dst []byte, s *step, cell tape.Cell) (_ []byte,
 	isGeometry := s.field.Type.IsGeometry()
 	w.shapes.NeedsSRID = isGeometry && w.plan.policy.Types[string(w.text)] != layout.Geography
 	covered := len(w.covered)
-	switch cell = w.whole(cell); cell.Kind {
+	cell = w.whole(cell)
+	switch cell.Kind {
 	case model.Bytes:
 		dst, err = w.shapes.AppendWKB(dst, w.tape.Bytes(cell))
 	case model.String, model.JSON:

@@ -99,6 +99,8 @@ func (w *Writer) suits(typ, outgrown layout.Type, cell tape.Cell) bool {
 		}
 		_, kind := timetext.Parse(w.tape.Bytes(cell))
 		return outgrown == layout.Date && (kind == model.Timestamp && typ == layout.Timestamp || kind == model.DateTime && typ == layout.DateTime)
+	case model.Timestamp:
+		return typ == layout.Timestamp
 	case model.Int:
 		return typ == layout.Int64
 	case model.Float:

@@ -10,10 +10,10 @@ import (
 
 // This file is about the records that stand for deletes, as those that Debezium has flattened with __deleted do.
 
-// hasRow reports whether the present record is a row, and not a tombstone, or a change event that takes rows away.
+// hasRow reports whether the present record is a row, and not a tombstone, or a change event that comes without one.
 func (c *Conversion) hasRow() bool {
 	op := c.decoder.Op()
-	return c.schema != nil && op != descriptor.Delete && op != descriptor.Truncate
+	return c.schema != nil && op != descriptor.Delete && op != descriptor.Truncate && !c.decoder.LacksDocument()
 }
 
 // meetsDeleteWhen reports whether the present record is a row that an output's delete_when makes a delete.

@@ -22,6 +22,8 @@ type changeKind struct {
 	output     int
 	value, key *descriptor.Schema
 	deletes    bool
+	// isDocument says that the primary key is a MongoDB document's _id.
+	isDocument bool
 	// writer is nil for a delete, to which only the config's own rules apply.
 	writer *outputSchema
 }
@@ -61,6 +63,9 @@ func (o *upsertOutput) write(ctx context.Context, c *Conversion, decision Decisi
 	if c.decoder.Op() == descriptor.Truncate {
 		return o.truncated(c)
 	}
+	if c.decoder.LacksDocument() {
+		return errNoDocument
+	}
 	s, err := o.schemaOfChange(ctx, c, decision.Deletes)
 	if err != nil {
 		return err
@@ -95,8 +100,16 @@ func (o *upsertOutput) schemaOfChange(ctx context.Context, c *Conversion, delete
 			return nil, err
 		}
 	}
+	document, err := o.document(ctx, c)
+	if err != nil {
+		return nil, err
+	}
 	// A row that is deleted by its own values must be found as its upserts were: by the value before the key.
-	if deletes && (!c.hasRow() || !c.decoder.HasValues(c.schema, o.PrimaryKey)) || !c.schema.HasFields(o.PrimaryKey) {
+	needsKey := !c.schema.HasFields(o.PrimaryKey) || deletes && (!c.hasRow() || !c.decoder.HasValues(c.schema, o.PrimaryKey))
+	if document != nil {
+		kind.value = document
+		kind.isDocument = true
+	} else if needsKey {
 		if kind.key, err = c.decoder.DecodeKey(ctx); err != nil {
 			return nil, err
 		}
@@ -183,7 +196,11 @@ func (o *upsertOutput) compileChange(t *topicSchemas, kind changeKind) (*outputS
 		s.item.Use()
 		return s, nil
 	}
-	keyed, err := descriptor.NewKeyed(kind.value, kind.key, o.PrimaryKey, kind.deletes)
+	primaryKey := o.PrimaryKey
+	if kind.isDocument {
+		primaryKey = documentKey
+	}
+	keyed, err := descriptor.NewKeyed(kind.value, kind.key, primaryKey, kind.deletes)
 	if err != nil {
 		return nil, err
 	}

@@ -59,6 +59,12 @@ func (t *Table) Exists(ctx context.Context, since time.Time) (bool, error) {
 	return found.exists, err
 }
 
+// PrimaryKey returns the columns of the table's primary key, from a reading that is no older than since.
+func (t *Table) PrimaryKey(ctx context.Context, since time.Time) ([]string, error) {
+	found, err := t.readSince(ctx, since)
+	return found.key, err
+}
+
 // CreatedAt returns when the table was made, or the zero time if it does not exist.
 func (t *Table) CreatedAt(ctx context.Context) (time.Time, error) {
 	found, err := t.readSince(ctx, time.Now().Add(-fresh))
