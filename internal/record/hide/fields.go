@@ -99,8 +99,11 @@ func (n *Node) conceals(path string) bool {
 	}
 	for cell, f := range n.source.Fields {
 		treated := n.fields[cell]
+		if treated.treatment == Shown {
+			continue
+		}
 		rest, below := strings.CutPrefix(path, f.Name+".")
-		if treated.treatment != Shown && (path == f.Name || below && (treated.node == nil || treated.node.conceals(rest))) {
+		if path == f.Name || below && (treated.node == nil || treated.node.conceals(rest)) {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@ package hide
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/record/model"
 )
@@ -51,13 +52,13 @@ func (r *Rules) Across(record *model.Type, versions Versions) *Rules {
 	across.Sensitive = slices.Concat(r.Sensitive, r.taggedElsewhere(record, versions))
 	for _, version := range versions.Own {
 		across.outer.sealed = across.outer.sealed || names(r.Tags, version.Tags)
-		pairFields(record, version, true, across.history.addNames)
 	}
 	for _, other := range versions.Others {
 		// Learned keys may be any of those that another type tags as a whole.
 		across.outer.sealed = across.outer.sealed || r.Learned && names(r.Tags, other.Tags)
-		pairFields(record, other, false, across.history.addNames)
 	}
+	pairFields(record, versions.Own, true, across.history.addNames)
+	pairFields(record, versions.Others, false, across.history.addNames)
 	across.doubtSuccessors(record, versions.Own)
 	return &across
 }
@@ -94,9 +95,7 @@ func (r *Rules) doubtSuccessors(record *model.Type, versions []*model.Type) {
 		if (resolver{otherNames: r.history.names, takesKeys: true}).resolves(record, path) {
 			continue
 		}
-		holders := slices.DeleteFunc(slices.Clone(versions), func(version *model.Type) bool {
-			return !(resolver{takesKeys: true}).resolves(version, path)
-		})
+		holders := holdersOf(path, versions)
 		// Paths that vanished together have the same successors.
 		if !slices.ContainsFunc(done, func(others []*model.Type) bool { return slices.Equal(others, holders) }) {
 			done = append(done, holders)
@@ -106,22 +105,35 @@ func (r *Rules) doubtSuccessors(record *model.Type, versions []*model.Type) {
 	slices.Sort(r.history.withheld)
 }
 
+// holdersOf returns the versions in which a path names something.
+func holdersOf(path string, versions []*model.Type) []*model.Type {
+	// Following a path is slow, and needless in a plain record that has no field with the path's first name.
+	lowered := strings.ToLower(path)
+	starts := func(name string) bool { return strings.HasPrefix(lowered, strings.ToLower(name)) }
+	leading := slices.DeleteFunc(distinctFields(versions), func(f *model.Field) bool { return !slices.ContainsFunc(spellings(f), starts) })
+	return slices.DeleteFunc(slices.Clone(versions), func(version *model.Type) bool {
+		isPlain := !version.Wrapper && !version.MapEntry && version.Packed == nil && !IsBox(version)
+		if isPlain && !slices.ContainsFunc(leading, func(f *model.Field) bool { return slices.Contains(version.Fields, f) }) {
+			return true
+		}
+		return !(resolver{takesKeys: true}).resolves(version, path)
+	})
+}
+
 func (r *Rules) doubtFieldsNotIn(holders []*model.Type, record *model.Type) {
 	unmatched := map[*model.Field]string{}
 	matched := map[*model.Field]bool{}
-	for _, holder := range holders {
-		pairFields(record, holder, true, func(f *model.Field, path string, matches []*model.Field) {
-			// A value that is kept whole is new if a key inside it is.
-			hasAllKeys := func(match *model.Field) bool {
-				return !slices.ContainsFunc(f.Keys, func(key string) bool { return !slices.Contains(match.Keys, key) })
-			}
-			if slices.ContainsFunc(matches, hasAllKeys) {
-				matched[f] = true
-			} else {
-				unmatched[f] = path
-			}
-		})
-	}
+	pairFields(record, holders, true, func(f *model.Field, path string, matches []*model.Field) {
+		// A value that is kept whole is new if a key inside it is.
+		hasAllKeys := func(match *model.Field) bool {
+			return !slices.ContainsFunc(f.Keys, func(key string) bool { return !slices.Contains(match.Keys, key) })
+		}
+		if slices.ContainsFunc(matches, hasAllKeys) {
+			matched[f] = true
+		} else {
+			unmatched[f] = path
+		}
+	})
 	for f, path := range unmatched {
 		if matched[f] || r.history.doubtful[f] || r.tagged(f) {
 			continue
@@ -156,6 +168,10 @@ func (r *Rules) taggedPaths(root *model.Type) map[string]string {
 	walk = func(seen model.Ancestry, exactParent, parent string) {
 		record := seen[len(seen)-1]
 		for _, f := range record.Fields {
+			if len(f.Tags)+len(f.Type.Tags)+len(f.Type.Fields)+len(root.Tags) == 0 {
+				budget--
+				continue
+			}
 			exact := model.Path(exactParent, f.Name)
 			path := model.Path(parent, f.Name)
 			inner := path
