@@ -1,21 +1,14 @@
 package consumer
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"hash/crc32"
-	"io"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/committer"
@@ -24,36 +17,11 @@ import (
 	"github.com/weir/weir/internal/support/backoff"
 )
 
-// This file reads a batch that is too large to decompress whole. The client is paused meanwhile. The batch is
-// fetched apart, and decompressed as a stream. Each piece is framed as a batch of its own for the client's parser.
+// This file reads a batch that is too large to decompress whole. The client
+// is paused meanwhile, and the batch is fetched apart and queued in pieces.
 
-const (
-	// pieceBytes is the memory at which a piece ends.
-	pieceBytes = 1 << 20
-	// largestRecord is what a length may say before it is taken for damage.
-	largestRecord = 1 << 30
-	// In a batch, the length ends at lengthEnd and counts the bytes after it. The checksum likewise.
-	lengthEnd, checksumEnd = 12, 21
-	codecBits              = 0b111
-)
-
-var (
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-	// errMoved ends a reading whose partition has been parked or moved, and so wants other records.
-	errMoved = errors.New("the partition has moved")
-)
-
-// countRecords counts those in a decompressed batch, each of which starts with its length.
-func countRecords(records []byte) (count int64) {
-	for ; len(records) > 0; count++ {
-		length, size := binary.Varint(records)
-		if size <= 0 || length < 0 || length > int64(len(records)-size) {
-			break
-		}
-		records = records[size+int(length):]
-	}
-	return count
-}
+// errMoved ends a reading whose partition has been parked or moved, and so wants other records.
+var errMoved = errors.New("the partition has moved")
 
 // readInPieces queues the rest of the batch that has an offset, and then hands the partition back to the client.
 func (p *partition) readInPieces(from cluster.Position) {
@@ -63,6 +31,9 @@ func (p *partition) readInPieces(from cluster.Position) {
 		err = p.fetchPieces(p.taking, from)
 		<-p.memory.streams
 	case <-p.taking.Done():
+	}
+	if unreadable, ok := errors.AsType[*cluster.UnreadableError](err); ok {
+		err = fault.Hold(fault.RequestRefused, err, "to go on without it, "+fault.SetOffset(p.session.config.Pipeline, p.topic, p.number, unreadable.Last+1))
 	}
 	p.handBack(err)
 }
@@ -156,30 +127,16 @@ func (p *partition) fetchPieces(ctx context.Context, from cluster.Position) erro
 	if len(answer.RecordBatches) == 0 {
 		return kerr.ErrorForCode(answer.ErrorCode)
 	}
-	var batch kmsg.RecordBatch
-	if batch.ReadFrom(answer.RecordBatches) != nil || batch.Magic != 2 {
-		return p.cannotRead(from.Offset, errors.New("it is in a format from before Kafka 0.11"))
-	}
-	if int32(crc32.Checksum(answer.RecordBatches[checksumEnd:lengthEnd+batch.Length], castagnoli)) != batch.CRC {
-		return kerr.CorruptMessage
-	}
-	end := batch.FirstOffset + int64(batch.LastOffsetDelta) + 1
-	stream, done, err := cluster.Decompress(batch.Records, kgo.CompressionCodecType(batch.Attributes&codecBits))
+	pieces, err := answer.Pieces()
 	if err != nil {
-		return p.cannotRead(end-1, err)
+		return err
 	}
-	defer done()
-	records := bufio.NewReader(stream)
-	for left := batch.NumRecords; left > 0; {
+	defer pieces.Close()
+	for pieces.More() {
 		if err := p.awaitAppetite(ctx, answer.From.Offset); err != nil {
 			return err
 		}
-		piece, err := nextPiece(records, batch, left)
-		if err != nil {
-			return p.cannotRead(end-1, err)
-		}
-		left -= piece.NumRecords
-		if err := p.queuePiece(ctx, answer, piece); err != nil {
+		if err := p.queuePiece(ctx, answer, pieces); err != nil {
 			return err
 		}
 	}
@@ -187,44 +144,10 @@ func (p *partition) fetchPieces(ctx context.Context, from cluster.Position) erro
 	defer p.mu.Unlock()
 	// Its last records were compacted away, or all were aborted.
 	// Unlike after a gap, Kafka still has the queued records, so the partition may still be parked.
-	if !p.hasMovedFrom(answer.From.Offset) && p.next.Offset < end {
-		p.push(newQueuedBatch(committer.Position{Offset: end, LeaderEpoch: batch.PartitionLeaderEpoch}, time.Now()))
+	if !p.hasMovedFrom(answer.From.Offset) && p.next.Offset < pieces.End {
+		p.push(newQueuedBatch(committer.Position{Offset: pieces.End, LeaderEpoch: pieces.LeaderEpoch}, time.Now()))
 	}
 	return nil
-}
-
-func (p *partition) cannotRead(last int64, cause error) error {
-	return fault.Hold(fault.RequestRefused, fmt.Errorf("the batch with offset %d is too large to read whole, and cannot be read in pieces: %w", last, cause),
-		"to go on without it, "+fault.SetOffset(p.session.config.Pipeline, p.topic, p.number, last+1))
-}
-
-// nextPiece reads up to so many of a batch's records, and returns them as an uncompressed batch with the same header.
-func nextPiece(records *bufio.Reader, whole kmsg.RecordBatch, most int32) (kmsg.RecordBatch, error) {
-	piece := whole
-	piece.Attributes &^= codecBits
-	piece.Records = nil
-	piece.NumRecords = 0
-	for piece.NumRecords < most && costOf(piece) < pieceBytes {
-		length, err := binary.ReadVarint(records)
-		if err != nil {
-			return piece, err
-		}
-		if length < 0 || length > largestRecord {
-			return piece, fmt.Errorf("a record's length is %d", length)
-		}
-		piece.Records = binary.AppendVarint(piece.Records, length)
-		start := len(piece.Records)
-		piece.Records = slices.Grow(piece.Records, int(length))[:start+int(length)]
-		if _, err := io.ReadFull(records, piece.Records[start:]); err != nil {
-			return piece, err
-		}
-		piece.NumRecords++
-	}
-	return piece, nil
-}
-
-func costOf(piece kmsg.RecordBatch) int64 {
-	return int64(len(piece.Records)) + int64(piece.NumRecords)*fetchedRecordBytes
 }
 
 // awaitAppetite waits while the partition's queue is slow, as the client would be paused for.
@@ -252,23 +175,19 @@ func (p *partition) hasMovedFrom(next int64) bool {
 	return p.next.Offset != next || p.parked || time.Now().Before(p.restUntil) || p.taking.Err() != nil
 }
 
-// queuePiece queues the piece's records from the answer's position on, and moves that position past them.
-func (p *partition) queuePiece(ctx context.Context, answer *cluster.Fetched, piece kmsg.RecordBatch) error {
-	if err := p.memory.admit(ctx, costOf(piece)); err != nil {
+// queuePiece queues the next piece's records from the answer's position on, and moves that position past them.
+func (p *partition) queuePiece(ctx context.Context, answer *cluster.Fetched, pieces *cluster.Pieces) error {
+	cost, err := pieces.Next()
+	if err != nil {
 		return err
 	}
-	defer p.memory.unfetch(costOf(piece))
-	framed := piece.AppendTo(nil)
-	binary.BigEndian.PutUint32(framed[lengthEnd-4:], uint32(len(framed)-lengthEnd))
-	binary.BigEndian.PutUint32(framed[checksumEnd-4:], crc32.Checksum(framed[checksumEnd:], castagnoli))
-	answer.RecordBatches = framed
-	fetched, next := answer.Parse(cluster.ReadCommitted, nil)
-	// The parser stops at a damaged record without an error. Otherwise it goes on to the end that the header names.
-	if last := piece.FirstOffset + int64(piece.LastOffsetDelta); fetched.Err == nil && next <= last {
-		return p.cannotRead(last, errors.New("one of its records is damaged"))
+	if err := p.memory.admit(ctx, cost); err != nil {
+		return err
 	}
-	if fetched.Err != nil || len(fetched.Records) == 0 {
-		return fetched.Err
+	defer p.memory.unfetch(cost)
+	fetched, err := pieces.Parse()
+	if err != nil || len(fetched.Records) == 0 {
+		return err
 	}
 	now := time.Now()
 	batches, _ := p.cut(fetched, now)

@@ -72,7 +72,7 @@ func (s *session) distribute(fetches kgo.Fetches, tick context.Context) {
 	now := time.Now()
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		if p := s.lookup(fetched.Topic, fetched.Partition); p != nil && len(fetched.Records) > 0 {
-			cost += p.enqueue(fetched.FetchPartition, now) + int64(len(fetched.Records))*fetchedRecordBytes
+			cost += p.enqueue(fetched.FetchPartition, now) + int64(len(fetched.Records))*cluster.RecordBytes
 		}
 	})
 	fetches.EachRecord((*kgo.Record).Recycle)

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -17,8 +16,6 @@ import (
 const (
 	smallestFetch = 16 << 10
 	largestFetch  = 16 << 20
-	// fetchedRecordBytes is what the client spends on a record besides its bytes.
-	fetchedRecordBytes = int64(unsafe.Sizeof(kgo.Record{})) + 8
 	// usualSpread is a first guess at the memory that a poll takes, over the bytes that the broker sent.
 	usualSpread = 8
 )
@@ -99,7 +96,7 @@ func (t *throttle) expand(src []byte, codec kgo.CompressionCodecType) ([]byte, e
 	buffer := bytes.NewBuffer(bytePool.Get(int(guess) + bytes.MinRead))
 	size, err := buffer.ReadFrom(io.LimitReader(records, t.wholeBatch+1))
 	out := buffer.Bytes()
-	if err == nil && (size > t.wholeBatch || size > t.wholeBatch/8 && size+countRecords(out)*fetchedRecordBytes > 2*t.wholeBatch) {
+	if err == nil && (size > t.wholeBatch || size > t.wholeBatch/8 && size+cluster.CountRecords(out)*cluster.RecordBytes > 2*t.wholeBatch) {
 		err = errTooLarge
 	}
 	if err != nil {

@@ -87,6 +87,7 @@ func New(ctx context.Context, c *config.Config, options Options) (*Service, erro
 	if s.tables, err = wire.OpenBigQuery(c); err != nil {
 		return nil, err
 	}
+	s.tables.ChargeTo(s.budget)
 	if s.results, err = wire.OpenResults(c, s.budget, options.Log); err != nil {
 		return nil, err
 	}

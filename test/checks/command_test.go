@@ -128,3 +128,19 @@ func TestFilesInObjectStores(t *testing.T) {
 	}
 	w.expect("the sums", got, want)
 }
+
+func TestBatchesThatExpandPastAChecksMemoryAreReadWhole(t *testing.T) {
+	w := newWorld(t)
+	source := w.Topic(1)
+	target := w.Topic(1)
+	// The answers come to 11 MB. Most are in one batch, and the rest in several of 1 MB.
+	s := w.stream(4, 1, 30_000)
+	source.Produce(s.requests...)
+	zstd := kgo.ProducerBatchCompression(kgo.ZstdCompression())
+	target.Through(w.Producer(zstd, kgo.ProducerBatchMaxBytes(20<<20), kgo.ProducerLinger(200*time.Millisecond))).Produce(s.answers[:200]...)
+	target.Through(w.Producer(zstd)).Produce(s.answers[200:]...)
+	config := w.config(nil, accuracy(w.Name, source, target, "1h"))
+	lines := w.check(1, w.Name, "-c", config, "--misses")
+	w.expect("the misses", missLines(lines), s.missed())
+	w.expect("the answers", sum(w.check(1, w.Name, "-c", config), "target_total"), len(s.answers))
+}

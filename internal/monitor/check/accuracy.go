@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/fault"
@@ -100,41 +98,9 @@ func (a *accuracy) add(_ context.Context, r *record) error {
 	return a.sorter.add(a.entry, at+a.lookBack(s.index))
 }
 
-// tallies holds the counts of each window during one pass over the sorted records.
-type tallies struct {
-	*Check
-	from, to int64
-	byStart  map[int64]*Accuracy
-	// outside counts the records that lie outside these windows, and are kept only to match records inside them.
-	outside Accuracy
-	// keyedTarget is set once a target record has had a key that is not null in every part.
-	keyedTarget bool
-}
-
-func (t *tallies) at(time int64) *Accuracy {
-	if time < t.from || time >= t.to {
-		return &t.outside
-	}
-	start := t.windowOf(time)
-	if t.byStart[start] == nil {
-		t.byStart[start] = &Accuracy{}
-	}
-	return t.byStart[start]
-}
-
-func (t *tallies) countTargets(time, count int64, v verdict) {
-	tally := t.at(time)
-	tally.TargetTotal += count
-	switch v {
-	case duplicate:
-		tally.Duplicates += count
-	case extra:
-		tally.Extras += count
-	}
-}
-
 func (a *accuracy) close(ctx context.Context, from, to int64) error {
-	t := &tallies{Check: a.Check, from: from, to: to, byStart: map[int64]*Accuracy{}}
+	t := &tallies{Check: a.Check, from: from, to: to, byStart: map[int64]*Accuracy{}, spilled: newSmallSorter(a.scratch)}
+	defer t.spilled.forget(forever)
 	if a.within == 0 {
 		t.from = never
 		t.to = forever // the entries have no times, and only those in range were kept
@@ -142,29 +108,36 @@ func (a *accuracy) close(ctx context.Context, from, to int64) error {
 	if err := a.match(ctx, t); err != nil {
 		return err
 	}
-	if len(t.byStart) == 0 && !a.live {
-		t.byStart[a.emptyWindow()] = &Accuracy{}
+	windows, err := t.count(ctx)
+	switch {
+	case err != nil:
+	case windows > maxWindows:
+		err = errTooManyWindows
+	case windows == 0 && !a.live:
+		err = a.judgeWindow(ctx, a.emptyWindow(), &Accuracy{}, t.keyedTarget)
+	default:
+		err = t.each(ctx, func(start int64, tally *Accuracy) error { return a.judgeWindow(ctx, start, tally, t.keyedTarget) })
 	}
-	for _, start := range slices.Sorted(maps.Keys(t.byStart)) {
-		tally := t.byStart[start]
-		tally.Ratio = 1
-		if tally.Total > 0 {
-			tally.Ratio = float64(tally.Matched) / float64(tally.Total)
-		}
-		tally.Passed = tally.Ratio >= a.config.MinMatched
-		tally.Notes = a.notesOn(start)
-		if tally.NullKeys == tally.Total && tally.Total > 0 {
-			a.journal.warn("every key of the source is null, so the window says nothing; check the names under key")
-		}
-		if !t.keyedTarget && tally.TargetTotal > 0 {
-			a.journal.warn("every key of the target is null, so nothing can match; check the names under key")
-		}
-		if err := a.report(ctx, start, tally, Outcome{Passed: tally.Passed, Accuracy: tally, Notes: tally.Notes}); err != nil {
-			return err
-		}
+	if err == nil {
+		a.sorter.forget(to)
 	}
-	a.sorter.forget(to)
-	return nil
+	return err
+}
+
+func (a *accuracy) judgeWindow(ctx context.Context, start int64, tally *Accuracy, keyedTarget bool) error {
+	tally.Ratio = 1
+	if tally.Total > 0 {
+		tally.Ratio = float64(tally.Matched) / float64(tally.Total)
+	}
+	tally.Passed = tally.Ratio >= a.config.MinMatched
+	tally.Notes = a.notesOn(start)
+	if tally.NullKeys == tally.Total && tally.Total > 0 {
+		a.journal.warn("every key of the source is null, so the window says nothing; check the names under key")
+	}
+	if !keyedTarget && tally.TargetTotal > 0 {
+		a.journal.warn("every key of the target is null, so nothing can match; check the names under key")
+	}
+	return a.report(ctx, start, tally, Outcome{Passed: tally.Passed, Accuracy: tally, Notes: tally.Notes})
 }
 
 func (a *accuracy) match(ctx context.Context, t *tallies) error {
@@ -178,8 +151,10 @@ func (a *accuracy) match(ctx context.Context, t *tallies) error {
 			m.endKey()
 			key = append(key[:0], entry[:keyBytes]...)
 		}
-		if len(t.byStart) > maxWindows {
-			return errTooManyWindows
+		if len(t.byStart) >= mostTallies {
+			if err := t.spill(); err != nil {
+				return err
+			}
 		}
 		rank := int64(binary.BigEndian.Uint64(entry[keyBytes:]) ^ signBit)
 		if side := target - int(entry[keyBytes+8]); side == target {

@@ -40,10 +40,13 @@ type database struct {
 	cachePages int64
 }
 
-type connector string
+type connector struct {
+	name   string
+	driver driver.Driver
+}
 
-func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Driver().Open(string(c)) }
-func (connector) Driver() driver.Driver                          { return driverWithFunctions() }
+func (c connector) Connect(context.Context) (driver.Conn, error) { return c.driver.Open(c.name) }
+func (c connector) Driver() driver.Driver                        { return c.driver }
 
 func openDatabase(ctx context.Context, disk *scratch) (_ *database, err error) {
 	db := &database{scratch: disk, cachePages: minStateBytes / cachedPageBytes}
@@ -61,7 +64,7 @@ func openDatabase(ctx context.Context, disk *scratch) (_ *database, err error) {
 		setup = fmt.Sprintf("pragma max_page_count = %d; pragma temp_store_directory = '%s';", min(disk.limit/pageBytes, 1<<31), strings.ReplaceAll(disk.dir, "'", "''"))
 	}
 	// Without _dqs=0, a quoted name that is no column would be a string.
-	db.pool = sql.OpenDB(connector(name + "?_dqs=0"))
+	db.pool = sql.OpenDB(connector{name + "?_dqs=0", driverFor(disk)})
 	if db.conn, err = db.pool.Conn(ctx); err != nil {
 		_ = db.pool.Close()
 		return nil, db.explain(err)
@@ -138,6 +141,19 @@ func (db *database) insert(ctx context.Context, start int64, row []any) (err err
 	db.args = append(append(db.args[:0], start), row...)
 	_, err = db.inserter.ExecContext(ctx, db.args...)
 	return db.explain(err)
+}
+
+// windows returns the first and the number of the windows that have records, and start before a time.
+func (db *database) windows(ctx context.Context, before int64) (first int64, count int, err error) {
+	const query = "select coalesce(min(start), 0), count(*) from (select distinct start from records where start < ?)"
+	err = db.conn.QueryRowContext(context.WithoutCancel(ctx), query, before).Scan(&first, &count)
+	return first, count, db.explain(err)
+}
+
+// windowAfter returns the start of the next window that has records, if there is one.
+func (db *database) windowAfter(ctx context.Context, start int64) (next int64, err error) {
+	err = db.conn.QueryRowContext(context.WithoutCancel(ctx), "select coalesce(min(start), 0) from records where start > ?", start).Scan(&next)
+	return next, db.explain(err)
 }
 
 // forget frees pages for later windows. The file keeps its greatest size.

@@ -20,6 +20,8 @@ const (
 	partitionBytes = 256 << 10
 	// roundBytes is the most that a round asks for, divided among the brokers. Each broker still sends one whole batch, however large it is.
 	roundBytes = 4 << 20
+	// leastExpanded is how much of an answer may be decompressed at once, however many checks there are.
+	leastExpanded = 1 << 20
 )
 
 // fetch reads some more of each partition, and reports whether any got further. It sends its own requests
@@ -88,22 +90,27 @@ func isFatal(err error) bool {
 }
 
 func (l *logs) read(ctx context.Context, p *partition, answer *cluster.Fetched, asked time.Time) error {
-	fetched, next := answer.Parse(cluster.ReadCommitted, l.decompressor)
-	if errors.Is(fetched.Err, kerr.OffsetOutOfRange) {
-		return l.relocate(ctx, p)
-	}
 	defer l.decoder.End()
 	now := time.Now()
-	for _, record := range fetched.Records {
-		if record.Offset < p.stop && !record.Attrs.IsControl() {
-			if err := l.readRecord(ctx, p, record, now); err != nil {
-				return fatal{err}
+	next, err := answer.Each(min(roundBytes, max(l.memory.even(), leastExpanded)), func(records []*kgo.Record) error {
+		for _, record := range records {
+			if record.Offset < p.stop && !record.Attrs.IsControl() {
+				if err := l.readRecord(ctx, p, record, now); err != nil {
+					return fatal{err}
+				}
 			}
 		}
+		return nil
+	})
+	switch {
+	case isFatal(err):
+		return err
+	case errors.Is(err, kerr.OffsetOutOfRange):
+		return l.relocate(ctx, p)
 	}
 	p.next = max(p.next, next)
-	if fetched.Err != nil {
-		return cluster.Classify(fmt.Errorf("fetch %s/%d: %w", p.topic.name, p.number, fetched.Err))
+	if err != nil {
+		return cluster.Classify(fmt.Errorf("fetch %s/%d: %w", p.topic.name, p.number, err))
 	}
 	if p.gap != noGap && p.next >= min(answer.HighWatermark, p.stop) {
 		l.closeGap(p, now.UnixMilli())

@@ -1,12 +1,13 @@
 package check
 
 import (
+	"context"
 	"database/sql/driver"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -14,11 +15,24 @@ import (
 	"modernc.org/sqlite"
 )
 
-// maxPercentileValues limits the values that one percentile keeps, to 40 MB.
+// maxPercentileValues limits the values that one percentile keeps on disk, to 45 MB.
 const maxPercentileValues = 5_000_000
 
+// drivers has one for each place on disk, since SQLite never lets go of a function.
+var drivers sync.Map
+
+// driverFor returns a driver whose percentiles use a disk, which is nil if no query will run.
+func driverFor(disk *scratch) *sqlite.Driver {
+	var place scratch
+	if disk != nil {
+		place = scratch{dir: disk.dir, limit: disk.limit}
+	}
+	made, _ := drivers.LoadOrStore(place, sync.OnceValue(func() *sqlite.Driver { return driverWithFunctions(place) }))
+	return made.(func() *sqlite.Driver)()
+}
+
 // driverWithFunctions is separate from the shared SQLite driver, so that no other database gets these functions.
-var driverWithFunctions = sync.OnceValue(func() *sqlite.Driver {
+func driverWithFunctions(disk scratch) *sqlite.Driver {
 	d := &sqlite.Driver{}
 	aggregate := func(name string, args int32, begin func() sqlite.AggregateFunction) {
 		d.MustRegisterFunction(name, &sqlite.FunctionImpl{NArgs: args, Deterministic: true,
@@ -30,13 +44,22 @@ var driverWithFunctions = sync.OnceValue(func() *sqlite.Driver {
 	} {
 		aggregate(name, 1, func() sqlite.AggregateFunction { return new(kind) })
 	}
-	aggregate("median", 1, func() sqlite.AggregateFunction { return &percentile{share: 0.5} })
-	aggregate("percentile", 2, func() sqlite.AggregateFunction { return &percentile{whole: 100} })
-	aggregate("percentile_cont", 2, func() sqlite.AggregateFunction { return &percentile{whole: 1} })
-	aggregate("percentile_disc", 2, func() sqlite.AggregateFunction { return &percentile{whole: 1, isDiscrete: true} })
+	for name, kind := range map[string]percentile{
+		"median": {share: 0.5}, "percentile": {whole: 100}, "percentile_cont": {whole: 1}, "percentile_disc": {whole: 1, isDiscrete: true},
+	} {
+		args := int32(2)
+		if kind.whole == 0 {
+			args = 1
+		}
+		aggregate(name, args, func() sqlite.AggregateFunction {
+			p := kind
+			p.values = newSmallSorter(new(disk))
+			return &p
+		})
+	}
 	d.MustRegisterDeterministicScalarFunction("regexp", 2, matchesPattern)
 	return d
-})
+}
 
 // numberOf skips a value that is not a number, as SQL's aggregates skip null.
 func numberOf(value driver.Value) (float64, bool) {
@@ -94,7 +117,8 @@ type percentile struct {
 	// whole is the largest value that the second argument may have, or zero if the function takes no second argument.
 	whole, share float64
 	isDiscrete   bool
-	values       []float64
+	values       sorter
+	count        int
 }
 
 func (p *percentile) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
@@ -105,34 +129,51 @@ func (p *percentile) Step(_ *sqlite.FunctionContext, args []driver.Value) error 
 			return fmt.Errorf("the second argument of this percentile is from 0 to %v", p.whole)
 		}
 	}
-	if x, ok := numberOf(args[0]); ok && len(p.values) < maxPercentileValues {
-		p.values = append(p.values, x)
-	} else if ok {
+	x, ok := numberOf(args[0])
+	if !ok {
+		return nil
+	}
+	if p.count == maxPercentileValues {
 		return fmt.Errorf("a percentile takes at most %d values; shorten the window, or sample it", maxPercentileValues)
 	}
-	return nil
+	p.count++
+	var entry [8]byte
+	binary.BigEndian.PutUint64(entry[:], flipNegative(math.Float64bits(x))^signBit)
+	return p.values.add(entry[:], 0)
 }
 
+// flipNegative puts the bits of floats in the order of their values, as signed integers. It undoes itself.
+func flipNegative(bits uint64) uint64 { return bits ^ uint64(int64(bits)>>63)>>1 }
+
 func (p *percentile) WindowValue(*sqlite.FunctionContext) (driver.Value, error) {
-	count := float64(len(p.values))
+	count := float64(p.count)
 	if count == 0 {
 		return nil, nil
 	}
-	slices.Sort(p.values)
+	rank, beyond := math.Modf(p.share * (count - 1))
 	if p.isDiscrete {
 		const slack = 1e-9 // 0.07 * 100 is a little over 7
-		return p.values[max(int(math.Ceil(p.share*count-slack))-1, 0)], nil
+		rank = max(math.Ceil(p.share*count-slack)-1, 0)
+		beyond = 0
 	}
-	below, beyond := math.Modf(p.share * (count - 1))
-	low := p.values[int(below)]
+	// These are the value of that rank, and the next.
+	var found [2]float64
+	at := -int(rank)
+	err := p.values.each(context.Background(), forever, func(entry []byte) error {
+		if at == 0 || at == 1 {
+			found[at] = math.Float64frombits(flipNegative(binary.BigEndian.Uint64(entry) ^ signBit))
+		}
+		at++
+		return nil
+	})
 	if beyond == 0 {
-		return low, nil
+		return found[0], err
 	}
-	return low + beyond*(p.values[int(below)+1]-low), nil
+	return found[0] + beyond*(found[1]-found[0]), err
 }
 
 func (*percentile) WindowInverse(*sqlite.FunctionContext, []driver.Value) error { return errNoFrames }
-func (*percentile) Final(*sqlite.FunctionContext)                               {}
+func (p *percentile) Final(*sqlite.FunctionContext)                             { p.values.forget(forever) }
 
 // patterns caches the regular expressions that were compiled most recently.
 var patterns struct {

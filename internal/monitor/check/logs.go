@@ -28,11 +28,10 @@ type topic struct {
 // logs reads a run's topics.
 type logs struct {
 	*run
-	client       *kgo.Client
-	decompressor kgo.Decompressor
-	topics       []*topic
-	partitions   []*partition
-	describedAt  time.Time
+	client      *kgo.Client
+	topics      []*topic
+	partitions  []*partition
+	describedAt time.Time
 }
 
 func topicsOf(sides []*side) (topics []*topic) {
@@ -47,7 +46,7 @@ func topicsOf(sides []*side) (topics []*topic) {
 }
 
 func newLogs(r *run, client *kgo.Client) *logs {
-	return &logs{run: r, client: client, decompressor: kgo.DefaultDecompressor(), topics: topicsOf(r.sides)}
+	return &logs{run: r, client: client, topics: topicsOf(r.sides)}
 }
 
 func describeTopics(ctx context.Context, client *kgo.Client, topics []*topic) (map[string]kmsg.MetadataResponseTopic, error) {

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -119,4 +120,43 @@ func cacheUsed(t *testing.T, db *database) int64 {
 		return err
 	}))
 	return int64(used)
+}
+
+func TestMoreWindowsThanFitInMemoryAreEachJudgedOnce(t *testing.T) {
+	t.Parallel()
+	const windows = 2*mostTallies + 5
+	var sent, seen strings.Builder
+	for key := range 3 * windows {
+		line := fmt.Sprintf(`{"key":%d,"at":%d}`+"\n", key, 1_700_000_040+key%windows*60)
+		sent.WriteString(line)
+		if key >= windows {
+			seen.WriteString(line)
+		}
+	}
+	from := fileSide(t, "json", sent.String(), "key")
+	to := fileSide(t, "json", seen.String(), "key")
+	from.EventTime = "at"
+	to.EventTime = "at"
+	outcomes, _, err := runOnce(t, Config{Source: from, Target: &to, Window: time.Minute, Within: time.Second}, Range{})
+	must(t, err)
+	if len(outcomes) != windows {
+		t.Fatalf("%d windows were judged, of %d", len(outcomes), windows)
+	}
+	for i, o := range outcomes {
+		if a := o.Accuracy; o.Time.Unix() != int64(1_700_000_040+i*60) || a.Total != 3 || a.Matched != 2 || a.Miss != 1 || a.TargetTotal != 2 {
+			t.Fatalf("window %d, at %s, is %+v", i, o.Time, a)
+		}
+	}
+}
+
+func TestAPercentileOfMoreValuesThanFitInMemoryIsExact(t *testing.T) {
+	t.Parallel()
+	// The values are the numbers from -100,000 to 100,000, out of order.
+	const query = `with recursive n(i) as (select 0 union all select i + 1 from n where i < 200000)
+		select percentile(i * 7 % 200001 - 100000, 25) as low, percentile_cont(i - 100000, 0.7500025) > 50000.4 as between_two from n`
+	outcomes, _, err := runOnce(t, Config{Source: fileSide(t, "json", "{}"), Query: query}, Range{})
+	must(t, err)
+	if got := string(outcomes[0].Value); got != `{"low":-50000,"between_two":1}` {
+		t.Errorf("got %s", got)
+	}
 }

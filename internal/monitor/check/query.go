@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,7 +31,6 @@ type query struct {
 	coordinates [len(coordinateNames)]int
 	row         []any
 	members     jsontext.Decoder
-	windows     map[int64]bool
 	// unfitted counts the rows since the cache was last fitted.
 	unfitted int
 }
@@ -50,7 +48,7 @@ func newQuery(ctx context.Context, r *run) (*query, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := &query{run: r, db: db, text: strings.ToLower(r.config.Query), columns: map[string]int{}, bindings: map[*model.Type][]int{}, windows: map[int64]bool{}}
+	q := &query{run: r, db: db, text: strings.ToLower(r.config.Query), columns: map[string]int{}, bindings: map[*model.Type][]int{}}
 	_, q.takesAll, err = db.probe(ctx, r.config.Query, nil)
 	for i, name := range coordinateNames {
 		q.coordinates[i] = -1
@@ -124,53 +122,61 @@ func (q *query) add(ctx context.Context, r *record) (err error) {
 			q.row[column] = coordinate(r, i)
 		}
 	}
-	start := q.windowOf(r.time)
-	q.windows[start] = true
-	if len(q.windows) > maxWindows {
-		return errTooManyWindows
-	}
 	q.unfitted++
 	if q.unfitted == fitEvery {
 		if err := q.fit(ctx); err != nil {
 			return err
 		}
 	}
-	return q.db.insert(ctx, start, q.row)
+	return q.db.insert(ctx, q.windowOf(r.time), q.row)
 }
 
 func (q *query) close(ctx context.Context, _, to int64) error {
-	if len(q.windows) == 0 && !q.live {
-		q.windows[q.emptyWindow()] = true
+	before := to
+	if q.window == 0 {
+		before = forever
 	}
-	for _, start := range slices.Sorted(maps.Keys(q.windows)) {
-		if q.window > 0 && start >= to {
-			break
-		}
-		value, absent, err := q.evaluate(ctx, start)
-		failure, isQuerys := errors.AsType[queryError](err)
-		if err != nil && !isQuerys {
+	start, windows, err := q.db.windows(ctx, before)
+	switch {
+	case err != nil:
+		return err
+	case windows > maxWindows:
+		return errTooManyWindows
+	case windows == 0 && !q.live:
+		return q.judgeWindow(ctx, q.emptyWindow())
+	}
+	for range windows {
+		if err := q.judgeWindow(ctx, start); err != nil {
 			return err
 		}
-		outcome := Outcome{Passed: err == nil, Notes: q.notesOn(start)}
-		if isQuerys {
-			value = object{{"error", failure.Error()}}
-			outcome.Err = failure
-		}
-		if outcome.Notes != (Notes{}) {
-			value = append(value, member{"weir", outcome.Notes})
-		}
-		if len(absent) > 0 && q.kept[source] > 0 {
-			q.journal.warn("no record has had these fields of the query, which are null: " + strings.Join(absent, ", "))
-		}
-		if err := q.report(ctx, start, value, outcome); err != nil {
+		if start, err = q.db.windowAfter(ctx, start); err != nil {
 			return err
 		}
-		delete(q.windows, start)
 	}
 	if !q.live {
 		return nil
 	}
 	return q.db.forget(ctx, to)
+}
+
+func (q *query) judgeWindow(ctx context.Context, start int64) error {
+	value, absent, err := q.evaluate(ctx, start)
+	failure, isQuerys := errors.AsType[queryError](err)
+	if err != nil && !isQuerys {
+		return err
+	}
+	outcome := Outcome{Passed: err == nil, Notes: q.notesOn(start)}
+	if isQuerys {
+		value = object{{"error", failure.Error()}}
+		outcome.Err = failure
+	}
+	if outcome.Notes != (Notes{}) {
+		value = append(value, member{"weir", outcome.Notes})
+	}
+	if len(absent) > 0 && q.kept[source] > 0 {
+		q.journal.warn("no record has had these fields of the query, which are null: " + strings.Join(absent, ", "))
+	}
+	return q.report(ctx, start, value, outcome)
 }
 
 // admit refuses a file whose own schema or header lacks what the check names.

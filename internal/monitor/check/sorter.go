@@ -9,6 +9,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"github.com/weir/weir/internal/support/budget"
 )
 
 const (
@@ -32,6 +34,12 @@ type sorter struct {
 	arena    []byte
 	entries  []arenaEntry
 	runs     []sortedRun
+}
+
+// newSmallSorter returns one that keeps 2 MiB in memory. It is for brief use while a window closes, and takes nothing from the run's part.
+func newSmallSorter(disk *scratch) sorter {
+	const capacity = 2 << 20
+	return sorter{scratch: disk, memory: newPool(budget.New(budget.DefaultTotal)).open(), capacity: capacity}
 }
 
 // arenaEntry locates an entry in the arena. Its time is the last at which a window may start and need it.

@@ -77,7 +77,9 @@ func (r *reader) run(ctx context.Context, h *Hub) {
 // follow reads on from where the last call stopped, until something goes wrong.
 func (r *reader) follow(ctx context.Context, h *Hub) error {
 	client, err := cluster.NewClient(r.topic.Cluster, kgo.RequestRetries(2), kgo.KeepControlRecords(), kgo.MetadataMinAge(100*time.Millisecond),
-		kgo.FetchMaxWait(500*time.Millisecond), kgo.FetchMaxBytes(2<<20), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+		kgo.FetchMaxWait(500*time.Millisecond), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+		// Results compress well, and all brokers would otherwise answer at once.
+		kgo.FetchMaxBytes(256<<10), kgo.MaxConcurrentFetches(2))
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/support/budget"
 )
 
 // Why a message is skipped.
@@ -19,10 +21,10 @@ const (
 
 const (
 	// mostUnechoed bounds the keys that are remembered while a topic can be written but not read.
-	mostUnechoed = 100_000
-	// mostUnjoined and unjoinedBytes bound the results that still lack parts. The largest result fits, in base64.
-	mostUnjoined, unjoinedBytes = 64, largestResult * 3 / 2
-	partOverhead                = 32
+	mostUnechoed = 20_000
+	// mostUnjoined bounds the results that still lack parts.
+	mostUnjoined = 64
+	partOverhead = 32
 )
 
 // take shows the result that a message holds, or completes.
@@ -45,7 +47,10 @@ func (r *reader) take(h *Hub, message *kgo.Record) {
 	case l.Parts == 0:
 		r.show(h, l, source, message, message.Value)
 	default:
-		whole, givenUp := r.parts.add(l, message.Value)
+		before := r.parts.bytes
+		whole, givenUp := r.parts.add(l, message.Value, h.config.Budget)
+		// Only a profile is large enough to come in parts.
+		h.config.Budget.Charge(budget.Profiles, int64(r.parts.bytes-before))
 		r.skip(broken, givenUp)
 		if whole != nil {
 			r.show(h, l, source, message, whole)
@@ -136,7 +141,7 @@ type unjoined struct {
 }
 
 // add returns the document that a part completes, and how many messages it gave up for room.
-func (a *assembler) add(l label, part []byte) (whole []byte, givenUp int) {
+func (a *assembler) add(l label, part []byte, b *budget.Budget) (whole []byte, givenUp int) {
 	at := slices.IndexFunc(a.unjoined, func(u *unjoined) bool { return u.copy == l.Copy && u.count == l.Parts })
 	if at < 0 {
 		at = len(a.unjoined)
@@ -155,7 +160,9 @@ func (a *assembler) add(l label, part []byte) (whole []byte, givenUp int) {
 		}
 		a.remove(at)
 	}
-	for len(a.unjoined) > mostUnjoined || a.bytes > unjoinedBytes {
+	// There is room for the largest profile that the budget can hold, in base64.
+	room := min(b.Share(budget.Profiles), largestResult) * 3 / 2
+	for len(a.unjoined) > mostUnjoined || int64(a.bytes) > room {
 		givenUp += len(a.unjoined[0].parts)
 		a.remove(0)
 	}

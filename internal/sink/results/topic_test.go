@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/support/budget"
 )
 
 type broker struct {
@@ -138,14 +139,15 @@ func TestWhatIsNotAResultIsSkippedAndCounted(t *testing.T) {
 func TestPartsThatNeverJoinAreBounded(t *testing.T) {
 	t.Parallel()
 	var a assembler
+	b := budget.New(budget.DefaultTotal)
 	lost := 0
 	for i := range mostUnjoined + 10 {
-		_, givenUp := a.add(label{Part: 1, Parts: 2, Copy: fmt.Sprint(i)}, []byte("x"))
+		_, givenUp := a.add(label{Part: 1, Parts: 2, Copy: fmt.Sprint(i)}, []byte("x"), b)
 		lost += givenUp
 	}
-	a.add(label{Part: 2, Parts: 2, Copy: "whole"}, []byte("b"))
-	a.add(label{Part: 2, Parts: 2, Copy: "whole"}, []byte("b"))
-	if whole, _ := a.add(label{Part: 1, Parts: 2, Copy: "whole"}, []byte("a")); string(whole) != "ab" || lost != 10 {
+	a.add(label{Part: 2, Parts: 2, Copy: "whole"}, []byte("b"), b)
+	a.add(label{Part: 2, Parts: 2, Copy: "whole"}, []byte("b"), b)
+	if whole, _ := a.add(label{Part: 1, Parts: 2, Copy: "whole"}, []byte("a"), b); string(whole) != "ab" || lost != 10 {
 		t.Errorf("joined %q, and gave up %d", whole, lost)
 	}
 }

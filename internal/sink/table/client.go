@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/weir/weir/internal/client/googleauth"
+	"github.com/weir/weir/internal/support/budget"
 )
 
 const (
@@ -70,6 +71,9 @@ type Client struct {
 	// Cancelling ctx ends every link.
 	ctx    context.Context
 	cancel context.CancelFunc
+
+	// budget may be nil.
+	budget *budget.Budget
 
 	mu                       sync.Mutex
 	tables                   map[Name]*Table
@@ -145,6 +149,13 @@ func (c *Client) Close() error {
 		c.transport.CloseIdleConnections()
 	}
 	return c.channels.close()
+}
+
+// ChargeTo counts the client's tables in a budget. Call it before any is used. It does nothing to a nil client.
+func (c *Client) ChargeTo(b *budget.Budget) {
+	if c != nil {
+		c.budget = b
+	}
 }
 
 // Table returns the one handle for a name. It does no I/O.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/support/budget"
 )
 
 // fresh is how long an answer from BigQuery serves every partition that asks the same.
@@ -36,6 +37,8 @@ type Table struct {
 	rehearsed rehearsed
 	// aligned has the keys of the settings that Align has been asked for.
 	aligned []string
+	// charged is what the budget counts for it.
+	charged int64
 
 	mu sync.Mutex
 	// newest is the stream of the latest layout in the current series. proven is the latest whose rows BigQuery has accepted.
@@ -203,12 +206,24 @@ func (t *Table) adopt(resource *rest.Table, readAt time.Time) {
 		t.version.Add(1)
 	}
 	t.state = found
+	t.charge()
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.newest != nil && !fits(t.newest.layout.Columns, found.columns) {
 		t.newest = nil
 		t.proven = nil
+	}
+}
+
+// These estimate the memory of a table and its stream, which has each column in a layout and in descriptors.
+const bytesPerTable, bytesPerColumn = 8 << 10, 700
+
+func (t *Table) charge() {
+	if b := t.client.budget; b != nil {
+		bytes := bytesPerTable + bytesPerColumn*int64(layout.Count(t.state.columns))
+		b.Charge(budget.Tables, bytes-t.charged)
+		t.charged = bytes
 	}
 }
 

@@ -27,16 +27,18 @@ const (
 	Results
 	// Checks is the state that checks keep in memory.
 	Checks
+	// Tables are the columns of the tables that are written, and their streams.
+	Tables
 	// Holders counts them.
 	Holders
 )
 
-var names = [Holders]string{"fetches", "queues", "in_flight", "tapes", "schemas", "profiles", "results", "checks"}
+var names = [Holders]string{"fetches", "queues", "in_flight", "tapes", "schemas", "profiles", "results", "checks", "tables"}
 
 func (h Holder) String() string { return names[h] }
 
 // shares has the most that each cache may hold, in sixteenths of the total.
-var shares = [Holders]int64{Schemas: 2, Profiles: 3, Results: 1, Checks: 1}
+var shares = [Holders]int64{Schemas: 2, Profiles: 3, Results: 1, Checks: 1, Tables: 1}
 
 // DefaultTotal is for a process that has been told of no limit.
 const DefaultTotal = 128 << 20
