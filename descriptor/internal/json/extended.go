@@ -17,9 +17,11 @@ import (
 
 var dateMillis = connect.Count(model.Timestamp, time.Millisecond)
 
+func (s *scanner) isExtended() bool { return s.learner != nil && s.learner.isExtended }
+
 // extended reads the object that comes next if it stands for one value. Otherwise it reads nothing.
 func (s *scanner) extended() (_ tape.Cell, found bool) {
-	if s.learner == nil || !s.learner.isExtended {
+	if !s.isExtended() {
 		return tape.Cell{}, false
 	}
 	start := s.pos

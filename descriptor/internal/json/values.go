@@ -23,8 +23,10 @@ func (s *scanner) value(n *node, at *place) (cell tape.Cell, err error) {
 }
 
 func (s *scanner) container(opener byte, n *node, at *place) (cell tape.Cell, err error) {
-	if cell, found := s.extended(); found {
-		return cell, nil
+	if s.isExtended() { // which spares other JSON a call
+		if cell, found := s.extended(); found {
+			return cell, nil
+		}
 	}
 	t := s.tape
 	outer := len(t.Path)

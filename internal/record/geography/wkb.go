@@ -90,9 +90,8 @@ func (r *wkbReader) parts(kind uint64, depth int) {
 	count := uint64(1)
 	if kind != point {
 		count = r.number(4)
-	} else if ahead := *r; math.IsNaN(ahead.coordinate()) && math.IsNaN(ahead.coordinate()) {
+	} else if r.skipEmptyPoint() {
 		count = 0
-		r.rest = ahead.rest
 	}
 	if count == 0 {
 		r.text = append(r.text, " EMPTY"...)
@@ -115,6 +114,18 @@ func (r *wkbReader) parts(kind uint64, depth int) {
 		}
 	}
 	r.text = append(r.text, ')')
+}
+
+// skipEmptyPoint moves past two NaNs, which is how WKB spells a point that is nowhere.
+func (r *wkbReader) skipEmptyPoint() bool {
+	ahead := *r
+	longitude := ahead.coordinate()
+	latitude := ahead.coordinate()
+	if !math.IsNaN(longitude) || !math.IsNaN(latitude) {
+		return false
+	}
+	*r = ahead
+	return true
 }
 
 func (r *wkbReader) coordinate() float64 { return math.Float64frombits(r.number(8)) }

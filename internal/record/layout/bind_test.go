@@ -113,13 +113,13 @@ func TestConflictsNameFieldTypesAndRemedy(t *testing.T) {
 		field  *model.Field
 		column *Column
 	}{
-		"field r.a (bytes) does not fit column r.a (INT64); give the field a new column": {field("a", model.Bytes), required(column("a", Int64))},
-		"field r.a (list of integer) does not fit column r.a (INT64)":                    {list(field("a", model.Int)), column("a", Int64)},
-		"field r.a (integer) does not fit column r.a (ARRAY<JSON>)":                      {field("a", model.Int), array(column("a", JSON))},
-		"field r.a (record) does not fit column r.a (STRING)":                            {nested("a", field("b", model.Int)), column("a", String)},
-		"field r.a (string) does not fit column r.a (RECORD)":                            {field("a", model.String), column("a", Record, column("b", Int64))},
-		"field r.a (date) does not fit column r.a (RANGE)":                               {field("a", model.Date), column("a", "RANGE")},
-		"(TIMESTAMP); say what the numbers count, as in columns.types: {r.a: {type: TIMESTAMP, unit: ms}}":                 {field("a", model.Int), column("a", Timestamp)},
+		"field r.a (bytes) does not fit column r.a (INT64); give the field a new column":                   {field("a", model.Bytes), required(column("a", Int64))},
+		"field r.a (list of integer) does not fit column r.a (INT64)":                                      {list(field("a", model.Int)), column("a", Int64)},
+		"field r.a (integer) does not fit column r.a (ARRAY<JSON>)":                                        {field("a", model.Int), array(column("a", JSON))},
+		"field r.a (record) does not fit column r.a (STRING)":                                              {nested("a", field("b", model.Int)), column("a", String)},
+		"field r.a (string) does not fit column r.a (RECORD)":                                              {field("a", model.String), column("a", Record, column("b", Int64))},
+		"field r.a (date) does not fit column r.a (RANGE)":                                                 {field("a", model.Date), column("a", "RANGE")},
+		"(TIMESTAMP); say what the numbers count, as in columns.types: {r.a: {type: TIMESTAMP, unit: ms}}": {field("a", model.Int), column("a", Timestamp)},
 	} {
 		wantHold(t, record(nested("r", c.field)), []*Column{column("r", Record, c.column)}, evolve, want)
 	}
