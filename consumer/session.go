@@ -118,7 +118,9 @@ func (s *session) options() []kgo.Opt {
 		kgo.MetadataMaxAge(10 * time.Second),
 	}
 	if s.config.ServerSideGroup {
-		opts = append(opts, kgo.ServerSideBalancer())
+		opts = append(opts, kgo.ServerSideBalancer(), cluster.AnnouncingClientID(s.config.Cluster))
+	} else {
+		opts = append(opts, cluster.Balancer(s.config.Cluster, kgo.CooperativeStickyBalancer()))
 	}
 	if s.subscription.Pattern == nil {
 		return append(opts, kgo.ConsumeTopics(s.config.Topics...))

@@ -133,6 +133,6 @@ func (d *Decoder) bareSchemaOf(current *Schema, value []byte, isSingleObject boo
 	return nil, fault.Hold(fault.SchemaChanged,
 		fmt.Errorf("the Avro schema has changed since %s/%d was last read, and the records from offset %d on do not say which of the two wrote them",
 			d.origin.Topic, d.origin.Partition, d.record.Offset),
-		fmt.Sprintf("say when the producers changed over, and restart: under schema add earlier: [{file: OLD.avsc, until: TIME}], "+
+		fmt.Sprintf("say when the producers changed over: under schema add earlier: [{file: OLD.avsc, until: TIME}], "+
 			"or earlier: [{fingerprint: \"%016x\", until: TIME}] if no unread record is of the old schema", last))
 }

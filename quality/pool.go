@@ -1,6 +1,7 @@
 package quality
 
 import (
+	"container/heap"
 	"slices"
 	"sync"
 
@@ -26,6 +27,7 @@ func NewPool(b *budget.Budget) *Pool { return &Pool{budget: b} }
 type membership struct {
 	*ranked[*Profiler]
 	outboxBytes int64
+	hasLeft     bool
 }
 
 func (o *Pool) join(p *Profiler) {
@@ -34,11 +36,28 @@ func (o *Pool) join(p *Profiler) {
 	p.member.ranked = o.profilers.join(p)
 }
 
+// LeavePool gives the profiler's memory back to its pool. Call it once nothing more is tallied, absorbed or published.
+func (p *Profiler) LeavePool() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	o := p.config.Pool
+	if o == nil || p.member.hasLeft {
+		return
+	}
+	p.member.hasLeft = true
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.windows -= p.member.bytes
+	o.outboxes -= p.member.outboxBytes
+	o.budget.Charge(budget.Profiles, -p.member.bytes-p.member.outboxBytes)
+	heap.Remove(&o.profilers, p.member.index)
+}
+
 // unlock releases p.mu, and tells the pool of any change in the profiler's memory.
 func (p *Profiler) unlock() {
 	defer p.mu.Unlock()
 	o := p.config.Pool
-	if o == nil {
+	if o == nil || p.member.hasLeft {
 		return
 	}
 	windows := p.bytes - p.member.bytes
@@ -60,6 +79,9 @@ func (p *Profiler) unlock() {
 func (o *Pool) excess() (bytes int64, largest *Profiler) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if len(o.profilers) == 0 {
+		return 0, nil
+	}
 	return o.windows - o.budget.Share(budget.Profiles)/8*7, o.profilers.largest()
 }
 

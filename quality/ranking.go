@@ -45,6 +45,7 @@ func (r *ranking[T]) Push(x any) {
 
 func (r *ranking[T]) Pop() any {
 	last := (*r)[len(*r)-1]
+	(*r)[len(*r)-1] = nil
 	*r = (*r)[:len(*r)-1]
 	return last
 }

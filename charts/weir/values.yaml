@@ -16,6 +16,7 @@ replicas: 1
 # weir.yaml itself, as docs/configuration.md describes it. The chart sets `listen`, `api` and
 # `token_file`, and fills in `memory` and `scratch.limit`.
 # It lands in a ConfigMap, so give secrets as ${VARIABLE} or by a _file key.
+# Running pods reload a change. Only one that weir cannot reload rolls them.
 config: {}
 #  kafka:
 #    brokers: [kafka:9092]
@@ -35,7 +36,7 @@ schemas:
   existingConfigMap: ""
 
 # The status page and the API show record values, so they are off until this names a Secret.
-# Probes and /metrics are always open.
+# The pods then also ask each other, on port 9464. Probes and /metrics are always open.
 token:
   existingSecret: ""
   # The Secret's key that holds the token.

@@ -50,8 +50,11 @@ being written, set --to at least a check's "within" ago, or answers on their way
 			return usageError(err)
 		}
 		memory := budget.New(int64(c.Memory))
-		check.Share(checks, memory)
-		hub, err := wire.OpenResults(c, memory, log)
+		pool := check.NewPool(memory)
+		for _, one := range checks {
+			one.Share(pool, nil)
+		}
+		hub, _, err := wire.OpenResults(c, memory, log)
 		if err != nil {
 			return err
 		}

@@ -62,7 +62,7 @@ func newOffsetsSetCommand() *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "set --to-time TIME | --to-offset TOPIC/PARTITION@N | --from-table",
-		Short: "Move a stopped pipeline's offsets",
+		Short: "Move a paused or stopped pipeline's offsets",
 		Long: `Move a pipeline's offsets, and say how many records that skips or repeats. It refuses while
 the group has members. Rows that exactly-once had yet to publish are published first.
 

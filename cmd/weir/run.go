@@ -3,7 +3,10 @@ package main
 import (
 	"errors"
 	"io"
+	"os"
+	"os/signal"
 	"strconv"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -21,13 +24,18 @@ func newRunCommand() *cobra.Command {
 		Short: "Run the pipelines",
 		Long: `Run the pipelines until interrupted, and then finish the rows in flight and commit.
 
-With --until-caught-up, stop at the end offsets seen at the start and print what
-was done. Dead letters leave the exit code at 0; a hold that lasts makes it 1.`,
+When the config's files change, and on SIGHUP, start again only what has changed.
+A config with a mistake leaves the old one running.
+
+With --until-caught-up, never reload, stop at the end offsets seen at the start and print
+what was done. Dead letters leave the exit code at 0; a hold that lasts makes it 1.`,
 		Args: noArgs,
 	}
 	flags := addConfigFlags(cmd)
 	cmd.Flags().BoolVar(&untilCaughtUp, "until-caught-up", false, "exit once the records that exist now are delivered")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
 		c, err := flags.load()
 		if err != nil {
 			return err
@@ -37,7 +45,7 @@ was done. Dead letters leave the exit code at 0; a hold that lasts makes it 1.`,
 		}
 		service.FitCollector(cmd.Context(), c)
 		log := logging.New(cmd.ErrOrStderr(), c.Log.Level, c.Log.Format)
-		running, err := service.New(cmd.Context(), c, service.Options{Log: log, UntilCaughtUp: untilCaughtUp})
+		running, err := service.New(cmd.Context(), c, service.Options{Log: log, UntilCaughtUp: untilCaughtUp, Load: flags.load, Reloads: hangups})
 		if err != nil {
 			return err
 		}

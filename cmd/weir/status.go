@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/monitor/lag"
 	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/service"
+	"github.com/weir/weir/internal/service/api"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -20,9 +20,10 @@ func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Say what each pipeline is doing, and why it is held",
-		Long: `Ask a running weir what each of its pipelines is doing. The exit code is 1 if one is held.
+		Long: `Ask a running weir what each of its pipelines is doing, in every pod of its consumer groups.
+The exit code is 1 if something is held, a pod is unknown, or a config could not be reloaded.
 
-It asks at --url, or else at the config's listen address. A process knows only its own partitions.
+It asks at --url, or else at the config's listen address, and that pod asks the others.
 The token comes from --token-file, or else WEIR_TOKEN, or else the config.`,
 		Args: cobra.NoArgs,
 	}
@@ -34,26 +35,24 @@ The token comes from --token-file, or else WEIR_TOKEN, or else the config.`,
 		if err != nil {
 			return err
 		}
-		status, err := running.Status(cmd.Context())
-		if err != nil {
+		var status groupStatus
+		if status.Status, err = running.Status(cmd.Context()); err != nil {
 			return err
 		}
-		if flags.pipeline != "" {
-			status.Checks = nil
-			status.Pipelines = slices.DeleteFunc(status.Pipelines, func(p pipeline.Status) bool { return p.Name != flags.pipeline })
-			if len(status.Pipelines) == 0 {
-				return usageError(fmt.Errorf("that weir runs no pipeline %q", flags.pipeline))
-			}
+		if status.Pod.Address == "" { // a release that knows no other pods
+			status.Pods = []api.Pod{{Self: true, Status: new(status.Status)}}
+		} else if status.Group, err = running.Group(cmd.Context()); err != nil {
+			return err
+		}
+		if flags.pipeline != "" && !status.narrow(flags.pipeline) {
+			return usageError(fmt.Errorf("that weir runs no pipeline %q", flags.pipeline))
 		}
 		if flags.json {
 			err = printJSON(cmd.OutOrStdout(), status)
 		} else {
-			if len(status.Pipelines) > 0 || len(status.Checks) == 0 {
-				printStatus(cmd.OutOrStdout(), status.Pipelines)
-			}
-			printCheckStatus(cmd.OutOrStdout(), status.Checks)
+			status.print(cmd.OutOrStdout())
 		}
-		if err == nil && (anyCheckHeld(status.Checks) || slices.ContainsFunc(status.Pipelines, func(p pipeline.Status) bool { return p.State == pipeline.Held })) {
+		if err == nil && !status.isWell() {
 			return exitCode(exitProblem)
 		}
 		return err
@@ -61,7 +60,8 @@ The token comes from --token-file, or else WEIR_TOKEN, or else the config.`,
 	return cmd
 }
 
-func printStatus(w io.Writer, pipelines []pipeline.Status) {
+// printStatus prints one pod's pipelines. The prefix goes before each of their troubles.
+func printStatus(w io.Writer, prefix string, pipelines []pipeline.Status) {
 	var rows [][]string
 	for _, p := range pipelines {
 		totals := service.Totals(p)
@@ -82,7 +82,7 @@ func printStatus(w io.Writer, pipelines []pipeline.Status) {
 	printTable(w, []string{"PIPELINE", "STATE", "PARTITIONS", "CONSUMED", "WRITTEN", "DEAD LETTERS", "LOST", "LAG", "BEHIND"}, rows)
 	for _, p := range pipelines {
 		for _, t := range p.Troubles {
-			printTrouble(w, p.Name, t)
+			printTrouble(w, prefix+p.Name, t)
 		}
 		printConflictsAndPaths(w, p)
 		for _, t := range p.Targets {
@@ -131,6 +131,6 @@ func printTrouble(w io.Writer, name string, t pipeline.Trouble) {
 		fmt.Fprintf(w, "  remedy: %s\n", t.Remedy)
 	}
 	if t.Held {
-		fmt.Fprintln(w, "  then:   weir resumes by itself; only a change to the config needs a restart")
+		fmt.Fprintln(w, "  then:   weir resumes by itself")
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func TestStatusNamesConflictsAndDivertedPaths(t *testing.T) {
 	var printed strings.Builder
-	printStatus(&printed, []pipeline.Status{{
+	printStatus(&printed, "", []pipeline.Status{{
 		Name: "shop",
 		Conflicts: []pipeline.BadRecords{{
 			Output: "orders", ID: fault.SchemaConflict, Count: 1,

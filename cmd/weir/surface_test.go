@@ -8,7 +8,6 @@ import (
 
 	"github.com/weir/weir/internal/monitor/lag"
 	"github.com/weir/weir/internal/sandbox"
-	"github.com/weir/weir/internal/service/api"
 	"github.com/weir/weir/internal/testkit/reference"
 	"github.com/weir/weir/internal/tool/lock"
 	"github.com/weir/weir/internal/tool/offsets"
@@ -22,7 +21,7 @@ const surfaceFile = "test/compat/testdata/surface.txt"
 var printedAsJSON = map[string][]any{
 	"weir run":                  {runSummary{}},
 	"weir backfill":             {runSummary{}},
-	"weir status":               {api.Status{}},
+	"weir status":               {groupStatus{}},
 	"weir validate":             {validation{}},
 	"weir preview":              {previewedRules{}},
 	"weir plan":                 {plan.Table{}, plan.Topic{}, lock.Grant{}, lockGain{}},

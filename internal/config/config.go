@@ -66,6 +66,8 @@ type Pipeline struct {
 	Name string `yaml:"name"`
 	// The consumer group. Two pipelines on one cluster cannot share it. Default: `weir-<name>`.
 	Group string `yaml:"group"`
+	// Drains the pipeline and leaves its group. Its offsets are kept, and its lag is still measured. See docs/running.md#pause.
+	Paused bool `yaml:"paused"`
 	// Replaces that block whole. Default: the top level's.
 	Kafka *Kafka `yaml:"kafka"`
 	// Replaces that block whole. Default: the top level's.
@@ -261,7 +263,7 @@ type Columns struct {
 	Drop []string `yaml:"drop"`
 	// Fields that it gets as hashes: STRING columns, or strings in a topic's schema. A null stays null.
 	Hash []string `yaml:"hash"`
-	// A long random secret. It is read once, at the start. Required with `hash`.
+	// A long random secret. A change to it starts the pipeline again, with new hashes. Required with `hash`.
 	HashKey Secret `yaml:"hash_key"`
 
 	// For a table: from a path to `projects/P/locations/L/taxonomies/T/policyTags/N`.

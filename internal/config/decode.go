@@ -117,6 +117,7 @@ func (l *loader) decodeScalar(n *node, v reflect.Value, path string, k Key) {
 		if absolute, err := filepath.Abs(text); err == nil {
 			text = absolute
 		}
+		l.noteFile(path, k, text)
 	}
 	if err := setScalar(v, text, k); err != nil {
 		l.refuse(path, k, "%v", err)

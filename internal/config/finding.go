@@ -90,6 +90,10 @@ func (p position) from(other position) string {
 type sourceMap struct {
 	positions map[string]position
 	pipelines map[string]string // name to key path
+	// root is the file or folder that was loaded. readOnce has the files that it names and nothing follows, by key path.
+	root     string
+	readOnce map[string]string
+	files    Files
 }
 
 func (s sourceMap) has(path string) bool {

@@ -46,8 +46,10 @@ func Peek(path string) *Config {
 
 func (l *loader) load(path string) (*Config, error) {
 	var roots []*node
+	l.config.source.root = path
 	names := l.list(path)
 	for _, name := range names {
+		l.config.source.files.add(name)
 		text, err := readLimited(name)
 		if err != nil {
 			l.unreadable(name, err)
@@ -85,7 +87,7 @@ func newLoader(opts Options) *loader {
 	if opts.LookupEnv == nil {
 		opts.LookupEnv = os.LookupEnv
 	}
-	source := sourceMap{positions: map[string]position{}, pipelines: map[string]string{}}
+	source := sourceMap{positions: map[string]position{}, pipelines: map[string]string{}, readOnce: map[string]string{}, files: Files{}}
 	return &loader{Options: opts, config: &Config{source: source}, broken: map[string]bool{}}
 }
 

@@ -102,7 +102,7 @@ func (j *journal) failure(output, topic string, err error) {
 	message := "failed, and will try again"
 	log := j.log.Warn
 	if classed.Class == fault.NeedsPerson {
-		message = "held until somebody mends this; nothing is lost, and weir resumes by itself, or on a restart if the config must change"
+		message = "held until somebody mends this; nothing is lost, and weir resumes by itself"
 		log = j.log.Error
 	} else {
 		topic = "" // an outage is the same for hundreds of them

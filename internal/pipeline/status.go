@@ -19,6 +19,7 @@ type State string
 // The states, from best to worst.
 const (
 	Running  State = "running"
+	Paused   State = "paused"
 	Starting State = "starting"
 	Retrying State = "retrying"
 	Held     State = "held"

@@ -17,10 +17,9 @@ func (p *Pipeline) History() *history.History { return &p.history }
 
 func (s *Service) keepHistory(ctx context.Context) {
 	for {
-		readings := s.Lag()
-		for i, p := range s.pipelines {
+		for _, p := range s.Pipelines() {
 			status := p.Status()
-			figures, _ := Figures(status, readings[i])
+			figures, _ := Figures(status, p.Lag())
 			p.history.Add(time.Now(), Totals(status), figures)
 		}
 		if backoff.Sleep(ctx, history.Every) != nil {

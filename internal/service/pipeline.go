@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,31 +18,49 @@ import (
 	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/monitor/history"
 	"github.com/weir/weir/internal/monitor/lag"
+	"github.com/weir/weir/internal/monitor/watch"
 	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/backoff"
 )
 
 // Pipeline is a pipeline with the consumer that feeds it.
 type Pipeline struct {
 	*pipeline.Pipeline
-	source   *convert.Source
+	source  *convert.Source
+	options Options
+	log     *zap.Logger
+	// consumer is nil while the pipeline is paused.
 	consumer *consumer.Consumer
-	log      *zap.Logger
 	// profiles is nil in a backfill, whose records have been counted once.
 	profiles *profiles
+	tables   *table.Client
+	results  *results.Hub
+	watch    *watch.Watch
 	history  history.History
+	// renewalTrouble is set while a paused pipeline cannot renew its offsets.
+	renewalTrouble atomic.Pointer[consumer.Trouble]
 }
 
 func (s *Service) newPipeline(c *config.Config, d *convert.Definition) (_ *Pipeline, err error) {
-	p := &Pipeline{source: d.Source, log: s.options.Log.With(zap.String("pipeline", d.Name()))}
+	p := &Pipeline{source: d.Source, options: s.options, log: s.options.Log.With(zap.String("pipeline", d.Name())), tables: s.tables.Borrow(), results: s.results}
+	// A backfill has a group of its own, and is often the very reason for the pause.
+	isPaused := d.Config.Paused && s.options.Backfill == nil
+	d.Schemas.KeepIn(s.schemas.Part())
 	if s.options.Backfill == nil {
 		p.profiles = newProfiles(d.Config, s.profiles, s.results, p.log)
 	}
 	p.Pipeline = pipeline.New(d, pipeline.Options{
-		Log: p.log, Tables: s.tables, Letters: wire.DeadLetters(c, d.Config, d.Kafka, s.tables),
+		Log: p.log, Tables: p.tables, Letters: wire.DeadLetters(c, d.Config, d.Kafka, p.tables),
 		Profiler: p.Profiler(), Backfill: s.options.Backfill, Brief: s.options.UntilCaughtUp,
 	})
+	if isPaused {
+		p.watch, err = watch.OfGroup(d.Config, p.log)
+		return p, err
+	}
+	p.watch = watch.OfShare(watch.Share{Pipeline: d.Config, Kafka: d.Kafka, Positions: p.positions}, p.log)
 	settings := consumerConfig(c, d, s.options)
 	settings.Handle = p.Handle
 	settings.Publisher = p.Publisher()
@@ -59,6 +78,7 @@ func (s *Service) newPipeline(c *config.Config, d *convert.Definition) (_ *Pipel
 		settings.Cluster = cluster.WithLogger(settings.Cluster, kzap.New(p.log.Named("kafka"), kzap.Level(kgo.LogLevelInfo)))
 	}
 	settings.Shared = s.records
+	settings.Cluster.Pod = s.Pod
 	p.consumer, err = consumer.New(settings)
 	return p, err
 }
@@ -87,14 +107,39 @@ func (p *Pipeline) Name() string { return p.source.Name() }
 func (p *Pipeline) Config() *config.Pipeline { return p.source.Config }
 
 // Status does no I/O.
-func (p *Pipeline) Status() pipeline.Status { return p.StatusWith(p.consumer.Status()) }
+func (p *Pipeline) Status() pipeline.Status {
+	if p.Paused() {
+		return p.pausedStatus()
+	}
+	return p.StatusWith(p.consumer.Status())
+}
+
+// Lag returns the latest reading of this process's partitions, or of all while the pipeline is paused. It does no I/O.
+func (p *Pipeline) Lag() lag.Reading { return p.watch.Reading() }
+
+// release gives back what the pipeline has of the service's memory and clients, once a reload has ended it.
+func (p *Pipeline) release() {
+	p.source.Schemas.Cache().Release()
+	p.tables.Return()
+	if p.profiles != nil {
+		p.profiles.stopListening()
+		p.profiles.LeavePool()
+	}
+}
 
 // run consumes until ctx ends, and then drains. If the consumer cannot start, it calls stopAll.
-func (p *Pipeline) run(ctx context.Context, options Options, stopAll func()) error {
+func (p *Pipeline) run(ctx context.Context, stopAll func()) error {
+	if !p.options.UntilCaughtUp {
+		defer outlast(ctx, func(ctx context.Context) { p.watch.Run(ctx, p.results) })()
+	}
 	if p.profiles != nil {
 		defer outlast(ctx, p.profiles.run)()
 	}
 	defer p.source.Schemas.Close()
+	if p.Paused() {
+		p.stayPaused(ctx)
+		return nil
+	}
 	stopDelivering := outlast(ctx, p.Run)
 	defer stopDelivering()
 	var helpers sync.WaitGroup
@@ -106,9 +151,9 @@ func (p *Pipeline) run(ctx context.Context, options Options, stopAll func()) err
 
 	consuming, stop := context.WithCancel(ctx)
 	var held error
-	if options.UntilCaughtUp {
+	if p.options.UntilCaughtUp {
 		helpers.Go(func() {
-			held = p.awaitLastingHold(consuming, options.LastingHold)
+			held = p.awaitLastingHold(consuming, p.options.LastingHold)
 			if held != nil {
 				stop()
 				stopDelivering() // the drain would wait in vain for what is held

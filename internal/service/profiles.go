@@ -34,11 +34,12 @@ type profiles struct {
 	// Publishing keeps pace with the destinations until pacing ends.
 	pacing     context.Context
 	stopPacing context.CancelFunc
+	// stopListening ends the absorbing of other pods' counts.
+	stopListening func()
 }
 
-// newProfiles must be called before the hub runs.
 func newProfiles(p *config.Pipeline, pool *quality.Pool, hub *results.Hub, log *zap.Logger) *profiles {
-	m := &profiles{pipeline: p.Name, hub: hub, log: log, gaveUp: make(chan struct{}, 1)}
+	m := &profiles{pipeline: p.Name, hub: hub, log: log, gaveUp: make(chan struct{}, 1), stopListening: func() {}}
 	q := &p.Quality
 	isTaken, isShared := hub.Takers(results.Profile, p.Name)
 	m.isTaken = isTaken
@@ -56,7 +57,7 @@ func newProfiles(p *config.Pipeline, pool *quality.Pool, hub *results.Hub, log *
 		m.Expect(topic)
 	}
 	if isShared {
-		hub.Listen(results.Profile, m.absorb)
+		m.stopListening = hub.Listen(results.Profile, m.absorb)
 	}
 	return m
 }

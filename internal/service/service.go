@@ -1,4 +1,4 @@
-// Package service starts and stops everything that a config asks for: its pipelines, checks and
+// Package service starts, reloads and stops everything that a config asks for: its pipelines, checks and
 // watches, and the hub that takes their results. Its package api shows them.
 package service
 
@@ -7,8 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -37,24 +39,42 @@ type Options struct {
 	// Backfill is set in a backfill, and narrows it to its range. EndTime, if set, is where that stops reading.
 	Backfill convert.Gate
 	EndTime  time.Time
+	// Load, if set, reads the config again. Run calls it when the config's files change, and for each value from Reloads.
+	Load    func() (*config.Config, error)
+	Reloads <-chan os.Signal
+	// RenewEvery is how often a paused pipeline renews its offsets. The default is an hour.
+	RenewEvery time.Duration
 }
 
 // Service is all the pipelines, checks and watches of a config.
 type Service struct {
-	options   Options
-	budget    *budget.Budget
-	profiles  *quality.Pool
-	records   *consumer.Memory
-	pipelines []*Pipeline
-	tables    *table.Client
-	results   *results.Hub
-	checks    []*check.Check
-	watcher   *watch.Watcher
+	options Options
+	// These are shared by all parts, and last as long as the service.
+	budget   *budget.Budget
+	profiles *quality.Pool
+	records  *consumer.Memory
+	schemas  *lru.Cache
+	checks   *check.Pool
+	results  *results.Hub
+	// updateResults tells the hub of a reloaded config.
+	updateResults func(*config.Config)
+	// tables is nil until a pipeline needs it.
+	tables *table.Client
+
+	// current is replaced whole by a reload.
+	current    atomic.Pointer[lineup]
+	lastReload atomic.Pointer[Reload]
+	pod        atomic.Pointer[string]
 }
 
 // Compile finds every mistake in a config that only files and compilers can show, and returns
 // its pipelines. It makes no request. The error is a config.Findings.
 func Compile(ctx context.Context, c *config.Config) ([]*convert.Definition, error) {
+	definitions, _, err := compile(ctx, c, nil)
+	return definitions, err
+}
+
+func compile(ctx context.Context, c *config.Config, log *zap.Logger) ([]*convert.Definition, []*check.Check, error) {
 	definitions, findings := convert.Compile(ctx, c)
 	for _, d := range definitions {
 		if len(findings) > 0 {
@@ -66,77 +86,64 @@ func Compile(ctx context.Context, c *config.Config) ([]*convert.Definition, erro
 			findings = append(findings, c.Finding(d.Name(), "kafka", err.Error()))
 		}
 	}
-	_, checkFindings := wire.Checks(ctx, c, nil)
+	checks, checkFindings := wire.Checks(ctx, c, log)
 	findings = slices.Concat(findings, watch.Findings(c), checkFindings)
 	if len(findings) > 0 {
-		return nil, findings
+		return nil, nil, findings
 	}
-	return definitions, nil
+	return definitions, checks, nil
 }
 
 // New readies everything, and dials nothing. A mistake in the config is a config.Findings.
 func New(ctx context.Context, c *config.Config, options Options) (*Service, error) {
-	definitions, err := Compile(ctx, c)
+	definitions, checks, err := compile(ctx, c, options.Log)
 	if err != nil {
 		return nil, err
 	}
 	options.LastingHold = cmp.Or(options.LastingHold, 10*time.Second)
+	options.RenewEvery = cmp.Or(options.RenewEvery, time.Hour)
 	s := &Service{options: options, budget: budget.New(int64(c.Memory))}
 	s.profiles = quality.NewPool(s.budget)
 	s.records = consumer.NewMemory(s.budget)
-	if s.tables, err = wire.OpenBigQuery(c); err != nil {
+	s.schemas = lru.New(s.budget, budget.Schemas)
+	s.checks = check.NewPool(s.budget)
+	s.Announce("")
+	if s.results, s.updateResults, err = wire.OpenResults(c, s.budget, options.Log); err != nil {
 		return nil, err
 	}
-	s.tables.ChargeTo(s.budget)
-	if s.results, err = wire.OpenResults(c, s.budget, options.Log); err != nil {
+	first, err := s.lineUp(c, definitions, checks, &lineup{})
+	if err != nil {
 		return nil, err
 	}
-	var shares []watch.Share
-	schemas := lru.New(s.budget, budget.Schemas)
-	for _, d := range definitions {
-		d.Schemas.KeepIn(schemas)
-		p, err := s.newPipeline(c, d)
-		if err != nil {
-			return nil, fmt.Errorf("pipeline %s: %w", d.Name(), err)
-		}
-		s.pipelines = append(s.pipelines, p)
-		shares = append(shares, watch.Share{Pipeline: d.Config, Kafka: d.Kafka, Positions: p.positions})
-	}
-	s.checks, _ = wire.Checks(ctx, c, options.Log) // Compile has seen the findings
-	check.Share(s.checks, s.budget)
-	s.watcher = watch.NewWatcher(c, shares, s.results, options.Log)
+	s.current.Store(first)
+	s.lastReload.Store(&Reload{Succeeded: true, Time: time.Now()})
 	return s, nil
 }
 
 // Run runs everything until ctx ends, and then drains the pipelines. If a pipeline cannot run,
 // it drains the others at once and returns why. Call it once.
 func (s *Service) Run(ctx context.Context) error {
-	if s.tables != nil {
-		defer s.tables.Close()
-	}
+	defer func() {
+		if s.tables != nil {
+			_ = s.tables.Close()
+		}
+	}()
 	defer outlast(ctx, s.results.Run)()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	var running sync.WaitGroup
+	ctx, stopAll := context.WithCancel(ctx)
+	defer stopAll()
+	for _, p := range s.current.Load().parts {
+		p.start(ctx, stopAll)
+	}
 	if !s.options.UntilCaughtUp {
-		running.Go(func() { s.watcher.Run(ctx) })
-		running.Go(func() { s.keepHistory(ctx) })
-		for _, one := range s.checks {
-			running.Go(func() {
-				defer one.Close()
-				one.Run(ctx, s.results.Deliver)
-			})
+		defer outlast(ctx, s.keepHistory)()
+		s.followConfig(ctx, stopAll)
+	}
+	var errs []error
+	for _, p := range s.current.Load().parts {
+		if err := p.wait(); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", p, err))
 		}
 	}
-	errs := make([]error, len(s.pipelines))
-	for i, p := range s.pipelines {
-		running.Go(func() {
-			if err := p.run(ctx, s.options, stop); err != nil {
-				errs[i] = fmt.Errorf("pipeline %s: %w", p.Name(), err)
-			}
-		})
-	}
-	running.Wait()
 	return errors.Join(errs...)
 }
 
@@ -151,14 +158,32 @@ func outlast(ctx context.Context, run func(context.Context)) (stop func()) {
 	}
 }
 
+// Config returns the config that is running.
+func (s *Service) Config() *config.Config { return s.current.Load().config }
+
 // Pipelines returns the pipelines, in the config's order.
-func (s *Service) Pipelines() []*Pipeline { return s.pipelines }
+func (s *Service) Pipelines() []*Pipeline { return s.current.Load().pipelines }
 
 // Results returns the hub.
 func (s *Service) Results() *results.Hub { return s.results }
 
-// Lag returns the latest reading of each pipeline's partitions in this process, and then of each watch. It does no I/O.
-func (s *Service) Lag() []lag.Reading { return s.watcher.Readings() }
+// Watches returns the latest reading of each watch. It does no I/O.
+func (s *Service) Watches() []lag.Reading {
+	readings := []lag.Reading{}
+	for _, w := range s.current.Load().watches {
+		readings = append(readings, w.Reading())
+	}
+	return readings
+}
+
+// Lag returns the latest reading of each pipeline, and then of each watch. It does no I/O.
+func (s *Service) Lag() []lag.Reading {
+	readings := []lag.Reading{}
+	for _, p := range s.Pipelines() {
+		readings = append(readings, p.Lag())
+	}
+	return append(readings, s.Watches()...)
+}
 
 // Budget says what holds the process's memory.
 func (s *Service) Budget() *budget.Budget { return s.budget }
@@ -166,7 +191,7 @@ func (s *Service) Budget() *budget.Budget { return s.budget }
 // CheckStatuses does no I/O.
 func (s *Service) CheckStatuses() []check.Status {
 	statuses := []check.Status{}
-	for _, one := range s.checks {
+	for _, one := range s.current.Load().checks {
 		statuses = append(statuses, one.Status())
 	}
 	return statuses

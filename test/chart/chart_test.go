@@ -179,17 +179,46 @@ func TestValuesReachTheirObjects(t *testing.T) {
 	}
 }
 
-func TestAConfigChangeRollsThePodsAndASchemaChangeDoesNot(t *testing.T) {
+func TestThePodsRollExactlyForWhatWeirCannotReload(t *testing.T) {
 	t.Parallel()
-	deployment := func(args ...string) string {
-		return string(chart.Render(t, append(args, values)...).Get(t, "Deployment", name).Spec)
+	const check = "config.checks[0].name=c,config.checks[0].sql.query=select 1,config.checks[0].sql.source.file=a.csv"
+	const resultsTopic = "config.results[0].topic=results"
+	path := filepath.Join(t.TempDir(), "weir.yaml")
+	render := func(sets ...string) (deployment string, c *config.Config) {
+		args := []string{values}
+		for _, set := range sets {
+			args = append(args, "--set", set)
+		}
+		objects := chart.Render(t, args...)
+		chart.Must(t, os.WriteFile(path, []byte(objects.Get(t, "ConfigMap", name).Data["weir.yaml"]), 0o600))
+		c, err := config.Load(path, config.Options{LookupEnv: func(string) (string, bool) { return "secret", true }})
+		chart.Must(t, err)
+		return string(objects.Get(t, "Deployment", name).Spec), c
 	}
-	before := deployment()
-	if before == deployment("--set", "config.log.level=debug") {
-		t.Error("a new config leaves the pods as they are")
-	}
-	if before != deployment("--set", `schemas.files.shop\.proto=changed`) {
-		t.Error("a new schema rolls the pods")
+	for _, each := range []struct {
+		base, change string
+		rolls        bool
+	}{
+		{check, `schemas.files.shop\.proto=changed`, false},
+		{check, "config.pipelines[0].paused=true", false},
+		{check, "config.watch[0].group=billing", false},
+		{check, "config.checks[0].sql.query=select 2", false},
+		{check, "config.kafka.session_timeout=30s", false},
+		{resultsTopic, "config.kafka.session_timeout=30s", true},
+		{check, "config.checks[0].results[0].topic=results", true},
+		{check, resultsTopic, true},
+		{check, "config.log.level=debug", true},
+		{check, "config.memory=100MiB", true},
+		{check, "config.drain_timeout=1m", true},
+		{check, "config.bigquery.dataset=other", true},
+		{check, "token.existingSecret=other", true},
+	} {
+		before, running := render(each.base)
+		after, changed := render(each.base, each.change)
+		refusal := changed.RequireReloadable(running)
+		if rolls := before != after; rolls != each.rolls || rolls != (refusal != nil) {
+			t.Errorf("with %s, the pods roll: %v, want %v; weir says %v", each.change, rolls, each.rolls, refusal)
+		}
 	}
 }
 

@@ -25,6 +25,16 @@ groups:
           summary: "{{ $labels.instance }} of {{ $labels.job }} keeps restarting."
           runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weirrestarting
 
+      # The wait lets a rollout replace the pods that refuse a change which needs a restart.
+      - alert: WeirReloadFailed
+        expr: |
+          min by (namespace, job) (weir_config_reload_success{job="weir"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} cannot reload its config, and runs an older one."
+          runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weirreloadfailed
+
       # A loss is often found at start, before the first scrape, and increase() cannot see that.
       - alert: WeirRecordsLost
         expr: |
@@ -52,9 +62,12 @@ groups:
           summary: "{{ $labels.pipeline }} can lose records of {{ $labels.topic }} in {{ $value | humanizeDuration }}."
           runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weirheadroomlow
 
+      # A paused pipeline is behind on purpose. WeirHeadroomLow still guards it.
       - alert: WeirLagHigh
         expr: |
-          max by (namespace, job, pipeline, topic) (weir_lag_seconds{job="weir"})
+          max by (namespace, job, pipeline, topic) (
+            weir_lag_seconds{job="weir"} unless on (namespace, job, pipeline) weir_paused{job="weir"} == 1
+          )
           > 15 * 60
         for: 5m
         labels: {severity: critical}
@@ -94,6 +107,7 @@ groups:
             or
             weir_lag_records{job="weir"} > 0
               unless ignoring (partition) rate(weir_records_consumed_total{job="weir"}[5m]) > 0
+              unless on (namespace, job, pipeline) weir_paused{job="weir"} == 1
           )
         for: 5m
         labels: {severity: critical}

@@ -88,3 +88,22 @@
 {{- end -}}
 {{- ceil $seconds | int -}}
 {{- end -}}
+
+{{/* The parts of the config that weir cannot reload. A change to them rolls the pods. */}}
+{{- define "weir.fixedAtStart" -}}
+{{- $config := include "weir.config" . | fromYaml -}}
+{{- $fixed := pick $config "listen" "token_file" "api" "memory" "drain_timeout" "log" "bigquery" "results" -}}
+{{- $ofChecks := dict -}}
+{{- range $config.checks -}}
+{{- range .results -}}
+{{- $_ := set $ofChecks (toJson .) . -}}
+{{- end -}}
+{{- end -}}
+{{- $_ := set $fixed "checks" $ofChecks -}}
+{{- range concat ($config.results | default list) (values $ofChecks) -}}
+{{- if and (kindIs "map" .) .topic -}}
+{{- $_ := set $fixed "kafka" $config.kafka -}}
+{{- end -}}
+{{- end -}}
+{{- toJson $fixed -}}
+{{- end -}}

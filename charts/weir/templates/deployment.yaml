@@ -20,7 +20,7 @@ spec:
     metadata:
       labels: {{- merge (include "weir.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        checksum/config: {{ include "weir.config" . | sha256sum | quote }}
+        checksum/config: {{ include "weir.fixedAtStart" . | sha256sum | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -29,6 +29,8 @@ type Config struct {
 	Extensions map[string]string
 	// Wrap, if set, gets each new connection, inside any TLS.
 	Wrap func(net.Conn) net.Conn
+	// Pod, if set, gives the text by which a member of a group says where the others can ask it.
+	Pod func() string
 
 	extra []kgo.Opt
 }

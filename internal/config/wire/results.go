@@ -13,12 +13,28 @@ import (
 	"github.com/weir/weir/internal/support/logging"
 )
 
-// OpenResults returns the hub for the config's destinations. It dials nothing.
-func OpenResults(c *config.Config, b *budget.Budget, log *zap.Logger) (*results.Hub, error) {
+// OpenResults returns the hub for the config's destinations. It dials nothing. Call update with
+// each config that is reloaded, which has the same destinations, to tell the hub of its sources.
+func OpenResults(c *config.Config, b *budget.Budget, log *zap.Logger) (hub *results.Hub, update func(*config.Config), err error) {
 	d := newDestinations(c, cmp.Or(log, zap.NewNop()))
+	settings := d.settings()
+	if d.err != nil {
+		return nil, nil, d.err
+	}
+	settings.Log = log
+	settings.Budget = b
+	hub = results.New(settings)
+	return hub, func(reloaded *config.Config) {
+		d.config = reloaded
+		hub.SetSources(d.settings())
+	}, nil
+}
+
+func (d *destinations) settings() results.Config {
+	c := d.config
 	settings := results.Config{
-		Destinations: d.open(c.Results), Log: log, Budget: b,
-		Pipelines: map[string]results.Source{}, Checks: map[string]results.Source{}, Watches: map[string]results.Source{},
+		Destinations: d.open(c.Results),
+		Pipelines:    map[string]results.Source{}, Checks: map[string]results.Source{}, Watches: map[string]results.Source{},
 	}
 	for _, w := range c.Watch {
 		settings.Watches[w.Name] = results.Source{}
@@ -29,10 +45,7 @@ func OpenResults(c *config.Config, b *budget.Budget, log *zap.Logger) (*results.
 	for _, check := range c.Checks {
 		settings.Checks[check.Name] = results.Source{Group: check.Group, History: check.History, Destinations: d.open(check.Results)}
 	}
-	if d.err != nil {
-		return nil, d.err
-	}
-	return results.New(settings), nil
+	return settings
 }
 
 // ResultDestinations returns each destination of results that could be opened, once.

@@ -100,13 +100,13 @@ type Check struct {
 	// window, within and grace are zero where they do not apply.
 	window, within, grace int64
 	journal               *journal
-	pool                  *pool
+	pool                  *Pool
 }
 
 // New compiles a check. It dials nothing.
 func New(ctx context.Context, config Config) (*Check, []Mistake) {
 	c := &Check{config: config, window: config.Window.Milliseconds(), within: config.Within.Milliseconds(), grace: config.Grace.Milliseconds()}
-	c.pool = newPool(budget.New(budget.DefaultTotal))
+	c.pool = NewPool(budget.New(budget.DefaultTotal))
 	c.journal = newJournal(cmp.Or(config.Log, zap.NewNop()).With(zap.String("check", config.Name)))
 	var mistakes []Mistake
 	kind := "sql"

@@ -69,7 +69,7 @@ func (c *Check) join(ctx context.Context) (m *membership, err error) {
 	}
 	session := cmp.Or(c.config.SessionTimeout, 45*time.Second)
 	m.client, err = cluster.NewClient(c.config.Cluster,
-		kgo.ConsumerGroup(c.config.Group), kgo.Balancers(soleOwner{kgo.CooperativeStickyBalancer()}),
+		kgo.ConsumerGroup(c.config.Group), cluster.Balancer(c.config.Cluster, soleOwner{kgo.CooperativeStickyBalancer()}),
 		kgo.SessionTimeout(session), kgo.HeartbeatInterval(min(session/3, 3*time.Second)), kgo.DisableAutoCommit(), kgo.WithHooks(m),
 		kgo.ConsumeTopics(names...), kgo.AdjustFetchOffsetsFn(fetchNothing),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, gained map[string][]int32) { m.gain(ctx, gained) }),

@@ -112,7 +112,7 @@ func (j *journal) trouble(err error) {
 	message := "failed, and will try again"
 	level := zap.WarnLevel
 	if t.Held {
-		message = "held until somebody mends this; the check resumes by itself, or on a restart if the config must change"
+		message = "held until somebody mends this; the check resumes by itself"
 		level = zap.ErrorLevel
 	}
 	if _, due := j.repeats.Due(message + string(t.ID)); due {

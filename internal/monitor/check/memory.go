@@ -14,29 +14,28 @@ const (
 	maxQueries = 2
 )
 
-// pool is the memory that a process's checks share. What does not fit goes to scratch disk. It is safe for concurrent use.
-type pool struct {
+// Pool is the memory that a process's checks share. What does not fit goes to scratch disk. It is safe for concurrent use.
+type Pool struct {
 	budget *budget.Budget
 	// runs counts the checks that are reading. One that another process owns, or that is done, has no part.
 	runs    atomic.Int64
 	queries chan struct{}
 }
 
-func newPool(b *budget.Budget) *pool {
-	return &pool{budget: b, queries: make(chan struct{}, maxQueries)}
+// NewPool returns a pool that stays within a budget's share for checks.
+func NewPool(b *budget.Budget) *Pool {
+	return &Pool{budget: b, queries: make(chan struct{}, maxQueries)}
 }
 
-// Share keeps some checks together within a budget's share for checks. Call it before they
-// run. Without it, each has the share of a default budget to itself.
-func Share(checks []*Check, b *budget.Budget) {
-	shared := newPool(b)
-	for _, c := range checks {
-		c.pool = shared
-	}
+// Share keeps the check within a pool, and has it announce a pod to its group. The pod may be nil. Call it before
+// the check runs. Without it, the check has the share of a default budget to itself.
+func (c *Check) Share(pool *Pool, pod func() string) {
+	c.pool = pool
+	c.config.Cluster.Pod = pod
 }
 
 // takeTurn waits until a query may run. Call done when it has ended.
-func (p *pool) takeTurn(ctx context.Context) (done func(), err error) {
+func (p *Pool) takeTurn(ctx context.Context) (done func(), err error) {
 	select {
 	case p.queries <- struct{}{}:
 		return func() { <-p.queries }, nil
@@ -47,11 +46,11 @@ func (p *pool) takeTurn(ctx context.Context) (done func(), err error) {
 
 // account is one run's part of a pool.
 type account struct {
-	pool *pool
+	pool *Pool
 	held int64
 }
 
-func (p *pool) open() *account {
+func (p *Pool) open() *account {
 	p.runs.Add(1)
 	return &account{pool: p}
 }

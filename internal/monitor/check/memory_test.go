@@ -15,7 +15,7 @@ import (
 )
 
 // sharingRun starts a run of a check in a pool.
-func sharingRun(t *testing.T, shared *pool, config Config, deliver Deliver) *run {
+func sharingRun(t *testing.T, shared *Pool, config Config, deliver Deliver) *run {
 	config.Source.Topic = "t"
 	config.Source.Decoding.Format = "json"
 	config.ScratchDir = t.TempDir()
@@ -39,7 +39,7 @@ func TestChecksShareTheirMemoryByNeed(t *testing.T) {
 	const checks, records = 6, 30_000
 	b := budget.New(16 << 20)
 	share := b.Share(budget.Checks)
-	shared := newPool(b)
+	shared := NewPool(b)
 	var found []Accuracy
 	var all []*accuracy
 	for range checks {
@@ -81,7 +81,7 @@ func TestAQuerysCacheGivesWayToAnother(t *testing.T) {
 	t.Parallel()
 	const rows = 3000
 	b := budget.New(32 << 20)
-	shared := newPool(b)
+	shared := NewPool(b)
 	var all []*query
 	for range 3 {
 		q := sharingRun(t, shared, Config{Query: "select count(text) as n from source", QueryTimeout: time.Minute}, nil).judge.(*query)

@@ -39,7 +39,7 @@ type sorter struct {
 // newSmallSorter returns one that keeps 2 MiB in memory. It is for brief use while a window closes, and takes nothing from the run's part.
 func newSmallSorter(disk *scratch) sorter {
 	const capacity = 2 << 20
-	return sorter{scratch: disk, memory: newPool(budget.New(budget.DefaultTotal)).open(), capacity: capacity}
+	return sorter{scratch: disk, memory: NewPool(budget.New(budget.DefaultTotal)).open(), capacity: capacity}
 }
 
 // arenaEntry locates an entry in the arena. Its time is the last at which a window may start and need it.

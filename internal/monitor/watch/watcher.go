@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,53 +30,52 @@ type Share struct {
 	Positions func() []lag.Position
 }
 
-// Watcher keeps the latest reading of each consumer. Each has a goroutine of its own.
-type Watcher struct {
-	watches []*watch
-	hub     *results.Hub
-}
-
-type watch struct {
+// Watch keeps the latest reading of one consumer. It dials nothing until it runs.
+type Watch struct {
 	*meter
-	// positions is nil for a consumer other than weir.
+	// positions is nil unless this process does the consuming.
 	positions func() []lag.Position
 	log       *zap.Logger
 	latest    atomic.Pointer[lag.Reading]
 }
 
-// NewWatcher is for a config without Findings. It dials nothing.
-func NewWatcher(c *config.Config, shares []Share, hub *results.Hub, log *zap.Logger) *Watcher {
-	w := &Watcher{hub: hub}
-	for _, share := range shares {
-		m := &meter{name: share.Pipeline.Name, kind: lag.Pipeline, every: config.WatchEvery, cluster: &share.Kafka}
-		m.ask = func(ctx context.Context, k *lag.Kafka) lag.Reading {
-			r := k.Share(ctx, share.Positions())
-			r.Group = share.Pipeline.Group
-			return r
-		}
-		w.watches = append(w.watches, &watch{meter: m, positions: share.Positions, log: log.With(zap.String("pipeline", m.name))})
-	}
-	meters, _ := watchMeters(c)
-	for _, m := range meters {
-		w.watches = append(w.watches, &watch{meter: m, log: log.With(zap.String("watch", m.name))})
-	}
-	for _, each := range w.watches {
-		each.latest.Store(new(each.label(lag.Unread(lag.NotReadYet, "the first reading is not in yet"))))
-	}
+func newWatch(m *meter, log *zap.Logger) *Watch {
+	w := &Watch{meter: m, log: log}
+	w.latest.Store(new(m.label(lag.Unread(lag.NotReadYet, "the first reading is not in yet"))))
 	return w
 }
 
-// Run takes readings, and publishes them as results, until ctx ends.
-func (w *Watcher) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for _, each := range w.watches {
-		running.Go(func() { each.run(ctx, w.hub) })
+// OfShare watches the partitions of a pipeline that this process has.
+func OfShare(share Share, log *zap.Logger) *Watch {
+	m := &meter{name: share.Pipeline.Name, kind: lag.Pipeline, every: config.WatchEvery, cluster: &share.Kafka}
+	m.ask = func(ctx context.Context, k *lag.Kafka) lag.Reading {
+		r := k.Share(ctx, share.Positions())
+		r.Group = share.Pipeline.Group
+		return r
 	}
-	running.Wait()
-	<-ctx.Done()
+	w := newWatch(m, log)
+	w.positions = share.Positions
+	return w
 }
 
-func (w *watch) run(ctx context.Context, hub *results.Hub) {
+// OfGroup watches all partitions of a pipeline that this process does not read, by its group's commits.
+func OfGroup(p *config.Pipeline, log *zap.Logger) (*Watch, error) {
+	m, err := groupMeter(p)
+	m.every = config.WatchEvery
+	return newWatch(m, log), err
+}
+
+// OfOthers returns a watch for each consumer under the watch of a config without Findings.
+func OfOthers(c *config.Config, log *zap.Logger) (watches []*Watch) {
+	meters, _ := watchMeters(c)
+	for _, m := range meters {
+		watches = append(watches, newWatch(m, log.With(zap.String("watch", m.name))))
+	}
+	return watches
+}
+
+// Run takes readings, and publishes them as results, until ctx ends.
+func (w *Watch) Run(ctx context.Context, hub *results.Hub) {
 	defer w.close()
 	for {
 		began := time.Now()
@@ -87,7 +85,7 @@ func (w *watch) run(ctx context.Context, hub *results.Hub) {
 			return
 		}
 		w.logChanges(*w.latest.Swap(&r), r)
-		if w.positions == nil || len(r.Partitions) > 0 {
+		if w.kind != lag.Pipeline || len(r.Partitions) > 0 {
 			hub.Publish(resultOf(r))
 		}
 		pause := w.every
@@ -99,7 +97,7 @@ func (w *watch) run(ctx context.Context, hub *results.Hub) {
 }
 
 // wait ends early for a pipeline that has been given other partitions.
-func (w *watch) wait(ctx context.Context, until time.Time, share []lag.Position) {
+func (w *Watch) wait(ctx context.Context, until time.Time, share []lag.Position) {
 	if w.positions == nil {
 		_ = backoff.Sleep(ctx, max(time.Until(until), time.Second/2))
 		return
@@ -112,7 +110,7 @@ func (w *watch) wait(ctx context.Context, until time.Time, share []lag.Position)
 	}
 }
 
-func (w *watch) share() []lag.Position {
+func (w *Watch) share() []lag.Position {
 	if w.positions == nil {
 		return nil
 	}
@@ -120,7 +118,7 @@ func (w *watch) share() []lag.Position {
 }
 
 // logChanges says each thing once, when it begins.
-func (w *watch) logChanges(before, now lag.Reading) {
+func (w *Watch) logChanges(before, now lag.Reading) {
 	for _, gap := range now.Gaps {
 		same := func(g lag.Gap) bool { return g.Reason == gap.Reason && g.Figure == gap.Figure }
 		// A pipeline reports its own outages.
@@ -143,16 +141,13 @@ func resultOf(r lag.Reading) results.Result {
 	return results.Result{ID: id, Kind: results.Lag, Name: r.Name, Time: r.Time, Value: value}
 }
 
-// Readings returns the latest reading of each share, and then of each watch. It does no I/O.
-func (w *Watcher) Readings() []lag.Reading {
-	readings := make([]lag.Reading, len(w.watches))
-	for i, each := range w.watches {
-		readings[i] = *each.latest.Load()
-		// A hung disk can keep a reading from ever ending.
-		if taken := readings[i].Time; time.Since(taken) > each.every+2*readingTimeout {
-			readings[i] = each.label(lag.Unread(lag.Stale, "the reading in progress has not ended"))
-			readings[i].Time = taken
-		}
+// Reading returns the latest reading. It does no I/O.
+func (w *Watch) Reading() lag.Reading {
+	r := *w.latest.Load()
+	// A hung disk can keep a reading from ever ending.
+	if taken := r.Time; time.Since(taken) > w.every+2*readingTimeout {
+		r = w.label(lag.Unread(lag.Stale, "the reading in progress has not ended"))
+		r.Time = taken
 	}
-	return readings
+	return r
 }

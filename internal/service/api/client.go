@@ -16,16 +16,28 @@ import (
 // Client asks another process that runs weir. Its URL may be a bare host:port.
 type Client struct{ URL, Token string }
 
-// Status fetches the process's status.
+// Status fetches the process's own status.
 func (c Client) Status(ctx context.Context) (status Status, err error) {
+	err = c.get(ctx, statusPath, &status, func() bool { return status.Pipelines != nil })
+	return status, err
+}
+
+// Group has the process ask all pods of its consumer groups.
+func (c Client) Group(ctx context.Context) (group Group, err error) {
+	err = c.get(ctx, groupPath, &group, func() bool { return group.Pods != nil })
+	return group, err
+}
+
+// get decodes a route's answer. isWhole then tells it from that of another program.
+func (c Client) get(ctx context.Context, route string, answer any, isWhole func() bool) error {
 	if !strings.Contains(c.URL, "://") {
 		c.URL = "http://" + c.URL
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(c.URL, "/")+"/api/v1/status", http.NoBody)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(c.URL, "/")+route, http.NoBody)
 	if err != nil {
-		return status, fault.Misuse{Err: err}
+		return fault.Misuse{Err: err}
 	}
 	if token := strings.TrimSpace(c.Token); token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -33,22 +45,22 @@ func (c Client) Status(ctx context.Context) (status Status, err error) {
 	const elsewhere = "is weir running there? Name another with --url"
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return status, fmt.Errorf("%w; %s", err, elsewhere)
+		return fmt.Errorf("%w; %s", err, elsewhere)
 	}
 	defer response.Body.Close()
-	var answer struct {
-		Status
-		Error string `json:"error"`
-	}
-	err = json.NewDecoder(io.LimitReader(response.Body, 256<<20)).Decode(&answer)
+	body := json.NewDecoder(io.LimitReader(response.Body, 256<<20))
 	at := request.URL.Redacted()
 	switch {
 	case response.StatusCode == http.StatusUnauthorized:
-		return status, fmt.Errorf("%s answered %s; give its token with --token-file or WEIR_TOKEN", at, response.Status)
+		return fmt.Errorf("%s answered %s; give its token with --token-file or WEIR_TOKEN", at, response.Status)
 	case response.StatusCode != http.StatusOK:
-		return status, fmt.Errorf("%s answered %s; %s", at, response.Status, cmp.Or(answer.Error, elsewhere))
-	case err != nil || answer.Pipelines == nil:
-		return status, fmt.Errorf("%s gave no status; %s", at, elsewhere)
+		var refusal struct {
+			Error string `json:"error"`
+		}
+		_ = body.Decode(&refusal) // another program's has no such field
+		return fmt.Errorf("%s answered %s; %s", at, response.Status, cmp.Or(refusal.Error, elsewhere))
+	case body.Decode(answer) != nil || !isWhole():
+		return fmt.Errorf("%s gave no status; %s", at, elsewhere)
 	}
-	return answer.Status, nil
+	return nil
 }

@@ -55,13 +55,11 @@ func (s *server) lagOfOne(w http.ResponseWriter, request *http.Request) {
 }
 
 func (s *server) emitLag(e emitter) {
-	pipelines := s.service.Pipelines()
-	for i, r := range s.service.Lag() {
-		if i < len(pipelines) {
-			e.emitOwnLag(pipelines[i].Status(), r)
-		} else {
-			e.emitWatch(r)
-		}
+	for _, p := range s.service.Pipelines() {
+		e.emitOwnLag(p.Status(), p.Lag())
+	}
+	for _, r := range s.service.Watches() {
+		e.emitWatch(r)
 	}
 }
 
@@ -101,6 +99,9 @@ func (e emitter) emitOwnLag(status pipeline.Status, r lag.Reading) {
 				}
 			}
 		}
+	}
+	if status.State == pipeline.Paused && len(r.Partitions) == 0 && len(r.Gaps) > 0 {
+		note(lag.EveryFigure, r.Gaps[0].Reason)
 	}
 	if len(status.Partitions) > 0 {
 		e.emitKnown(catchUp, r.CatchUp, status.Name)

@@ -21,6 +21,7 @@ type limits struct {
 var standardLimits = limits{headerBytes: 32 << 10, atOnce: 8, read: 10 * time.Second, wait: 10 * time.Second, write: 30 * time.Second, idle: time.Minute}
 
 // Start serves a service's routes at address, with the access that its config gives, until stop.
+// Call it before the service runs, so that the other pods learn the address.
 func Start(address, version string, c *config.Config, s *service.Service, log *zap.Logger) (url string, stop func(), err error) {
 	at, stop, err := Serve(address, Access{Token: c.Token, Closed: !c.API}, Handler(version, s), log)
 	if err != nil {
@@ -30,6 +31,7 @@ func Start(address, version string, c *config.Config, s *service.Service, log *z
 	message := "serving probes and metrics"
 	if c.API {
 		message = "serving the API and metrics"
+		s.Announce(identityAt(at).String())
 	}
 	log.Info(message, zap.String("url", url), zap.String("version", version))
 	return url, stop, nil
@@ -57,6 +59,7 @@ func newHTTPServer(at net.Addr, access Access, l limits, routes http.Handler, lo
 		log.Warn("the page and the API show record values to whoever reaches this address; set token_file, or remove api: true", zap.Stringer("listen", at))
 	}
 	queued := l.queue(routes)
+	queuedForGroup := l.queue(routes)
 	return &http.Server{
 		MaxHeaderBytes: l.headerBytes, ReadTimeout: l.read, WriteTimeout: l.write, IdleTimeout: l.idle,
 		ErrorLog: zap.NewStdLog(log),
@@ -67,7 +70,11 @@ func newHTTPServer(at net.Addr, access Access, l limits, routes http.Handler, lo
 				replyError(w, http.StatusRequestEntityTooLarge, errors.New("weir only reads, and takes no body; send the request without one"))
 			case isOpenToAll(r.URL.Path):
 				routes.ServeHTTP(w, r)
-			case access.admit(w, r, onLoopback):
+			case !access.admit(w, r, onLoopback):
+			case r.URL.Path == groupPath:
+				// It waits for other pods, which may be waiting for this one's status, so it must not take that one's place.
+				queuedForGroup(w, r)
+			default:
 				queued(w, r)
 			}
 		}),

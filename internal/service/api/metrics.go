@@ -51,6 +51,8 @@ var (
 	buffered      = define(gauge, "buffered_bytes", "Size of the records and rows that are queued or in flight.", "pipeline")
 	memoryHeld    = define(gauge, "memory_held_bytes", "What each kind of holder has of the process's memory budget.", "holder")
 	memoryBudget  = define(gauge, "memory_budget_bytes", "The process's memory budget.")
+	paused        = define(gauge, "paused", "1 while the config pauses a pipeline. Every pod then reports the lag of all its partitions.", "pipeline")
+	reloaded      = define(gauge, "config_reload_success", "0 while the config cannot be reloaded, so that an older one is running.")
 	buildInfo     = define(gauge, "build_info", "Always 1. The label is weir's version.", "version")
 )
 
@@ -78,7 +80,11 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	for holder := range budget.Holders {
 		e.emit(memoryHeld, float64(memory.Held(holder)), holder.String())
 	}
-	for _, p := range c.server.status().Pipelines {
+	one := map[bool]float64{true: 1}
+	e.emit(reloaded, one[c.server.service.LastReload().Succeeded])
+	for _, each := range c.server.service.Pipelines() {
+		p := each.Status()
+		e.emit(paused, one[each.Paused()], p.Name)
 		e.emit(buffered, float64(p.BufferedBytes), p.Name)
 		for _, t := range p.Topics {
 			e.emitTopic(p.Name, t)

@@ -16,6 +16,13 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         default: {$ref: "#/components/responses/Refused"}
+  /api/v1/group:
+    get:
+      operationId: getGroup
+      summary: The status of every pod that shares a consumer group with this one
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Pods"}}}}
+        default: {$ref: "#/components/responses/Refused"}
   /api/v1/overview:
     get:
       operationId: getOverview
@@ -211,19 +218,62 @@ components:
     Status:
       description: What this process is doing.
       type: object
-      required: [version, pipelines, checks]
+      required: [version, pod, reload, pipelines, checks]
       properties:
         version: {type: string}
+        pod: {$ref: "#/components/schemas/Identity"}
+        reload: {$ref: "#/components/schemas/Reload"}
         pipelines: {type: array, items: {$ref: "#/components/schemas/Pipeline"}}
         checks: {type: array, items: {$ref: "#/components/schemas/Check"}}
+    Identity:
+      description: A pod's host name, and the address at which it serves the API.
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        address: {type: string}
+    Reload:
+      description: How the last reading of the config went. The count is of the reloads that have succeeded.
+      type: object
+      required: [succeeded, time, count]
+      properties:
+        succeeded: {type: boolean}
+        time: {type: string, format: date-time}
+        count: {type: integer}
+        cause: {type: string}
+        remedy: {type: string}
+    Pods:
+      description: This pod, and the other members of its consumer groups. With unlisted, there may be more.
+      type: object
+      required: [pods]
+      properties:
+        pods: {type: array, items: {$ref: "#/components/schemas/Pod"}}
+        unlisted: {$ref: "#/components/schemas/Unknown"}
+    Pod:
+      description: A pod, with its status or why that is unknown. Self marks the one that gives the answer.
+      type: object
+      required: [name, self]
+      properties:
+        name: {type: string}
+        address: {type: string}
+        self: {type: boolean}
+        status: {$ref: "#/components/schemas/Status"}
+        unknown: {$ref: "#/components/schemas/Unknown"}
+    Unknown:
+      description: Why something could not be asked.
+      type: object
+      required: [cause, remedy]
+      properties:
+        cause: {type: string}
+        remedy: {type: string}
     Pipeline:
-      description: A pipeline in this process. Its lag is over the partitions where that is known.
+      description: A pipeline in this process, which has all partitions while it is paused. Its lag is over the partitions where that is known.
       type: object
       required: [name, group, state, ready, lag_records, lag_seconds, buffered_bytes, outputs, troubles, topics, partitions, errors]
       properties:
         name: {type: string}
         group: {type: string}
-        state: {type: string, enum: [starting, running, retrying, held]}
+        state: {type: string, enum: [starting, running, paused, retrying, held]}
         ready: {type: boolean}
         lag_records: {type: integer}
         lag_seconds: {type: number}
@@ -341,12 +391,13 @@ components:
     Overview:
       description: All that the page needs to say what is wrong.
       type: object
-      required: [version, host, time, started, pipelines, checks, watches, destinations]
+      required: [version, host, time, started, reload, pipelines, checks, watches, destinations]
       properties:
         version: {type: string}
         host: {type: string}
         time: {type: string, format: date-time}
         started: {type: string, format: date-time}
+        reload: {$ref: "#/components/schemas/Reload"}
         pipelines: {type: array, items: {$ref: "#/components/schemas/PipelineOverview"}}
         checks: {type: array, items: {$ref: "#/components/schemas/CheckOverview"}}
         watches: {type: array, items: {$ref: "#/components/schemas/Reading"}}

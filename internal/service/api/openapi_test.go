@@ -128,7 +128,7 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 			}
 		}
 	}
-	for name, reply := range map[string]any{"Status": Status{}, "Overview": overview{}, "Activity": activity{}, "Profiles": profilePage{}} {
+	for name, reply := range map[string]any{"Status": Status{}, "Pods": Group{}, "Overview": overview{}, "Activity": activity{}, "Profiles": profilePage{}} {
 		walk(name, reflect.TypeOf(reply), d.at("components", "schemas", name))
 	}
 }

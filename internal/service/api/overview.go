@@ -27,6 +27,7 @@ type overview struct {
 	Host         string             `json:"host"`
 	Time         time.Time          `json:"time"`
 	Started      time.Time          `json:"started"`
+	Reload       service.Reload     `json:"reload"`
 	Pipelines    []pipelineOverview `json:"pipelines"`
 	Checks       []checkOverview    `json:"checks"`
 	Watches      []lag.Reading      `json:"watches"`
@@ -70,21 +71,21 @@ type partitionActivity struct {
 func (s *server) overview() overview {
 	hub := s.service.Results()
 	pipelines := s.service.Pipelines()
-	readings := s.service.Lag()
 	host, _ := os.Hostname() // the page does without
 	o := overview{
-		Version: s.version, Host: host, Time: time.Now(), Started: s.started,
+		Version: s.version, Host: host, Time: time.Now(), Started: s.started, Reload: s.service.LastReload(),
 		Pipelines: []pipelineOverview{}, Checks: []checkOverview{}, Watches: []lag.Reading{}, Destinations: append([]results.Status{}, hub.Status()...),
 	}
-	for i, p := range pipelines {
+	for _, p := range pipelines {
+		reading := p.Lag()
 		c := p.Config()
 		samples := p.History().Minutes()
 		each := pipelineOverview{
 			Status: p.Status(), Format: c.Format, Delivery: c.Delivery, Scope: hub.ScopeOf(results.Profile, p.Name()),
-			Unknown: append([]lag.Gap{}, readings[i].Gaps...), History: samples[max(len(samples)-max(overviewSamples/len(pipelines), 5), 0):],
+			Unknown: append([]lag.Gap{}, reading.Gaps...), History: samples[max(len(samples)-max(overviewSamples/len(pipelines), 5), 0):],
 			BadRecords: p.BadRecords(), Freshness: []quality.Health{}, MaxAge: c.Quality.MaxAge.Seconds(),
 		}
-		each.Lag, _ = service.Figures(each.Status, readings[i])
+		each.Lag, _ = service.Figures(each.Status, reading)
 		if p.Profiler() != nil {
 			each.Freshness = append(each.Freshness, p.Profiler().Health()...)
 		}
@@ -97,7 +98,7 @@ func (s *server) overview() overview {
 		}
 		o.Checks = append(o.Checks, checkOverview{c, hub.ScopeOf(results.Check, c.Name), hub.Page(results.Check, c.Name, few).Documents})
 	}
-	for _, r := range readings[len(pipelines):] {
+	for _, r := range s.service.Watches() {
 		o.Watches = append(o.Watches, r.Summary())
 	}
 	lag.SortWorstFirst(o.Watches)
@@ -105,7 +106,8 @@ func (s *server) overview() overview {
 }
 
 func (s *server) activity(w http.ResponseWriter, r *http.Request) {
-	at := slices.IndexFunc(s.service.Pipelines(), func(p *service.Pipeline) bool { return p.Name() == r.PathValue("name") })
+	pipelines := s.service.Pipelines()
+	at := slices.IndexFunc(pipelines, func(p *service.Pipeline) bool { return p.Name() == r.PathValue("name") })
 	if at < 0 {
 		replyError(w, http.StatusNotFound, fmt.Errorf("no pipeline is named %.80q; /api/v1/status lists them", r.PathValue("name")))
 		return
@@ -115,13 +117,13 @@ func (s *server) activity(w http.ResponseWriter, r *http.Request) {
 		replyError(w, http.StatusBadRequest, errors.New("span must be 5m or 6h"))
 		return
 	}
-	p := s.service.Pipelines()[at]
+	p := pipelines[at]
 	answer := activity{Pipeline: p.Name(), History: p.History().Minutes(), Partitions: []partitionActivity{}, SchemaChanges: p.SchemaChanges()}
 	if span == "6h" {
 		answer.History = p.History().Hours()
 	}
 	status := p.Status()
-	_, figures := service.Figures(status, s.service.Lag()[at])
+	_, figures := service.Figures(status, p.Lag())
 	for i, partition := range status.Partitions {
 		answer.Partitions = append(answer.Partitions, partitionActivity{partition, figures[i]})
 	}

@@ -89,6 +89,9 @@ func (s *server) emitQuality(e emitter) {
 			continue
 		}
 		e.emit(profilesBytes, float64(p.Profiler().Bytes()), p.Name())
+		if p.Paused() {
+			continue // its data is stale on purpose
+		}
 		for _, h := range p.Profiler().Health() {
 			e.emitHealth(p, h)
 		}

@@ -20,19 +20,22 @@ import (
 // Status is the answer of /api/v1/status.
 type Status struct {
 	Version   string            `json:"version"`
+	Pod       Identity          `json:"pod"`
+	Reload    service.Reload    `json:"reload"`
 	Pipelines []pipeline.Status `json:"pipelines"`
 	Checks    []check.Status    `json:"checks"`
 }
 
 type server struct {
-	version string
-	service *service.Service
-	started time.Time
+	version  string
+	service  *service.Service
+	started  time.Time
+	surveyor surveyor
 }
 
 // Handler serves every route. All of them only read.
 func Handler(version string, service *service.Service) http.Handler {
-	s := &server{version, service, time.Now()}
+	s := &server{version: version, service: service, started: time.Now()}
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
@@ -41,7 +44,8 @@ func Handler(version string, service *service.Service) http.Handler {
 	// Health asks whether a restart would help, so no outage fails it.
 	mux.HandleFunc("GET /healthz", s.probe("has stopped polling", func(p pipeline.Status) bool { return !p.Wedged }))
 	mux.HandleFunc("GET /readyz", s.probe("is not in its consumer group", func(p pipeline.Status) bool { return p.Ready }))
-	mux.HandleFunc("GET /api/v1/status", always(s.status))
+	mux.HandleFunc("GET /api/v1/status", s.serveStatus)
+	mux.HandleFunc("GET /api/v1/group", always(s.group))
 	mux.HandleFunc("GET /api/v1/overview", always(s.overview))
 	mux.HandleFunc("GET /api/v1/pipelines/{name}/activity", s.activity)
 	mux.HandleFunc("GET /api/v1/pipelines/{name}/profiles", s.ofProfiled(s.profiles))
@@ -65,7 +69,7 @@ func Handler(version string, service *service.Service) http.Handler {
 }
 
 func (s *server) status() Status {
-	status := Status{Version: s.version, Pipelines: []pipeline.Status{}, Checks: s.service.CheckStatuses()}
+	status := Status{Version: s.version, Pod: s.identity(), Reload: s.service.LastReload(), Pipelines: []pipeline.Status{}, Checks: s.service.CheckStatuses()}
 	for _, p := range s.service.Pipelines() {
 		status.Pipelines = append(status.Pipelines, p.Status())
 	}

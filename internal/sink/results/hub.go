@@ -54,10 +54,12 @@ type Hub struct {
 	// queues has one for each destination, in the order in which they were first named.
 	queues []*queue
 	store  store
+	// sourcesMu guards the config's Pipelines, Checks and Watches.
+	sourcesMu sync.RWMutex
 
 	// mu gives the store, the listeners and the queues one order of results.
 	mu        sync.Mutex
-	listeners map[Kind][]func(Result)
+	listeners map[Kind][]*func(Result)
 }
 
 // New returns a hub. It does no I/O. A destination that is named in several places must be the same value in each.
@@ -102,6 +104,8 @@ func (h *Hub) queueOf(destination Destination) *queue {
 
 // sourceOf fills in the destinations that the source's results go to.
 func (h *Hub) sourceOf(kind Kind, name string) (source Source, known bool) {
+	h.sourcesMu.RLock()
+	defer h.sourcesMu.RUnlock()
 	switch kind {
 	case Profile, Failure:
 		source, known = h.config.Pipelines[name]
@@ -171,19 +175,24 @@ func (h *Hub) show(it *item, source Source, now time.Time) {
 	h.needBudget()
 	h.store.add(it, source.History, now)
 	for _, listen := range h.listeners[it.Kind] {
-		listen(it.Result)
+		(*listen)(it.Result)
 	}
 }
 
 // Listen has listen called with each result of a kind: this process's, and those read back
-// from a results topic. One may come more than once. Call it before Run; listen must not block.
-func (h *Hub) Listen(kind Kind, listen func(Result)) {
+// from a results topic. One may come more than once. Call it before Run or ReadAgain; listen must not block.
+func (h *Hub) Listen(kind Kind, listen func(Result)) (stop func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.listeners == nil {
-		h.listeners = map[Kind][]func(Result){}
+		h.listeners = map[Kind][]*func(Result){}
 	}
-	h.listeners[kind] = append(h.listeners[kind], listen)
+	h.listeners[kind] = append(h.listeners[kind], &listen)
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.listeners[kind] = slices.DeleteFunc(h.listeners[kind], func(other *func(Result)) bool { return other == &listen })
+	}
 }
 
 // Page returns a page of the results that the hub keeps. It keeps no profiles.
@@ -193,7 +202,10 @@ func (h *Hub) Page(kind Kind, name string, q Query) Page {
 
 // Names returns, sorted, the config's names that results of a kind may have.
 func (h *Hub) Names(kind Kind) (names []string) {
-	for _, sources := range []map[string]Source{h.config.Pipelines, h.config.Checks, h.config.Watches} {
+	h.sourcesMu.RLock()
+	all := []map[string]Source{h.config.Pipelines, h.config.Checks, h.config.Watches}
+	h.sourcesMu.RUnlock()
+	for _, sources := range all {
 		for name := range sources {
 			if _, known := h.sourceOf(kind, name); known {
 				names = append(names, name)

@@ -23,15 +23,17 @@ const (
 	lookTimeout = 15 * time.Second
 )
 
-// errReshaped says that the topic was recreated or has new partitions. The
-// reader starts again with a new client, and reports no error.
+// errReshaped says that the topic was recreated, has new partitions, or is to be read again.
+// The reader starts again with a new client, and reports no error.
 var errReshaped = errors.New("the topic has changed")
 
 // reader reads a results topic from the start of its retention. It joins no group, since every pod needs all of it.
 type reader struct {
-	topic     *topic
-	health    health
-	caughtUp  atomic.Bool
+	topic    *topic
+	health   health
+	caughtUp atomic.Bool
+	// again asks for the topic to be read from its start.
+	again     atomic.Bool
 	lookEvery time.Duration
 
 	// Only run's goroutine uses these.
@@ -56,8 +58,10 @@ func (r *reader) status() *ReadStatus {
 	health := r.health.status()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return &ReadStatus{CaughtUp: r.caughtUp.Load(), Read: r.read, Skipped: maps.Clone(r.skipped), Errors: health.Errors, Trouble: health.Trouble}
+	return &ReadStatus{CaughtUp: r.isCaughtUp(), Read: r.read, Skipped: maps.Clone(r.skipped), Errors: health.Errors, Trouble: health.Trouble}
 }
+
+func (r *reader) isCaughtUp() bool { return !r.again.Load() && r.caughtUp.Load() }
 
 func (r *reader) run(ctx context.Context, h *Hub) {
 	for failures := 1; ; failures++ {
@@ -76,6 +80,9 @@ func (r *reader) run(ctx context.Context, h *Hub) {
 
 // follow reads on from where the last call stopped, until something goes wrong.
 func (r *reader) follow(ctx context.Context, h *Hub) error {
+	if r.again.Swap(false) {
+		clear(r.next)
+	}
 	client, err := cluster.NewClient(r.topic.Cluster, kgo.RequestRetries(2), kgo.KeepControlRecords(), kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.FetchMaxWait(500*time.Millisecond), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		// Results compress well, and all brokers would otherwise answer at once.
@@ -102,6 +109,9 @@ func (r *reader) follow(ctx context.Context, h *Hub) error {
 	for {
 		if err := r.poll(ctx, client, h, goal); err != nil {
 			return err
+		}
+		if r.again.Load() {
+			return errReshaped
 		}
 		ends, err := r.look(ctx, client)
 		if cluster.IsMissingTopic(err) || err == nil && (id != r.topicID || len(ends) != len(from)) {

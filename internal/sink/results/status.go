@@ -52,7 +52,7 @@ func (h *Hub) ScopeOf(kind Kind, name string) Scope {
 	for _, destination := range source.Destinations {
 		if r := h.queueOf(destination).reader; r != nil {
 			// Every topic has every result, so one is enough.
-			scope = Scope{"group", r.caughtUp.Load() || scope == Scope{"group", true}}
+			scope = Scope{"group", r.isCaughtUp() || scope == Scope{"group", true}}
 		}
 	}
 	return scope

@@ -158,7 +158,7 @@ func (b *Buffered) append(ctx context.Context, carrier *Stream, rows [][]byte) (
 		b.link.retire()
 	}
 	if b.link == nil || !b.link.join(1) {
-		b.link = newLink(b.table.client, false)
+		b.link = b.table.newLink()
 		b.linked = carrier
 		b.link.created = streamName{b.table.name, b.id}.path()
 	}

@@ -52,6 +52,13 @@ type Config struct {
 
 // Client is the way to BigQuery. It is safe for concurrent use.
 type Client struct {
+	*clientState
+	// borrowed is nil unless Borrow made the client. mu guards it.
+	borrowed map[*Table]bool
+}
+
+// clientState is what a client shares with those that are borrowed from it.
+type clientState struct {
 	location  string
 	labels    map[string]string // of new datasets
 	rest      *rest.Service
@@ -84,7 +91,7 @@ type Client struct {
 
 // Open makes a client. It finds credentials, but calls no API.
 func Open(config Config) (*Client, error) {
-	c := &Client{location: config.Location, labels: config.DatasetLabels, restSlots: make(chan struct{}, restCalls), tables: map[Name]*Table{}}
+	c := &Client{clientState: &clientState{location: config.Location, labels: config.DatasetLabels, restSlots: make(chan struct{}, restCalls), tables: map[Name]*Table{}}}
 	c.patience = stallTimeout
 	c.typesHoldFor = typesHoldFor
 	c.streamPace = rate.NewLimiter(streamsPerSecond, streamsPerSecond)
@@ -165,7 +172,12 @@ func (c *Client) Table(name Name) *Table {
 	if c.tables[name] == nil {
 		c.tables[name] = &Table{client: c, name: name, turn: make(chan struct{}, 1)}
 	}
-	return c.tables[name]
+	t := c.tables[name]
+	if c.borrowed != nil && !c.borrowed[t] {
+		c.borrowed[t] = true
+		t.borrowers++
+	}
+	return t
 }
 
 // call makes one REST call, with a deadline.

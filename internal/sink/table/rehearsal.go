@@ -10,7 +10,7 @@ import (
 // c, and then keeps what it would have done in memory. With a nil c no table exists.
 // Its streams must not be written to.
 func Rehearse(c *Client) *Client {
-	return &Client{tables: map[Name]*Table{}, rehearsing: true, real: c}
+	return &Client{clientState: &clientState{tables: map[Name]*Table{}, rehearsing: true, real: c}}
 }
 
 // rehearsed is a table as a rehearsal has left it.

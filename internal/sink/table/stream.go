@@ -137,7 +137,7 @@ func (s *Stream) pickLink(size int, trusted bool) *link {
 	}
 	if size > surelySmall {
 		// A request that is alone on its connection knows that a "too large" error is about itself.
-		l := newLink(s.table.client, false)
+		l := s.table.newLink()
 		l.retire()
 		return l
 	}
@@ -150,7 +150,7 @@ func (s *Stream) pickLink(size int, trusted bool) *link {
 			return l
 		}
 	}
-	l := newLink(s.table.client, false)
+	l := s.table.newLink()
 	s.own = append(s.own, l)
 	return l
 }

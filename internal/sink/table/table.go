@@ -23,6 +23,10 @@ const fresh = 500 * time.Millisecond
 type Table struct {
 	client *Client
 	name   Name
+	// borrowers counts the borrowed clients that have given the table out. The client's lock guards it.
+	borrowers int
+	// links has, as its keys, each open link that serves this table alone.
+	links sync.Map
 	// version changes whenever the columns are found to differ.
 	version atomic.Uint64
 	// outdated is set when an append's answer hints that they do.

@@ -37,8 +37,14 @@ type Key uint64
 // KeyOf makes a key of a value, and keeps no reference to that.
 func KeyOf[T comparable](value T) Key { return Key(maphash.Comparable(seed, value)) }
 
-// Cache is safe for concurrent use.
+// Cache is one owner's part of a cache. It is safe for concurrent use.
 type Cache struct {
+	*shared
+	pinned atomic.Int64
+}
+
+// shared is what all parts of a cache have in common.
+type shared struct {
 	budget *budget.Budget
 	holder budget.Holder
 	began  time.Time
@@ -68,7 +74,22 @@ type Item struct {
 
 // New returns an empty cache, which charges what it holds to one of a budget's holders.
 func New(b *budget.Budget, holder budget.Holder) *Cache {
-	return &Cache{budget: b, holder: holder, began: time.Now(), items: map[*Item]struct{}{}, evicted: map[Key]int64{}}
+	return &Cache{shared: &shared{budget: b, holder: holder, began: time.Now(), items: map[*Item]struct{}{}, evicted: map[Key]int64{}}}
+}
+
+// Part returns another way into the same cache, for an owner that may end before the others.
+func (c *Cache) Part() *Cache { return &Cache{shared: c.shared} }
+
+// Release gives back all that was added or pinned through this part. Call it once its owner has ended.
+func (c *Cache) Release() {
+	c.budget.Charge(c.holder, -c.pinned.Swap(0))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for item := range c.items {
+		if item.cache == c {
+			c.remove(item)
+		}
+	}
 }
 
 // Add charges a thing. If it is evicted, evict is called once, on any goroutine, and must drop the owner's references to it.
@@ -88,7 +109,10 @@ func (c *Cache) Add(key Key, bytes int64, evict func()) *Item {
 }
 
 // Pin charges for something that cannot be rebuilt, or with a negative number gives that back. It leaves less room for the rest.
-func (c *Cache) Pin(bytes int64) { c.budget.Charge(c.holder, bytes) }
+func (c *Cache) Pin(bytes int64) {
+	c.pinned.Add(bytes)
+	c.budget.Charge(c.holder, bytes)
+}
 
 // Evicted returns the bytes of all that was ever evicted. Its rise bounds what a user of many things can be keeping alive.
 func (c *Cache) Evicted() int64 { return c.evictedBytes.Load() }

@@ -107,3 +107,9 @@ func (w *Weir) AwaitMetric(want float64, name string, labels ...string) (m Metri
 	})
 	return m
 }
+
+// Has reports whether the metric has a series with all the labels.
+func (m Metrics) Has(name string, labels ...string) bool {
+	_, found := m.lookup(name, labels)
+	return found
+}

@@ -1,4 +1,4 @@
-// Package offsets shows a pipeline's committed offsets, and moves them while it is stopped.
+// Package offsets shows a pipeline's committed offsets, and moves them while it is paused or stopped.
 package offsets
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,6 +17,7 @@ import (
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/support/backoff"
 )
 
 // Partition is one partition's committed offset, and its log's range.
@@ -86,19 +88,24 @@ func (g *Group) List(ctx context.Context) (partitions []*Partition, err error) {
 }
 
 // requireEmpty refuses a group that has members, which would overwrite whatever is committed for them.
+// It waits for a paused pod that is renewing the offsets, which takes seconds.
 func (g *Group) requireEmpty(ctx context.Context) error {
-	groups, err := kadm.NewClient(g.client).DescribeGroups(ctx, g.Config.Group)
-	if err != nil {
-		return cluster.Classify(err)
+	const patience = 15 * time.Second
+	isConsumer := func(m cluster.Member) bool { return m.ClientID != cluster.RenewerID }
+	for began := time.Now(); ; {
+		groups, err := cluster.Members(ctx, g.client, g.Config.Group)
+		members := groups[g.Config.Group]
+		if len(members) == 0 {
+			return cluster.Classify(err)
+		}
+		if slices.ContainsFunc(members, isConsumer) || time.Since(began) > patience || backoff.Sleep(ctx, time.Second/4) != nil {
+			return g.errHasMembers()
+		}
 	}
-	if members := len(groups[g.Config.Group].Members); members > 0 {
-		return g.errHasMembers()
-	}
-	return nil
 }
 
 func (g *Group) errHasMembers() error {
-	return fmt.Errorf("the group %s has members, so nothing was changed; stop every process that runs the pipeline, and if one was killed, wait for its session timeout", g.Config.Group)
+	return fmt.Errorf("the group %s has members, so nothing was changed; set paused: true on the pipeline or stop every process that runs it, and try again; one that was killed stays for its session timeout", g.Config.Group)
 }
 
 // commit is an administrator's, which a broker takes only while the group has no members.

@@ -18,6 +18,18 @@ WeirRestarting:
       'process_start_time_seconds{instance="a"}': "1 1 2 2 3 3 4x40"
     firing: {5m: [], 6m: ['instance="a"'], 40m: []}
 
+WeirReloadFailed:
+  - name: one pod goes on refusing its config
+    series:
+      'weir_config_reload_success{instance="a"}': "1x30"
+      'weir_config_reload_success{instance="b"}': "1x4 0x14 1x9"
+    firing: {14m: [], 15m: [""], 21m: []}
+  - name: a rollout replaces the pod that refuses it
+    series:
+      'weir_config_reload_success{instance="old"}': "1x4 0x3 stale"
+      'weir_config_reload_success{instance="new"}': "_x6 1x20"
+    firing: {20m: []}
+
 WeirRecordsLost:
   - name: a loss while running
     series:
@@ -47,6 +59,11 @@ WeirHeadroomLow:
     firing: {10m: []}
 
 WeirLagHigh:
+  - name: not while the pipeline is paused
+    series:
+      'weir_lag_seconds{pipeline="p", topic="t", partition="0"}': "2000x30"
+      'weir_paused{pipeline="p"}': "1x19 0x10"
+    firing: {19m: [], 26m: ['pipeline="p", topic="t"']}
   - name: the worst partition counts, also when it moves to another pod
     series:
       'weir_lag_seconds{pipeline="p", topic="t", partition="0"}': "0x30"
@@ -80,6 +97,12 @@ WeirHeld:
     firing: {9m: [], 14m: [], 15m: ['pipeline="p", output="o", error="permission-denied"'], 20m: []}
 
 WeirStalled:
+  - name: not while the pipeline is paused
+    series:
+      'weir_records_consumed_total{pipeline="p", topic="t"}': "0x30"
+      'weir_lag_records{pipeline="p", topic="t", partition="0"}': "5x30"
+      'weir_paused{pipeline="p"}': "1x19 0x10"
+    firing: {19m: [], 26m: ['pipeline="p", topic="t"']}
   - name: reading goes on, and one of two outputs stores nothing
     series:
       'weir_records_consumed_total{pipeline="p", topic="t"}': "0+10x30"

@@ -15,12 +15,12 @@ import { offerThemes } from './theme.js';
 import * as watch from './watches.js';
 
 const modules = new Map(Object.entries({ pipeline, check, watch }));
-const pollEvery = 2000, pollHiddenEvery = 15_000, slowestLoad = 15_000;
+const pollEvery = 2000, pollHiddenEvery = 15_000, slowestLoad = 15_000, groupEvery = 5000;
 const main = document.querySelector('main');
 
 // heard is what weir last said, and when. lost is why it has said nothing since.
-const heard = { overview: null, problems: [], at: null, lost: null };
-let view, timer, polling = false;
+const heard = { overview: null, group: null, problems: [], at: null, lost: null };
+let view, timer, polling = false, groupDue = 0;
 
 function openView() {
   const [, kind, ...name] = location.hash.split('/');
@@ -65,13 +65,25 @@ function loadView() {
   }
 }
 
+// The other pods are asked apart from the overview, since one that is away makes the answer slow.
+async function loadGroup() {
+  if (Date.now() < groupDue) return;
+  groupDue = Infinity; // until it is answered
+  const group = await attempt(get('group'));
+  groupDue = Date.now() + groupEvery;
+  heard.group = group.error ? { pods: [], unlisted: { cause: group.error, remedy: 'The page keeps trying.' } } : group;
+  heard.problems = problemsOf(heard.overview, heard.group);
+  draw();
+}
+
 async function poll() {
   if (polling) return;
   polling = true;
   clearTimeout(timer);
   try {
     const overview = await get('overview');
-    Object.assign(heard, { overview, problems: problemsOf(overview), at: Date.now(), lost: null });
+    Object.assign(heard, { overview, problems: problemsOf(overview, heard.group), at: Date.now(), lost: null });
+    loadGroup();
     if (!document.hidden) loadView();
   } catch (error) {
     heard.lost = error;

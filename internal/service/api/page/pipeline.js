@@ -28,7 +28,7 @@ export function draw(view, p) {
     h('section',
       h('div.row', h('h2', 'Over time'), h('span.quiet', thisPod), h('div.row.end', span('5m', '5 minutes'), span('6h', '6 hours'))),
       pending(activity) ?? h('div.card', vitals(nowOf(p), activity.history, true))),
-    section('Flow', `${thisPod}, since ${clock(view.overview.started)}`, flow(status)),
+    section('Flow', `${thisPod}, since the pipeline last started`, flow(status)),
     section('Partitions', `${thisPod}, furthest behind first`, pending(activity) ?? partitions(view, status, activity.partitions)),
     h('div.pair',
       section(status.outputs.length ? 'Dead letters' : 'Bad records', thisPod, deadLetters(view, p.bad_records, activity?.dead_letters_go_to)),

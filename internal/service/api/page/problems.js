@@ -6,14 +6,31 @@ const lateAfter = 300, behindAfter = 60, littleHeadroom = 3600, manyDeadLetters 
 const awaited = ['no-rate-yet', 'not-read-yet'];
 const order = ['bad', 'warn', 'note'];
 
-export function problemsOf(overview) {
+export function problemsOf(overview, group) {
   const about = (kind, name, problems) => [...problems].map((problem) => ({ kind, name, ...problem }));
   return [
-    ...overview.pipelines.flatMap((p) => about('pipeline', p.status.name, [...ofDelivery(p), ...ofQuality(p)])),
+    ...overview.pipelines.flatMap((p) => about('pipeline', p.status.name, [...ofDelivery(p), ...(p.status.state === 'paused' ? [] : ofQuality(p))])),
     ...overview.checks.flatMap((c) => about('check', c.status.name, ofCheck(c))),
     ...overview.watches.flatMap((w) => about('watch', w.name, ofWatch(w))),
     ...overview.destinations.flatMap((d) => about(null, `Results to ${d.destination}`, ofDestination(d))),
+    ...about(null, 'The config', ofReload(overview.reload)),
+    ...(group?.pods ?? []).filter((pod) => !pod.self).flatMap((pod) => about(null, `Pod ${podName(pod)}:`, ofPod(pod))),
+    ...about(null, 'The other pods', group?.unlisted ? [{ tone: 'warn', title: 'are unknown', ...group.unlisted }] : []),
   ].sort((a, b) => order.indexOf(a.tone) - order.indexOf(b.tone));
+}
+
+export const podName = ({ name, address }) => (address ? `${name}@${address}` : name);
+
+function* ofReload({ succeeded, time, cause, remedy }, title = 'cannot be reloaded') {
+  if (!succeeded) yield { tone: 'bad', title, since: time, cause, remedy };
+}
+
+function* ofPod({ status, unknown }) {
+  if (!status) return yield { tone: 'warn', title: 'its state is unknown', ...unknown };
+  yield* ofReload(status.reload, 'its config cannot be reloaded');
+  for (const { name, troubles, trouble } of [...status.pipelines, ...status.checks]) {
+    yield* (troubles ?? [trouble]).filter(Boolean).map((t) => ofTrouble(t, `${name} is held`, `${name} is retrying`));
+  }
 }
 
 function ofTrouble(t, held = 'is held', retrying = 'is retrying') {
@@ -21,7 +38,7 @@ function ofTrouble(t, held = 'is held', retrying = 'is retrying') {
   return {
     tone: t.held ? 'bad' : 'warn', title: t.held ? held : retrying, id: t.error, since: t.since, cause: t.cause, where: where.filter(Boolean).join(' · '),
     remedy: t.remedy ?? (t.held ? 'Mend the cause.' : 'Nothing, unless it lasts: then look at the service that the cause names.'),
-    then: t.held && 'weir resumes by itself. Only a change to the config needs a restart.',
+    then: t.held && 'weir resumes by itself.',
   };
 }
 
@@ -50,6 +67,11 @@ function* ofDelivery({ status, lag, unknown }) {
       tone: 'bad', title: `has lost up to ${plural(lost, 'record')}`, where: `topic ${topic}`, cause: 'Kafka deleted them before weir read them. The log has their offsets.',
       remedy: "Have the producer send them again, and raise the topic's retention.",
     };
+  }
+  if (status.state === 'paused') {
+    yield { tone: 'note', title: 'is paused', cause: 'The config says `paused: true`.', remedy: 'Remove that key to resume.' };
+    yield* ofLag(lag, 'Resume the pipeline.');
+    return;
   }
   yield* ofLag(lag, troubled ? 'Mend what holds the pipeline up.' : 'If the lag is not falling, add pods, up to one for each partition.');
   if (!troubled && status.partitions.length > 0) yield* ofGaps(unknown, 'cannot measure its headroom');
