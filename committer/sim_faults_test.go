@@ -2,7 +2,7 @@ package committer
 
 import "slices"
 
-var faults = []func(*world){crash, linger, revoke, rebalance, moveCoordinator, expireStream, cutLog, compact}
+var faults = []func(*world){crash, linger, replaceInstance, revoke, rebalance, moveCoordinator, expireStream, cutLog, compact}
 
 func crash(w *world) {
 	if m := w.holder; m != nil {
@@ -34,6 +34,25 @@ func linger(w *world) {
 			}
 		})
 	}
+}
+
+// replaceInstance starts a process with the owner's instance id, which gets the partition at once and with no
+// rebalance. The former owner has crashed, has stopped without leaving the group, or runs on none the wiser.
+func replaceInstance(w *world) {
+	former := w.holder
+	if former == nil || !w.group.has(former.id) {
+		return
+	}
+	former.gone = former.gone || w.chance(30)
+	w.paths[pathIf(former.gone, restartedStatic, fencedStatic)]++
+	id := former.id
+	if w.flaw != keepMemberID {
+		id = w.group.replace(former.id)
+	}
+	w.holder = w.startAs(id)
+	w.holder.generation = w.group.generation
+	w.note("fault: %v takes over the instance id of %v", w.holder, former)
+	w.holder.adopt()
 }
 
 func revoke(w *world) {

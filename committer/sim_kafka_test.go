@@ -95,6 +95,13 @@ func (g *group) join() (id int) {
 	return g.lastID
 }
 
+// replace is a static member's return: it gets a new id in place of its former one, and the generation stays.
+func (g *group) replace(former int) (id int) {
+	g.lastID++
+	g.members[slices.Index(g.members, former)] = g.lastID
+	return g.lastID
+}
+
 func (g *group) has(id int) bool { return slices.Contains(g.members, id) }
 
 func (g *group) remove(id int) {

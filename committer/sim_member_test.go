@@ -39,8 +39,10 @@ type assignment struct {
 	unsure    bool
 }
 
-func (w *world) start() *member {
-	m := &member{w: w, name: fmt.Sprint("m", len(w.members)), id: w.group.join(), exactlyOnce: !w.chance(w.atLeastOnce)}
+func (w *world) start() *member { return w.startAs(w.group.join()) }
+
+func (w *world) startAs(id int) *member {
+	m := &member{w: w, name: fmt.Sprint("m", len(w.members)), id: id, exactlyOnce: !w.chance(w.atLeastOnce)}
 	w.members = append(w.members, m)
 	return m
 }
@@ -224,7 +226,12 @@ func (a *assignment) disown(halted bool) {
 	a.assignment = nil
 	a.gone = halted || a.exits
 	if a.gone {
-		w.send(w.delay(), func() { w.expel(a.member) })
+		// A static member does not leave, so its commits can land until its session times out.
+		sessionLeft := 0
+		if w.static {
+			sessionLeft = w.random.IntN(longDelay)
+		}
+		w.send(w.delay()+sessionLeft, func() { w.expel(a.member) })
 	} else if w.holder == a.member {
 		w.holder = nil
 	}

@@ -27,6 +27,8 @@ func newPath(name path) path {
 var (
 	crashed              = newPath("an owner crashed")
 	regained             = newPath("a member got the partition back")
+	restartedStatic      = newPath("a static member came back")
+	fencedStatic         = newPath("a static member was replaced while it ran")
 	leftSettled          = newPath("a revoke ended in a plain commit")
 	leftUnsettled        = newPath("a revoke left work to the next owner")
 	tookOver             = newPath("exactly-once took over an intent")
@@ -75,6 +77,7 @@ const (
 	flushUnconfirmed flaw = "a flush before its commit is confirmed"
 	finalizeEarly    flaw = "a finalize before the intent is cleared"
 	stampAnew        flaw = "a stale commit stamped anew"
+	keepMemberID     flaw = "a static member that returns under its former member id"
 	commitUnacked    flaw = "a commit past an unacked batch"
 	resendUnanswered flaw = "an unanswered commit sent again"
 	ignoreIntent     flaw = "at-least-once ignoring an intent"
@@ -123,6 +126,7 @@ func TestSimulationCatches(t *testing.T) {
 		{finalizeEarly, namedStreamsOpen},
 		{finalizeEarly, nothingTwice},
 		{stampAnew, nothingTwice},
+		{keepMemberID, nothingTwice},
 		{commitUnacked, visibleBelowCommit},
 		{commitUnacked, nothingMissing},
 		{resendUnanswered, nothingTwice},

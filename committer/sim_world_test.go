@@ -44,6 +44,7 @@ type world struct {
 // runs, so that the rare ones are not drowned by the common.
 type weather struct {
 	late, unanswered, refused, atLeastOnce int
+	static                                 bool
 	faults                                 []func(*world)
 }
 
@@ -63,6 +64,7 @@ func simulate(seed uint64, f flaw, paths map[path]int, tracing bool) (w *world) 
 	}()
 	w.weather = weather{
 		late: pick(w, 0, 3, 15), unanswered: pick(w, 0, 3, 15), refused: pick(w, 0, 5, 25), atLeastOnce: pick(w, 0, 0, 0, 30, 70),
+		static: w.chance(30),
 	}
 	for _, fault := range faults {
 		if w.chance(60) {

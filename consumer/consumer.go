@@ -19,6 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/client/subscription"
@@ -83,6 +85,9 @@ type Config struct {
 	// ServerSideGroup uses the group protocol of KIP-848, where the brokers have it. It
 	// cannot go with ExactlyOnce, since a member can give up a partition there and keep its epoch.
 	ServerSideGroup bool
+	// InstanceID, if set, makes this a static member, whose partitions wait for it until its session times out.
+	// No two running members may have the same.
+	InstanceID string
 
 	// Memory bounds all buffered records and rows, in bytes. The default is 128 MiB.
 	Memory int64
@@ -113,6 +118,8 @@ type Consumer struct {
 	knownAtStart atomic.Pointer[knownPartitions]
 	// beat is when the poll loop last came round, in Unix nanoseconds.
 	beat atomic.Int64
+	// resigns says that a static member leaves its group when it stops.
+	resigns atomic.Bool
 
 	mu         sync.Mutex
 	troubles   map[concern]Trouble
@@ -145,6 +152,7 @@ func New(config Config) (*Consumer, error) {
 		config.OnEvent = func(Event) {}
 	}
 	c := &Consumer{config: config, memory: config.Shared.join(), troubles: map[concern]Trouble{}, remainders: map[partitionKey]remainder{}}
+	c.resigns.Store(config.UntilCaughtUp)
 	var err error
 	if c.subscription, err = subscription.New(config.Topics, config.Pattern, config.Exclude); err != nil {
 		return nil, err
@@ -169,14 +177,19 @@ var (
 // commits and leaves the group. It waits out every outage, so an error means
 // ErrCannotStart, or a last commit that failed, whose records will be read again.
 func (c *Consumer) Run(ctx context.Context) error {
+	var why error
 	for rejoins := 1; ; rejoins++ {
+		c.awaitInstance(ctx, errors.Is(why, kerr.FencedInstanceID))
+		if ctx.Err() != nil && c.config.InstanceID != "" {
+			return nil
+		}
 		began := time.Now()
 		s, err := newSession(c)
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrCannotStart, err)
 		}
 		c.session.Store(s)
-		why := s.run(ctx)
+		why = s.run(ctx)
 		if !errors.Is(why, errRejoin) {
 			return s.close(c.config.DrainTimeout)
 		}

@@ -19,6 +19,8 @@ import (
 type offsetStore struct {
 	client *kgo.Client
 	group  string
+	// instance is set for a static member.
+	instance string
 	// coordinator is nil until it is found, and again after any failure.
 	coordinator *kgo.Broker
 }
@@ -80,6 +82,9 @@ func (o *offsetStore) prepare(ctx context.Context, commits []committer.Commit) (
 	}
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group = o.group
+	if o.instance != "" {
+		request.InstanceID = &o.instance
+	}
 	// Without a member and a generation, the broker would take this for an administrator's commit, which it never fences.
 	request.MemberID, request.Generation = o.client.GroupMetadata()
 	if request.MemberID == "" || request.Generation < 0 {

@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -83,6 +84,9 @@ func (s *session) onFetchError(topic string, number int32, err error) {
 	p := s.lookup(topic, number)
 	switch {
 	case errors.Is(err, errThrottled), errors.Is(err, kgo.ErrClientClosed):
+		return
+	case errors.Is(err, kerr.FencedInstanceID):
+		s.end(fmt.Errorf("%w: %w: %w", errRejoin, committer.ErrFenced, err))
 		return
 	case topic == "":
 		s.report(wholly("group"), cluster.Classify(err))

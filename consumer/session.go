@@ -76,7 +76,7 @@ func newSession(c *Consumer) (*session, error) {
 	s.stopClient = stopClient
 	s.ctx, s.end = context.WithCancelCause(context.Background())
 	config := committer.Config{
-		Store: &offsetStore{client: client, group: c.config.Group}, Publisher: c.config.Publisher, ExactlyOnce: c.config.ExactlyOnce,
+		Store: &offsetStore{client: client, group: c.config.Group, instance: c.config.InstanceID}, Publisher: c.config.Publisher, ExactlyOnce: c.config.ExactlyOnce,
 		OnResult:  s.onCommit,
 		OnPublish: func(p committer.Partition, err error) { s.report(concern{"publish", p.Topic, p.Number}, err) },
 		OnStop:    func(why error) { s.end(fmt.Errorf("%w: %w", errRejoin, why)) },
@@ -117,10 +117,13 @@ func (s *session) options() []kgo.Opt {
 		kgo.MetadataMinAge(time.Second),
 		kgo.MetadataMaxAge(10 * time.Second),
 	}
+	if s.config.InstanceID != "" {
+		opts = append(opts, kgo.InstanceID(s.config.InstanceID))
+	}
 	if s.config.ServerSideGroup {
 		opts = append(opts, kgo.ServerSideBalancer(), cluster.AnnouncingClientID(s.config.Cluster))
 	} else {
-		opts = append(opts, cluster.Balancer(s.config.Cluster, kgo.CooperativeStickyBalancer()))
+		opts = append(opts, cluster.Balancer(s.config.Cluster, s.balancers()...))
 	}
 	if s.subscription.Pattern == nil {
 		return append(opts, kgo.ConsumeTopics(s.config.Topics...))
@@ -163,6 +166,9 @@ func (s *session) close(drain time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 	defer cancel()
 	_ = s.client.LeaveGroupContext(ctx) // failing that, the session timeout frees the partitions
+	if s.config.InstanceID != "" && s.resigns.Load() && !errors.Is(context.Cause(s.ctx), kerr.FencedInstanceID) {
+		_ = s.removeInstance(ctx, s.client) // likewise
+	}
 	s.stopClient()
 	s.client.Close()
 	s.background.Wait()

@@ -13,6 +13,17 @@ image:
 # Ignored while keda is enabled.
 replicas: 1
 
+# Renders a StatefulSet, and makes each pod's name its kafka.instance_id. A rolling restart then causes no
+# rebalance, but the partitions of a pod that is gone wait for kafka.session_timeout.
+staticMembership:
+  enabled: false
+
+# Sets kafka.rack to the pod's zone, so that pipelines fetch from a replica there.
+rack:
+  enabled: false
+  # Kubernetes 1.35 copies this label from the node to the pod. Before that, something else must set it.
+  podLabel: topology.kubernetes.io/zone
+
 # weir.yaml itself, as docs/configuration.md describes it. The chart sets `listen`, `api` and
 # `token_file`, and fills in `memory` and `scratch.limit`.
 # It lands in a ConfigMap, so give secrets as ${VARIABLE} or by a _file key.

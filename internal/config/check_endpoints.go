@@ -1,6 +1,7 @@
 package config
 
 import (
+	"regexp"
 	"time"
 )
 
@@ -41,6 +42,8 @@ func (l *loader) checkEndpoints() {
 	l.checkImpersonate(c.BigQuery.Impersonate, "bigquery")
 }
 
+var kafkaName = regexp.MustCompile(`^[\w.-]{0,200}$`)
+
 func (l *loader) checkKafka(k *Kafka, path string) {
 	l.require(len(k.Brokers) > 0, path, "brokers", "list at least one host:port")
 	for i, broker := range k.Brokers {
@@ -49,6 +52,11 @@ func (l *loader) checkKafka(k *Kafka, path string) {
 	// These are the limits of Kafka's client and protocol. A broker's own are narrower, but only it knows them.
 	if timeout := k.SessionTimeout; timeout < 100*time.Millisecond || timeout > 24*24*time.Hour {
 		l.report(join(path, "session_timeout"), `"session_timeout" is %s, and must be from 100ms to 24d; by default, brokers allow 6s to 30m`, timeout)
+	}
+	for _, name := range []struct{ key, value string }{{"instance_id", k.InstanceID}, {"client_id", k.ClientID}} {
+		if !kafkaName.MatchString(name.value) || name.value == "." || name.value == ".." {
+			l.report(join(path, name.key), "%q can have up to 200 letters, digits, dots, underscores and hyphens", name.key)
+		}
 	}
 	l.checkTLS(k.TLS, join(path, "tls"))
 	if k.SASL != nil {

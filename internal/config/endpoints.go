@@ -13,6 +13,15 @@ type Kafka struct {
 	SessionTimeout Duration `yaml:"session_timeout" default:"45s"`
 	// Under `consumer` the brokers assign partitions (KIP-848, Kafka 4.0 and later), and set the session timeout too.
 	GroupProtocol string `yaml:"group_protocol" default:"classic" oneof:"classic consumer"`
+	// Makes this process a static member of its pipelines' groups, so that a restart within `session_timeout` causes no rebalance. Each
+	// process needs its own, and the same after a restart. See docs/deployment.md#zones-and-static-membership. Default: off.
+	InstanceID string `yaml:"instance_id"`
+	// This process's zone, as in the brokers' `broker.rack`. Pipelines then fetch from a replica there, if the brokers allow it. Default: the leader.
+	Rack string `yaml:"rack"`
+	// The name by which brokers log weir, and apply quotas to it. Default: `weir`.
+	ClientID string `yaml:"client_id"`
+	// For what weir produces: topic outputs, dead letters and results. Azure Event Hubs needs `none`. Default: `snappy`.
+	Compression string `yaml:"compression" oneof:"none gzip snappy lz4 zstd"`
 }
 
 // TLS switches TLS on. With no files it trusts the system's roots.

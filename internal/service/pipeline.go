@@ -91,7 +91,7 @@ func consumerConfig(c *config.Config, d *convert.Definition, options Options) co
 	p := d.Config
 	return consumer.Config{
 		Cluster: d.Kafka, Group: p.Group, SessionTimeout: p.Kafka.SessionTimeout, ServerSideGroup: p.Kafka.GroupProtocol == "consumer",
-		Topics: p.Topics, Pattern: p.TopicPattern, Exclude: p.ExcludeTopics,
+		InstanceID: p.Kafka.InstanceID, Topics: p.Topics, Pattern: p.TopicPattern, Exclude: p.ExcludeTopics,
 		Pipeline: p.Name, ResumeRemedy: d.ResumeRemedy(),
 		Start: startModes[p.Start.Mode], StartTime: p.Start.Time, HoldOnGap: p.OnGap == "hold",
 		UntilCaughtUp: options.UntilCaughtUp, EndTime: options.EndTime,

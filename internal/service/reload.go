@@ -118,6 +118,9 @@ func (s *Service) switchTo(ctx context.Context, next *lineup, stopAll func()) {
 	going := running.without(next)
 	coming := next.without(running)
 	for _, p := range going {
+		if p.pipeline != nil && !p.pipeline.Paused() {
+			p.pipeline.consumer.Resign() // a static member would else keep its partitions, and the group's offsets locked
+		}
 		p.stop()
 	}
 	for _, p := range going {

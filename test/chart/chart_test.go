@@ -3,6 +3,7 @@
 package chart
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -66,6 +67,25 @@ func TestThePodDeliversAndShowsValuesOnlyForAToken(t *testing.T) {
 			objects := chart.Render(t, "--values", release.Values, "--set", "token.existingSecret="+secret)
 			release.ExpectWorks(t, objects.Get(t, "Deployment", name).Pod(t), objects, codes[0], codes[1])
 		})
+	}
+}
+
+func TestStaticMembershipGivesEachPodOfAStatefulSetItsName(t *testing.T) {
+	t.Parallel()
+	r, _ := chart.OnSandbox(t)
+	release := chart.NewRelease(t, r)
+	objects := chart.Render(t, "--values", release.Values, "--set", "staticMembership.enabled=true,rack.enabled=true")
+	release.ExpectWorks(t, objects.Get(t, "StatefulSet", name).Pod(t), objects, http.StatusNotFound, http.StatusNotFound)
+	groups, err := r.Admin.DescribeGroups(t.Context())
+	chart.Must(t, err)
+	var instances []string
+	for _, group := range groups {
+		for _, member := range group.Members {
+			instances = append(instances, *cmp.Or(member.InstanceID, new("none")))
+		}
+	}
+	if fmt.Sprint(instances) != "[weir-0]" {
+		t.Errorf("the members are %v", instances)
 	}
 }
 
@@ -156,6 +176,13 @@ func TestValuesReachTheirObjects(t *testing.T) {
 			pod + ".volumes[1].emptyDir.sizeLimit":              "10Gi",
 			container + ".resources.requests.ephemeral-storage": "10Gi",
 		},
+		"staticMembership.enabled=true,rack.enabled=true,keda.enabled=true,keda.authenticationRef=auth,config.pipelines[0].kafka.brokers={x:1},config.pipelines[0].kafka.rack=own": {
+			"config.kafka.rack":         "${WEIR_RACK:-}",
+			"config.pipelines[0].kafka": "map[brokers:[x:1] instance_id:${WEIR_INSTANCE_ID} rack:own]",
+			"StatefulSet.template.spec.containers[0].env[2].valueFrom.fieldRef.fieldPath": "metadata.labels['topology.kubernetes.io/zone']",
+			"StatefulSet.serviceName":          name,
+			"ScaledObject.scaleTargetRef.kind": "StatefulSet",
+		},
 		"config.scratch.dir=/disk," + twoChecks: {
 			"config.scratch": "map[dir:/disk]",
 			container + ".resources.requests.ephemeral-storage": "",
@@ -225,6 +252,7 @@ func TestThePodsRollExactlyForWhatWeirCannotReload(t *testing.T) {
 func TestMistakesAreRefused(t *testing.T) {
 	t.Parallel()
 	for set, want := range map[string]string{
+		"config.kafka.instance_id=weir":        "set staticMembership.enabled",
 		"replicaCount=2":                       "replicaCount",
 		"config.pipelines=null":                "config has no pipelines",
 		"config.drain_timeout=soon":            "literal duration",

@@ -155,6 +155,18 @@ var positionStories = []story{
 		w.start()
 		w.resumesWith("id", "[[2]]")
 	}},
+	{fault.RequestRefused, "stop a second process with the same instance id", func(w *world) {
+		w.top["kafka"] = keys{"brokers": []string{w.Broker}, "instance_id": "pod-0", "session_timeout": "6s"}
+		w.send(`{"id":1}`)
+		w.start()
+		w.resumes()
+		second := w.Start("run", "-c", w.config())
+		w.awaitHold(w.id)
+		w.told("stop one of the two")
+		second.Stop()
+		w.send(`{"id":2}`)
+		w.resumesWith("id", "[[1] [2]]")
+	}},
 	{fault.RequestRefused, "set a session timeout that the broker allows", func(w *world) {
 		kafka := keys{"brokers": []string{w.Broker}, "session_timeout": "2h"}
 		w.top["kafka"] = kafka

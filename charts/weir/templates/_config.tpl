@@ -16,6 +16,21 @@
 {{- $_ := set $config "api" false -}}
 {{- end -}}
 
+{{- $clusters := list $config.kafka -}}
+{{- range $config.pipelines -}}
+{{- $clusters = append $clusters .kafka -}}
+{{- end -}}
+{{- range compact $clusters -}}
+{{- if .instance_id -}}
+{{- fail "each pod needs an instance_id of its own that outlives it; remove the key from config, and set staticMembership.enabled" -}}
+{{- else if $.Values.staticMembership.enabled -}}
+{{- $_ := set . "instance_id" "${WEIR_INSTANCE_ID}" -}}
+{{- end -}}
+{{- if and $.Values.rack.enabled (not .rack) -}}
+{{- $_ := set . "rack" "${WEIR_RACK:-}" -}}
+{{- end -}}
+{{- end -}}
+
 {{- with include "weir.bufferMemory" . -}}
 {{- $_ := set $config "memory" . -}}
 {{- end -}}

@@ -29,3 +29,8 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- define "weir.schemaKey" -}}
 {{ sha256sum . | trunc 8 }}-{{ base . }}
 {{- end -}}
+
+{{/* A static member needs the same name after a restart, which a Deployment's pods lack. */}}
+{{- define "weir.kind" -}}
+{{- ternary "StatefulSet" "Deployment" .Values.staticMembership.enabled -}}
+{{- end -}}

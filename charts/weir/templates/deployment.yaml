@@ -2,8 +2,15 @@
 {{- if include "weir.scratchLimit" . }}
 {{- $resources = merge $resources (dict "requests" (dict "ephemeral-storage" .Values.scratch.size)) }}
 {{- end }}
+{{- $env := .Values.env | default list }}
+{{- if .Values.staticMembership.enabled }}
+{{- $env = append $env (dict "name" "WEIR_INSTANCE_ID" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.name"))) }}
+{{- end }}
+{{- if .Values.rack.enabled }}
+{{- $env = append $env (dict "name" "WEIR_RACK" "valueFrom" (dict "fieldRef" (dict "fieldPath" (printf "metadata.labels['%s']" .Values.rack.podLabel)))) }}
+{{- end }}
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ include "weir.kind" . }}
 metadata:
   name: {{ include "weir.fullname" . }}
   labels: {{- include "weir.labels" . | nindent 4 }}
@@ -11,9 +18,15 @@ spec:
   {{- if not .Values.keda.enabled }}
   replicas: {{ .Values.replicas }}
   {{- end }}
+  {{- if .Values.staticMembership.enabled }}
+  serviceName: {{ include "weir.fullname" . }}
+  # Pods start side by side, and are still replaced one at a time.
+  podManagementPolicy: Parallel
+  {{- else }}
   # One pod at a time, and the new one is in its group before the old one leaves.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  {{- end }}
   selector:
     matchLabels: {{- include "weir.selectorLabels" . | nindent 6 }}
   template:
@@ -46,7 +59,7 @@ spec:
           ports:
             - name: http
               containerPort: 9464
-          {{- with .Values.env }}
+          {{- with $env }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
           {{- with .Values.envFrom }}

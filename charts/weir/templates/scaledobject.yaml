@@ -12,6 +12,7 @@ metadata:
   labels: {{- include "weir.labels" . | nindent 4 }}
 spec:
   scaleTargetRef:
+    kind: {{ include "weir.kind" . }}
     name: {{ include "weir.fullname" . }}
   minReplicaCount: {{ int $keda.minReplicas }}
   maxReplicaCount: {{ int $keda.maxReplicas }}

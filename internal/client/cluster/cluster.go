@@ -2,6 +2,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -16,6 +17,12 @@ const dialTimeout = 10 * time.Second
 // Config names a cluster and the way in. Its functions are called for each connection, so their answers may change.
 type Config struct {
 	Brokers []string
+	// ClientID is the name by which brokers log and throttle the client. The default is weir.
+	ClientID string
+	// Rack, if set, lets a consumer fetch from a replica in that rack.
+	Rack string
+	// Compression is none, gzip, snappy, lz4 or zstd, for what is produced. The default is snappy.
+	Compression string
 	// TLS gives the settings for a broker's host name or address. TLS is off when it is nil.
 	TLS func(host string) *tls.Config
 	// Mechanism is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM, or empty for no SASL.
@@ -59,8 +66,17 @@ func CheckOptions(c Config, opts ...kgo.Opt) error {
 	return kgo.ValidateOpts(all...)
 }
 
+var codecs = map[string]kgo.CompressionCodec{
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
+func (c Config) clientID() string { return cmp.Or(c.ClientID, "weir") }
+
 func (c Config) options(opts []kgo.Opt) ([]kgo.Opt, error) {
-	base := []kgo.Opt{kgo.SeedBrokers(c.Brokers...), kgo.ClientID("weir"), kgo.DisableClientMetrics(), kgo.Dialer(c.dialAndWrap)}
+	base := []kgo.Opt{kgo.SeedBrokers(c.Brokers...), kgo.ClientID(c.clientID()), kgo.Rack(c.Rack), kgo.DisableClientMetrics(), kgo.Dialer(c.dialAndWrap)}
+	if codec, chosen := codecs[c.Compression]; chosen {
+		base = append(base, kgo.ProducerBatchCompression(codec, kgo.NoCompression()))
+	}
 	if c.Mechanism != "" {
 		mechanism, err := c.mechanism()
 		if err != nil {

@@ -25,8 +25,12 @@ func (c Config) announcement() string {
 }
 
 // Balancer is the option for a member of a classic group, whose subscription then carries its announcement.
-func Balancer(c Config, balancer kgo.GroupBalancer) kgo.Opt {
-	return kgo.Balancers(announcing{balancer, c.announcement()})
+func Balancer(c Config, balancers ...kgo.GroupBalancer) kgo.Opt {
+	var wrapped []kgo.GroupBalancer
+	for _, balancer := range balancers {
+		wrapped = append(wrapped, announcing{balancer, c.announcement()})
+	}
+	return kgo.Balancers(wrapped...)
 }
 
 type announcing struct {
@@ -46,7 +50,7 @@ func (a announcing) JoinGroupMetadata(topics []string, owned map[string][]int32,
 }
 
 // AnnouncingClientID is the option for a member under the protocol of KIP-848, which has no user data.
-func AnnouncingClientID(c Config) kgo.Opt { return kgo.ClientID("weir" + c.announcement()) }
+func AnnouncingClientID(c Config) kgo.Opt { return kgo.ClientID(c.clientID() + c.announcement()) }
 
 // Member is a member of a consumer group.
 type Member struct {

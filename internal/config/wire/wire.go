@@ -21,6 +21,9 @@ import (
 // Kafka says how to reach a cluster. It reads the TLS files.
 func Kafka(k *config.Kafka) (c cluster.Config, err error) {
 	c.Brokers = k.Brokers
+	c.ClientID = k.ClientID
+	c.Rack = k.Rack
+	c.Compression = k.Compression
 	if k.TLS != nil {
 		if c.TLS, err = credential.TLSFiles(*k.TLS).Load(); err != nil {
 			return c, err

@@ -24,7 +24,10 @@ type Pod struct {
 		Ports      []struct{ ContainerPort int }
 		Env        []struct {
 			Name, Value string
-			ValueFrom   *struct{ SecretKeyRef struct{ Name, Key string } }
+			ValueFrom   *struct {
+				SecretKeyRef struct{ Name, Key string }
+				FieldRef     *struct{ FieldPath string }
+			}
 		}
 		VolumeMounts                                []struct{ Name, MountPath string }
 		StartupProbe, LivenessProbe, ReadinessProbe struct{ HTTPGet struct{ Path string } }
@@ -45,7 +48,10 @@ type volumeSource struct {
 	Items            []struct{ Key, Path string }
 }
 
-// Pod returns the pod of a Deployment.
+// podFields are what the downward API says of a pod. It has no zone.
+var podFields = map[string]string{"metadata.name": "weir-0"}
+
+// Pod returns the pod of a Deployment or a StatefulSet.
 func (o Object) Pod(tb testing.TB) Pod {
 	tb.Helper()
 	var spec struct{ Template struct{ Spec Pod } }
@@ -76,7 +82,9 @@ func (p Pod) Start(tb testing.TB, r *rig.Rig, objects Objects, args ...string) *
 	}
 	env := []string{"TMPDIR=" + move("/tmp/")}
 	for _, variable := range c.Env {
-		if from := variable.ValueFrom; from != nil {
+		if from := variable.ValueFrom; from != nil && from.FieldRef != nil {
+			variable.Value = podFields[from.FieldRef.FieldPath]
+		} else if from != nil {
 			variable.Value = objects.Get(tb, "Secret", from.SecretKeyRef.Name).Data[from.SecretKeyRef.Key]
 		}
 		env = append(env, variable.Name+"="+variable.Value)

@@ -57,6 +57,7 @@ func (b Backfill) Rewrite(c *config.Config) error {
 		// A run that was killed keeps its partitions until its session times out.
 		p.Kafka = new(*p.Kafka)
 		p.Kafka.GroupProtocol = "classic"
+		p.Kafka.InstanceID = ""
 		p.Kafka.SessionTimeout = min(p.Kafka.SessionTimeout, 10*time.Second)
 		p.Delivery = config.ExactlyOnce
 		if config.WhyNotExactlyOnce(p) != "" {
