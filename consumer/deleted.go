@@ -18,6 +18,10 @@ type remainder struct {
 
 func (c *Consumer) noteRemainder(p *partition) {
 	status := p.status()
+	// A survey that straddles a topic's recreation gives the new log's end under the old id.
+	p.mu.Lock()
+	status.End = max(status.End, p.fetchedEnd)
+	p.mu.Unlock()
 	if status.Lag() == 0 {
 		return
 	}

@@ -56,6 +56,8 @@ type partition struct {
 
 	// logStart and end are the log's bounds as Kafka last reported them, or -1.
 	logStart, end int64
+	// fetchedEnd is the end that came with the last records. Unlike a survey, a fetch names the topic by its id.
+	fetchedEnd int64
 	// unreadSince estimates the time of the record at next.
 	unreadSince time.Time
 }

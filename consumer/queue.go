@@ -49,6 +49,7 @@ func (p *partition) pushFetched(batches []*queuedBatch, fetched kgo.FetchPartiti
 	}
 	p.logStart = fetched.LogStartOffset
 	p.end = max(fetched.LastStableOffset, p.next.Offset)
+	p.fetchedEnd = p.end
 	p.fetchedAt = now
 	p.unreadSince = now
 	if last := cluster.Timestamp(fetched.Records[len(fetched.Records)-1]); last > 0 && last <= now.UnixMilli() && p.next.Offset < p.end {
@@ -106,6 +107,7 @@ func (p *partition) rewind(to committer.Position) {
 	}
 	p.emit(Truncated, p.next.Offset, to.Offset)
 	p.next = to
+	p.fetchedEnd = to.Offset
 	for _, q := range p.queue {
 		q.irreplaceable = true
 		if to.Offset < q.ceiling.Offset {
