@@ -11,6 +11,8 @@ import (
 	"github.com/weir/weir/descriptor/internal/json"
 	"github.com/weir/weir/descriptor/internal/row"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/record/tape"
 )
@@ -72,6 +74,8 @@ type Decoder struct {
 	unmapped []byte
 	// metadata is the tape's frame with the record's topic, offset and so on, or 0 before the record's first row.
 	metadata int
+	// index is the present row's among those of its record.
+	index int
 
 	producer producer
 	change   row.Change
@@ -205,7 +209,9 @@ func (d *Decoder) AppendRow(dst []byte, plan *Plan) (_ []byte, unmapped bool, er
 	if plan.beast != nil {
 		return d.appendAsBeast(dst, plan.beast)
 	}
-	return d.writer.Append(dst, plan.plan, &d.tape, 0, d.metadataFor(plan))
+	metadata := d.metadataFor(plan)
+	d.tape.Cells[metadata+layout.IndexCell] = tape.Signed(model.Int, int64(d.index))
+	return d.writer.Append(dst, plan.plan, &d.tape, 0, metadata)
 }
 
 // metadataFor returns the frame that holds the record's metadata columns. Plans that withhold none of it share one.

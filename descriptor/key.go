@@ -83,6 +83,20 @@ func (d *Decoder) DecodeKey(ctx context.Context) (*Schema, error) {
 	return schema, err
 }
 
+// KeyOnTape is DecodeKey, and also copies the key to the record's tape, for expressions to read. Its type is nil if there is no usable key.
+func (d *Decoder) KeyOnTape(ctx context.Context) (tape.Cell, *model.Type, error) {
+	schema, err := d.DecodeKey(ctx)
+	if schema == nil || err != nil {
+		return tape.Cell{}, nil, err
+	}
+	d.tape.Grow(1) // no element may be in cell 0
+	cell := d.tape.Copy(&d.keys.tape, tape.Root, schema.Type())
+	if d.tape.Full() {
+		return tape.Cell{}, nil, tape.ErrTooManyValues
+	}
+	return cell, schema.Type(), nil
+}
+
 func (d *Decoder) decodeKey(ctx context.Context, record *Record) (*Schema, error) {
 	key := record.Key
 	format := d.source.format

@@ -42,7 +42,7 @@ func (s *Schema) Plan(place layout.Placement, sight View) *Plan {
 	}
 	policy := &place.Binding.Policy
 	return s.rereadIfBeast(&Plan{
-		plan: row.Compile(place.Binding, place.Layout, sight.Fields, s.IsJSON()), layout: place.Layout, forward: forward,
+		plan: row.Compile(place, sight.Fields, s.IsJSON()), layout: place.Layout, forward: forward,
 		withholdsStatement: policy.Metadata.ChangeLog && (sight.Fields != nil || len(policy.PolicyTags) > 0 || place.Binding.HasTags()),
 	})
 }
@@ -57,6 +57,15 @@ func (p *Plan) Descriptor() ([]byte, error) { return proto.Marshal(p.layout.Desc
 func (p *Plan) AppendJSON(dst, row []byte, leftOut ...string) []byte {
 	return p.layout.AppendJSON(dst, row, leftOut...)
 }
+
+// SetAdded names the tape's frame that has the computed fields of the next row.
+func (d *Decoder) SetAdded(frame int) { d.writer.Added = frame }
+
+// SetIndex says which of its record's rows the next one is.
+func (d *Decoder) SetIndex(index int) { d.index = index }
+
+// KeepMetadata puts the record's metadata on the tape now, so that it stays when the tape is rewound after a row.
+func (d *Decoder) KeepMetadata() { d.metadataFor(&Plan{}) }
 
 // Needs is an error that lists the columns which a row's values need, and which the plan's table lacks.
 type Needs = row.Needs

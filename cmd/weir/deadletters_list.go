@@ -24,15 +24,16 @@ const lettersPerPage = 1000
 // listedLetter is a line of JSON.
 type listedLetter struct {
 	letterPlace
-	Timestamp   time.Time `json:"timestamp,omitzero"`
-	Time        time.Time `json:"time"`
-	State       string    `json:"state"`
-	ReplayedAt  time.Time `json:"replayed_at,omitzero"`
-	DiscardedAt time.Time `json:"discarded_at,omitzero"`
-	Copies      int       `json:"copies"`
-	Size        int64     `json:"size"`
-	ErrorID     fault.ID  `json:"error_id"`
-	Reason      string    `json:"reason"`
+	Timestamp   time.Time       `json:"timestamp,omitzero"`
+	Time        time.Time       `json:"time"`
+	State       string          `json:"state"`
+	ReplayedAt  time.Time       `json:"replayed_at,omitzero"`
+	DiscardedAt time.Time       `json:"discarded_at,omitzero"`
+	Copies      int             `json:"copies"`
+	Size        int64           `json:"size"`
+	ErrorID     fault.ID        `json:"error_id"`
+	Reason      string          `json:"reason"`
+	Rows        deadletter.Rows `json:"rows,omitempty"`
 	*listedRecord
 }
 
@@ -83,7 +84,7 @@ func (l *letterLister) show(letter deadletter.Letter) error {
 	record := letter.Record
 	listed := listedLetter{
 		letterPlace: placeOfLetter(letter), Time: letter.Time, State: "pending", ReplayedAt: letter.ReplayedAt, DiscardedAt: letter.DiscardedAt,
-		Copies: letter.Copies, Size: letter.Size, ErrorID: letter.ErrorID, Reason: l.reason(letter.ErrorID, letter.Reason),
+		Copies: letter.Copies, Size: letter.Size, Rows: letter.Rows, ErrorID: letter.ErrorID, Reason: l.reason(letter.ErrorID, letter.Reason),
 	}
 	if record.HasTimestamp() {
 		listed.Timestamp = time.UnixMilli(record.Timestamp).UTC()

@@ -26,8 +26,8 @@ func WhyNotExactlyOnce(p *Pipeline) string {
 		return fmt.Sprintf("a commit can name the streams of %d outputs at most; split the pipeline", maxExactOutputs)
 	}
 	for _, o := range p.Outputs {
-		if strings.Contains(o.Table, "{type}") {
-			return "{type} lets a partition feed any number of tables, and a commit can name only a few; use an output with a filter for each"
+		if strings.Contains(o.Table, "{type}") || len(o.Route) > 0 {
+			return "{type} or route lets a partition feed any number of tables, and a commit can name only a few; use an output with a filter for each"
 		}
 	}
 	return ""

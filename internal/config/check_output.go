@@ -50,7 +50,7 @@ func (l *loader) checkOutputs(p *Pipeline, path string, placeholders []string) {
 				continue
 			}
 			l.refuseKeys(path, topicKeys, "is for an output to a topic")
-			l.checkTable(join(path, "table"), o.Table, placeholders)
+			l.checkTable(join(path, "table"), o.Table, l.checkShape(o, path, placeholders))
 			r.table = l.config.tableID(o.Table)
 		}
 		if first, taken := routes[r]; !taken {

@@ -99,7 +99,7 @@ type Pipeline struct {
 	// How keys are encoded, for upserts. `avro` and `protobuf` are framed, and `int` is 4 or 8 bytes, big-endian.
 	// Default: framed, JSON or else text, by its looks.
 	KeyFormat string `yaml:"key_format" oneof:"avro protobuf json string bytes int"`
-	// `exactly-once` cannot go with `{type}`, upserts, more than 20 tables, or `group_protocol: consumer`. See
+	// `exactly-once` cannot go with `{type}`, `route`, upserts, more than 20 tables, or `group_protocol: consumer`. See
 	// docs/delivery.md#exactly-once.
 	Delivery string `yaml:"delivery" default:"at-least-once" oneof:"at-least-once exactly-once"`
 	// Fields that an output gets only if it allows or hashes them. See docs/fan-out.md#hiding.
@@ -161,7 +161,7 @@ type Sensitive struct {
 
 // Output is one destination of a pipeline: a table, or a topic.
 type Output struct {
-	// `[[project.]dataset.]table`. Dataset and table may hold `{topic}`, `{type}` and the `(?P<name>...)` groups of `topic_pattern`.
+	// `[[project.]dataset.]table`. Dataset and table may hold `{topic}`, `{type}`, the `(?P<name>...)` groups of `topic_pattern`, and the names under `route`.
 	// Required without `topic`.
 	Table string `yaml:"table"`
 	// `upsert` replaces the row of the record's key, whole, and deletes it for a tombstone. See docs/change-streams.md#upserts.
@@ -206,6 +206,12 @@ type Output struct {
 
 	// For a record whose schema does not fit the table or the topic's schema. See docs/schemas.md#conflicts. Default: `dead-letter`.
 	OnConflict string `yaml:"on_conflict" oneof:"dead-letter hold"` // empty dead-letters
+	// For a table: a dotted path, each list on which is replaced by one of its elements, with a row for each. See docs/shaping.md#unnest.
+	Unnest string `yaml:"unnest"`
+	// For a table: from a placeholder in its name to a CEL expression. See docs/shaping.md#route.
+	Route map[string]string `yaml:"route"`
+	// How many tables `route` may make, up to 10,000. A record that needs another is a dead letter. Default: 100.
+	MaxTables int `yaml:"max_tables"`
 	// A CEL condition that picks records. Two outputs of a pipeline cannot have the same destination and filter. See
 	// docs/schemas.md#filters.
 	// Default: every record.
@@ -266,6 +272,11 @@ type Columns struct {
 	// A long random secret. A change to it starts the pipeline again, with new hashes. Required with `hash`.
 	HashKey Secret `yaml:"hash_key"`
 
+	// For a table: from a new column's name to a CEL expression. It replaces a field of that name. See docs/shaping.md#add.
+	Add   map[string]Added `yaml:"add"`
+	Added []string         `yaml:"-"` // the names in Add, in the file's order
+	// For a table: gives each field of a nested record a top-level column. See docs/shaping.md#flatten. Default: `false`.
+	Flatten *Flatten `yaml:"flatten"`
 	// For a table: from a path to `projects/P/locations/L/taxonomies/T/policyTags/N`.
 	PolicyTags map[string]string `yaml:"policy_tags"`
 	// For a table: from a path to a column's name. The field keeps its parent.

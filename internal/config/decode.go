@@ -138,7 +138,9 @@ func shapeOf(t reflect.Type) nodeKind {
 
 // takesScalar includes the mappings that have a short form: tls: true and partition_by: none.
 func takesScalar(t reflect.Type) bool {
-	return shapeOf(t) == scalarNode || t == reflect.TypeFor[*TLS]() || t == reflect.TypeFor[PartitionBy]() || t == reflect.TypeFor[ColumnType]()
+	return shapeOf(t) == scalarNode || slices.Contains([]reflect.Type{
+		reflect.TypeFor[*TLS](), reflect.TypeFor[PartitionBy](), reflect.TypeFor[ColumnType](), reflect.TypeFor[*Flatten](), reflect.TypeFor[Added](),
+	}, t)
 }
 
 func shapeHint(n *node, t reflect.Type) string {

@@ -121,7 +121,7 @@ func (l *loader) checkForward(p *Pipeline, o *Output, path string) {
 	for name, is := range map[string]struct{ stored, listed bool }{"key": {o.Metadata.Key, key}, "headers": {o.Metadata.Headers, headers}} {
 		if is.stored && !is.listed && restricted {
 			l.report(join(path, "metadata."+name), `the record's %[1]s may hold what this output hides; if not, list %[1]s under "forward"`, name)
-		} else if isPrimaryKey := name == "key" && o.Mode == Upsert; is.listed && !is.stored && !isPrimaryKey {
+		} else if isRead := name == "key" && o.Mode == Upsert || len(o.Columns.Add)+len(o.Route) > 0; is.listed && !is.stored && !isRead {
 			l.report(join(path, "forward"), "the table has no column for the %[1]s; set metadata: {%[1]s: true}", name)
 		}
 	}

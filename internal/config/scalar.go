@@ -60,6 +60,16 @@ func setScalar(v reflect.Value, text string, k Key) (err error) {
 		}
 	case *ColumnType:
 		target.Type = text
+	case **Flatten:
+		on, notBool := parseBool(text)
+		if notBool != nil {
+			return fmt.Errorf("must be true, false or a mapping such as {separator: __}, not %q", text)
+		}
+		if on {
+			*target = &Flatten{Separator: "_"}
+		}
+	case *Added:
+		target.Expr = text
 	case *PartitionBy:
 		if text != "none" {
 			return fmt.Errorf("must be none or a mapping, such as {column: %s}", strconv.Quote(text))

@@ -95,8 +95,8 @@ func (l *loader) checkDataset(path, written, sample string) {
 func (l *loader) checkTable(path, spec string, placeholders []string) {
 	for _, match := range placeholder.FindAllStringSubmatch(spec, -1) {
 		if name := match[1]; placeholders != nil && !slices.Contains(placeholders, name) {
-			hint := cmp.Or(suggest.Hint(name, placeholders), "; use {topic}, {type} or a (?P<name>...) group of topic_pattern")
-			l.report(path, "unknown placeholder %q%s", match[0], hint)
+			hint := cmp.Or(suggest.Hint(name, placeholders), "; name it under route, or as a (?P<name>...) group of topic_pattern.")
+			l.report(path, "unknown placeholder %q%s The known ones are {%s}", match[0], hint, strings.Join(placeholders, "}, {"))
 		}
 	}
 	fill := func(name string) string { return placeholder.ReplaceAllString(name, "x") }

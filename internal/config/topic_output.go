@@ -13,6 +13,7 @@ var (
 	tableKeys = []string{
 		"table", "partition_by", "cluster_by", "labels", "evolve", "on_unmapped", "metadata", "values", "mode", "primary_key", "delete_when", "on_truncate",
 		"columns.rename", "columns.types", "columns.time_unit", "columns.policy_tags",
+		"unnest", "route", "max_tables", "columns.add", "columns.flatten",
 	}
 )
 

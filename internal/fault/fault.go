@@ -36,6 +36,7 @@ const (
 	Unsent         ID = "unsent-value"
 	MessageRefused ID = "message-refused"
 	FilterFailed   ID = "filter-failed"
+	Unroutable     ID = "unroutable"
 	RuleFailed     ID = "rule-failed"
 )
 

@@ -7,7 +7,7 @@ import (
 )
 
 // OutputCounts says what became of a topic's records at one output. Apart from Unmapped,
-// which is a part of Written, they add up to the records consumed.
+// which is a part of Written, they add up to the records consumed. An output that unnests counts each row that is written or bad.
 type OutputCounts struct {
 	Written     int64 `json:"written"`
 	DeadLetters int64 `json:"dead_letters"`

@@ -1,8 +1,11 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"iter"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,6 +53,8 @@ type delivery struct {
 	route *convert.Route
 	// records has the index of each row's record.
 	records []int32
+	// indexes has each row's place among those of its record, if the output unnests.
+	indexes []int32
 	// partial counts the rows of records with data that had no column.
 	partial int64
 	// accounted counts the first rows, which have had their receipt, and refused lists those of them that were not stored.
@@ -58,10 +63,10 @@ type delivery struct {
 	refused   []worker.Refusal
 }
 
-// badRecord is a record that an output cannot take.
+// badRecord is a record, or one of its rows, that an output cannot take.
 type badRecord struct {
-	index  int32
-	reason error
+	index, row int32
+	reason     error
 }
 
 // ship takes the converted records of a batch, and sends their rows and dead letters on their way.
@@ -94,7 +99,7 @@ func (p *Pipeline) ship(batch *consumer.Batch, conversion *convert.Conversion) {
 			count.Visible++
 		case convert.Bad:
 			count.InFlight++
-			bad[outcome.Output] = append(bad[outcome.Output], badRecord{outcome.Record, outcome.Reason})
+			bad[outcome.Output] = append(bad[outcome.Output], badRecord{outcome.Record, outcome.Row, outcome.Reason})
 		case convert.Written, convert.Partial:
 			count.InFlight++
 			b.addRow(batch.Assignment, outcome)
@@ -124,9 +129,19 @@ func (b *takenBatch) addRow(assignment context.Context, outcome *convert.Outcome
 	d := b.deliveryFor(assignment, outcome)
 	d.Rows = append(d.Rows, b.rows[outcome.Start:outcome.End:outcome.End])
 	d.records = append(d.records, outcome.Record)
+	if outcome.Row != convert.WholeRecord {
+		d.indexes = append(d.indexes, outcome.Row)
+	}
 	if outcome.Verdict == convert.Partial {
 		d.partial++
 	}
+}
+
+func (d *delivery) indexOf(row int) int32 {
+	if d.indexes == nil {
+		return convert.WholeRecord
+	}
+	return d.indexes[row]
 }
 
 // deliveryFor finds or adds the delivery that a row goes in. Routes of one output can share a destination.
@@ -167,7 +182,7 @@ func (b *takenBatch) onReceipt(d *delivery, receipt worker.Receipt) {
 		if errors.Is(refusal.Reason, table.ErrStale) {
 			stale++
 		} else {
-			bad = append(bad, badRecord{d.records[refusal.Row], AsRecordFault(refusal.Reason)})
+			bad = append(bad, badRecord{d.records[refusal.Row], d.indexOf(refusal.Row), AsRecordFault(refusal.Reason)})
 		}
 	}
 	if stale > 0 {
@@ -200,13 +215,17 @@ func (b *takenBatch) deadLetter(output int32, bad []badRecord) {
 		Topic: b.counts.topic, Partition: b.partition, Time: time.Now(),
 	}
 	var rows [][]byte
-	for _, r := range bad {
+	for r, indexes := range byRecord(bad) {
 		letter.Record = &b.records[r.index]
+		letter.Rows = ""
+		if r.row != convert.WholeRecord {
+			letter.Rows = deadletter.RowsOf(p.definition.Outputs[output].Unnest, indexes)
+		}
 		if p.definition.Outputs[output].Mode == config.Upsert {
 			letter.Clock = b.memos()[r.index].Clock
 		}
 		letter.ErrorID = fault.Of(r.reason).ID
-		letter.Reason = r.reason.Error()
+		letter.Reason = convert.AtRow(r.row, r.reason).Error()
 		p.journal.badRecord(letter.Output, letter.Topic, b.partition, letter.Record.Offset, r.reason)
 		rows = p.options.Letters.Encode(rows, letter)
 	}
@@ -221,6 +240,23 @@ func (b *takenBatch) deadLetter(output int32, bad []badRecord) {
 			b.settle(output, OutputCounts{HandedBack: int64(len(bad))})
 		}
 	}})
+}
+
+// byRecord yields the first of each record's bad rows, and the indexes of them all. One letter for each row would repeat the record.
+func byRecord(bad []badRecord) iter.Seq2[badRecord, []int32] {
+	slices.SortStableFunc(bad, func(a, b badRecord) int { return cmp.Or(cmp.Compare(a.index, b.index), cmp.Compare(a.row, b.row)) })
+	return func(yield func(badRecord, []int32) bool) {
+		for rest := bad; len(rest) > 0; {
+			first := rest[0]
+			var indexes []int32
+			for ; len(rest) > 0 && rest[0].index == first.index && len(indexes) < convert.MaxBadRows; rest = rest[1:] {
+				indexes = append(indexes, rest[0].row)
+			}
+			if !yield(first, indexes) {
+				return
+			}
+		}
+	}
 }
 
 // memosOf returns the memo after each of a batch's records. Few batches need more than the last.

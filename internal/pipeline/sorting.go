@@ -22,6 +22,7 @@ func (b *takenBatch) sortByKind() {
 		}
 		rows := slices.Clone(d.Rows)
 		records := slices.Clone(d.records)
+		indexes := slices.Clone(d.indexes)
 		order := make([]int, len(rows))
 		for i := range order {
 			order[i] = i
@@ -30,6 +31,9 @@ func (b *takenBatch) sortByKind() {
 		for i, from := range order {
 			d.Rows[i] = rows[from]
 			d.records[i] = records[from]
+			if indexes != nil {
+				d.indexes[i] = indexes[from]
+			}
 		}
 	}
 }

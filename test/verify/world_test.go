@@ -125,6 +125,8 @@ type result struct {
 	DeadLettered                                                int64 `json:"dead_lettered"`
 	NoRecord                                                    int64 `json:"no_record"`
 	Stored, Skipped, Pending, Missing, Duplicated, Unverifiable int64
+	Incomplete                                                  int64
+	IncompleteOffsets                                           []offsets `json:"incomplete_offsets"`
 	Unexpected                                                  int64
 	MissingOffsets                                              []offsets `json:"missing_offsets"`
 	DuplicatedOffsets                                           []offsets `json:"duplicated_offsets"`

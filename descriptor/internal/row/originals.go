@@ -18,7 +18,7 @@ func (w *Writer) whole(cell tape.Cell) tape.Cell {
 	if !found {
 		return cell
 	}
-	if original.From < original.To {
+	if original.From < original.To && !w.tape.Narrowed {
 		w.covered = append(w.covered, original)
 	}
 	return original.Text

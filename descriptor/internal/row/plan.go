@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/record/hide"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/shape"
 	"github.com/weir/weir/internal/record/timetext"
 )
 
@@ -30,6 +31,8 @@ type Plan struct {
 	timeScale int
 	// view is what the plan may read of a record. With one, data that has no field is never rescued.
 	view *hide.View
+	// shape gathers the row's top level from what the view leaves.
+	shape *shape.Row
 	// rescuesUnknown is false where data that has no field may be hidden, or belong under a policy tag.
 	rescuesUnknown bool
 	// textIsJSON marks strings that came from JSON, which hold bytes in base64.
@@ -79,10 +82,11 @@ type step struct {
 	detours *detours
 }
 
-// Compile makes the plan for a binding. The layout must have been extended with it.
-// The binding is of the view's type.
-func Compile(binding *layout.Binding, rows *layout.Layout, view *hide.View, textIsJSON bool) *Plan {
-	plan := &Plan{view: view, policy: binding.Policy, timeScale: timetext.Scales[binding.Policy.TimeUnit], textIsJSON: textIsJSON}
+// Compile makes the plan for a placement, whose binding is of the view's type, or else of its shape's.
+func Compile(place layout.Placement, view *hide.View, textIsJSON bool) *Plan {
+	binding := place.Binding
+	rows := place.Layout
+	plan := &Plan{view: view, shape: place.Shape, policy: binding.Policy, timeScale: timetext.Scales[binding.Policy.TimeUnit], textIsJSON: textIsJSON}
 	plan.rescuesUnknown = plan.seesAll() && !binding.IsRescueOpen()
 	plan.record = compile(binding.Record, rows.Columns, nil)
 	plan.defaults = compileDefaults(binding, rows)

@@ -44,7 +44,7 @@ func compileDetours(slot *layout.Slot, columns []*layout.Column, parent *step) *
 func (w *Writer) appendWider(dst []byte, s *step, cell tape.Cell) (_ []byte, placed bool, err error) {
 	rescuedBefore := len(w.rescued)
 	for _, typ := range s.detours.widensTo {
-		if typ == s.column.Type || w.plan.policy.Schemaless && !w.suits(typ, s.column.Type, cell) {
+		if typ == s.column.Type || w.plan.policy.Infers(s.field) && !w.suits(typ, s.column.Type, cell) {
 			continue
 		}
 		wider := w.stepTo(s, typ)

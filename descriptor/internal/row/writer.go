@@ -37,6 +37,8 @@ type Producer interface {
 type Writer struct {
 	// Producer may be nil.
 	Producer Producer
+	// Added is the frame of the row's computed fields, if its plan has any.
+	Added int
 
 	plan *Plan
 	tape *tape.Tape
@@ -77,6 +79,7 @@ func (w *Writer) Append(dst []byte, plan *Plan, t *tape.Tape, root, metadata int
 	w.needs = nil
 	w.covered = w.covered[:0]
 	root, withheld := plan.view.Apply(t, root)
+	root = plan.shape.Apply(t, root, w.Added)
 
 	row := dst
 	if plan.defaults != nil {
@@ -176,7 +179,8 @@ func (w *Writer) appendRecord(dst []byte, s *step, cell tape.Cell) ([]byte, erro
 
 func (w *Writer) appendField(dst []byte, s *step, cell tape.Cell) ([]byte, error) {
 	if s.column == nil {
-		if !w.isEmptyArray(cell) {
+		isAsked := s.field.Type.Kind == model.Null && w.plan.policy.Evolve && w.ask(layout.FirstNeed(s.field.Name, cell.Kind))
+		if !isAsked && !w.isEmptyArray(cell) {
 			w.unmap(s, cell, errNoColumn)
 		}
 		return dst, nil
@@ -272,7 +276,7 @@ func (w *Writer) unmap(s *step, cell tape.Cell, why error) {
 		w.rescued = append(w.rescued, ',')
 	}
 	w.text, _ = w.appendPath(w.text[:0], s.parent)
-	w.text = model.AppendPathName(w.text, s.field.Name)
+	w.text = s.field.AppendPathName(w.text)
 	w.rescued = append(tape.AppendQuoted(w.rescued, w.text), ':')
 	w.rescued = w.tape.AppendJSON(w.rescued, w.whole(cell), s.field.Type, MaxBytes)
 }
@@ -283,7 +287,7 @@ func (w *Writer) appendPath(dst []byte, s *step) (_ []byte, lists int) {
 		return dst, 0
 	}
 	dst, lists = w.appendPath(dst, s.parent)
-	dst = model.AppendPathName(dst, s.field.Name)
+	dst = s.field.AppendPathName(dst)
 	if s.column.Repeated {
 		dst = append(strconv.AppendInt(append(dst, '['), int64(w.indexes[lists]), 10), ']')
 		lists++

@@ -56,7 +56,7 @@ func Bind(record *model.Type, existing []*layout.Column, policy layout.Policy, t
 	if err != nil {
 		return nil, err
 	}
-	return &Table{Binding: binding, Layout: rows, Row: file.Messages().Get(0), plan: row.Compile(binding, rows, nil, textIsJSON)}, nil
+	return &Table{Binding: binding, Layout: rows, Row: file.Messages().Get(0), plan: row.Compile(layout.Placement{Binding: binding, Layout: rows}, nil, textIsJSON)}, nil
 }
 
 // Append appends the row for a filled tape, metadata included, as the sink does.

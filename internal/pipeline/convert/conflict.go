@@ -9,7 +9,6 @@ import (
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
-	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/support/backoff"
 )
 
@@ -64,7 +63,7 @@ func rejection(c *Conversion, found *conflict) error {
 // refuseStrayFounder returns a conflict if the present record would create its table, is of another subject than its
 // topic's, and would not fit the table that the topic's own schema makes. Otherwise all later records would be the bad ones.
 func (o *tableOutput) refuseStrayFounder(ctx context.Context, c *Conversion) error {
-	if c.schema == nil || !c.decoder.FromRegistry() || o.RoutesByType() {
+	if c.schema == nil || !c.decoder.FromRegistry() || o.HasManyTables() {
 		return nil
 	}
 	name, err := o.converter.source.TableFor(o.OutputSpec, c.Topic, "")
@@ -106,12 +105,11 @@ func (o *tableOutput) refuseStrayFounder(ctx context.Context, c *Conversion) err
 
 // conflictBetween says why a schema would not fit the table that another creates, or returns nil.
 func (o *tableOutput) conflictBetween(founder KnownSchema, other *descriptor.Schema) *layout.Conflict {
-	seen := func(known KnownSchema) *model.Type { return o.View(known).Type(o.Sees(known.Schema).Type()) }
-	founded, _ := layout.Bind(seen(founder), nil, o.policy)
+	founded, _ := o.bindSketch(founder, nil)
 	if founded == nil {
 		return nil
 	}
-	_, err := layout.Bind(seen(KnownSchema{Schema: other}), founded.Columns, o.policy)
+	_, err := o.bindSketch(KnownSchema{Schema: other}, founded.Columns)
 	found, _ := errors.AsType[*layout.Conflict](err)
 	return found
 }

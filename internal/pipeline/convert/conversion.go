@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/record/expr"
 	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/record/shape"
 	"github.com/weir/weir/internal/support/recycle"
 	"github.com/weir/weir/quality"
 )
@@ -51,10 +52,12 @@ type Gate interface {
 	Review(c *Conversion, output *OutputSpec, decision Decision) Decision
 }
 
-// Outcome is a row, a skip or a dead letter. Each record has one for every output.
+// Outcome is a row, a skip or a dead letter. Each record has one for every output, or one for each row that is written or bad.
 type Outcome struct {
 	// Record counts from the conversion's first, and Output from the converter's.
 	Record, Output int32
+	// Row is the index among the rows of a record that is unnested, or WholeRecord.
+	Row int32
 	// A row is the conversion's rows from Start up to End, and goes by Route.
 	Start, End int32
 	Route      *Route
@@ -76,6 +79,8 @@ type Conversion struct {
 	// Unreadable is why the present record could not be decoded, and FailedRules lists those that it does not meet.
 	Unreadable  error
 	FailedRules []FailedRule
+	// Row is the index of the row that is being made of a record that is unnested, or WholeRecord.
+	Row int32
 
 	converter *Converter
 	topic     *topicSchemas
@@ -83,6 +88,10 @@ type Conversion struct {
 	evaluator expr.Evaluator
 	input     expr.Input
 	tally     quality.Tally
+	// cursor, narrowInput and routeValues are working space for reshaping.
+	cursor      shape.Cursor
+	narrowInput expr.Input
+	routeValues []byte
 	// failedIndexes is FailedRules as the profile takes them.
 	failedIndexes []int
 	// schema is the present record's. It is nil for a tombstone, and for a record that is unreadable.
@@ -113,6 +122,7 @@ func (c *Converter) Begin(origin Origin) *Conversion {
 	v := conversions.Get().(*Conversion)
 	v.Origin = origin
 	v.converter = c
+	v.Row = WholeRecord
 	v.evictedAtBegin = c.source.Schemas.Cache().Evicted()
 	v.topic = c.topic(origin.Topic)
 	if id := v.topic.id.Load(); c.options.Live && (id == nil || *id != origin.TopicID) {
@@ -143,21 +153,28 @@ func (c *Conversion) Grow(records, limit int) {
 
 // Add converts a record for every output. After an error nothing of it is kept, and it can be added again.
 func (c *Conversion) Add(ctx context.Context, record *raw.Record) error {
-	rows := len(c.Rows)
-	outcomes := len(c.Outcomes)
-	bytes := c.Bytes
+	before := c.position()
 	memo := c.Memo
 	c.converter.Advance(&c.Memo, record, c.Received)
 	if err := c.convert(ctx, record); err != nil || c.refused != nil {
-		c.Rows = c.Rows[:rows]
-		c.Outcomes = c.Outcomes[:outcomes]
-		c.Bytes = bytes
+		c.rewind(before)
 		c.Memo = memo
 		return cmp.Or(c.refused, err)
 	}
 	c.Records++
 	c.valueBytes += len(record.Value)
 	return nil
+}
+
+// position is how much a conversion has made at some moment.
+type position struct{ rows, outcomes, bytes int }
+
+func (c *Conversion) position() position { return position{len(c.Rows), len(c.Outcomes), c.Bytes} }
+
+func (c *Conversion) rewind(to position) {
+	c.Rows = c.Rows[:to.rows]
+	c.Outcomes = c.Outcomes[:to.outcomes]
+	c.Bytes = to.bytes
 }
 
 func (c *Conversion) convert(ctx context.Context, record *raw.Record) error {
@@ -214,12 +231,20 @@ func (c *Conversion) decode(ctx context.Context, record *raw.Record) error {
 		c.schema = schema
 		c.input.Type = schema.Type()
 	}
+	key := &c.input.Key
+	if c.converter.decodesKey && c.Unreadable == nil {
+		// A bad key is the fault only of the expressions that read it.
+		key.Cell, key.Type, key.Err = c.decoder.KeyOnTape(ctx)
+		if !descriptor.IsBadRecord(key.Err) {
+			return key.Err
+		}
+	}
 	return nil
 }
 
 // compileSchema makes writer that of the present record, if the record has a schema.
 func (c *Conversion) compileSchema(ctx context.Context) (err error) {
-	key := writerKey{schema: c.schema, boxed: c.input.Tape.Boxed && c.converter.source.Config.Hides()}
+	key := writerKey{schema: c.schema, boxed: c.input.Tape.Boxed && c.converter.tellsBoxed}
 	if c.schema != nil && (c.writer == nil || c.writer.writerKey != key) {
 		c.writer, err = c.converter.writerSchema(ctx, c.topic, key, c.Received)
 	}
@@ -228,20 +253,28 @@ func (c *Conversion) compileSchema(ctx context.Context) (err error) {
 
 // convertFor adds the present record's outcome at one output. A refusal makes it a dead letter there, unless it is a delete.
 func (c *Conversion) convertFor(ctx context.Context, index int, refusal error) error {
-	output := c.converter.outputs[index]
 	err := refusal
-	if err == nil || c.isDeleteAt(output) {
+	switch output := c.converter.outputs[index]; {
+	case err != nil && !c.isDeleteAt(output):
+	case c.schema != nil && output.spec().Unnest != "":
+		err = c.convertRows(ctx, index)
+	default:
 		err = c.decideAndWrite(ctx, index)
 	}
 	if !descriptor.IsBadRecord(err) {
 		return err
 	}
-	decision := c.review(output.spec(), Decision{Verdict: Bad, Reason: err})
-	c.Outcomes = append(c.Outcomes, Outcome{Record: int32(c.Records), Output: int32(index), Verdict: decision.Verdict, Reason: decision.Reason})
-	if decision.Verdict == Bad {
+	if c.reject(index, err) == Bad {
 		c.Bytes += letterBytes(c.input.Record)
 	}
 	return nil
+}
+
+// reject adds the outcome of a record or a row that is bad, and returns the verdict that the gates leave it with.
+func (c *Conversion) reject(output int, why error) Verdict {
+	decision := c.review(c.converter.outputs[output].spec(), Decision{Verdict: Bad, Reason: why})
+	c.Outcomes = append(c.Outcomes, Outcome{Record: int32(c.Records), Output: int32(output), Row: c.Row, Verdict: decision.Verdict, Reason: decision.Reason})
+	return decision.Verdict
 }
 
 func (c *Conversion) decideAndWrite(ctx context.Context, index int) error {
@@ -282,10 +315,16 @@ func (c *Conversion) Decide(ctx context.Context, decisions []Decision, record *r
 	if err := c.decode(ctx, record); err != nil {
 		return decisions, err
 	}
-	for _, output := range c.converter.outputs {
+	for i, output := range c.converter.outputs {
 		var decision Decision
 		err := c.Unreadable
-		if err == nil {
+		switch spec := output.spec(); {
+		case err != nil:
+		case c.schema != nil && (spec.Unnest != "" || len(spec.route) > 0):
+			if decision, err = c.decideRows(ctx, i); err != nil && !descriptor.IsBadRecord(err) {
+				return decisions, err
+			}
+		default:
 			decision, err = c.decide(output)
 		}
 		if err != nil {
@@ -305,14 +344,14 @@ func (c *Conversion) Schema() *descriptor.Schema { return c.schema }
 // addRow adopts rows, which must be the conversion's with one more appended.
 func (c *Conversion) addRow(output int, verdict Verdict, route *Route, rows []byte) {
 	c.Outcomes = append(c.Outcomes, Outcome{
-		Record: int32(c.Records), Output: int32(output), Start: int32(len(c.Rows)), End: int32(len(rows)), Route: route, Verdict: verdict,
+		Record: int32(c.Records), Output: int32(output), Row: c.Row, Start: int32(len(c.Rows)), End: int32(len(rows)), Route: route, Verdict: verdict,
 	})
 	c.Bytes += len(rows) - len(c.Rows) + rowOverhead
 	c.Rows = rows
 }
 
 func (c *Conversion) skip(output int, why Verdict) {
-	c.Outcomes = append(c.Outcomes, Outcome{Record: int32(c.Records), Output: int32(output), Verdict: why})
+	c.Outcomes = append(c.Outcomes, Outcome{Record: int32(c.Records), Output: int32(output), Row: c.Row, Verdict: why})
 }
 
 func letterBytes(record *raw.Record) int {
@@ -359,6 +398,7 @@ func (c *Conversion) End() {
 	c.converter = nil
 	c.topic = nil
 	c.input = expr.Input{}
+	c.narrowInput = expr.Input{}
 	c.schema = nil
 	c.writer = nil
 	c.sampledFor = nil

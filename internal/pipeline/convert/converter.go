@@ -9,6 +9,7 @@ package convert
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -76,11 +77,15 @@ type Converter struct {
 	options Options
 	// wantsKey and wantsHeaders say whether any output has columns for those.
 	wantsKey, wantsHeaders bool
+	// decodesKey says whether any expression selects from the key, and tellsBoxed whether records that are no objects are compiled for apart.
+	decodesKey, tellsBoxed bool
 	// keepsClock says whether any output ranks changes.
 	keepsClock bool
 
 	// served says of each output to a table that some schema has fitted it, so that its config is not wholly wrong.
 	served []atomic.Bool
+
+	routed []routedTables
 
 	topics sync.Map // a *topicSchemas for each topic's name
 }
@@ -92,7 +97,13 @@ func New(source *Source, outputs []*OutputSpec, tables *table.Client, options Op
 		options.Observer = Unobserved{}
 	}
 	c := &Converter{source: source, tables: tables, options: options, served: make([]atomic.Bool, len(outputs))}
+	c.routed = make([]routedTables, len(outputs))
+	c.tellsBoxed = source.Config.Hides() || slices.ContainsFunc(outputs, (*OutputSpec).unnestsBox)
+	c.decodesKey = slices.ContainsFunc(source.rules, func(r rule) bool { return r.expect.DecodesKey() })
 	for _, spec := range outputs {
+		for _, e := range spec.expressions() {
+			c.decodesKey = c.decodesKey || e.DecodesKey()
+		}
 		c.outputs = append(c.outputs, newOutput(outputBase{c, spec, len(c.outputs)}))
 		c.keepsClock = c.keepsClock || spec.Mode == config.Upsert
 		c.wantsKey = c.wantsKey || spec.Metadata.Key

@@ -40,6 +40,12 @@ type OutputSpec struct {
 	// orderField is set where order_by names a field.
 	orderField *expr.Selector
 
+	// added and route are the expressions under those keys, and readable, if set, hides what they may not read.
+	added, route []computed
+	readable     *hide.Rules
+	// addsFromKey says that the added columns' types depend on the key's.
+	addsFromKey bool
+
 	// The rest is for tables. The template is a name with its placeholders, and creation says how a new table is made.
 	template table.Name
 	policy   layout.Policy
@@ -56,6 +62,7 @@ func Compile(ctx context.Context, c *config.Config) (definitions []*Definition, 
 	for _, name := range c.ResultTables() {
 		reserved[wire.TableName(c, name)] = true
 	}
+	named := map[table.Name]bool{}
 	for i := range c.Pipelines {
 		p := &c.Pipelines[i]
 		report := func(key string, err error) {
@@ -67,7 +74,9 @@ func Compile(ctx context.Context, c *config.Config) (definitions []*Definition, 
 		d := &Definition{Source: compileSource(ctx, p, reserved, report)}
 		for j := range p.Outputs {
 			d.Outputs = append(d.Outputs, compileOutput(c, p, j, report))
+			named[d.Outputs[j].template] = true
 		}
+		d.named = named
 		d.rules = compileRules(p.Quality.Rules, report)
 		d.unresolved = &unresolved{paths: d.namedPaths()}
 		d.checkRoot(report)
@@ -96,9 +105,9 @@ func (d *Definition) ResumeRemedy() string {
 	return fault.SetOffsets(d.Name(), "--to-time TIME") + ", with a time just before the first record that it has not delivered"
 }
 
-// RoutesByType reports whether the output's table depends on each record's type.
-func (o *OutputSpec) RoutesByType() bool {
-	return strings.Contains(o.template.Dataset+"."+o.template.Table, "{type}")
+// HasManyTables reports whether the output's table depends on each record, by its type or its values.
+func (o *OutputSpec) HasManyTables() bool {
+	return len(o.Route) > 0 || strings.Contains(o.template.Dataset+"."+o.template.Table, "{type}")
 }
 
 // sight returns all that the output sees of a record, given what it sees of the fields.
@@ -130,6 +139,7 @@ func compileOutput(c *config.Config, p *config.Pipeline, index int, report repor
 		o.deleteWhen, err = expr.Compile(settings.DeleteWhen)
 		report(key+"delete_when", err)
 	}
+	o.compileComputed(p, func(below string, err error) { report(key+below, err) })
 	if settings.Mode == config.Upsert {
 		report(key+"filter", checkUpsertFilter(o))
 		o.orderField, err = compileOrder(settings)
@@ -142,11 +152,11 @@ func policyOf(p *config.Pipeline, o *config.Output) layout.Policy {
 	policy := layout.Policy{
 		Evolve: o.Evolve, OnUnmapped: layout.OnUnmapped(o.OnUnmapped),
 		Metadata: layout.Metadata{
-			Namespace: o.Metadata.Namespace, Key: o.Metadata.Key, Headers: o.Metadata.Headers,
+			Namespace: o.Metadata.Namespace, Key: o.Metadata.Key, Headers: o.Metadata.Headers, Index: o.Unnest != "",
 			Changes: p.Envelope == config.Debezium, ChangeLog: p.Envelope == config.Debezium && o.Mode != config.Upsert,
 		},
 		Rename: o.Columns.Rename, Types: map[string]layout.Type{}, PolicyTags: map[string]string{},
-		TimeUnit: cmp.Or(o.Columns.TimeUnit, p.JSON.TimeUnit), MaxColumns: p.JSON.MaxColumns,
+		TimeUnit: cmp.Or(o.Columns.TimeUnit, p.JSON.TimeUnit), MaxColumns: p.JSON.MaxColumns, Added: o.Columns.Added,
 	}
 	for path, tag := range o.Columns.PolicyTags {
 		policy.PolicyTags[strings.TrimSuffix(path, config.Optional)] = tag

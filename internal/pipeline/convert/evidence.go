@@ -2,6 +2,7 @@ package convert
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/descriptor"
@@ -37,7 +38,7 @@ func (e evidence) Columns(ctx context.Context) (tables descriptor.Columns, err e
 	c := e.conversion.converter
 	for _, output := range c.outputs {
 		spec := output.spec()
-		if !IsTable(spec) {
+		if !IsTable(spec) || len(spec.Route) > 0 {
 			continue
 		}
 		name, err := c.source.TableFor(spec, e.conversion.Topic, "")
@@ -48,7 +49,7 @@ func (e evidence) Columns(ctx context.Context) (tables descriptor.Columns, err e
 		if err != nil {
 			return nil, &OutputError{Output: spec, Err: err}
 		}
-		tables = append(tables, underKeys(columns, "", spec.Columns.Rename))
+		tables = append(tables, spec.asRecords(columns))
 	}
 	return tables, nil
 }
@@ -65,6 +66,18 @@ func (e evidence) Version() (sum uint64) {
 		}
 	}
 	return sum
+}
+
+// asRecords returns a table's columns as the records have them, without what the output adds, renames and unnests.
+func (o *OutputSpec) asRecords(columns []*layout.Column) []*layout.Column {
+	columns = slices.DeleteFunc(slices.Clone(columns), func(column *layout.Column) bool { return o.isAdded(column.Name) })
+	columns = underKeys(columns, "", o.Columns.Rename)
+	// The columns do not say which of the fields on the path were lists, so the records must.
+	first, _, _ := strings.Cut(o.Unnest, ".")
+	if o.Unnest != "" {
+		columns = slices.DeleteFunc(columns, func(column *layout.Column) bool { return strings.EqualFold(column.Name, layout.MendName(first)) })
+	}
+	return columns
 }
 
 // underKeys returns columns with those that were renamed under the names of their keys.

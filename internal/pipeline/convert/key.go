@@ -48,6 +48,7 @@ func (o *upsertOutput) viewOfChange(t *topicSchemas, kind changeKind, keyed *des
 	if !kind.deletes {
 		s.scope = kind.writer.scope
 		s.hiding = kind.writer.hiding
+		s.shaping = kind.writer.shaping
 		if err := o.checkUpsert(t, kind, keyed); err != nil {
 			return nil, err
 		}
@@ -59,6 +60,12 @@ func (o *upsertOutput) viewOfChange(t *topicSchemas, kind changeKind, keyed *des
 // checkUpsert applies checkKeyColumns to one kind of upsert. Where the topic's other records have
 // the primary key's fields, one that lacks them is at fault itself, and must not stop the rest.
 func (o *upsertOutput) checkUpsert(t *topicSchemas, kind changeKind, keyed *descriptor.Keyed) error {
+	for _, c := range o.added {
+		if slices.ContainsFunc(keyed.PrimaryKey, func(name string) bool { return strings.EqualFold(name, c.name) }) {
+			cause := fmt.Errorf("%s replaces a field of the primary key, so a delete would not find its row", c.key)
+			return &OutputError{Output: o.OutputSpec, Err: fault.Hold(fault.SchemaConflict, cause, "give the added column another name")}
+		}
+	}
 	hasKey := kind.value.HasFields(keyed.PrimaryKey)
 	if hasKey {
 		t.keysInValues.Store(strings.Join(keyed.PrimaryKey, ","), true)

@@ -86,6 +86,8 @@ type Decision struct {
 	Deletes bool
 	// Reason is why the record is bad.
 	Reason error
+	// Rows is set by Conversion.Decide, where the output unnests or routes by value.
+	Rows []RowDecision
 }
 
 // Route takes the rows of one schema to one destination.

@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/record/expr"
 	"github.com/weir/weir/internal/record/hide"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/shape"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/suggest"
 )
@@ -61,24 +62,31 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 	}
 	for i, o := range d.Outputs {
 		key := fmt.Sprintf("outputs[%d]", i)
-		if o.filter != nil {
-			report(key+".filter", o.filter.Check(schema.Type()))
+		s := o.sketch(KnownSchema{Schema: schema})
+		if o.Unnest != "" {
+			report(key+".unnest", checkUnnest(schema.Type(), o.Unnest))
+		}
+		for below, e := range o.expressions() {
+			report(key+"."+below, s.shaping.check(e, schema.Type()))
+		}
+		if s.shaping != nil && len(d.Config.Sensitive.Tags) > 0 {
+			report(key, s.shaping.forbidden)
 		}
 		if o.ordersByField() {
 			report(key+".order_by", checkPath(schema.Type(), o.OrderBy))
 		}
-		record := o.Sees(schema).Type()
 		for _, path := range slices.Sorted(maps.Keys(o.policy.Rename)) {
-			report(key+".columns.rename."+path, checkPath(record, path))
+			report(key+".columns.rename."+path, o.checkRowPath(s, path))
 		}
 		for _, path := range slices.Sorted(maps.Keys(o.policy.Types)) {
-			report(key+".columns.types."+path, checkPath(record, path))
+			report(key+".columns.types."+path, o.checkRowPath(s, path))
 		}
 		if o.Mode == config.Upsert {
 			report(key+".primary_key", o.checkKeyColumns(schema, o.PrimaryKey, o.Hiding))
 		}
 		if IsTable(o) {
-			_, err := table.Rehearse(nil).Table(o.template).Prepare(ctx, o.Hiding.Compile(record).Type(record), o.policy, o.creation)
+			record, _ := o.seenType(s, nil)
+			_, err := table.Rehearse(nil).Table(o.template).Prepare(ctx, record, o.policyFor(s, nil), o.creation)
 			report(key, err)
 		}
 	}
@@ -95,9 +103,22 @@ func (d *Definition) checkRoot(report reporter) {
 		check(ruleKey(i), r.expect)
 	}
 	for i, o := range d.Outputs {
-		check(fmt.Sprintf("outputs[%d].filter", i), o.filter)
-		check(fmt.Sprintf("outputs[%d].delete_when", i), o.deleteWhen)
+		for key, e := range o.expressions() {
+			check(fmt.Sprintf("outputs[%d].%s", i, key), e)
+		}
 	}
+}
+
+// checkRowPath is checkPath for a key that may also name an added column, or a field of an element that stands for the record.
+func (o *OutputSpec) checkRowPath(s *outputSchema, path string) error {
+	if o.isAdded(path) || s.shaping != nil && s.shaping.unboxes && checkPath(s.schema.Type(), model.Path(shape.Box, path)) == nil {
+		return nil
+	}
+	return checkPath(s.schema.Type(), path)
+}
+
+func (o *OutputSpec) isAdded(path string) bool {
+	return slices.ContainsFunc(o.Columns.Added, func(name string) bool { return model.IsWithin(path, name) })
 }
 
 func checkPath(record *model.Type, path string) error {
@@ -189,15 +210,12 @@ func (d *Definition) namedPaths() (named []namedPath) {
 		list(key+"columns.drop", o.Columns.Drop, o)
 		list(key+"columns.hash", o.Columns.Hash, o)
 		list(key+"allow", o.Allow, o)
-		if o.deleteWhen != nil {
-			named = append(named, namedPath{key: key + "delete_when", path: o.DeleteWhen, condition: o.deleteWhen})
-		}
 		for _, path := range slices.Sorted(maps.Keys(o.Columns.PolicyTags)) {
 			named = append(named, namedPath{key: key + "columns.policy_tags." + path, path: path, output: o})
 		}
 	}
 	return slices.DeleteFunc(named, func(n namedPath) bool {
-		return strings.HasSuffix(n.path, config.Optional) || !n.isTag && slices.Contains(primaryKeys, n.path)
+		return strings.HasSuffix(n.path, config.Optional) || !n.isTag && slices.Contains(primaryKeys, n.path) || n.output != nil && n.output.isAdded(n.path)
 	})
 }
 

@@ -7,28 +7,39 @@ import (
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/record/shape"
 	"github.com/weir/weir/internal/sink/table"
 )
 
 // prepareTable readies a table for a schema. A REQUIRED column that the schema does not fill is relaxed
 // only for a delete, which has just the key's columns, or if another version of the schema fills it.
-func (o *tableOutput) prepareTable(ctx context.Context, t *table.Table, s *outputSchema, policy layout.Policy) (*table.Prepared, error) {
-	record := s.view.Type(s.schema.Type())
+func (o *tableOutput) prepareTable(ctx context.Context, t *table.Table, s *outputSchema, wanted wants) (_ *table.Prepared, _ *shape.Row, err error) {
+	var columns []*layout.Column
+	if s.shaping != nil {
+		if columns, _, err = t.Columns(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	record, gathering := o.seenType(s, columns)
+	policy := o.policyFor(s, columns)
+	policy.NeedsRescue = wanted.rescue
+	policy.Needs = wanted.columns
 	policy.GuardsRequired = s.keyed == nil || !s.keyed.Deletes
 	prepared, hold := t.Prepare(ctx, record, policy, o.creationFor(s.topic))
 	unfilled, isUnfilled := errors.AsType[*table.Unfilled](hold)
 	if !isUnfilled {
-		return prepared, hold
+		return prepared, gathering, hold
 	}
 	filled, err := o.otherVersionsFill(ctx, t, s, unfilled.Required)
 	if err != nil && fault.Of(err).Class == fault.Passing {
-		return nil, err
+		return nil, nil, err
 	}
 	if !filled {
-		return nil, hold
+		return nil, nil, hold
 	}
 	policy.GuardsRequired = false
-	return t.Prepare(ctx, record, policy, o.creationFor(s.topic))
+	prepared, err = t.Prepare(ctx, record, policy, o.creationFor(s.topic))
+	return prepared, gathering, err
 }
 
 // otherVersionsFill reports whether each of some columns is filled by a version of the topic's subject.
@@ -43,8 +54,7 @@ func (o *tableOutput) otherVersionsFill(ctx context.Context, t *table.Table, s *
 			if version.Secondary && version.Name() != s.schema.Name() {
 				continue
 			}
-			record := o.Sees(version.Schema).Type()
-			binding, err := layout.Bind(o.Hiding.Compile(record).Type(record), columns, o.policy)
+			binding, err := o.bindSketch(version, columns)
 			if err == nil {
 				left = slices.DeleteFunc(left, func(path string) bool { return !layout.Covers(binding.Unfilled, path) })
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/record/hide"
+	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/lru"
 	"github.com/weir/weir/quality"
 )
@@ -35,7 +36,7 @@ type topicSchemas struct {
 // writerKey tells apart the records that are compiled for separately.
 type writerKey struct {
 	schema *descriptor.Schema
-	// boxed marks JSON records that are no objects, in a pipeline that hides fields. Paths start inside those.
+	// boxed marks JSON records that are no objects, in a pipeline that hides fields or unnests those. Paths start inside those.
 	boxed bool
 }
 
@@ -58,6 +59,11 @@ type outputSchema struct {
 	scope  scope
 	hiding *hide.Rules
 	view   *hide.View
+	// shaping is nil unless the output reshapes. Its rows are then written by the variants, which have added and table.
+	shaping  *shaping
+	variants variants
+	added    *addedFields
+	table    table.Name
 	// keyed is set for the changes to an upsert table.
 	keyed *descriptor.Keyed
 	// route is made for the first record that is written, and again whenever its destination has changed.
@@ -118,14 +124,14 @@ func (c *Converter) writerSchema(ctx context.Context, t *topicSchemas, key write
 		seen := spec.Sees(schema)
 		hiding := scope.apply(spec.Hiding, seen.Type())
 		writer.outputs[i] = outputSchema{topic: t, schema: seen, scope: scope, hiding: hiding, view: hiding.Compile(seen.Type()), item: writer.item}
+		writer.outputs[i].shaping = spec.shapingOf(seen.Type(), scope)
 		if withheld := hiding.Withheld(); len(withheld) > 0 {
 			c.options.Observer.Warn(withheldWarning, spec.Name, t.name, zap.String("type", schema.Name()), zap.Strings("fields", withheld))
 		}
-		if spec.filter == nil || schema.Learned() {
-			continue
-		}
-		if err := spec.filter.Check(schema.Type()); err != nil {
-			c.options.Observer.Warn("a filter reads a field that this schema lacks, as null", spec.Name, t.name, zap.String("type", schema.Name()), zap.Error(err))
+		for key, e := range spec.expressions() {
+			if err := writer.outputs[i].shaping.check(e, schema.Type()); err != nil && !schema.Learned() {
+				c.options.Observer.Warn("an expression reads a field that this schema lacks, as null", spec.Name, t.name, zap.String("key", key), zap.String("type", schema.Name()), zap.Error(err))
+			}
 		}
 	}
 	return writer, nil

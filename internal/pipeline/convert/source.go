@@ -27,6 +27,8 @@ type Source struct {
 	unresolved *unresolved
 	// reserved holds the tables that no output may write.
 	reserved map[table.Name]bool
+	// named holds those that some output of the config names, and to which route may not lead.
+	named map[table.Name]bool
 }
 
 func compileSource(ctx context.Context, p *config.Pipeline, reserved map[table.Name]bool, report reporter) *Source {

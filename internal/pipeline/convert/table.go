@@ -33,6 +33,12 @@ func (o *tableOutput) write(ctx context.Context, c *Conversion, _ Decision) erro
 }
 
 func (o *tableOutput) prepare(ctx context.Context, s *outputSchema) error {
+	if len(o.route) > 0 {
+		return ErrNeedsRecord
+	}
+	if s.shaping != nil {
+		s = o.variantOf(s, variantKey{}, table.Name{})
+	}
 	_, err := o.makeRoute(ctx, s, wants{})
 	return err
 }
@@ -44,6 +50,11 @@ type wants struct {
 }
 
 func (o *tableOutput) addRow(ctx context.Context, c *Conversion, s *outputSchema, write rowWriter) (err error) {
+	if s.shaping != nil {
+		if s, err = o.shapeRow(ctx, c, s); err != nil {
+			return err
+		}
+	}
 	route := s.route.Load()
 	if route == nil || !route.Table.Current() {
 		if route, err = o.reroute(ctx, c, s, wants{}); err != nil {
@@ -92,21 +103,14 @@ func (o *tableOutput) reroute(ctx context.Context, c *Conversion, s *outputSchem
 }
 
 // makeRoute readies a schema's table, which may mean creating it or adding columns.
-func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, wanted wants) (*Route, error) {
-	name, err := o.converter.source.TableFor(o.OutputSpec, s.topic.name, s.schema.Name())
-	if err != nil {
-		return nil, err
+func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, wanted wants) (_ *Route, err error) {
+	name := s.table
+	if len(o.route) == 0 {
+		if name, err = o.converter.source.TableFor(o.OutputSpec, s.topic.name, s.schema.Name()); err != nil {
+			return nil, err
+		}
 	}
-	policy := o.policy
-	policy.Schemaless = s.schema.Learned()
-	policy.OmitsKeys = s.schema.IsJSON()
-	policy.NeedsRescue = wanted.rescue
-	policy.Needs = wanted.columns
-	policy.PolicyTags = o.tagsIn(s)
-	if s.keyed != nil {
-		policy.PrimaryKey = s.keyed.PrimaryKey
-	}
-	prepared, err := o.prepareTable(ctx, o.converter.tables.Table(name), s, policy)
+	prepared, gathering, err := o.prepareTable(ctx, o.converter.tables.Table(name), s, wanted)
 	served := &o.converter.served[o.index]
 	if found, isConflict := errors.AsType[*layout.Conflict](err); isConflict && (!found.MayBeSetup || served.Load()) {
 		err = &conflict{hold: err}
@@ -117,7 +121,7 @@ func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, wanted wan
 	if s.keyed != nil && s.keyed.Deletes {
 		prepared.Binding.Doubts = nil // a key is often the text of its column's value
 	}
-	placement := layout.Placement{Binding: prepared.Binding, Layout: prepared.Stream.Layout()}
+	placement := layout.Placement{Binding: prepared.Binding, Layout: prepared.Stream.Layout(), Shape: gathering}
 	route := &Route{To: prepared.Stream, Output: o.OutputSpec, Table: prepared, plan: s.schema.Plan(placement, o.sight(s.view)), madeAt: time.Now()}
 	o.converter.keepRoute(s, route)
 	if s.keyed == nil || !s.keyed.Deletes {
@@ -132,24 +136,29 @@ var (
 	notInName   = regexp.MustCompile(`\W`)
 )
 
-// TableFor fills in the placeholders of an output's table. A type without a name goes by its topic's.
-func (s *Source) TableFor(o *OutputSpec, topic, typeName string) (table.Name, error) {
-	values := map[string]string{}
+// fill fills in the placeholders of an output's table. values has those of route, which are mended already.
+func (s *Source) fill(o *OutputSpec, topic, typeName string, values map[string]string) table.Name {
 	if pattern := s.Subscription.Pattern; pattern != nil {
 		for i, text := range pattern.FindStringSubmatch(topic) {
 			if text != "" {
-				values[pattern.SubexpNames()[i]] = text
+				values[pattern.SubexpNames()[i]] = notInName.ReplaceAllString(text, "_")
 			}
 		}
 	}
-	values["topic"] = topic
-	values["type"] = cmp.Or(typeName, topic)
+	values["topic"] = notInName.ReplaceAllString(topic, "_")
+	values["type"] = notInName.ReplaceAllString(cmp.Or(typeName, topic), "_")
 	fill := func(text string) string {
-		return placeholder.ReplaceAllStringFunc(text, func(match string) string {
-			return notInName.ReplaceAllString(values[strings.Trim(match, "{}")], "_")
-		})
+		return placeholder.ReplaceAllStringFunc(text, func(match string) string { return values[strings.Trim(match, "{}")] })
 	}
-	name := table.Name{Project: o.template.Project, Dataset: fill(o.template.Dataset), Table: fill(o.template.Table)}
+	return table.Name{Project: o.template.Project, Dataset: fill(o.template.Dataset), Table: fill(o.template.Table)}
+}
+
+// TableFor returns the table of an output without route. A type without a name goes by its topic's.
+func (s *Source) TableFor(o *OutputSpec, topic, typeName string) (table.Name, error) {
+	if len(o.Route) > 0 {
+		return table.Name{}, errRoutedByValue
+	}
+	name := s.fill(o, topic, typeName, map[string]string{})
 	var err error
 	switch {
 	case name.Dataset == "" || name.Table == "":

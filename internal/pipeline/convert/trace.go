@@ -67,7 +67,7 @@ func (c *Converter) FindTrace(ctx context.Context, topic string, topicID [16]byt
 	trace := table.Trace{Group: c.source.Config.Group, Topic: topic, TopicID: topicID}
 	for _, output := range c.outputs {
 		spec := output.spec()
-		names, err := c.source.knownTables(ctx, spec, topic)
+		names, err := c.knownTables(ctx, spec, topic)
 		if err != nil {
 			return 0, at, err
 		}
@@ -92,7 +92,7 @@ func (c *Converter) FirstSchema(ctx context.Context, topic string) (uint64, erro
 		return 0, nil
 	}
 	for _, output := range c.outputs {
-		names, err := c.source.knownTables(ctx, output.spec(), topic)
+		names, err := c.knownTables(ctx, output.spec(), topic)
 		if err != nil {
 			return 0, err
 		}
@@ -106,12 +106,16 @@ func (c *Converter) FirstSchema(ctx context.Context, topic string) (uint64, erro
 }
 
 // knownTables returns the tables that an output has for a topic, as far as that can be told without its records.
-func (s *Source) knownTables(ctx context.Context, o *OutputSpec, topic string) (names []table.Name, err error) {
+func (c *Converter) knownTables(ctx context.Context, o *OutputSpec, topic string) (names []table.Name, err error) {
+	s := c.source
 	if !IsTable(o) {
 		return nil, nil
 	}
+	if len(o.Route) > 0 {
+		return c.RoutedTables(ctx, o, topic)
+	}
 	typeNames := []string{""}
-	if o.RoutesByType() {
+	if o.HasManyTables() {
 		declared, err := s.Declared(ctx, topic)
 		if err != nil {
 			return nil, err

@@ -92,9 +92,9 @@ func (o *upsertOutput) schemaOfChange(ctx context.Context, c *Conversion, delete
 	if !deletes {
 		kind.writer = &c.writer.outputs[o.index]
 		// An upsert replaces the whole row, so it would overwrite a value that was not sent with nothing.
-		isShown := func(cell int, _ string) bool {
+		isShown := func(cell int, name string) bool {
 			treatment, _ := c.writer.outputs[o.index].view.Root().Field(cell)
-			return treatment != hide.Hidden
+			return treatment != hide.Hidden || slices.ContainsFunc(o.added, func(c computed) bool { return c.Reads(name) })
 		}
 		if err := requireSent(c, isShown); err != nil {
 			return nil, err

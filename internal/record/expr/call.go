@@ -56,6 +56,15 @@ func (c *compiler) call(e ast.Expr) operand {
 			total.built.items = append(total.built.items, more.built.items...)
 			return total, nil
 		})
+	case slices.Contains(arithmetic, name):
+		return c.arithmetic(e, at)
+	case name == decimalFunction, name == hexFunction:
+		return c.conversion(e, at)
+	case name == decodedFunction:
+		if !c.isVariable(args[0], "key") {
+			c.refuse(e, "only the key can be decoded, as in decoded(key)")
+		}
+		return c.decodedKey(true)
 	default:
 		return c.libraryCall(e, at)
 	}

@@ -28,6 +28,7 @@ type compiler struct {
 	mostLocals int
 	// nodes and reads count what has been compiled, and how much of it depends on the input.
 	nodes, reads int
+	decodesKey   bool
 	// err is the first mistake. Compiling goes on after it, but nothing runs.
 	err error
 }
@@ -46,7 +47,7 @@ func (c *compiler) operand(e ast.Expr) operand {
 	if c.reads > reads || c.err != nil {
 		return run
 	}
-	var ev Evaluator
+	ev := Evaluator{in: new(Input)}
 	constant, err := run(&ev)
 	if ev.cost > maxCost {
 		c.refuse(e, "this needs more than %d steps", maxCost)
@@ -105,7 +106,7 @@ func (c *compiler) identifier(e ast.Expr) operand {
 	}
 	if read := variables[globalName(name)]; read != nil {
 		c.reads++
-		return func(ev *Evaluator) (value, error) { return read(&ev.in), nil }
+		return func(ev *Evaluator) (value, error) { return read(ev.in), nil }
 	}
 	typeName, ok := c.env.CELTypeProvider().FindIdent(name)
 	if !ok {
@@ -120,6 +121,10 @@ func globalName(name string) string { return strings.TrimPrefix(name, ".") }
 
 func (c *compiler) selection(e, from ast.Expr, name string) operand {
 	parent := c.operand(from)
+	if c.isVariable(from, "key") {
+		parent = c.decodedKey(false)
+	}
+	mayBeUnboxed := c.isVariable(from, "record") && name == boxField
 	key := value{kind: stringKind, text: name}
 	path := c.fieldPath(e)
 	// Where the field was last found. Versions of a schema mostly agree.
@@ -136,7 +141,7 @@ func (c *compiler) selection(e, from ast.Expr, name string) operand {
 		} else if at := fieldIndex(v.typ, name); at >= 0 {
 			position.Store(int32(at))
 			v = ev.field(&v, at)
-		} else {
+		} else if !mayBeUnboxed || !ev.in.Unboxed {
 			v = value{}
 		}
 		if v.kind == nullKind && path != "" {
@@ -144,6 +149,32 @@ func (c *compiler) selection(e, from ast.Expr, name string) operand {
 		}
 		return v, nil
 	}
+}
+
+func (c *compiler) isVariable(e ast.Expr, name string) bool {
+	return globalName(e.AsIdent()) == name && !slices.Contains(c.scope, e.AsIdent())
+}
+
+// decodedKey reads the key as a record. With unwraps, a key that is a single value is read as that value.
+func (c *compiler) decodedKey(unwraps bool) operand {
+	c.reads++
+	c.decodesKey = true
+	return func(ev *Evaluator) (value, error) {
+		key := &ev.in.Key
+		if key.Type == nil {
+			return value{}, key.Err
+		}
+		record := ev.cell(key.Cell, key.Type)
+		if unwraps && isScalarKey(key.Type) {
+			return ev.field(&record, 0), nil
+		}
+		return record, nil
+	}
+}
+
+// expr returns what has been compiled, with the condition if it is one.
+func (c *compiler) expr(run condition) *Expr {
+	return &Expr{tree: c.tree.Expr(), run: run, locals: c.mostLocals, decodesKey: c.decodesKey}
 }
 
 func (c *compiler) index(e ast.Expr) operand {
@@ -175,7 +206,7 @@ func (c *compiler) fieldPath(e ast.Expr) string {
 		return ""
 	}
 	name = string(model.AppendPathName(nil, name))
-	if from.Kind() == ast.IdentKind && globalName(from.AsIdent()) == "record" && !slices.Contains(c.scope, from.AsIdent()) {
+	if c.isVariable(from, "record") {
 		return name
 	}
 	if parent := c.fieldPath(from); parent != "" {

@@ -19,6 +19,7 @@ import (
 	"fmt"
 
 	"cel.dev/cel-go/common/ast"
+	"github.com/cockroachdb/apd/v3"
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
@@ -46,13 +47,37 @@ type Expr struct {
 	tree   ast.Expr
 	run    condition
 	locals int
+	// decodesKey says that it selects from the key.
+	decodesKey bool
+}
+
+// boxField holds a record that is a list, or a key that is a single value.
+const boxField = "value"
+
+// Key is a record's key, decoded onto the record's own tape. Its Type is nil if there is none.
+type Key struct {
+	Cell tape.Cell
+	Type *model.Type
+	// Err is why it could not be decoded.
+	Err error
+}
+
+func isScalarKey(key *model.Type) bool {
+	return key != nil && len(key.Fields) == 1 && key.Fields[0].Name == boxField
 }
 
 // Input is one record and where it came from.
 type Input struct {
 	// Tape holds a value of Type. Without them, as for a tombstone, `record` is null.
-	Tape      *tape.Tape
-	Type      *model.Type
+	Tape *tape.Tape
+	Type *model.Type
+	// Root is that value's cell. The zero cell stands for the tape's own root.
+	Root tape.Cell
+	// Unboxed says that the value is an element of a record that is a list, so `record.value` is the value too.
+	Unboxed bool
+	// Hidden says that Root is a copy without some fields, so data that has no field must not be read.
+	Hidden    bool
+	Key       Key
 	Record    *raw.Record
 	Topic     string
 	Partition int32
@@ -60,9 +85,12 @@ type Input struct {
 
 // Evaluator is working memory, for one goroutine at a time. The zero value is ready.
 type Evaluator struct {
-	in     Input
+	in     *Input
 	locals []value
 	cost   int
+	// text holds the strings that an evaluation makes, and decimals the operands and the result of exact arithmetic.
+	text     []byte
+	decimals [3]apd.Decimal
 }
 
 // Bool evaluates an expression. An error is the record's fault, and quotes none of its values.
@@ -73,14 +101,18 @@ func (ev *Evaluator) Bool(e *Expr, in *Input) (bool, error) {
 
 // runOn runs a compiled expression that needs so many locals. With an error, the result means nothing.
 func runOn[Result any](ev *Evaluator, in *Input, locals int, run func(*Evaluator) (Result, error)) (Result, error) {
-	ev.in = *in
+	ev.in = in
+	ev.text = ev.text[:0]
+	if cap(ev.text) > 1<<16 {
+		ev.text = nil
+	}
 	ev.cost = 0
 	if len(ev.locals) < locals {
 		ev.locals = make([]value, locals)
 	}
 	result, err := run(ev)
 	// Values point into the record, which must not be kept alive from here.
-	ev.in = Input{}
+	ev.in = nil
 	clear(ev.locals[:locals])
 	if ev.cost > maxCost {
 		return result, errTooCostly
@@ -100,7 +132,7 @@ var variables = map[string]func(*Input) value{
 		if in.Tape == nil || in.Type == nil {
 			return value{}
 		}
-		return value{kind: recordKind, typ: in.Type}
+		return value{kind: recordKind, word: in.Root.Word, typ: in.Type}
 	},
 	"key":       func(in *Input) value { return opaque(in.Record.Key) },
 	"headers":   func(*Input) value { return value{kind: headersKind} },

@@ -66,7 +66,7 @@ func isSeparator(c byte) bool { return c <= ' ' || c == ',' || c == ':' }
 // unmapped finds a field that the record has and its type lacks, such as a key
 // of schemaless JSON that has no column. Without this, a filter on it would skip every record.
 func (ev *Evaluator) unmapped(path string) value {
-	if ev.in.Tape == nil || len(ev.in.Tape.Unmapped) == 0 {
+	if ev.in.Tape == nil || ev.in.Hidden || len(ev.in.Tape.Unmapped) == 0 {
 		return value{}
 	}
 	members := cursor{ev: ev, over: value{kind: jsonObjectKind}, rest: view(ev.in.Tape.Unmapped)}

@@ -22,10 +22,21 @@ var harmlessErrors = []string{
 	"division by zero", "modulus by zero", "integer overflow", "unsigned integer overflow", "duration overflow", "timestamp overflow",
 }
 
-// libraryCall hands copies of the arguments to one of cel-go's functions.
 func (c *compiler) libraryCall(e ast.Expr, at *site) operand {
-	name := e.AsCall().FunctionName()
 	operands := c.operands(arguments(e))
+	call := c.library(e, at)
+	return func(ev *Evaluator) (value, error) {
+		args, err := evaluate(ev, operands, make([]value, 0, len(operands)))
+		if err != nil {
+			return value{}, err
+		}
+		return call(ev, args)
+	}
+}
+
+// library returns a function that hands copies of its arguments to one of cel-go's.
+func (c *compiler) library(e ast.Expr, at *site) func(*Evaluator, []value) (value, error) {
+	name := e.AsCall().FunctionName()
 	bindings, _ := c.env.Functions()[name].Bindings()
 	// The binding under the function's own name picks the overload by the arguments' types.
 	named := slices.IndexFunc(bindings, func(o *functions.Overload) bool { return o.Operator == name })
@@ -37,15 +48,13 @@ func (c *compiler) libraryCall(e ast.Expr, at *site) operand {
 	isArithmetic := slices.Contains(arithmetic, name)
 	isQuadratic := slices.Contains(quadratic, name)
 
-	return func(ev *Evaluator) (value, error) {
-		args, err := evaluate(ev, operands, make([]value, 0, 4))
-		if err != nil {
-			return value{}, err
-		}
-		if isArithmetic && args[0].kind.isNumber() && args[1].kind.isNumber() {
-			ev.spend((len(args[0].text) + len(args[1].text)) / bytesPerStep)
-			args[0], args[1] = unify(name, args[0], args[1])
-		} else if args[0].kind == decimalKind && name != overloads.TypeConvertType && name != operators.Negate {
+	return func(ev *Evaluator, args []value) (value, error) {
+		switch {
+		case args[0].isExact() && name == overloads.TypeConvertString:
+			return value{kind: stringKind, text: args[0].text}, nil
+		case args[0].isExact() && name == operators.Negate:
+			return ev.calculateExactly(operators.Subtract, new(integer(0)), &args[0], at)
+		case args[0].kind == decimalKind && !isArithmetic && name != overloads.TypeConvertType && name != operators.Negate:
 			// int() and string() of a whole decimal keep every digit.
 			ev.spend(len(args[0].text) / bytesPerStep)
 			args[0] = narrow(args[0])

@@ -11,6 +11,9 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 
@@ -32,12 +35,18 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("partition", cel.IntType),
 		cel.Variable("offset", cel.IntType),
 		cel.Variable("timestamp", cel.DynType),
+		function(decimalFunction), function(hexFunction), function(decodedFunction),
 		cel.CrossTypeNumericComparisons(true),
 		cel.ParserExpressionSizeLimit(maxLength),
 		cel.ParserRecursionLimit(maxNesting),
 		ext.Strings(ext.StringsVersion(0)),
 	)...)
 })
+
+// function declares one of weir's own. Each takes and gives any value, since that may be null.
+func function(name string) cel.EnvOption {
+	return cel.Function(name, cel.Overload(name, []*cel.Type{cel.DynType}, cel.DynType))
+}
 
 // mixedArithmetic tells the checker what unify allows. It would else take record.price * 2 for an int.
 func mixedArithmetic() []cel.EnvOption {
@@ -61,12 +70,30 @@ func parse(text string) (*compiler, error) {
 	if err != nil {
 		return nil, err
 	}
-	checked, issues := env.Compile(text)
+	checked, issues := env.Parse(text)
+	if issues.Err() == nil {
+		allowNullBranches(checked.NativeRep())
+		checked, issues = env.Check(checked)
+	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, errorAt(first.Location, explain(env, first.Message))
 	}
 	return &compiler{env: env, tree: checked.NativeRep()}, nil
+}
+
+// allowNullBranches lets a choice be null on one side, whatever its other side is. CEL wants dyn(null) there.
+func allowNullBranches(tree *ast.AST) {
+	factory := ast.NewExprFactory()
+	id := ast.MaxID(tree)
+	for _, choice := range ast.MatchDescendants(ast.NavigateAST(tree), ast.FunctionMatcher(operators.Conditional)) {
+		for _, branch := range choice.AsCall().Args()[1:] {
+			if branch.AsLiteral() == types.NullValue {
+				id++
+				branch.SetKindCase(factory.NewCall(branch.ID(), overloads.TypeConvertDyn, factory.NewLiteral(id, types.NullValue)))
+			}
+		}
+	}
 }
 
 // Compile checks a condition, apart from the fields that it names. Its error is one line, and says where.
@@ -85,7 +112,7 @@ func Compile(text string) (*Expr, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	return &Expr{tree: c.tree.Expr(), run: run, locals: c.mostLocals}, nil
+	return c.expr(run), nil
 }
 
 var undeclared = regexp.MustCompile(`^undeclared reference to '([^']+)'`)

@@ -6,17 +6,20 @@ import (
 	"strconv"
 	"strings"
 
+	"cel.dev/cel-go/common/ast"
+
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
 )
 
 // Selector is a compiled expression that picks one value out of a record. It is immutable.
 type Selector struct {
-	expr *Expr
-	pick operand
+	*Expr
+	checked *ast.AST
+	pick    operand
 }
 
-// Scalar is what a Selector picked. Its Text is valid as long as the tape that it came from.
+// Scalar is what a Selector picked. Its Text is valid until the next evaluation.
 type Scalar struct {
 	// Kind is Null; Bool, Int, Timestamp or Time (a duration), in Int; or Decimal, String or Bytes, in Text.
 	Kind model.Kind
@@ -38,15 +41,12 @@ func CompileSelector(text string) (*Selector, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	return &Selector{&Expr{tree: c.tree.Expr(), locals: c.mostLocals}, pick}, nil
+	return &Selector{c.expr(nil), c.tree, pick}, nil
 }
-
-// Check is Expr's Check.
-func (s *Selector) Check(record *model.Type) error { return s.expr.Check(record) }
 
 // Scalar evaluates a selector. An error is the record's fault, and quotes none of its values.
 func (ev *Evaluator) Scalar(s *Selector, in *Input) (Scalar, error) {
-	v, err := runOn(ev, in, s.expr.locals, s.pick)
+	v, err := runOn(ev, in, s.locals, s.pick)
 	if err != nil {
 		return Scalar{}, err
 	}

@@ -187,7 +187,7 @@ func (c *checker) call(function string, operands []typed) typed {
 			c.need(operands[0], name, someText)
 		}
 		return typed{family: someText}
-	case "int", "uint", "double":
+	case "int", "uint", "double", decimalFunction:
 		return typed{family: aNumber}
 	case "timestamp":
 		return typed{family: aTime}

@@ -70,7 +70,7 @@ func (k kind) String() string {
 // value is a view of a value, valid for one evaluation. The zero value is null.
 type value struct {
 	kind kind
-	// small is a timestamp's nanoseconds, or the length of a tape's list.
+	// small is a timestamp's nanoseconds, the length of a tape's list, or 1 in an exact decimal.
 	small uint32
 	word  uint64
 	text  string

@@ -109,3 +109,16 @@ func (n *Node) conceals(path string) bool {
 	}
 	return false
 }
+
+// Hides reports whether the view withholds all that is at a path.
+func (v *View) Hides(path string) bool {
+	for n := v.Root(); n != nil && n.fields != nil; {
+		cell := slices.IndexFunc(n.source.Fields, func(f *model.Field) bool { return path == f.Name || strings.HasPrefix(path, f.Name+".") })
+		if cell < 0 || n.fields[cell].treatment == Hidden {
+			return cell >= 0
+		}
+		path = path[min(len(n.source.Fields[cell].Name)+1, len(path)):]
+		n = n.fields[cell].node
+	}
+	return false
+}

@@ -108,7 +108,9 @@ func (b *binder) bindRecord(record *model.Type, at place, reserved []string) []*
 		if renamed, ok := b.policy.Rename[model.Path(at.fieldPath, field.Name)]; ok {
 			wanted[i] = renamed
 		}
+		wanted[i] = cmp.Or(field.Column, wanted[i])
 	}
+	b.refuseFlatCollisions(record, wanted)
 	existing := make(map[string]*Column, len(at.column.Fields))
 	for _, column := range at.column.Fields {
 		existing[strings.ToLower(column.Name)] = column
@@ -151,12 +153,15 @@ func (b *binder) bindField(field *model.Field, cell int, name string, column *Co
 		}
 	}
 	unbound := &Slot{Field: field, Cell: cell, Guarded: b.guards(column, inner)}
+	if field.Stray {
+		return unbound
+	}
 	if column == nil {
 		typ, isRequested := b.policy.Types[inner.fieldPath]
 		if !isRequested {
-			typ = naturalType(at.ancestry.ColumnKind(field.Type), field.Type)
+			typ = cmp.Or(naturalType(at.ancestry.ColumnKind(field.Type), field.Type), b.neededType(inner.fieldPath))
 		}
-		if typ == "" { // Beast's layout has no column for some records
+		if typ == "" { // Beast's layout has no column for some records, and a computed field may have had no value yet
 			return unbound
 		}
 		column = b.add(field, name, typ, at)
@@ -164,7 +169,7 @@ func (b *binder) bindField(field *model.Field, cell int, name string, column *Co
 			return unbound
 		}
 	}
-	if !b.policy.Schemaless {
+	if !b.policy.Infers(field) {
 		return b.bindDeclared(field, cell, column, at, inner)
 	}
 	// Each value is judged as it comes; only a column that weir cannot write at all is passed over.
@@ -280,7 +285,7 @@ func (b *binder) add(field *model.Field, name string, typ Type, at place) *Colum
 	path := model.Path(at.fieldPath, field.Name)
 	// A RECORD needs a field, so a new one gets its first even past MaxColumns.
 	needsField := at.isNew && len(at.column.Fields) == 0
-	if b.policy.Schemaless && !needsField && !slices.Contains(b.policy.PrimaryKey, path) {
+	if b.policy.Schemaless && !needsField && !slices.Contains(b.policy.PrimaryKey, path) && !slices.Contains(b.policy.Added, path) {
 		if b.count-b.own >= min(b.policy.MaxColumns, model.MaxColumns-ownColumns-model.MaxRecordLevels) {
 			return nil
 		}
@@ -291,7 +296,7 @@ func (b *binder) add(field *model.Field, name string, typ Type, at place) *Colum
 	if _, isRenamed := b.policy.Rename[path]; isRenamed && typ == JSON && Find(at.column.Fields, MendName(field.Name)) != nil {
 		column.Repeated = false
 	}
-	if _, isRequested := b.policy.Types[path]; b.policy.Schemaless && !isRequested {
+	if _, isRequested := b.policy.Types[path]; b.policy.Infers(field) && !isRequested {
 		column.Inferred = true
 		column.Description = InferredDescription
 	}

@@ -39,6 +39,8 @@ type Policy struct {
 	// does not fit is unmapped, and no more than MaxColumns are made.
 	Schemaless bool
 	MaxColumns int
+	// Added names the computed fields, which MaxColumns does not keep out.
+	Added []string
 	// PrimaryKey, if set, makes the rows upserts and deletes. It names top-level fields.
 	PrimaryKey []string
 	// NeedsRescue asks for RescuedColumn in a table that exists without it.
@@ -62,6 +64,11 @@ func (p *Policy) SpellTimes(path string, spelling *timetext.Spelling) {
 		p.Times = map[string]*timetext.Spelling{}
 	}
 	p.Times[path] = &own
+}
+
+// Infers reports a field whose type is only inferred from its values, so that its column's type takes precedence.
+func (p *Policy) Infers(field *model.Field) bool {
+	return p.Schemaless || field.Type.Kind == model.Null
 }
 
 // Slot joins a field to its column.

@@ -3,6 +3,8 @@ package layout
 import (
 	"slices"
 	"strings"
+
+	"github.com/weir/weir/internal/record/shape"
 )
 
 // Layout numbers the columns that weir writes in one table: a column's field
@@ -20,6 +22,8 @@ type Layout struct {
 type Placement struct {
 	Binding *Binding
 	Layout  *Layout
+	// Shape, if set, gathers the record that was bound from the one that is decoded.
+	Shape *shape.Row
 }
 
 // Extend returns a layout with every column that the binding feeds, which is l itself if it has them all.

@@ -8,6 +8,9 @@ const RescuedColumn = "weir_rescued"
 // LoadTimeColumn is the metadata column that partitions a table by default.
 const LoadTimeColumn = "load_time"
 
+// IndexColumn numbers the rows of a record that is unnested.
+const IndexColumn = "message_index"
+
 // LoadTimeDescription tells that column from a person's column of the same name.
 const LoadTimeDescription = "When weir made this row."
 
@@ -25,6 +28,7 @@ const (
 	PositionCell
 	SourceCell
 	UnsentCell
+	IndexCell
 	MetadataCells
 )
 
@@ -34,6 +38,7 @@ var metadataFields = [MetadataCells]*model.Field{
 	OffsetCell:    {Name: "message_offset", Type: model.Scalar(model.Int), Doc: "The record's offset in its partition."},
 	TimestampCell: {Name: "message_timestamp", Type: model.Scalar(model.Timestamp), Nullable: true, Doc: "The record's Kafka timestamp."},
 	LoadTimeCell:  {Name: LoadTimeColumn, Type: model.Scalar(model.Timestamp), Doc: LoadTimeDescription},
+	IndexCell:     {Name: IndexColumn, Type: model.Scalar(model.Int), Doc: "The row's place among those of its record, from 0."},
 	KeyCell:       {Name: "message_key", Type: model.Scalar(model.Bytes), Nullable: true, Doc: "The record's key."},
 	HeadersCell: {Name: "message_headers", Repeated: true, Doc: "The record's headers, in order.", Type: &model.Type{
 		Kind: model.Record,
@@ -54,6 +59,8 @@ type Metadata struct {
 	// Namespace, if set, names a RECORD that holds them.
 	Namespace    string
 	Key, Headers bool
+	// Index says that a record can have several rows.
+	Index bool
 	// Changes says that the records are a database's change events, and ChangeLog that each has a row.
 	Changes, ChangeLog bool
 }
@@ -61,6 +68,9 @@ type Metadata struct {
 // cells lists the metadata frame's cells that become columns.
 func (m Metadata) cells() []int {
 	cells := []int{TopicCell, PartitionCell, OffsetCell, TimestampCell, LoadTimeCell}
+	if m.Index {
+		cells = append(cells, IndexCell)
+	}
 	if m.Key {
 		cells = append(cells, KeyCell)
 	}

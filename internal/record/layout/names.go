@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/weir/weir/internal/record/model"
 )
 
 const (
@@ -105,4 +107,21 @@ func ifSame(a, b string) string {
 		return a
 	}
 	return ""
+}
+
+// refuseFlatCollisions finds the declared fields that flattening gives one name. Neither has the better claim to
+// that column, and a suffix would let a new version of the schema take it from the field that has filled it so far.
+func (b *binder) refuseFlatCollisions(record *model.Type, wanted []string) {
+	if b.policy.Schemaless || !slices.ContainsFunc(record.Fields, func(f *model.Field) bool { return f.Column != "" }) {
+		return
+	}
+	owners := map[string]*model.Field{}
+	for i, field := range record.Fields {
+		name := strings.ToLower(wanted[i])
+		if owner := owners[name]; owner != nil && owner.Column+field.Column != "" && !owner.Stray && !field.Stray {
+			b.conflict(fmt.Sprintf("the fields %s and %s would both be the column %s", owner.Name, field.Name, wanted[i]),
+				"give one of them another name under columns.rename, or set columns.flatten: {separator: __}")
+		}
+		owners[name] = field
+	}
 }

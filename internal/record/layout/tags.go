@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/weir/weir/internal/record/model"
 )
 
 // TagsOn returns the policy tags that bear on a field: its own or else its nearest parent's, and those of the fields in it.
@@ -76,4 +78,18 @@ func (b *binder) tag(column *Column, at place) {
 			b.Changes = append(b.Changes, Change{Path: at.columnPath, Column: column, Tag: true})
 		}
 	}
+}
+
+// TagsByPath returns the policy tags that some columns have, by their dotted paths.
+func TagsByPath(columns []*Column) map[string]string {
+	tags := map[string]string{}
+	for _, column := range columns {
+		if column.PolicyTag != "" {
+			tags[column.Name] = column.PolicyTag
+		}
+		for path, tag := range TagsByPath(column.Fields) {
+			tags[model.Path(column.Name, path)] = tag
+		}
+	}
+	return tags
 }

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,6 +27,18 @@ type Need struct {
 	Column string
 	// Type asks for a wider column beside that one. If it is empty, that column itself is needed.
 	Type Type
+}
+
+// FirstNeed asks for the column of a computed field that has none, with the type for a value of this kind.
+func FirstNeed(field string, kind model.Kind) Need {
+	return Need{Column: field, Type: cmp.Or(naturalType(kind, model.Scalar(kind)), JSON)}
+}
+
+func (b *binder) neededType(field string) Type {
+	if at := slices.IndexFunc(b.policy.Needs, func(n Need) bool { return n.Column == field }); at >= 0 {
+		return b.policy.Needs[at].Type
+	}
+	return ""
 }
 
 // Widening says that some or all of a field's values go to a column beside the field's own.

@@ -5,6 +5,7 @@ package model
 import (
 	"bytes"
 	"slices"
+	"strings"
 )
 
 // Kind is what a value is, whatever encoded it.
@@ -97,6 +98,10 @@ type Field struct {
 	Keys []string
 	// Number is a Protobuf field's, and 0 in other formats.
 	Number int32
+	// Column names the column of a field that was flattened out of its record. Name is then its dotted path.
+	Column string
+	// Stray marks the place of a value that should have been a flattened record, and is not. It has no column.
+	Stray bool
 }
 
 // MaxRecordLevels is how deep BigQuery lets RECORD columns nest.
@@ -144,9 +149,22 @@ func Path(parent, name string) string {
 	return parent + "." + name
 }
 
+// IsWithin reports whether a path is another one or below it, in any letter case. All are within the empty path.
+func IsWithin(path, outer string) bool {
+	return outer == "" || strings.HasPrefix(strings.ToLower(path)+".", strings.ToLower(outer)+".")
+}
+
 // IsNoName is true of the keys that nobody would give a field, such as addresses and numbers.
 func IsNoName(name []byte) bool {
 	return bytes.ContainsRune(name, '@') && name[0] != '@' || len(name) > 0 && name[0]-'0' <= 9
+}
+
+// AppendPathName appends the field's name to a path. That of a flattened field is a path already.
+func (f *Field) AppendPathName(dst []byte) []byte {
+	if f.Column != "" {
+		return append(dst, f.Name...)
+	}
+	return AppendPathName(dst, f.Name)
 }
 
 // AppendPathName appends a name to the path of a rescued value. A backslash goes

@@ -117,6 +117,8 @@ type Tape struct {
 	Unmapped []byte
 	// Originals holds the text of some objects and arrays that were also taken apart, by their cells without a Link.
 	Originals map[Cell]Original
+	// Narrowed says that Unmapped has only the members of one unnested row, to which Originals do not point.
+	Narrowed bool
 	// Unknown reports that the record has fields that a newer schema might explain.
 	Unknown bool
 	// Boxed reports that the record is JSON but no object, so that all of it is in the field `value`.

@@ -42,6 +42,7 @@ type label struct {
 	// Timestamp is the record's, in milliseconds, or -1.
 	Timestamp int64     `json:"timestamp_ms"`
 	Clock     int64     `json:"clock_ms,omitempty"`
+	Rows      Rows      `json:"rows,omitempty"`
 	Time      time.Time `json:"time"`
 	ErrorID   fault.ID  `json:"error_id,omitempty"`
 	Reason    string    `json:"reason,omitempty"`
@@ -70,6 +71,7 @@ func entryOf(letter Letter) entry {
 	e := entry{labelOf(letter, letter.Time), part{key: record.Key, value: record.Value, headers: record.Headers}}
 	e.Identity = letter.Identity
 	e.Clock = letter.Clock
+	e.Rows = letter.Rows
 	e.ErrorID = letter.ErrorID
 	e.Reason = strings.ToValidUTF8(letter.Reason[:min(len(letter.Reason), maxReasonBytes)], "?")
 	e.ID = e.identify()
@@ -88,6 +90,7 @@ func markOf(letter Letter, at time.Time) entry {
 	if !letter.DiscardedAt.IsZero() {
 		e.Reason = discardedReason
 		e.Identity = letter.Identity
+		e.Rows = letter.Rows
 	}
 	return e
 }
@@ -115,6 +118,8 @@ func (e entry) cutUp(limit int) []entry {
 func (e *entry) identify() string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%s\n%s\n%s\n%d\n%d\n%d\n", e.Pipeline, e.lastingName(), e.Topic, e.Partition, e.Offset, e.Timestamp)
+	// So a reader that knows nothing of rows finds such a letter broken, and does not replay the whole record.
+	hash.Write([]byte(e.Rows))
 	var length []byte
 	for field := range e.fields {
 		length = appendLength(length[:0], field)

@@ -17,7 +17,9 @@ type Letter struct {
 	Partition int32
 	Record    *raw.Record
 	// Clock is its partition's at the record, for an output that ranks changes by it. Otherwise it is zero.
-	Clock   int64
+	Clock int64
+	// Rows is set where only some of the record's rows are missing.
+	Rows    Rows
 	ErrorID fault.ID
 	Reason  string
 	Time    time.Time

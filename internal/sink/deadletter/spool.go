@@ -198,6 +198,6 @@ func (s *spool) letterOf(e *entry, stored Stored) Letter {
 	return Letter{
 		Pipeline: e.Pipeline, Output: s.filter.outputOf(&e.label), Identity: e.Identity, Topic: e.Topic, Partition: e.Partition,
 		Record: &raw.Record{Offset: e.Offset, Timestamp: e.Timestamp, Key: e.key, Value: e.value, Headers: e.headers, LeaderEpoch: -1},
-		Clock:  e.Clock, ErrorID: e.ErrorID, Reason: e.Reason, Time: e.Time, Stored: stored,
+		Clock:  e.Clock, Rows: e.Rows, ErrorID: e.ErrorID, Reason: e.Reason, Time: e.Time, Stored: stored,
 	}
 }

@@ -38,6 +38,7 @@ const (
 	formatField
 	identityField
 	clockField
+	rowsField
 	topicField
 	partitionField
 	offsetField
@@ -46,7 +47,7 @@ const (
 )
 
 // These columns are missing from some tables, until the next letter or mark adds them.
-const identityColumn, clockColumn = "output_identity", "clock_ms"
+const identityColumn, clockColumn, rowsColumn = "output_identity", "clock_ms", "unnested_rows"
 
 func field(name string, kind model.Kind, doc string) *model.Field {
 	return &model.Field{Name: name, Type: model.Scalar(kind), Doc: doc, Nullable: true}
@@ -73,6 +74,7 @@ var letterType = &model.Type{Kind: model.Record, Fields: []*model.Field{
 	field("format", model.Int, "The version of this table's format."),
 	field(identityColumn, model.String, "Tells the output from others of its table or topic, whatever their order in the config."),
 	field(clockColumn, model.Int, "For an upsert: the latest timestamp in the partition up to this record, which ranks its change."),
+	field(rowsColumn, model.String, "If only some of the record's rows are missing: unnest's path, a colon, and their message_index values."),
 }}
 
 // Table keeps letters in a BigQuery table, which the first of them creates. It is a Store.
@@ -114,6 +116,9 @@ func rowOf(e *entry) []byte {
 	row = appendBytes(row, outputField, []byte(e.Output))
 	if e.Identity != "" {
 		row = appendBytes(row, identityField, []byte(e.Identity))
+	}
+	if e.Rows != "" {
+		row = appendBytes(row, rowsField, []byte(e.Rows))
 	}
 	if e.Clock != 0 {
 		row = appendInt(row, clockField, e.Clock)

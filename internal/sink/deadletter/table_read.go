@@ -50,7 +50,7 @@ func (d *Table) scan(ctx context.Context, filter Filter, add func(entry) error) 
 		})
 	}
 
-	later := []string{identityColumn, clockColumn}
+	later := []string{identityColumn, clockColumn, rowsColumn}
 	for i, column := range later {
 		if layout.Find(present, column) == nil {
 			later[i] = "0" // which is taken as the zero value of any type
@@ -106,6 +106,7 @@ func entryInRow(row cells) (e entry) {
 	e.Continues = take[bool](c)
 	e.Identity = take[string](c)
 	e.Clock = take[int64](c)
+	e.Rows = Rows(take[string](c))
 	e.key = take[[]byte](c)
 	e.value = take[[]byte](c)
 	for headers := cells(take[[]any](c)); len(headers) > 0; {

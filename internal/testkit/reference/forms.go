@@ -29,7 +29,9 @@ func (k *key) formOf(t reflect.Type) form {
 		return form{name: "duration", schema: ref("duration")}
 	case reflect.TypeFor[config.Start]():
 		return form{"RFC 3339 time, or word", config.StartModes, orVariable(object{"enum": config.StartModes}, matching(`^\d{4}-\d\d-\d\dT.+`))}
-	case reflect.TypeFor[*config.TLS]():
+	case reflect.TypeFor[config.Added]():
+		return form{name: "text, or block", schema: object{"anyOf": []object{ref("text"), ref(k.inner.name)}}}
+	case reflect.TypeFor[*config.TLS](), reflect.TypeFor[*config.Flatten]():
 		return form{name: "boolean, or block", schema: object{"anyOf": []object{ref("boolean"), ref(k.inner.name)}}}
 	case reflect.TypeFor[config.ColumnType]():
 		return form{"block, or word", config.ColumnTypes(), orVariable(append(typeNames(), ref(k.inner.name))...)}

@@ -164,7 +164,7 @@ func (p *planner) noteConflict(o *convert.OutputSpec, topic string, schema *desc
 
 func (p *planner) tableOf(o *convert.OutputSpec, topic, typeName string) *Table {
 	name, err := p.source.TableFor(o, topic, typeName)
-	if err != nil || typeName == "" && o.RoutesByType() {
+	if err != nil || typeName == "" && o.HasManyTables() {
 		return p.table(o.Name, table.Name{})
 	}
 	t := p.table(name.String(), name)
@@ -226,7 +226,7 @@ func (t *Table) add(path string, column *layout.Column) {
 func (t *Table) noteUnmapped(parent string, slots []*layout.Slot) {
 	for _, slot := range slots {
 		path := model.Path(parent, slot.Field.Name)
-		if slot.Column == nil {
+		if slot.Column == nil && !slot.Field.Stray && slot.Field.Type.Kind != model.Null {
 			t.Unmapped = appendNew(t.Unmapped, path)
 		} else {
 			t.noteUnmapped(path, slot.Slots)

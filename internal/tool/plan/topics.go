@@ -82,6 +82,8 @@ func grantTable(grant *lock.Grant, o *convert.OutputSpec, schemas []convert.Know
 		if o.Mode == config.Upsert && !s.HasFields(o.PrimaryKey) {
 			grant.Add("(key)", false)
 		}
+		key, headers := o.EachRead(s, grant.Add)
+		grantEnvelope(grant, o, key, headers)
 	}
 	grantEnvelope(grant, o, o.Metadata.Key, o.Metadata.Headers)
 }

@@ -129,8 +129,10 @@ func rulesOf(c *convert.Conversion) Previewed {
 
 func (p Preview) describe(c *convert.Conversion, outcome convert.Outcome) Previewed {
 	output := p.Outputs[outcome.Output]
-	previewed := Previewed{Output: output.Name, Topic: output.Topic, Bad: outcome.Reason}
+	previewed := Previewed{Output: output.Name, Topic: output.Topic}
 	switch outcome.Verdict {
+	case convert.Bad:
+		previewed.Bad = convert.AtRow(outcome.Row, outcome.Reason)
 	case convert.Filtered:
 		previewed.Skipped = "the filter leaves it out"
 		if c.IsHeader() {

@@ -13,7 +13,6 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
 	"github.com/weir/weir/internal/sink/table"
@@ -48,7 +47,11 @@ type Replayed struct {
 
 	// match says how its output was found.
 	match config.Match
-	row   worker.Delivery
+	// rows are those that it has been converted to. stored counts those of them that were written.
+	rows   []row
+	stored int
+	// left has the indexes of an unnested record's rows that are still missing.
+	left []int32
 }
 
 // Mended says whether the letter needs nothing more.
@@ -82,6 +85,8 @@ type replayer struct {
 	bytes     int64
 	// deletes is what that output has needed to know of each topic's log.
 	deletes map[string]deletions
+	// taken has the rows of the present record that its letters have named so far.
+	taken takenRows
 }
 
 // Run sends each of a pipeline's letters that has no mark to the output that failed, and then marks it.
@@ -179,7 +184,12 @@ func (r *replayer) finishRound(ctx context.Context) error {
 			err = r.write(ctx, left)
 		}
 	}
-	// A letter without a result was never reached.
+	// A letter without a result was never reached, unless an earlier try wrote a part of it.
+	for _, l := range round {
+		if l.stored > 0 && (l.Result == "" || len(l.rows) > 0) {
+			l.abandon(err)
+		}
+	}
 	round = slices.DeleteFunc(round, func(l *Replayed) bool { return l.Result == "" })
 	if !r.DryRun {
 		if markErr := r.mark(context.WithoutCancel(ctx), round); markErr != nil {
@@ -201,7 +211,7 @@ func (r *replayer) convert(ctx context.Context, letters []*Replayed) error {
 		records[i] = cluster.PartitionRecord{Partition: l.Letter.Partition, Record: *l.Letter.Record}
 		l.Result = ""
 		l.Reason = nil
-		l.row = worker.Delivery{}
+		l.rows = nil
 	}
 	origin := convert.Origin{Topic: letters[0].Letter.Topic, Received: time.Now(), Sample: convert.SampleOf(records)}
 	for _, l := range letters {
@@ -211,6 +221,10 @@ func (r *replayer) convert(ctx context.Context, letters []*Replayed) error {
 		}
 		if deleted {
 			l.Result = Skipped
+			continue
+		}
+		origin.Gates = r.gatesFor(l)
+		if l.Result != "" {
 			continue
 		}
 		// The change must rank as it would have, had it not failed.
@@ -232,49 +246,36 @@ func (r *replayer) judge(ctx context.Context, l *Replayed, c *convert.Conversion
 	case err != nil: // a hold, which may be this record's schema's alone
 		l.Result = Failed
 		l.Reason = err
-	case c.Outcomes[0].Verdict == convert.Bad:
-		l.Result = Failed
-		l.Reason = c.Outcomes[0].Reason
 	case c.Outcomes[0].Verdict == convert.Filtered && r.Filter.Output == "" && l.match == config.Inferred:
 		l.Result = NoOutput
 		l.Reason = fmt.Errorf("the filter of %s leaves it out, but the letter may be for another output of that table or topic; "+
 			"give the outputs the order and the filters that they had or, to skip the record, pass --output %[1]s", l.Letter.Output)
-	case c.Outcomes[0].Route == nil:
-		l.Result = Skipped
-	case r.DryRun:
-		l.Result = Written
 	default:
-		l.row = worker.Delivery{To: c.Outcomes[0].Route.To, Rows: [][]byte{slices.Clone(c.Rows)}}
+		r.takeRows(l, c)
 	}
 	return nil
 }
 
 // write stores the letters' rows. It returns an error only for what should end the replay.
 func (r *replayer) write(ctx context.Context, letters []*Replayed) error {
-	letters = slices.DeleteFunc(slices.Clone(letters), func(l *Replayed) bool { return l.row.To == nil })
+	letters = slices.DeleteFunc(slices.Clone(letters), func(l *Replayed) bool { return len(l.rows) == 0 })
 	if len(letters) == 0 {
 		return nil
 	}
 	if err := r.proveMarks(ctx); err != nil {
 		return err
 	}
-	deliveries := make([]worker.Delivery, len(letters))
-	for i, l := range letters {
-		deliveries[i] = l.row
+	var deliveries []worker.Delivery
+	for _, l := range letters {
+		for _, row := range l.rows {
+			deliveries = append(deliveries, row.Delivery)
+		}
 	}
 	receipts, gaveUp := deliverAll(ctx, deliveries, r.Waiting)
-	for i, receipt := range receipts {
-		l := letters[i]
-		switch {
-		case receipt.Stored > 0:
-			l.Result = Written
-		case len(receipt.Refused) > 0:
-			l.Result = Failed
-			l.Reason = pipeline.AsRecordFault(receipt.Refused[0].Reason)
-		default:
-			l.Result = Failed
-			l.Reason = gaveUp
-		}
+	for _, l := range letters {
+		own := receipts[:len(l.rows)]
+		receipts = receipts[len(own):]
+		l.settle(own, gaveUp)
 	}
 	if gaveUp != nil && fault.Of(gaveUp).Class == fault.Passing {
 		return gaveUp
@@ -303,8 +304,11 @@ func (r *replayer) proveMarks(ctx context.Context) error {
 func (r *replayer) mark(ctx context.Context, letters []*Replayed) error {
 	var marks [][]byte
 	now := time.Now()
+	if err := r.narrow(ctx, letters, now); err != nil {
+		return err
+	}
 	for _, l := range letters {
-		if l.Mended() {
+		if l.Mended() || l.stored > 0 {
 			marks = r.store.EncodeMark(marks, l.Letter, now)
 		}
 	}

@@ -44,8 +44,20 @@ type lane struct {
 	inherited int
 
 	// These describe the offsets that are being compared. wants has the tables in which their row may be.
-	wants             []*tableCursor
-	skipped, lettered bool
+	wants   []*tableCursor
+	skipped bool
+	// lettered counts the rows that dead letters stand for.
+	lettered int64
+	// due is set for a record that was unnested or routed by value, and has its rows. It is nil where one row is due.
+	due []dueRow
+	// listed says that tables has every one that the output's route can have led to.
+	listed bool
+}
+
+// dueRow is a row that a record should have, in one of some tables.
+type dueRow struct {
+	index int32
+	wants []*tableCursor
 }
 
 // tableCursor walks one table's rows during a comparison.
@@ -75,7 +87,7 @@ func (a *audit) newComparison(part *partition) *comparison {
 	}
 	others = slices.DeleteFunc(others, func(other *lane) bool { return !slices.ContainsFunc(c.lanes, other.mayShareWith) })
 	c.lanes = append(others, c.lanes...)
-	c.mustDecode = slices.ContainsFunc(c.lanes, func(l *lane) bool { return l.Filter != "" || l.byTopic == nil })
+	c.mustDecode = slices.ContainsFunc(c.lanes, func(l *lane) bool { return l.Filter != "" || l.Unnest != "" || l.byTopic == nil })
 	return c
 }
 
@@ -122,6 +134,7 @@ func (c *comparison) open(ctx context.Context) error {
 		c.started = c.started || l.letters.next.first < c.part.low
 		names := c.audit.tables.learned(l.feed)
 		l.inherited = len(names)
+		l.listed = len(l.Route) > 0 && c.audit.tables.listed[l.feed]
 		if l.byTopic != nil {
 			names = []table.Name{l.byTopic[c.part.topic]}
 		}
@@ -185,7 +198,8 @@ func (c *comparison) compareGone(from, to int64, reason Reason) {
 			letters, last := l.letters.rowsAt(from)
 			l.wants = l.tables
 			l.skipped = false
-			l.lettered = letters > 0
+			l.lettered = letters
+			l.due = nil
 			offsets.Last = min(offsets.Last, last)
 		}
 		c.settle(offsets, noStamp)
@@ -207,7 +221,8 @@ func (c *comparison) compareRecord(ctx context.Context, record *raw.Record, kind
 	for _, l := range c.lanes {
 		l.wants = l.tables
 		l.skipped = record.Value == nil
-		l.lettered = l.letters.rowsOf(record.Offset, stamp) > 0
+		l.lettered = l.letters.rowsOf(record.Offset, stamp)
+		l.due = nil
 	}
 	// A record without a row is decoded too: Avro and Connect have tombstones that are not empty.
 	if record.Value != nil && (c.mustDecode || c.isShort()) {
@@ -224,7 +239,7 @@ func (c *comparison) isShort() bool {
 	for _, s := range c.tables {
 		s.spare = s.rows
 	}
-	return slices.ContainsFunc(c.lanes, func(l *lane) bool { return !l.lettered && !l.tables[0].noMetadata && !l.claim() })
+	return slices.ContainsFunc(c.lanes, func(l *lane) bool { return l.lettered == 0 && !l.tables[0].noMetadata && !l.claim(l.wants) })
 }
 
 func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw.Record) error {
@@ -233,30 +248,52 @@ func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw
 	}
 	for _, l := range c.lanes {
 		// A bad record is not skipped: it should have a dead letter, or a row from when it was good.
-		verdict := c.router.decisions[l.feed.output].Verdict
-		l.skipped = verdict == convert.Filtered || verdict == convert.Tombstone
-		l.lettered = l.lettered || verdict == convert.Bad && c.audit.letterMayHaveExpired(record)
-		if l.skipped || l.byTopic != nil {
+		decision := c.router.decisions[l.feed.output]
+		l.skipped = decision.Verdict == convert.Filtered || decision.Verdict == convert.Tombstone
+		if decision.Verdict == convert.Bad && c.audit.letterMayHaveExpired(record) {
+			l.lettered = wholeRecord
+		}
+		if l.skipped {
 			continue
 		}
-		name := c.router.tableOf(l.feed.output)
-		if name == (table.Name{}) {
-			c.needsAllTypes = c.needsAllTypes || !l.lettered
-			continue
+		var err error
+		if l.byTopic == nil && len(l.Route) == 0 {
+			l.wants, err = c.tablesFor(ctx, l, c.router.tableOf(l.feed.output), record)
 		}
-		i := slices.IndexFunc(l.tables, func(s *tableCursor) bool { return s.place.table == name })
-		if i < 0 {
-			i = len(l.tables)
-			c.audit.tables.learn(l.feed, name)
-			if isNew, err := c.attach(ctx, l, name); err != nil {
-				return err
-			} else if isNew {
-				l.tables[i].rows = l.tables[i].rowsOf(record.Offset, stampOf(record))
+		for _, row := range decision.Rows {
+			due := dueRow{row.Index, l.wants}
+			if len(l.Route) > 0 && err == nil {
+				due.wants, err = c.tablesFor(ctx, l, row.Table, record)
 			}
+			l.due = append(l.due, due)
 		}
-		l.wants = l.tables[i : i+1]
+		if err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// tablesFor returns the tables in which a lane looks for a row. That is all of them if its own cannot be told.
+func (c *comparison) tablesFor(ctx context.Context, l *lane, name table.Name, record *raw.Record) ([]*tableCursor, error) {
+	if name == (table.Name{}) {
+		c.needsAllTypes = c.needsAllTypes || l.lettered == 0
+		return l.tables, nil
+	}
+	i := slices.IndexFunc(l.tables, func(s *tableCursor) bool { return s.place.table == name })
+	if i < 0 && l.listed {
+		return nil, nil
+	}
+	if i < 0 {
+		i = len(l.tables)
+		c.audit.tables.learn(l.feed, name)
+		if isNew, err := c.attach(ctx, l, name); err != nil {
+			return nil, err
+		} else if isNew {
+			l.tables[i].rows = l.tables[i].rowsOf(record.Offset, stampOf(record))
+		}
+	}
+	return l.tables[i : i+1], nil
 }
 
 // conclude keeps the results if they are certain. Otherwise it sets a more

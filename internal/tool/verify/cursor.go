@@ -21,6 +21,8 @@ func stampOf(record *raw.Record) int64 {
 // run is a range of consecutive offsets that each have the same number of rows.
 type run struct {
 	first, last, copies int64
+	// repeats counts those of an offset's rows whose message_index another has too.
+	repeats int64
 	// These are the rows' timestamps, in milliseconds. sum adds one timestamp for each offset,
 	// and mixed counts the offsets whose rows have different timestamps.
 	earliest, latest, sum, mixed int64
@@ -45,7 +47,9 @@ type cursor struct {
 	// open has several runs only where they are exact.
 	open []openRun
 	// oldest is the least timestamp of the records so far.
-	oldest  int64
+	oldest int64
+	// repeats is that of the offset whose rows were last counted.
+	repeats int64
 	doubted *Range
 	err     error
 }
@@ -113,6 +117,7 @@ func hull(a, b *Range) *Range {
 // rowsOf counts the rows of a record.
 func (c *cursor) rowsOf(offset, stamp int64) (rows int64) {
 	c.seek(offset)
+	c.repeats = 0
 	c.oldest = min(c.oldest, stamp)
 	for i := range c.open {
 		r := &c.open[i]
@@ -123,6 +128,7 @@ func (c *cursor) rowsOf(offset, stamp int64) (rows int64) {
 		}
 		if !r.exact() || r.earliest == stamp || r.earliest == noStamp {
 			rows += r.copies
+			c.repeats += r.repeats
 		}
 	}
 	return rows
@@ -131,9 +137,11 @@ func (c *cursor) rowsOf(offset, stamp int64) (rows int64) {
 // rowsAt counts the rows of a record that is gone, and says up to which offset the count stays the same.
 func (c *cursor) rowsAt(offset int64) (rows, last int64) {
 	c.seek(offset)
+	c.repeats = 0
 	last = c.next.first - 1
 	for _, r := range c.open {
 		rows = max(rows, r.copies)
+		c.repeats = max(c.repeats, r.repeats)
 		last = min(last, r.last)
 	}
 	return rows, last

@@ -8,7 +8,10 @@ import (
 	"github.com/weir/weir/internal/sink/deadletter"
 )
 
-// letters holds the dead letters that wait for a replay or were discarded, each as a run of one.
+// wholeRecord is how many rows a letter stands for that names none.
+const wholeRecord = 1 << 32
+
+// letters holds the dead letters that wait for a replay or were discarded, each as a run of one offset, with the rows that it stands for.
 type letters struct {
 	spool    spool
 	sections map[letterKey]section
@@ -28,7 +31,11 @@ func (l *letters) load(ctx context.Context, store deadletter.Store, pipeline str
 		key := letterKey{letter.Output, letter.Topic, letter.Partition}
 		offset := letter.Record.Offset
 		stamp := stampOf(letter.Record)
-		l.sections[key], err = l.spool.add(l.sections[key], run{first: offset, last: offset, copies: 1, earliest: stamp, latest: stamp, sum: stamp})
+		rows := int64(wholeRecord)
+		if _, indexes := letter.Rows.Split(); indexes != nil {
+			rows = int64(len(indexes))
+		}
+		l.sections[key], err = l.spool.add(l.sections[key], run{first: offset, last: offset, copies: rows, earliest: stamp, latest: stamp, sum: stamp})
 		return err
 	})
 	if err != nil {

@@ -14,19 +14,19 @@ import (
 // offset, which spreads the sorting over BigQuery's workers and keeps a sum of timestamps in an INT64.
 const runsQuery = `WITH offsets AS (
   SELECT weir_span.ID AS span, {offset} AS place, IF(weir_span.Exact, {stamp}, 0) AS moment,
-    COUNT(*) AS copies, MIN({stamp}) AS earliest, MAX({stamp}) AS latest
+    COUNT(*) AS copies, {repeats} AS repeats, MIN({stamp}) AS earliest, MAX({stamp}) AS latest
   FROM {table} AS weir_row
   JOIN UNNEST(@spans) AS weir_span ON {topic} = weir_span.Topic AND {partition} = weir_span.Number
   WHERE {offset} >= weir_span.Low AND {offset} < weir_span.High AND ({partitions})
   GROUP BY 1, 2, 3
 ), ranked AS (
-  SELECT span, place, moment, copies, earliest, latest, DIV(place, 16384) AS block,
-    place - ROW_NUMBER() OVER (PARTITION BY span, DIV(place, 16384), moment, copies ORDER BY place) AS island
+  SELECT span, place, moment, copies, repeats, earliest, latest, DIV(place, 16384) AS block,
+    place - ROW_NUMBER() OVER (PARTITION BY span, DIV(place, 16384), moment, copies, repeats ORDER BY place) AS island
   FROM offsets
 )
-SELECT span, MIN(place), MAX(place), copies, MIN(earliest), MAX(latest), SUM(earliest), COUNTIF(earliest != latest)
+SELECT span, MIN(place), MAX(place), copies, MIN(earliest), MAX(latest), SUM(earliest), COUNTIF(earliest != latest), repeats
 FROM ranked
-GROUP BY span, block, moment, copies, island
+GROUP BY span, block, moment, copies, repeats, island
 ORDER BY 1, 2`
 
 const (
@@ -173,8 +173,13 @@ func (s queriedTable) query(ranges []queryRange, from time.Time) (sql string, pa
 	if column := s.column(timestampColumn, layout.Timestamp); column != "" {
 		stamp = fmt.Sprintf("IFNULL(UNIX_MILLIS(%s), %d)", column, noStamp)
 	}
+	repeats := "0"
+	if index := s.column(layout.IndexColumn, layout.Int64); index != "" {
+		repeats = fmt.Sprintf("COUNT(%[1]s) - COUNT(DISTINCT %[1]s)", index)
+	}
 	topic, partition, offset := s.coordinates()
 	return strings.NewReplacer(
+		"{repeats}", repeats,
 		"{table}", name, "{topic}", topic, "{partition}", partition, "{offset}", offset, "{stamp}", stamp, "{partitions}", partitions,
 	).Replace(runsQuery), params, err
 }

@@ -21,6 +21,8 @@ type Result struct {
 	NoRecord     int64 `json:"no_record"`
 	Missing      int64 `json:"missing"`
 	Unverifiable int64 `json:"unverifiable"`
+	// Incomplete counts those of the missing that have some of their rows, under unnest.
+	Incomplete int64 `json:"incomplete,omitempty"`
 	// Duplicated counts the offsets with too many rows, and Unexpected those with a row where none is due.
 	Duplicated int64 `json:"duplicated"`
 	Unexpected int64 `json:"unexpected"`
@@ -28,6 +30,7 @@ type Result struct {
 	Pending int64 `json:"pending"`
 
 	MissingOffsets      []Range `json:"missing_offsets,omitempty"`
+	IncompleteOffsets   []Range `json:"incomplete_offsets,omitempty"`
 	DuplicatedOffsets   []Range `json:"duplicated_offsets,omitempty"`
 	UnverifiableOffsets []Range `json:"unverifiable_offsets,omitempty"`
 	UnexpectedOffsets   []Range `json:"unexpected_offsets,omitempty"`

@@ -9,44 +9,72 @@ func (c *comparison) settle(offsets Range, stamp int64) {
 		s.spare = s.rows
 		s.owner = nil
 		c.started = c.started || s.rows > 0
-	}
-	for _, l := range c.lanes {
-		c.started = c.started || l.lettered
-	}
-	for _, l := range c.lanes {
-		switch {
-		case l.lettered:
-		case l.skipped:
-			l.result.Skipped += offsets.size()
-		case l.claim():
-			l.result.Stored += offsets.size()
-			l.result.PresentUntil = offsets.Last + 1
-		default:
-			c.settleAbsent(l, offsets, stamp)
-		}
-	}
-	// A record can have a letter and a row: a later reading stored it, or a replay has yet to leave its mark.
-	for _, l := range c.lanes {
-		if !l.lettered {
-			continue
-		}
-		l.result.PresentUntil = offsets.Last + 1
-		if !l.skipped && l.claim() {
-			l.result.Stored += offsets.size()
+		// A row that is there twice must not pass for another of its record. Two outputs can have rows of one index.
+		if s.repeats > 0 && c.feeders(s) == 1 {
+			s.spare -= s.repeats
 		} else {
-			l.result.DeadLettered += offsets.size()
+			s.repeats = 0
+		}
+	}
+	for _, l := range c.lanes {
+		c.started = c.started || l.lettered > 0
+	}
+	// A record can have a letter and a row: a later reading stored it, or a replay has yet to leave its mark. So those go last.
+	for _, hasLetter := range []bool{false, true} {
+		for _, l := range c.lanes {
+			if l.lettered > 0 == hasLetter {
+				c.settleLane(l, offsets, stamp)
+			}
 		}
 	}
 	for _, s := range c.tables {
+		s.spare += s.repeats
 		if s.spare > 0 {
 			c.settleSpare(s, offsets, Unwanted)
 		}
 	}
 }
 
-// claim takes one of the rows that the lane wants, if there is one.
-func (l *lane) claim() bool {
-	for _, s := range l.wants {
+func (c *comparison) settleLane(l *lane, offsets Range, stamp int64) {
+	r := l.result
+	if l.skipped && l.lettered == 0 {
+		r.Skipped += offsets.size()
+		return
+	}
+	switch lacking := l.claimAll(); {
+	case lacking == 0:
+		r.Stored += offsets.size()
+	case lacking <= l.lettered:
+		r.DeadLettered += offsets.size()
+	default:
+		c.settleAbsent(l, offsets, stamp, lacking < int64(len(l.due)) || l.lettered > 0)
+		return
+	}
+	r.PresentUntil = offsets.Last + 1
+}
+
+// claimAll takes the rows that are due, and counts those that are not there.
+func (l *lane) claimAll() (lacking int64) {
+	for _, row := range l.due {
+		if !l.claim(row.wants) {
+			lacking++
+		}
+	}
+	if l.due != nil {
+		return lacking
+	}
+	if l.skipped || !l.claim(l.wants) {
+		return 1
+	}
+	// Only the record, which is gone or unreadable, could say how many rows it has.
+	for l.Unnest != "" && l.claim(l.wants) {
+	}
+	return 0
+}
+
+// claim takes a row from one of some tables, if there is one.
+func (l *lane) claim(wants []*tableCursor) bool {
+	for _, s := range wants {
 		if s.spare > 0 {
 			s.spare--
 			s.owner = l
@@ -56,8 +84,8 @@ func (l *lane) claim() bool {
 	return false
 }
 
-// settleAbsent calls a record missing only if nothing else could explain why it has no row.
-func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64) {
+// settleAbsent calls a record missing only if nothing else could explain why it has no row. inPart says that it has some.
+func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64, inPart bool) {
 	r := l.result
 	switch {
 	case slices.ContainsFunc(l.wants, func(s *tableCursor) bool { return s.noMetadata }):
@@ -73,6 +101,9 @@ func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64) {
 		c.lookFurther = true
 		r.add(&r.Missing, &r.MissingOffsets, offsets)
 		r.addHole(offsets)
+		if inPart {
+			r.add(&r.Incomplete, &r.IncompleteOffsets, offsets)
+		}
 		return
 	}
 	r.add(&r.Unverifiable, &r.UnverifiableOffsets, offsets)

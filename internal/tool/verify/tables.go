@@ -33,6 +33,8 @@ type tables struct {
 	places map[place]*stock
 	// typed has, for each topic and output, the tables that the records' types have led to so far.
 	typed map[feed][]table.Name
+	// listed is set where BigQuery's own list has given them all.
+	listed map[feed]bool
 }
 
 // feed is one topic at one output.
@@ -68,6 +70,24 @@ func (t *tables) close() {
 			spool.close()
 		}
 	}
+}
+
+// listRouted finds the tables of the outputs that route by value, so that no name is looked up that a record merely spells.
+func (t *tables) listRouted(ctx context.Context) error {
+	for i, o := range t.audit.outputs {
+		for _, topic := range t.audit.topics {
+			if len(o.Route) == 0 {
+				break
+			}
+			names, err := t.audit.converter.RoutedTables(ctx, o.OutputSpec, topic)
+			if err != nil {
+				return err
+			}
+			t.typed[feed{topic, i}] = names
+			t.listed[feed{topic, i}] = len(names) > 0
+		}
+	}
+	return nil
 }
 
 func (t *tables) learn(f feed, name table.Name) {
@@ -176,7 +196,7 @@ func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
 }
 
 func runOf(row []any) (rangeID int64, r run, ok bool) {
-	fields := [...]*int64{&rangeID, &r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed}
+	fields := [...]*int64{&rangeID, &r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed, &r.repeats}
 	ok = len(row) == len(fields)
 	for i := 0; ok && i < len(fields); i++ {
 		*fields[i], ok = row[i].(int64)

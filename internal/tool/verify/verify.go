@@ -100,8 +100,11 @@ func Definition(ctx context.Context, c *config.Config, d *convert.Definition, bi
 	if err := a.letters.load(ctx, store, d.Name()); err != nil {
 		return nil, err
 	}
-	a.tables = tables{audit: a, places: map[place]*stock{}, typed: map[feed][]table.Name{}}
+	a.tables = tables{audit: a, places: map[place]*stock{}, typed: map[feed][]table.Name{}, listed: map[feed]bool{}}
 	defer a.tables.close()
+	if err := a.tables.listRouted(ctx); err != nil {
+		return nil, err
+	}
 	for round := partitions; len(round) > 0; {
 		if round, err = a.compareAll(ctx, round); err != nil {
 			return nil, err
@@ -122,7 +125,7 @@ func (a *audit) chooseOutputs() {
 	a.converter = convert.New(a.Source, specs, a.bigQuery, convert.Options{})
 	for _, spec := range specs {
 		o := output{OutputSpec: spec}
-		if !spec.RoutesByType() {
+		if !spec.HasManyTables() {
 			o.byTopic = map[string]table.Name{}
 			for _, topic := range a.topics {
 				o.byTopic[topic], _ = a.TableFor(spec, topic, "") // the zero name where a running pipeline would hold

@@ -13,5 +13,5 @@ pipelines:
     delivery: exactly-once
 
 # Findings:
-# weir.yaml:7:15: exactly-once is not possible here: {type} lets a partition feed any number of tables, and a commit can name only a few; use an output with a filter for each
+# weir.yaml:7:15: exactly-once is not possible here: {type} or route lets a partition feed any number of tables, and a commit can name only a few; use an output with a filter for each
 # weir.yaml:13:15: exactly-once is not possible here: a member of such a group can give up a partition without being fenced; set kafka.group_protocol to classic

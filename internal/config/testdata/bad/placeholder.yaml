@@ -9,5 +9,5 @@ pipelines:
       - table: raw_{region}
 
 # Findings:
-# weir.yaml:8:16: unknown placeholder "{taem}"; did you mean "team"?
-# weir.yaml:9:16: unknown placeholder "{region}"; use {topic}, {type} or a (?P<name>...) group of topic_pattern
+# weir.yaml:8:16: unknown placeholder "{taem}"; did you mean "team"? The known ones are {topic}, {type}, {team}
+# weir.yaml:9:16: unknown placeholder "{region}"; name it under route, or as a (?P<name>...) group of topic_pattern. The known ones are {topic}, {type}, {team}
