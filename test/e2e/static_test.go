@@ -129,6 +129,9 @@ func TestAStaticMemberJoinsOthersAndReadsAPartitionThatWasAddedWhileItWasAway(t 
 func TestAStaticMemberThatIsDoneOrPausedLeavesItsGroup(t *testing.T) {
 	for _, protocol := range []string{"classic", "consumer"} {
 		t.Run(protocol, func(t *testing.T) {
+			if protocol == "consumer" && !rig.RealKafka {
+				t.Skip("kfake removes an instance from classic groups only")
+			}
 			r := begin(t)
 			topic := r.Topic(1)
 			topic.Send(10)
