@@ -99,9 +99,7 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 	pos := len(body) - len(bytes.TrimPrefix(body, byteOrderMark))
 	rows := 0
 	for number := 1; ; number++ {
-		for pos < len(body) && (body[pos] == '\n' || body[pos] == '\r') {
-			pos++
-		}
+		pos = skipBlankLines(body, pos)
 		switch {
 		case pos == len(body) && rows == 0:
 			return ErrNoRows
@@ -132,6 +130,20 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 			t.Push(0, tape.Signed(model.Record, int64(frame)))
 		}
 	}
+}
+
+// skipBlankLines returns where the first line starts that has more than spaces.
+func skipBlankLines(body []byte, lineStart int) int {
+	for pos := lineStart; pos < len(body); pos++ {
+		switch body[pos] {
+		case '\r', '\n':
+			lineStart = pos + 1
+		case ' ':
+		default:
+			return lineStart
+		}
+	}
+	return len(body)
 }
 
 func inRow(number int, err error) error {

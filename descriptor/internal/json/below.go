@@ -31,13 +31,11 @@ func (u *Unquoter) Below(text []byte, keys []string) (_ []byte, err error) {
 		case s.atEnd(), IsNull(text):
 			return nil, ErrMissing
 		case c == '"':
-			cell, err := s.string()
-			if err != nil || !s.atEnd() {
+			if text, err = u.valueAt(&s); err != nil || !s.atEnd() {
 				return nil, ErrNoRecord
 			}
-			text = u.Keep(u.tape.Bytes(cell))
 		case c == '{' && len(keys) > 0:
-			if text, err = s.valueOf(keys[0]); err != nil {
+			if text, err = u.valueOf(&s, keys[0]); err != nil {
 				return nil, err
 			}
 			keys = keys[1:]
@@ -51,8 +49,17 @@ func (u *Unquoter) Below(text []byte, keys []string) (_ []byte, err error) {
 	}
 }
 
+// valueAt returns the next value's text, or what it holds if it is a string.
+func (u *Unquoter) valueAt(s *scanner) ([]byte, error) {
+	if s.peek() != '"' {
+		return s.rawValue(), nil
+	}
+	cell, err := s.string()
+	return u.Keep(s.tape.Bytes(cell)), err
+}
+
 // valueOf reads a text that is one object, and returns the last value of a key in it, or nil.
-func (s *scanner) valueOf(key string) (value []byte, err error) {
+func (u *Unquoter) valueOf(s *scanner, key string) (value []byte, err error) {
 	more, err := s.open('}')
 	for ; more; more, err = s.next('}') {
 		var name tape.Cell
@@ -60,8 +67,11 @@ func (s *scanner) valueOf(key string) (value []byte, err error) {
 			return nil, err
 		}
 		if string(s.tape.Bytes(name)) == key {
-			value = s.rawValue()
-		} else if err = s.skip(); err != nil {
+			value, err = u.valueAt(s)
+		} else {
+			err = s.skip()
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -51,6 +51,12 @@ func (s *scanner) string() (tape.Cell, error) {
 				unescaped = s.tape.Scratch()
 			}
 			unescaped = append(unescaped, s.text[copiedTo:s.pos]...)
+			// JSON in a string is full of quotes. The quote itself is copied with the text that follows it.
+			if s.pos+1 < len(s.text) && s.text[s.pos+1] == '"' {
+				copiedTo = s.pos + 1
+				s.pos += 2
+				continue
+			}
 			r, ok := s.escape()
 			if !ok {
 				return tape.Cell{}, s.expected("an escape that JSON has")
