@@ -321,7 +321,8 @@ func (d *Decoder) decodeAvro(ctx context.Context, value []byte) (*Schema, error)
 	if err == nil {
 		return decoded, nil
 	}
-	if hasFrame(value) && d.source.registered != nil {
+	// What follows Glue's frame is not framed again.
+	if hasFrame(d.record.Value) && d.source.registered != nil {
 		framed, frameErr := d.decodeFramed(ctx, value, nil, true)
 		if !IsBadRecord(frameErr) {
 			return framed, frameErr

@@ -86,6 +86,7 @@ func (s *subject) badFramings() []framing {
 		{"another schema", setup{format: Avro, schema: true}, "", strings.Replace(s.singleObject(), "\xc3\x01", "\xc3\x01\x00", 1)},
 		{"has AWS Glue's frame: the record has no registry frame", setup{format: Avro}, "", inGlue(avroBody)},
 		{"for the schema version b7b4a7f0-9c96-4e4a-a687-fb5de9ef0c63", setup{format: Avro, schema: true}, "", inGlue(avroBody + "\x00")},
+		{"has AWS Glue's frame, for", setup{format: Avro, schema: true}, "", inGlue(byID(avroID) + avroBody)},
 		{"names another message", setup{format: Protobuf, schema: true}, "", inGlue("\x09" + protoBody)},
 		{"does not decompress", setup{format: JSON}, "", inCompressedGlue(jsonBody)[:30]},
 		{"an Avro container file", setup{format: Avro, schema: true}, "", "Obj\x01\x04\x14avro.codec"},

@@ -76,7 +76,7 @@ func expectReads(t *testing.T, config Config, cases map[string]string) {
 
 func TestTextAndBytesAreTheFieldValue(t *testing.T) {
 	expectReads(t, Config{Format: Text}, map[string]string{
-		" né ": `{"value":" né "}`, "": `{"value":""}`, "null": `{"value":"null"}`, "n\xe9": "bad: format: bytes",
+		"né, 1": `{"value":"né, 1"}`, "": `{"value":""}`, "null": `{"value":"null"}`, "n\xe9": "bad: format: bytes",
 	})
 	expectReads(t, Config{Format: Bytes}, map[string]string{byID(1): `{"value":"AAAAAAE="}`})
 }
@@ -108,15 +108,13 @@ func TestCSVIsReadAsPeopleWriteIt(t *testing.T) {
 
 func TestCSVGivesBackWhatAWriterWasGiven(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pieces := []string{"x", "é", " ", `"`, ",", ";", "\n", "\r", "\t"}
+	pieces := []string{"", "", "", "x", "é", " ", `"`, ",", ";", "\n", "\r", "\t"}
+	piece := func() string { return pieces[random.IntN(len(pieces))] }
 	columns := []string{"a", "b", "c"}
 	for range 300 {
 		var cells, members []string
 		for _, name := range columns {
-			cell := ""
-			for range random.IntN(4) {
-				cell += pieces[random.IntN(len(pieces))]
-			}
+			cell := piece() + piece() + piece()
 			cells = append(cells, cell)
 			if cell != "" {
 				members = append(members, `"`+name+`":`+string(tape.AppendQuoted(nil, cell)))

@@ -29,10 +29,15 @@ type Grant struct {
 	Hashed []string `json:"hashed,omitempty" yaml:"hashed,omitempty"`
 	// Unknown is set when no source schema was found, so that the lists say nothing.
 	Unknown bool `json:"unknown,omitempty" yaml:"-"`
+	// Root is the pipeline's. Fields are listed with it, since those of another root are other data.
+	Root string `json:"-" yaml:"-"`
 }
 
-// Add grants a field.
+// Add grants a field by its path below the root, or a part of the record such as "(key)".
 func (g *Grant) Add(path string, hashed bool) {
+	if g.Root != "" && !strings.HasPrefix(path, "(") {
+		path = g.Root + "." + path
+	}
 	list := &g.Fields
 	if hashed {
 		list = &g.Hashed

@@ -56,7 +56,7 @@ func Review(ctx context.Context, d *convert.Definition, tables *table.Client) (p
 		return nil, nil, err
 	}
 	for i, o := range d.Outputs {
-		grant := lock.Grant{Pipeline: d.Name(), Output: o.Name, Unknown: len(schemas[i]) == 0}
+		grant := lock.Grant{Pipeline: d.Name(), Output: o.Name, Root: d.Config.Root, Unknown: len(schemas[i]) == 0}
 		if convert.IsTable(o) {
 			grantTable(&grant, o, slices.Concat(schemas[i], framed))
 		} else {
