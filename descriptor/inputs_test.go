@@ -85,11 +85,11 @@ func TestCSVIsReadAsPeopleWriteIt(t *testing.T) {
 	const ann = `{"id":"007","first_name":"Ann"}`
 	expectReads(t, Config{Format: CSV, Columns: []string{"id", "first_name"}}, map[string]string{
 		"007,Ann":                          ann,
-		"\uFEFF\"007\",\"Ann\" \r\n":       ann,
+		"\uFEFF\"007\",\"Ann\"\r\n":        ann,
 		"007,Ann,,\r":                      ann,
 		"ID,First Name\r\n\r\n007,Ann\r\n": ann,
 		"\uFEFFid,first_name\n":            "header",
-		"\r\n":                             "header",
+		"\n \r\n":                          "header",
 		"id,id":                            `{"id":"id","first_name":"id"}`,
 		`,""`:                              `{}`,
 		`5" disk,"a ""b"", c"`:             `{"id":"5\" disk","first_name":"a \"b\", c"}`,

@@ -43,3 +43,26 @@ func TestAFieldStaysHiddenInARecordOfSeveralRows(t *testing.T) {
 		w.expectRows("events", `{"value":[{"id":1},{"id":2}]}`, `{"value":[{"id":3}]}`, `{"id":4}`)
 	})
 }
+
+func TestUnnestGivesARowForEachLineHoweverManyARecordHas(t *testing.T) {
+	const hiding = "sensitive: {fields: [email]}, " + ownLetters
+	t.Run("csv", func(t *testing.T) {
+		w := newWorld(t)
+		w.send("events", []byte("id,email,born\n1,a@example.com,\n2,b@example.com,"), []byte("3,c@example.com,"))
+		w.drain(events(csvRows, people+", "+hiding, "unnest: value, columns: {types: {id: INT64}}"))
+		w.expectRows("events", `{"id":1,"message_index":0}`, `{"id":2,"message_index":1}`, `{"id":3,"message_index":0}`)
+	})
+	in(t, []format{jsonSchema, schemaless}, func(w *world, f format) {
+		w.produce(f, event(id, text.called("email")), `{"id":1,"email":"a@example.com"}`+"\n"+`{"id":2}`, `{"id":3,"email":"c"}`)
+		w.drain(events(f, hiding, "unnest: value"))
+		w.expectRows("events", `{"id":1,"message_index":0}`, `{"id":2,"message_index":1}`, `{"id":3,"message_index":0}`)
+	})
+}
+
+func TestARootThatIsAListCanBeUnnested(t *testing.T) {
+	in(t, everyFormat, func(w *world, f format) {
+		w.produce(f, enveloped, `{"body":{"id":1,"lines":[{"sku":"a"},{"sku":"b"}]}}`)
+		w.drain(events(f, "root: body.lines", "unnest: value"))
+		w.expectRows("events", `{"sku":"a","message_index":0}`, `{"sku":"b","message_index":1}`)
+	})
+}
