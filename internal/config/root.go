@@ -52,6 +52,9 @@ func (l *loader) checkRoot(p *Pipeline, path string) {
 		each(join(at, "allow"), o.Allow)
 		each(join(at, "primary_key"), o.PrimaryKey)
 		one(join(at, "order_by"), o.OrderBy)
+		if o.Unnest != "value" { // a root that is a list has that name, whatever its own
+			one(join(at, "unnest"), o.Unnest)
+		}
 		for key, fields := range map[string][]string{
 			"columns.rename":      slices.Sorted(maps.Keys(o.Columns.Rename)),
 			"columns.types":       slices.Sorted(maps.Keys(o.Columns.Types)),

@@ -63,7 +63,9 @@ func (d *Definition) checkFiles(ctx context.Context, report reporter) {
 	for i, o := range d.Outputs {
 		key := fmt.Sprintf("outputs[%d]", i)
 		s := o.sketch(KnownSchema{Schema: schema})
-		if o.Unnest != "" {
+		// The schema of CSV or JSON describes one row or object, and a record that has several is the list `value`.
+		mayBeList := d.Config.Root == "" && (d.Config.Format == "csv" || d.Config.Format == "json")
+		if o.Unnest != "" && (o.Unnest != shape.Box || !mayBeList) {
 			report(key+".unnest", checkUnnest(schema.Type(), o.Unnest))
 		}
 		for below, e := range o.expressions() {
