@@ -212,6 +212,9 @@ func (d *Definition) namedPaths() (named []namedPath) {
 		list(key+"columns.drop", o.Columns.Drop, o)
 		list(key+"columns.hash", o.Columns.Hash, o)
 		list(key+"allow", o.Allow, o)
+		if o.deleteWhen != nil {
+			named = append(named, namedPath{key: key + "delete_when", path: o.DeleteWhen, condition: o.deleteWhen})
+		}
 		for _, path := range slices.Sorted(maps.Keys(o.Columns.PolicyTags)) {
 			named = append(named, namedPath{key: key + "columns.policy_tags." + path, path: path, output: o})
 		}
