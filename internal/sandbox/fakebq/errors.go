@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"cloud.google.com/go/bigquery/storage/apiv1/storagepb"
 	"google.golang.org/grpc/codes"
@@ -58,11 +59,14 @@ func (e *apiError) via(channel Channel) *apiError {
 }
 
 func permissionDenied(permission Permission, ref schema.TableRef) *apiError {
+	if strings.HasPrefix(string(permission), "storage.") {
+		return refuse(codes.PermissionDenied, "Access Denied: Permission '%s' denied on resource (or it may not exist).", permission)
+	}
 	resource := "table " + ref.String()
 	if ref.Table == "" || permission == TablesCreate {
 		resource = "dataset " + ref.DatasetRef.String()
 	}
-	if permission == JobsCreate {
+	if strings.HasPrefix(string(permission), "jobs.") {
 		resource = "project " + ref.Project
 	}
 	return refuse(codes.PermissionDenied, "Access Denied: Permission bigquery.%s denied on %s (or it may not exist).", permission, resource)

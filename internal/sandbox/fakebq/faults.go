@@ -3,6 +3,7 @@ package fakebq
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"cloud.google.com/go/bigquery/storage/apiv1/storagepb"
@@ -50,6 +51,11 @@ type Faults struct {
 	DeleteRetention Duration `json:"delete_retention,omitempty"`
 	// QueryPolls is how many answers about each query say that it is still running.
 	QueryPolls int `json:"query_polls,omitempty"`
+	// LoadPending and LoadRunning keep each load job in that state for so long, or until they are cleared. Its files are read after both.
+	LoadPending Duration `json:"load_pending,omitempty"`
+	LoadRunning Duration `json:"load_running,omitempty"`
+	// NoLoadRateLimit keeps loads from counting against a table's 5 or 50 updates in 10 s, so that a test can load often.
+	NoLoadRateLimit bool `json:"no_load_rate_limit,omitempty"`
 	// UserRateLimits allows 10 tables.insert calls a second, and 100 of each other REST call.
 	UserRateLimits bool `json:"user_rate_limits,omitempty"`
 
@@ -61,6 +67,8 @@ type Faults struct {
 type Failure struct {
 	Call  Call   `json:"call"`
 	Table string `json:"table,omitempty"`
+	// Object limits a failure of Cloud Storage to the objects whose names contain it.
+	Object string `json:"object,omitempty"`
 	// Skip lets this many matching calls through first. Times then limits the
 	// failure to that many calls; zero means until it is cleared.
 	Skip  int `json:"skip,omitempty"`
@@ -88,7 +96,7 @@ type Failure struct {
 	FinalizeStream bool `json:"finalize_stream,omitempty"`
 }
 
-// Call is a method of either API.
+// Call is a method of BigQuery or of Cloud Storage.
 type Call string
 
 // The calls that a Failure can name.
@@ -112,9 +120,20 @@ const (
 	CallTestPermissions Call = "tables.testIamPermissions"
 	CallQuery           Call = "jobs.query"
 	CallGetQueryResults Call = "jobs.getQueryResults"
+	CallInsertJob       Call = "jobs.insert"
+	CallGetJob          Call = "jobs.get"
+	CallCancelJob       Call = "jobs.cancel"
+	// CallLoad is the work of a load job. A failure's code and reason become the job's errorResult.
+	CallLoad Call = "load"
+
+	CallGetBucket    Call = "buckets.get"
+	CallInsertObject Call = "objects.insert"
+	CallGetObject    Call = "objects.get"
+	CallListObjects  Call = "objects.list"
+	CallDeleteObject Call = "objects.delete"
 )
 
-// Permission is an IAM permission, less its "bigquery." prefix.
+// Permission is an IAM permission, less its "bigquery." prefix. Cloud Storage's keep their own.
 type Permission string
 
 // The permissions that a Denial can name.
@@ -131,6 +150,14 @@ const (
 	DatasetsGet       Permission = "datasets.get"
 	DatasetsDelete    Permission = "datasets.delete"
 	JobsCreate        Permission = "jobs.create"
+	JobsGet           Permission = "jobs.get"
+	JobsUpdate        Permission = "jobs.update"
+
+	BucketsGet    Permission = "storage.buckets.get"
+	ObjectsCreate Permission = "storage.objects.create"
+	ObjectsGet    Permission = "storage.objects.get"
+	ObjectsList   Permission = "storage.objects.list"
+	ObjectsDelete Permission = "storage.objects.delete"
 )
 
 // needs lists every call, with the permissions that it takes.
@@ -154,6 +181,16 @@ var needs = map[Call][]Permission{
 	CallTestPermissions: nil,
 	CallQuery:           {JobsCreate}, // and TablesGetData, on each table that it names
 	CallGetQueryResults: {JobsCreate},
+	CallInsertJob:       {JobsCreate, TablesCreate, TablesUpdate, TablesUpdateData},
+	CallGetJob:          {JobsGet},
+	CallCancelJob:       {JobsUpdate},
+	CallLoad:            {BucketsGet, ObjectsGet},
+
+	CallGetBucket:    {BucketsGet},
+	CallInsertObject: {ObjectsCreate},
+	CallGetObject:    {ObjectsGet},
+	CallListObjects:  {ObjectsList},
+	CallDeleteObject: {ObjectsDelete},
 }
 
 func knownPermissions() []Permission {
@@ -223,6 +260,10 @@ func (f Failure) problem() string {
 		return "sets expire_stream or finalize_stream, which suit only the calls append, flush, get_stream and finalize"
 	case (f.InBand || f.EOF) && f.Call != CallAppend:
 		return "sets in_band or eof, which suit only the call append"
+	case f.Applied && f.Call == CallLoad:
+		return "sets applied, but a load that has done its work has succeeded; lose the answer of jobs.insert or jobs.get instead"
+	case f.Object != "" && !strings.HasPrefix(string(f.Call), "objects."):
+		return "sets object, which suits only calls such as objects.insert"
 	case f.Code == codes.OK && !f.EOF && !f.Stall && f.Delay <= 0 && !f.ExpireStream && !f.FinalizeStream:
 		return "does nothing; set code, eof, stall, delay, expire_stream or finalize_stream"
 	}

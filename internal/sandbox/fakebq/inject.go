@@ -3,6 +3,7 @@ package fakebq
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,9 @@ func (f Faults) clone() Faults {
 	f.Outcomes.ReservedTableNames = slices.Clone(f.Outcomes.ReservedTableNames)
 	return f
 }
+
+// noTable stands for the table of a call that has none.
+var noTable schema.TableRef
 
 // injector decides which calls meet a fault.
 type injector struct {
@@ -98,10 +102,10 @@ func (in *injector) hold(ctx context.Context, failure Failure) error {
 }
 
 // failure returns the Failure that the call meets, or the zero Failure.
-func (in *injector) failure(call Call, ref schema.TableRef) Failure {
+func (in *injector) failure(call Call, ref schema.TableRef, subject string) Failure {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.faults.Outage {
+	if in.faults.Outage && call != CallLoad {
 		in.injected.Add(1)
 		return Failure{Call: call, Code: codes.Unavailable}
 	}
@@ -110,7 +114,7 @@ func (in *injector) failure(call Call, ref schema.TableRef) Failure {
 		return Failure{Call: call, Code: codes.ResourceExhausted, InBand: in.faults.Outcomes.Channel == InBand}
 	}
 	for i, f := range in.faults.Failures {
-		if f.Call != call || f.Table != "" && !ref.Is(f.Table) {
+		if f.Call != call || f.Table != "" && !ref.Is(f.Table) || !strings.Contains(subject, f.Object) {
 			continue
 		}
 		in.failureHits[i]++
@@ -153,8 +157,8 @@ func (in *injector) withholds(ref schema.TableRef, permission Permission) bool {
 }
 
 // guard does a call's work, or whatever the faults put in its place. Every call
-// of both APIs passes through here. streamName is empty where there is none.
-func (s *Server) guard(ctx context.Context, call Call, ref schema.TableRef, streamName string, work func() error) error {
+// of every API passes through here. subject is the name of the call's stream or object, if it has one.
+func (s *Server) guard(ctx context.Context, call Call, ref schema.TableRef, subject string, work func() error) error {
 	if call == CallAppend && s.faults.get().Stall {
 		s.faults.injected.Add(1)
 		if err := s.faults.waitWhile(ctx, func(f Faults) bool { return f.Stall }); err != nil {
@@ -167,9 +171,9 @@ func (s *Server) guard(ctx context.Context, call Call, ref schema.TableRef, stre
 		}
 		return work()
 	}
-	failure := s.faults.failure(call, ref)
+	failure := s.faults.failure(call, ref, subject)
 	if failure.ExpireStream || failure.FinalizeStream {
-		if _, err := s.endStreams(func(st *stream) bool { return st.Name == streamName }, failure.ExpireStream); err != nil {
+		if _, err := s.endStreams(func(st *stream) bool { return st.Name == subject }, failure.ExpireStream); err != nil {
 			return err
 		}
 	}

@@ -52,6 +52,15 @@ type Outcomes struct {
 	// ChangesNeedClustering refuses upserts and deletes for a table that is not clustered, as older errors report.
 	ChangesNeedClustering bool `json:"changes_need_clustering,omitempty"`
 
+	// LoadQuotaAtInsert refuses jobs.insert for a load beyond a quota of jobs. By default the job is made, and fails.
+	LoadQuotaAtInsert bool `json:"load_quota_at_insert,omitempty"`
+	// PartitionQuotaOnly frees a partitioned table from the 1,500 loads a day.
+	PartitionQuotaOnly bool `json:"partition_quota_only,omitempty"`
+	// LoadIgnoresPartitionWindow loads rows of any date. By default a load keeps to the window that appends have.
+	LoadIgnoresPartitionWindow bool `json:"load_ignores_partition_window,omitempty"`
+	// LoadWipesPolicyTags takes the policy tags from the columns that a job's schema names without them.
+	LoadWipesPolicyTags bool `json:"load_wipes_policy_tags,omitempty"`
+
 	// PatchKeepsOmitted keeps the column descriptions, defaults and data policies that a patch leaves out.
 	PatchKeepsOmitted bool `json:"patch_keeps_omitted,omitempty"`
 	// ExactCasePrefixes reserves column prefixes such as _PARTITION in upper case only.

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+
+	"github.com/weir/weir/internal/sandbox/fakebq/internal/schema"
 )
 
-// Quotas lowers the Write API's quotas, so that a test can reach them. BigQuery's
+// Quotas lowers quotas, so that a test can reach them. BigQuery's
 // own always apply: zero, or anything above them, changes nothing.
 type Quotas struct {
 	// Connections counts the open connections to a location.
@@ -18,6 +20,12 @@ type Quotas struct {
 	StreamsPerHour int `json:"streams_per_hour,omitempty"`
 	// UnfinalizedStreams counts a table's.
 	UnfinalizedStreams int `json:"unfinalized_streams,omitempty"`
+	// LoadsPerTable and LoadsPerProject count a day's load jobs, failed ones too.
+	LoadsPerTable   int `json:"loads_per_table,omitempty"`
+	LoadsPerProject int `json:"loads_per_project,omitempty"`
+	// PartitionChanges counts the partitions that a day's loads touch in a table, and PartitionsPerLoad those of one job.
+	PartitionChanges  int `json:"partition_changes,omitempty"`
+	PartitionsPerLoad int `json:"partitions_per_load,omitempty"`
 }
 
 func lowered[N int | float64](quota N, asked int) N {
@@ -92,5 +100,50 @@ func (s *Server) limitThroughput(t *table, size int) error {
 		return refuse(codes.ResourceExhausted, "Exceeds 'AppendRows throughput' quota of %.0f bytes a second.", limit)
 	}
 	s.backlogs[scope] = backlog{unpaid + float64(size), now}
+	return nil
+}
+
+const day = 24 * time.Hour
+
+// limitLoads counts one load job, whether it will succeed or not. Quota follows the table's name.
+func (s *Server) limitLoads(project string, ref schema.TableRef) error {
+	faults := s.faults.get()
+	resource := &schema.Table{Ref: ref}
+	if t := s.tables[ref]; t != nil {
+		resource = t.Resource
+	}
+	if !faults.NoLoadRateLimit {
+		if err := s.limitTableUpdates(resource); err != nil {
+			return err
+		}
+	}
+	if !s.rates.allow("loads "+project, lowered(100_000, faults.Quotas.LoadsPerProject), day) {
+		return refuse(codes.ResourceExhausted, "Quota exceeded: Your project exceeded quota for imports per project.")
+	}
+	exempt := resource.Partitioned() && faults.Outcomes.PartitionQuotaOnly
+	if !exempt && !s.rates.allow("loads "+ref.String(), lowered(1500, faults.Quotas.LoadsPerTable), day) {
+		return refuse(codes.ResourceExhausted, "Quota exceeded: Your table exceeded quota for imports or query appends per table.")
+	}
+	return nil
+}
+
+// limitPartitionChanges counts one change for each partition that a load touches.
+func (s *Server) limitPartitionChanges(t *schema.Table, touched int) error {
+	if !t.Partitioned() {
+		return nil
+	}
+	asked := s.faults.get().Quotas
+	if limit := lowered(4000, asked.PartitionsPerLoad); touched > limit {
+		return invalid("Too many partitions produced by query, allowed %d, query produces at least %d partitions", limit, touched)
+	}
+	limit := 30_000
+	if t.TimePartitioning != nil && t.TimePartitioning.Field == "" {
+		limit = 11_000
+	}
+	for range touched {
+		if !s.rates.allow("partitions "+t.Ref.String(), lowered(limit, asked.PartitionChanges), day) {
+			return refuse(codes.ResourceExhausted, "Quota exceeded: Your table exceeded quota for Number of partition modifications to a partitioned table.")
+		}
+	}
 	return nil
 }

@@ -42,6 +42,7 @@ func (s *Server) routes() http.Handler {
 		datasets = "/bigquery/v2/projects/{project}/datasets"
 		tables   = datasets + "/{dataset}/tables"
 		queries  = "/bigquery/v2/projects/{project}/queries"
+		jobs     = "/bigquery/v2/projects/{project}/jobs"
 	)
 	mux := http.NewServeMux()
 	mux.Handle("POST "+datasets, s.rest(CallInsertDataset, s.insertDataset))
@@ -57,6 +58,10 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET "+tables+"/{table}/data", s.rest(CallListRows, s.listRows))
 	mux.Handle("POST "+queries, jsonHandler(s.query))
 	mux.Handle("GET "+queries+"/{job}", s.rest(CallGetQueryResults, s.getQueryResults))
+	mux.Handle("POST "+jobs, s.rest(CallInsertJob, s.insertJob))
+	mux.Handle("GET "+jobs+"/{job}", s.rest(CallGetJob, s.getJob))
+	mux.Handle("POST "+jobs+"/{job}/cancel", s.rest(CallCancelJob, s.cancelJob))
+	s.routeBuckets(mux)
 	mux.Handle("GET /sandbox/stats", jsonHandler(func(*http.Request) (any, error) { return s.Stats(), nil }))
 	mux.Handle("GET /sandbox/faults", jsonHandler(func(*http.Request) (any, error) { return s.Faults(), nil }))
 	mux.Handle("PUT /sandbox/faults", jsonHandler(s.putFaults))
@@ -94,8 +99,12 @@ func (s *Server) rest(call Call, work func(restRequest) (any, error)) jsonHandle
 		if err != nil {
 			return nil, err
 		}
-		if call == CallInsertTable || call == CallInsertDataset {
+		switch call {
+		case CallInsertTable, CallInsertDataset:
 			req.nameFromBody()
+		case CallInsertJob, CallGetJob, CallCancelJob:
+			req.ref = s.jobTable(call, req)
+		default:
 		}
 		err = s.guard(r.Context(), call, req.ref, "", func() (err error) {
 			s.mu.Lock()

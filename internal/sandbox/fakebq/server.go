@@ -1,5 +1,6 @@
 // Package fakebq is a stand-in for BigQuery: the Storage Write API over gRPC,
-// and datasets, tables, tabledata.list and queries over REST, kept in SQLite.
+// and datasets, tables, tabledata.list, queries and load jobs over REST, kept in
+// SQLite. The same address serves the Cloud Storage buckets that loads read.
 //
 // In the calls that it serves it aims never to accept what BigQuery refuses.
 // Where BigQuery's answer is unknown it takes the stricter one, and Faults can
@@ -19,6 +20,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/bigquery/storage/apiv1/storagepb"
+	"github.com/fsouza/fake-gcs-server/fakestorage"
 	"google.golang.org/grpc"
 	_ "google.golang.org/grpc/encoding/gzip" // clients may compress appends
 	"google.golang.org/grpc/keepalive"
@@ -51,6 +53,15 @@ type Server struct {
 	close              func() error
 	faults             injector
 
+	// lifetime ends at Close, which then waits for the loads that are under way.
+	lifetime context.Context
+	end      context.CancelFunc
+	loading  sync.WaitGroup
+	// loadMu lets one load at a time hold its rows in memory. It is taken before bucketMu, and that before mu.
+	loadMu   sync.Mutex
+	bucketMu sync.Mutex
+	buckets  *fakestorage.Server
+
 	// mu guards everything below. Rows are decoded outside it.
 	mu       sync.Mutex
 	store    *store.Store
@@ -60,6 +71,7 @@ type Server struct {
 	streams  map[string]*stream
 	rates    rates
 	jobs     []*job
+	loads    map[string]loadJob
 	// connections counts those open to each location.
 	connections map[string]int
 	backlogs    map[string]backlog
@@ -84,6 +96,14 @@ func Start(opts Options) (*Server, error) {
 		return nil, errors.Join(err, httpListener.Close(), grpcListener.Close())
 	}
 	s.faults.set(Faults{})
+	s.lifetime, s.end = context.WithCancel(context.Background())
+	err = s.openBuckets()
+	if err == nil {
+		err = s.resumeLoads()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("read %s: %w", s.dir, err), s.closeStore(), httpListener.Close(), grpcListener.Close())
+	}
 	s.http = &http.Server{Handler: s.routes(), ReadHeaderTimeout: time.Minute}
 	s.grpc = grpc.NewServer(
 		grpc.MaxRecvMsgSize(maxMessageBytes),
@@ -126,6 +146,7 @@ func (s *Server) load() (err error) {
 	s.dropped = map[schema.TableRef]bool{}
 	s.streams = map[string]*stream{}
 	s.rates = rates{}
+	s.loads = map[string]loadJob{}
 	s.connections = map[string]int{}
 	s.backlogs = map[string]backlog{}
 	for _, d := range catalog.Datasets {
@@ -140,7 +161,8 @@ func (s *Server) load() (err error) {
 	return nil
 }
 
-// HTTPAddr is the REST API's host:port. Its base URL is http://host:port/bigquery/v2/.
+// HTTPAddr is the REST API's host:port. Its base URL is http://host:port/bigquery/v2/,
+// and Cloud Storage's is http://host:port/storage/v1/.
 func (s *Server) HTTPAddr() string { return s.httpAddr }
 
 // GRPCAddr is the Storage Write API's host:port, in plaintext.
@@ -153,7 +175,15 @@ func (s *Server) stop() error {
 	s.grpc.Stop()
 	err := s.http.Close()
 	s.serving.Wait()
+	return errors.Join(err, s.closeStore())
+}
+
+func (s *Server) closeStore() error {
+	s.mu.Lock()
+	s.end() // under the lock, so that no load starts after it
+	s.mu.Unlock()
+	s.loading.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return errors.Join(err, s.store.Close())
+	return s.store.Close()
 }

@@ -23,6 +23,16 @@ type Stats struct {
 	// Queries counts the queries that ran, and QueryRows the rows of their results.
 	Queries   int64 `json:"queries"`
 	QueryRows int64 `json:"query_rows"`
+	// LoadJobs counts the jobs that were made, and DuplicateJobs the inserts refused for a used id. LoadedRows are among Rows.
+	LoadJobs       int64 `json:"load_jobs"`
+	FailedLoadJobs int64 `json:"failed_load_jobs"`
+	DuplicateJobs  int64 `json:"duplicate_jobs"`
+	JobGets        int64 `json:"job_gets"`
+	LoadedRows     int64 `json:"loaded_rows"`
+	// ObjectsWritten counts the uploads that were stored, and ObjectBytes their bytes.
+	ObjectsWritten int64 `json:"objects_written"`
+	ObjectBytes    int64 `json:"object_bytes"`
+	ObjectsDeleted int64 `json:"objects_deleted"`
 	// RateLimited counts the REST calls refused with rateLimitExceeded.
 	RateLimited int64 `json:"rate_limited"`
 	// InjectedFailures counts the calls that met a Failure, a Denial, an outage, a quota or a stall.

@@ -1,5 +1,5 @@
 // Package row matches a Storage Write API descriptor to a table, and decodes
-// rows under it into stored values.
+// rows under it into stored values. It does the same for a load's Avro files.
 package row
 
 import (

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	pr "google.golang.org/protobuf/reflect/protoreflect"
@@ -66,14 +65,8 @@ func scalarConverter(f *schema.Field, source pr.FieldDescriptor) converter {
 	case schema.Int:
 		return func(_ *Request, v wireValue) (any, error) { return integer(kind, v), nil }
 	case schema.Float:
-		return func(r *Request, v wireValue) (any, error) {
-			n := float(kind, v)
-			if r.RejectNonFinite && value.NonFinite(n) != "" {
-				return nil, errNonFinite
-			}
-			return n, nil
-		}
-	case schema.String:
+		return func(r *Request, v wireValue) (any, error) { return r.storedFloat(float(kind, v)) }
+	case schema.String, schema.JSON, schema.Geography:
 		return stringConverter(f, source)
 	case schema.Bytes:
 		return func(_ *Request, v wireValue) (any, error) {
@@ -81,12 +74,6 @@ func scalarConverter(f *schema.Field, source pr.FieldDescriptor) converter {
 		}
 	case schema.Numeric, schema.BigNumeric:
 		return decimalConverter(value.NewDecimal(f), kind)
-	case schema.JSON:
-		return func(_ *Request, v wireValue) (any, error) { return orUndocumented(value.ParseJSON(v.bytes)) }
-	case schema.Geography:
-		return func(_ *Request, v wireValue) (any, error) {
-			return orUndocumented(value.ParseGeography(string(v.bytes)))
-		}
 	}
 	return timeConverter(timeForms[f.Type], source)
 }
@@ -127,13 +114,7 @@ func stringConverter(f *schema.Field, source pr.FieldDescriptor) converter {
 		if enum != nil {
 			text = string(enum.Values().ByNumber(pr.EnumNumber(v.bits)).Name())
 		}
-		if !utf8.ValidString(text) {
-			return nil, errUTF8
-		}
-		if f.MaxLength == 0 {
-			return text, nil
-		}
-		return text, checkLength(f, utf8.RuneCountInString(text))
+		return storedText(f, text)
 	}
 }
 

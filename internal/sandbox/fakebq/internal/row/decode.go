@@ -76,15 +76,20 @@ func (m *message) record(r *Request, data []byte, isRange bool) (any, error) {
 			return nil, errors.New("a RANGE must start before it ends")
 		}
 		previous = v
-		if v == nil && c.Type == schema.JSON {
-			continue // null would be a JSON null, which is a value
-		}
-		if len(out) > 1 {
-			out = append(out, ',')
-		}
-		out = value.AppendJSON(append(out, c.key...), v, c.isJSON || c.Mode == schema.Repeated)
+		out = appendMember(out, c.key, c.Field, v)
 	}
 	return string(append(out, '}')), nil
+}
+
+// appendMember adds a stored value to the JSON object that out begins.
+func appendMember(out, key []byte, f *schema.Field, v any) []byte {
+	if v == nil && f.Type == schema.JSON {
+		return out // null would be a JSON null, which is a value
+	}
+	if len(out) > 1 {
+		out = append(out, ',')
+	}
+	return value.AppendJSON(append(out, key...), v, value.IsJSON(f.Type) || f.Mode == schema.Repeated)
 }
 
 // scan sorts the message's fields into its columns.
@@ -113,7 +118,7 @@ func (m *message) scan(r *Request, data []byte) error {
 			return undocumented{fmt.Errorf("field number %d is not in the descriptor", number)}
 		}
 		if err := c.take(r, wireType, v); err != nil {
-			return c.blame(err)
+			return blame(c.path, err)
 		}
 	}
 	return nil
@@ -203,17 +208,17 @@ func (c *column) value(r *Request) (v any, err error) {
 		err = errRequired
 	}
 	if err != nil {
-		return nil, c.blame(err)
+		return nil, blame(c.path, err)
 	}
 	return v, nil
 }
 
-// blame names c in err, unless a field inside c is named already.
-func (c *column) blame(err error) error {
+// blame names a column in err, unless a field inside it is named already.
+func blame(path string, err error) error {
 	if errors.As(err, new(*Error)) {
 		return err
 	}
-	return &Error{Path: c.path, Cause: err}
+	return &Error{Path: path, Cause: err}
 }
 
 func wireTypeOf(kind protoreflect.Kind) protowire.Type {

@@ -52,6 +52,12 @@ func NewPartitioner(t *schema.Table, now time.Time, narrow bool) *Partitioner {
 	return p
 }
 
+// OpenWindow makes p take a row of any date.
+func (p *Partitioner) OpenWindow() {
+	p.firstDay = "0001-01-01"
+	p.lastDay = "9999-12-31"
+}
+
 // Place returns the row's partition ("" for NULL), and whether that has expired.
 func (p *Partitioner) Place(values []any) (partition string, expired bool, err error) {
 	text, ok := values[p.column].(string)

@@ -22,10 +22,15 @@ type Batch struct {
 
 // Append stores a batch, all or nothing. The default stream is a nil stream.
 func (s *Store) Append(t *Table, stream *Stream, batch Batch) error {
+	return s.appendWith(t, stream, batch, func() error { return nil })
+}
+
+// appendWith makes another change in the batch's transaction.
+func (s *Store) appendWith(t *Table, stream *Stream, batch Batch, change func() error) error {
 	var added int64
 	var next Stream
 	err := s.transact(func() (err error) {
-		if err := s.addPartitions(t, batch.NewPartitions); err != nil {
+		if err := errors.Join(change(), s.addPartitions(t, batch.NewPartitions)); err != nil {
 			return err
 		}
 		if stream != nil {

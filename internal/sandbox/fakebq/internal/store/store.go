@@ -90,9 +90,12 @@ func (s *Store) initialize(dir string) error {
 		return err
 	}
 	if version == 0 {
-		return s.script(layout + fmt.Sprintf("PRAGMA user_version = %d", formatVersion))
+		return s.script(layout + loadLayout + fmt.Sprintf("PRAGMA user_version = %d", formatVersion))
 	}
-	return checkVersion(dir, version)
+	if err := checkVersion(dir, version); err != nil {
+		return err
+	}
+	return s.script(loadLayout)
 }
 
 func checkVersion(dir string, version int) error {

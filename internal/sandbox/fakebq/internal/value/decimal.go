@@ -81,6 +81,11 @@ func (d *Decimal) Parse(text string, round bool) (string, error) {
 	if !ok {
 		return "", errDecimal
 	}
+	return d.FromRat(r, round)
+}
+
+// FromRat converts a fraction, with round as for FromBytes.
+func (d *Decimal) FromRat(r *big.Rat, round bool) (string, error) {
 	return d.fit(new(big.Int).Mul(r.Num(), d.wireUnit), new(big.Int).Mul(r.Denom(), d.step), round)
 }
 
