@@ -14,6 +14,9 @@ type Mark struct {
 	Rows   int64
 }
 
+// Staged starts the name of a stream that only a reader of version 2 of the commit's metadata can publish.
+const Staged = "@"
+
 // marks holds at most one mark for each stream.
 type marks []Mark
 
@@ -67,6 +70,9 @@ type Publisher interface {
 
 // ErrStreamLost is in a Publisher's error when the stream's rows can never be published.
 var ErrStreamLost = errors.New("the stream is lost")
+
+// ErrPending is a Publisher's answer while publishing takes its ordinary course. It is asked again later.
+var ErrPending = errors.New("the rows are not visible yet")
 
 // Errors of a Store after which this member must commit nothing more.
 var (

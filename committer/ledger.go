@@ -15,6 +15,8 @@ type Ledger struct {
 	storedAt time.Time
 	// publishing is closed when the attempt in progress ends, and is nil between attempts.
 	publishing chan struct{}
+	// isPending says that the last attempt was told to wait.
+	isPending bool
 }
 
 // Ack stands for one batch that is being delivered. Call Finish on it once.
@@ -43,6 +45,13 @@ func (l *Ledger) Track(end Position, oldest time.Time) Ack {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return Ack{l, l.owner.track(end, oldest.UnixMilli())}
+}
+
+// Fence adds a batch without records. No later batch is committed before it is finished, so its marks can count their rows.
+func (l *Ledger) Fence(oldest time.Time) Ack {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return Ack{l, l.owner.track(l.owner.tracker.end(), oldest.UnixMilli())}
 }
 
 // Finish says that every record of the batch is stored, dead-lettered or skipped on purpose. Under
@@ -119,7 +128,7 @@ func (l *Ledger) confirm(p proposal, now time.Time) {
 func (l *Ledger) canSettle() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.owner.canSettle()
+	return l.owner.canSettle() && !l.isPending // what is pending may take minutes, and the next owner sees it through
 }
 
 func (l *Ledger) commitFailed() {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -34,7 +35,8 @@ type Metadata struct {
 
 func (m Metadata) String() string {
 	text := []byte(version1)
-	if m.Memo.needsVersion2() {
+	isStaged := func(mark Mark) bool { return strings.HasPrefix(mark.Stream, Staged) }
+	if m.Memo.needsVersion2() || m.Intent != nil && slices.ContainsFunc(m.Intent.Streams, isStaged) {
 		text = []byte(version2)
 	}
 	if m.TopicID != [16]byte{} {

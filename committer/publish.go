@@ -28,9 +28,14 @@ func (c *Committer) publish(l *Ledger) {
 	l.publishing = done
 	c.calls.Go(func() {
 		var failure error
+		var isPending bool
 		for _, mark := range due {
 			err := c.publishOne(mark)
 			lost := errors.Is(err, ErrStreamLost)
+			if errors.Is(err, ErrPending) {
+				isPending = true
+				continue
+			}
 			if err != nil && !lost {
 				failure = err
 				continue
@@ -41,6 +46,7 @@ func (c *Committer) publish(l *Ledger) {
 		}
 		l.mu.Lock()
 		stranded := l.owner.stranded()
+		l.isPending = isPending
 		l.mu.Unlock()
 		if c.owns(l) && c.life.Err() == nil {
 			c.config.OnPublish(l.partition, failure)

@@ -82,6 +82,15 @@ func (b *Batch) Take(n, rowBytes int) *Ticket {
 	return ticket
 }
 
+// Fence keeps the batch's records, and all later ones, from being committed until it is finished. Call it before Take.
+// Unlike a ticket it holds no memory, and giving up the partition does not wait for it.
+func (b *Batch) Fence() committer.Ack {
+	p := b.partition
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.ledger.Fence(b.queued.oldest())
+}
+
 // Sample returns up to n of the topic's queued records, from all the partitions
 // that this consumer has. While there are fewer it waits for more, but not past a
 // second from when the batch was received.

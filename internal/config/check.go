@@ -74,6 +74,7 @@ func (l *loader) check() {
 	}
 	l.checkPipelinesApart()
 	l.checkDeadLettersApart()
+	l.checkLoadQuotas()
 	l.checkLetterTopics()
 	l.checkLetterRetention()
 	l.checkOutputTopics()

@@ -35,6 +35,7 @@ func (l *loader) checkPipeline(p *Pipeline, path string) {
 	l.checkChanges(p, path)
 	l.checkRoot(p, path)
 	l.checkDelivery(p, path)
+	l.checkLoad(p, path)
 	l.checkQuality(p, path)
 }
 

@@ -102,6 +102,8 @@ type Pipeline struct {
 	// `exactly-once` cannot go with `{type}`, `route`, upserts, more than 20 tables, or `group_protocol: consumer`. See
 	// docs/delivery.md#exactly-once.
 	Delivery string `yaml:"delivery" default:"at-least-once" oneof:"at-least-once exactly-once"`
+	// Fills the tables by load jobs, which are free and exactly once, in place of streaming. See docs/loading.md.
+	Load *LoadJobs `yaml:"load"`
 	// Fields that an output gets only if it allows or hashes them. See docs/fan-out.md#hiding.
 	Sensitive Sensitive `yaml:"sensitive"`
 	// Tables and topics to write. With none, the pipeline only profiles, and counts its bad records.

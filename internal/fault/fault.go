@@ -72,6 +72,7 @@ const (
 	ResultRefused     ID = "result-refused"
 	NoOffset          ID = "no-offset"
 	OffsetsLost       ID = "offsets-lost"
+	StagingLost       ID = "staging-lost"
 	OrderChanged      ID = "order-changed"
 	SchemaChanged     ID = "schema-changed"
 	NewerFormat       ID = "newer-format"

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/worker"
 )
@@ -21,7 +22,11 @@ import (
 const renewAfter = 24 * time.Hour
 
 // destinationOf returns where a route's rows go in one assignment of a partition.
-func (p *Pipeline) destinationOf(assignment context.Context, route *convert.Route) worker.Destination {
+func (b *takenBatch) destinationOf(assignment context.Context, route *convert.Route) worker.Destination {
+	p := b.pipeline
+	if part := b.partFor(route); part != nil {
+		return part
+	}
 	if route.Table != nil && p.definition.Config.Delivery == config.ExactlyOnce {
 		return p.streams.of(assignment, route)
 	}
@@ -65,17 +70,17 @@ func (s *streams) of(assignment context.Context, route *convert.Route) *table.Bu
 	return assigned[key]
 }
 
-// Publisher returns what makes the rows of buffered streams visible, or nil without BigQuery.
+// Publisher returns what makes the rows of buffered and staged streams visible, or nil without BigQuery.
 func (p *Pipeline) Publisher() committer.Publisher {
 	if p.options.Tables == nil {
 		return nil
 	}
-	return publisher{p.options.Tables, p.journal.log}
+	return publisher{p.loads, p.journal.log}
 }
 
 // publisher logs each lost stream, because the replay that follows says nothing where Kafka no longer has its records.
 type publisher struct {
-	*table.Client
+	*load.Client
 	log *zap.Logger
 }
 
@@ -83,7 +88,7 @@ func (p publisher) Publish(ctx context.Context, stream string, rows int64) error
 	err := p.Client.Publish(ctx, stream, rows)
 	if errors.Is(err, committer.ErrStreamLost) {
 		p.log.Error("a stream is lost with rows that may be unpublished; they are made again as far as Kafka still has their records",
-			zap.Stringer("table", table.TableOf(stream)), zap.Error(err))
+			zap.Stringer("table", load.TableOf(stream)), zap.Error(err))
 	}
 	return err
 }
@@ -98,7 +103,7 @@ type lostStreams struct {
 func newLostStreams(source *convert.Source, replay *committer.Replay) lostStreams {
 	lost := lostStreams{source: source}
 	for _, stream := range replay.Lost {
-		lost.tables = append(lost.tables, table.TableOf(stream))
+		lost.tables = append(lost.tables, load.TableOf(stream))
 	}
 	return lost
 }

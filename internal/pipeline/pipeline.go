@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/quality"
 	"github.com/weir/weir/worker"
@@ -24,13 +25,16 @@ type Options struct {
 	Log *zap.Logger
 	// Tables is nil where no output or dead letter goes to BigQuery.
 	Tables *table.Client
+	// Project runs load jobs, and Room holds their files until they are uploaded.
+	Project string
+	Room    *load.Room
 	// Letters is nil in a pipeline without outputs. Run closes it.
 	Letters deadletter.Store
 	// Profiler, if set, measures each record.
 	Profiler *quality.Profiler
 	// Backfill is set in a backfill, and narrows it to its range.
 	Backfill convert.Gate
-	// Brief leaves out the log's line for each partition, which would bury the result of a short run.
+	// Brief leaves out the log's line for each partition, which would bury the result of a short run. Such a run also loads at once.
 	Brief bool
 }
 
@@ -44,6 +48,9 @@ type Pipeline struct {
 	pools      []*worker.Pool
 	letterPool *worker.Pool
 	streams    streams
+	// loads is nil without BigQuery.
+	loads *load.Client
+	jobs  jobCounts
 
 	counts sync.Map // a *topicCounts for each topic's name
 }
@@ -54,6 +61,7 @@ func New(definition *convert.Definition, options Options) *Pipeline {
 	p.converter = convert.New(definition.Source, definition.Outputs, options.Tables, convert.Options{
 		Observer: p.journal, Profiler: options.Profiler, Backfill: options.Backfill != nil, Live: options.Backfill == nil,
 	})
+	p.loads = p.newLoads()
 	poolFor := func(output string) *worker.Pool {
 		return worker.New(worker.Config{OnError: func(_ worker.Destination, err error) { p.journal.failure(output, "", err) }})
 	}
@@ -81,6 +89,9 @@ func (p *Pipeline) Run(ctx context.Context) {
 	}
 	running.Go(func() { p.converter.Follow(ctx) })
 	running.Wait()
+	if p.loads != nil {
+		p.loads.Wait()
+	}
 	p.converter.Close()
 	if p.options.Letters != nil {
 		_ = p.options.Letters.Close() // all that was written is stored
@@ -89,6 +100,12 @@ func (p *Pipeline) Run(ctx context.Context) {
 
 // Handle is the consumer's handler. If a record has to wait, it ships those before it and returns why.
 func (p *Pipeline) Handle(ctx context.Context, batch *consumer.Batch) (err error) {
+	stage := p.stageOf(batch)
+	if stage != nil {
+		if err := stage.Wait(); err != nil {
+			return err
+		}
+	}
 	origin := convert.Origin{
 		Topic: batch.Topic, Partition: batch.Partition, TopicID: batch.TopicID, Received: batch.Received, Memo: batch.Memo,
 		Sample:      func(ctx context.Context) []consumer.Record { return batch.Sample(ctx, convert.SampleRecords) },
@@ -125,7 +142,7 @@ func (p *Pipeline) Handle(ctx context.Context, batch *consumer.Batch) (err error
 		}
 	}
 	if conversion.Records > 0 {
-		p.ship(batch, conversion)
+		p.ship(batch, stage, conversion)
 	}
 	return err
 }

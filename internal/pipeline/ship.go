@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/produce"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/worker"
@@ -29,6 +30,9 @@ type takenBatch struct {
 	partition int32
 	records   []consumer.Record
 	ticket    *consumer.Ticket
+	// stage and segment are set where its rows wait for a load job.
+	stage   *load.Stage
+	segment *load.Segment
 	// memos returns the partition's memo after each record.
 	memos func() []committer.Memo
 	// rows is the memory of all the deliveries' rows.
@@ -70,10 +74,11 @@ type badRecord struct {
 }
 
 // ship takes the converted records of a batch, and sends their rows and dead letters on their way.
-func (p *Pipeline) ship(batch *consumer.Batch, conversion *convert.Conversion) {
+func (p *Pipeline) ship(batch *consumer.Batch, stage *load.Stage, conversion *convert.Conversion) {
 	b := &takenBatch{
 		pipeline: p, counts: p.countsOf(batch.Topic), partition: batch.Partition,
 		records: batch.Records[:conversion.Records], rows: conversion.TakeRows(),
+		stage: stage, segment: joinSegment(stage, batch, conversion),
 	}
 	before := batch.Memo
 	received := batch.Received
@@ -151,7 +156,7 @@ func (b *takenBatch) deliveryFor(assignment context.Context, outcome *convert.Ou
 			return d
 		}
 	}
-	to := b.pipeline.destinationOf(assignment, outcome.Route)
+	to := b.destinationOf(assignment, outcome.Route)
 	for _, d := range b.deliveries {
 		if d.To == to && d.output == outcome.Output {
 			d.route = outcome.Route
@@ -283,6 +288,7 @@ func (b *takenBatch) close() {
 	if b.open.Add(-1) > 0 {
 		return
 	}
+	defer b.segment.Done(b.handedBack.Load())
 	if b.handedBack.Load() {
 		b.ticket.Abandon()
 		return

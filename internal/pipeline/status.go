@@ -42,6 +42,9 @@ type Status struct {
 	Topics        []TopicStatus          `json:"topics"`
 	Partitions    []PartitionStatus      `json:"partitions"`
 	Errors        []ErrorCount           `json:"errors"`
+	// LoadSeconds is the interval of a pipeline that uses load jobs, and LoadJobs counts those.
+	LoadSeconds float64    `json:"load_seconds,omitempty"`
+	LoadJobs    []LoadJobs `json:"load_jobs,omitempty"`
 	// Conflicts counts the records whose schema did not fit an output, with an example.
 	Conflicts []BadRecords `json:"conflicts,omitempty"`
 	// Paths names those that are widened, rescued or dropped.
@@ -132,6 +135,13 @@ func (p *Pipeline) StatusWith(consuming consumer.Status) Status {
 		status.Outputs = append(status.Outputs, o.Name)
 		for _, trouble := range p.pools[i].Troubles() {
 			status.addTrouble(Trouble{Output: o.Name, Table: tableAt(trouble.To)}, -1, trouble.Err, trouble.Since)
+		}
+	}
+	status.LoadJobs = p.jobs.list()
+	if jobs := p.definition.Config.Load; jobs != nil && p.loads != nil {
+		status.LoadSeconds = jobs.Every.Seconds()
+		for _, trouble := range p.loads.Troubles() {
+			status.addTrouble(Trouble{Table: trouble.Table.String()}, -1, trouble.Err, trouble.Since)
 		}
 	}
 	for _, trouble := range p.letterPool.Troubles() {

@@ -54,6 +54,7 @@ func (s *Service) newPipeline(c *config.Config, d *convert.Definition) (_ *Pipel
 	}
 	p.Pipeline = pipeline.New(d, pipeline.Options{
 		Log: p.log, Tables: p.tables, Letters: wire.DeadLetters(c, d.Config, d.Kafka, p.tables),
+		Project: c.BigQuery.Project, Room: s.staging,
 		Profiler: p.Profiler(), Backfill: s.options.Backfill, Brief: s.options.UntilCaughtUp,
 	})
 	if isPaused {

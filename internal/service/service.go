@@ -22,6 +22,7 @@ import (
 	"github.com/weir/weir/internal/monitor/lag"
 	"github.com/weir/weir/internal/monitor/watch"
 	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/results"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/budget"
@@ -53,6 +54,7 @@ type Service struct {
 	budget   *budget.Budget
 	profiles *quality.Pool
 	records  *consumer.Memory
+	staging  *load.Room
 	schemas  *lru.Cache
 	checks   *check.Pool
 	results  *results.Hub
@@ -105,6 +107,7 @@ func New(ctx context.Context, c *config.Config, options Options) (*Service, erro
 	s := &Service{options: options, budget: budget.New(int64(c.Memory))}
 	s.profiles = quality.NewPool(s.budget)
 	s.records = consumer.NewMemory(s.budget)
+	s.staging = load.NewRoom(s.budget)
 	s.schemas = lru.New(s.budget, budget.Schemas)
 	s.checks = check.NewPool(s.budget)
 	s.Announce("")

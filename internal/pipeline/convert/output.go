@@ -99,11 +99,13 @@ type Route struct {
 	bytes int64
 
 	// Table and the fields below it are set in a route to a table.
-	Table    *table.Prepared
-	plan     *descriptor.Plan
-	madeAt   time.Time
-	reported reportedPaths
-	order    atomic.Pointer[table.Order]
+	Table *table.Prepared
+	// WhyNotLoaded is set where the pipeline uses load jobs, and one could not fill the table.
+	WhyNotLoaded string
+	plan         *descriptor.Plan
+	madeAt       time.Time
+	reported     reportedPaths
+	order        atomic.Pointer[table.Order]
 	// clockBound is a clock that the table's bound is known to cover. boundAgainAt follows a failure to raise that, in Unix milliseconds.
 	clockBound, boundAgainAt atomic.Int64
 	traced                   atomic.Pointer[traceAttempt]

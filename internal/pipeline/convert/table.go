@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/table"
 )
 
@@ -123,6 +124,9 @@ func (o *tableOutput) makeRoute(ctx context.Context, s *outputSchema, wanted wan
 	}
 	placement := layout.Placement{Binding: prepared.Binding, Layout: prepared.Stream.Layout(), Shape: gathering}
 	route := &Route{To: prepared.Stream, Output: o.OutputSpec, Table: prepared, plan: s.schema.Plan(placement, o.sight(s.view)), madeAt: time.Now()}
+	if o.converter.source.Config.Load != nil {
+		route.WhyNotLoaded = load.WhyNot(prepared.Binding.Columns)
+	}
 	o.converter.keepRoute(s, route)
 	if s.keyed == nil || !s.keyed.Deletes {
 		served.Store(true)

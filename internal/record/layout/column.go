@@ -56,7 +56,9 @@ type Column struct {
 	SetsTag   bool
 	// Precision and Scale are those of a parameterized decimal; zero precision means none.
 	Precision, Scale int
-	Fields           []*Column
+	// MaxLength limits a STRING's characters or the size of BYTES. Zero is no limit.
+	MaxLength int
+	Fields    []*Column
 }
 
 // Describe gives the type as SQL would, such as ARRAY<STRING>.

@@ -87,17 +87,23 @@ func appendValue(dst []byte, column *Column, wire []byte) []byte {
 	case Bool, Int64, Timestamp, Date:
 		cell.Kind = column.Type.Kind()
 	case Time:
-		cell = tape.Signed(model.Time, unpackTime(word))
+		cell = tape.Signed(model.Time, UnpackTime(word))
 	case DateTime:
-		day := time.Date(int(word>>46), time.Month(word>>42&15), int(word>>37&31), 0, 0, 0, 0, time.UTC)
-		cell = tape.Signed(model.DateTime, day.UnixMicro()+unpackTime(word))
+		cell = tape.Signed(model.DateTime, UnpackDateTime(word))
 	default:
 		return tape.AppendQuoted(dst, body)
 	}
 	return new(tape.Tape).AppendJSON(dst, cell, nil, math.MaxInt)
 }
 
-func unpackTime(packed uint64) int64 {
+// UnpackDateTime returns the microseconds since the epoch of a DATETIME as a row has it.
+func UnpackDateTime(packed uint64) int64 {
+	day := time.Date(int(packed>>46), time.Month(packed>>42&15), int(packed>>37&31), 0, 0, 0, 0, time.UTC)
+	return day.UnixMicro() + UnpackTime(packed)
+}
+
+// UnpackTime returns the microseconds since midnight of a TIME as a row has it.
+func UnpackTime(packed uint64) int64 {
 	return int64((packed>>32&31*3600+packed>>26&63*60+packed>>20&63)*model.MicrosPerSecond + packed&(1<<20-1))
 }
 

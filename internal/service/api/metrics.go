@@ -48,6 +48,8 @@ var (
 	errorCount    = define(counter, "errors_total", "Errors, each retry included. The class is passing, bad-record or needs-person.", "pipeline", "output", "class", "error")
 	schemaVersion = define(gauge, "output_schema_version", "The version of its subject that a topic output writes; 0 before its first record.", "pipeline", "output")
 	schemaRefused = define(gauge, "output_schema_refused", "1 while the latest version of a topic output's subject cannot have what it asks for.", "pipeline", "output", "error")
+	loadJobs      = define(counter, "load_jobs_total", "Load jobs that have ended, each counted by one pod. The result is succeeded, failed (tried again) or refused (streamed instead).", "pipeline", "table", "result")
+	loadInterval  = define(gauge, "load_interval_seconds", "How often a pipeline loads its tables; 0 if it streams.", "pipeline")
 	buffered      = define(gauge, "buffered_bytes", "Size of the records and rows that are queued or in flight.", "pipeline")
 	memoryHeld    = define(gauge, "memory_held_bytes", "What each kind of holder has of the process's memory budget.", "holder")
 	memoryBudget  = define(gauge, "memory_budget_bytes", "The process's memory budget.")
@@ -86,6 +88,10 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		p := each.Status()
 		e.emit(paused, one[each.Paused()], p.Name)
 		e.emit(buffered, float64(p.BufferedBytes), p.Name)
+		e.emit(loadInterval, p.LoadSeconds, p.Name)
+		for _, jobs := range p.LoadJobs {
+			e.emit(loadJobs, float64(jobs.Count), p.Name, jobs.Table, string(jobs.Result))
+		}
 		for _, t := range p.Topics {
 			e.emitTopic(p.Name, t)
 		}

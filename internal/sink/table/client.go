@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 	rest "google.golang.org/api/bigquery/v2"
 	"google.golang.org/api/option"
+	cloudstorage "google.golang.org/api/storage/v1"
 	gtransport "google.golang.org/api/transport/grpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -70,6 +71,8 @@ type clientState struct {
 	// storage makes the Storage Write API's calls other than appends.
 	storage    *storage.BigQueryWriteClient
 	streamPace *rate.Limiter
+	// cloudStorage connects at its first call.
+	cloudStorage func() (*cloudstorage.Service, error)
 
 	// A client made by Rehearse has none of the above. It reads tables through real, if that is set.
 	rehearsing bool
@@ -97,6 +100,7 @@ func Open(config Config) (*Client, error) {
 	c.streamPace = rate.NewLimiter(streamsPerSecond, streamsPerSecond)
 	c.refusedSince = map[string]time.Time{}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.cloudStorage = sync.OnceValues(func() (*cloudstorage.Service, error) { return c.connectToStorage(config) })
 	connect := c.connectToGoogle
 	if config.EmulatorHTTP != "" || config.EmulatorGRPC != "" {
 		connect = c.connectToEmulator

@@ -44,7 +44,7 @@ func columnsOf(fields []*rest.TableFieldSchema) []*layout.Column {
 		column := &layout.Column{
 			Name: field.Name, Type: cmp.Or(typeAliases[name], layout.Type(name)),
 			Repeated: strings.EqualFold(field.Mode, "REPEATED"), Required: strings.EqualFold(field.Mode, "REQUIRED"),
-			HasDefault: field.DefaultValueExpression != "", Precision: int(field.Precision), Scale: int(field.Scale),
+			HasDefault: field.DefaultValueExpression != "", Precision: int(field.Precision), Scale: int(field.Scale), MaxLength: int(field.MaxLength),
 			Fields: columnsOf(field.Fields),
 		}
 		if tags := field.PolicyTags; tags != nil && len(tags.Names) > 0 {

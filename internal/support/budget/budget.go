@@ -29,16 +29,18 @@ const (
 	Checks
 	// Tables are the columns of the tables that are written, and their streams.
 	Tables
+	// Staging are the rows that are being gathered into files for load jobs.
+	Staging
 	// Holders counts them.
 	Holders
 )
 
-var names = [Holders]string{"fetches", "queues", "in_flight", "tapes", "schemas", "profiles", "results", "checks", "tables"}
+var names = [Holders]string{"fetches", "queues", "in_flight", "tapes", "schemas", "profiles", "results", "checks", "tables", "staging"}
 
 func (h Holder) String() string { return names[h] }
 
 // shares has the most that each cache may hold, in sixteenths of the total.
-var shares = [Holders]int64{Schemas: 2, Profiles: 3, Results: 1, Checks: 1, Tables: 1}
+var shares = [Holders]int64{Schemas: 2, Profiles: 3, Results: 1, Checks: 1, Tables: 1, Staging: 4}
 
 // DefaultTotal is for a process that has been told of no limit.
 const DefaultTotal = 128 << 20

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/client/cluster"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/backoff"
 )
@@ -155,11 +156,12 @@ func (g *Group) keepIntent(ctx context.Context, tables *table.Client, m *Move, d
 		return err
 	}
 	m.Committed = &intent.Next.Offset
+	publisher := load.New(tables, load.Options{})
 	for _, stream := range intent.Streams {
-		err := publish(ctx, tables, stream)
-		if errors.Is(err, committer.ErrStreamLost) {
+		err := publish(ctx, publisher, stream)
+		if errors.Is(err, committer.ErrStreamLost) || errors.Is(err, load.ErrChainGone) {
 			m.Committed = &intent.From
-			m.Notes = append(m.Notes, fmt.Sprintf("BigQuery has lost a stream, so table %s may lack offsets %d to %d", table.TableOf(stream.Stream), intent.From, intent.Next.Offset-1))
+			m.Notes = append(m.Notes, fmt.Sprintf("a stream is lost, so table %s may lack offsets %d to %d", load.TableOf(stream.Stream), intent.From, intent.Next.Offset-1))
 		} else if err != nil {
 			return fmt.Errorf("publish the rows that the commit names: %w", err)
 		}
@@ -168,11 +170,14 @@ func (g *Group) keepIntent(ctx context.Context, tables *table.Client, m *Move, d
 }
 
 // publish tries for long enough to learn that a stream is lost, which BigQuery must keep saying for a while.
-func publish(ctx context.Context, tables *table.Client, stream committer.Mark) error {
+func publish(ctx context.Context, publisher committer.Publisher, stream committer.Mark) error {
 	const patience = 30 * time.Second
 	for began := time.Now(); ; {
-		err := tables.Publish(ctx, stream.Stream, stream.Rows)
-		if err == nil || errors.Is(err, committer.ErrStreamLost) || time.Since(began) > patience || backoff.Sleep(ctx, time.Second) != nil {
+		err := publisher.Publish(ctx, stream.Stream, stream.Rows)
+		if errors.Is(err, committer.ErrPending) {
+			began = time.Now() // a load job is running
+		}
+		if err == nil || errors.Is(err, committer.ErrStreamLost) || errors.Is(err, load.ErrChainGone) || time.Since(began) > patience || backoff.Sleep(ctx, time.Second) != nil {
 			return err
 		}
 	}
