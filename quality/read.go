@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"unsafe"
 
+	"github.com/weir/weir/internal/record/decimal"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 	"github.com/weir/weir/internal/record/timetext"
@@ -94,27 +95,9 @@ func (a *slot) addShort(text []byte) bool {
 	return true
 }
 
-// parseFloat has a short way for up to 15 digits, where one division rounds as strconv does.
 func parseFloat(text []byte) float64 {
-	digits := text
-	sign := 1.0
-	if len(digits) > 0 && digits[0] == '-' {
-		digits = digits[1:]
-		sign = -1
-	}
-	whole := int64(0)
-	decimals := 0
-	isPlain := len(digits) < len(powersOfTen)
-	for i := 0; isPlain && i < len(digits); i++ {
-		if digit := digits[i] - '0'; digit <= 9 {
-			whole = whole*10 + int64(digit)
-		} else {
-			decimals = len(digits) - 1 - i
-			isPlain = digits[i] == '.'
-		}
-	}
-	if isPlain {
-		return sign * float64(whole) / powersOfTen[decimals&15]
+	if value, isShort := decimal.ShortFloat(text); isShort {
+		return value
 	}
 	value, _ := strconv.ParseFloat(unsafe.String(unsafe.SliceData(text), len(text)), 64) // out of range, it is infinite
 	return value

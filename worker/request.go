@@ -121,7 +121,7 @@ func (ranges rowRanges) firstOf(d *pendingDelivery) int {
 
 // alike counts the first rows that are of one kind, up to a limit.
 func (ranges rowRanges) alike(to Sorting, limit int) (count int) {
-	if to == nil {
+	if to == nil || !to.Sorts() {
 		return limit
 	}
 	kind := to.KindOf(ranges[0].delivery.Rows[ranges[0].from])

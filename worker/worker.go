@@ -42,6 +42,8 @@ type Shared interface {
 // and cuts a request where their kind changes, so put the rows of one kind together.
 type Sorting interface {
 	Destination
+	// Sorts reports whether the rows that were made so far may differ in kind. If not, none of them is looked at.
+	Sorts() bool
 	// KindOf returns the same bytes for rows that can share a request.
 	KindOf(row []byte) []byte
 }

@@ -12,7 +12,7 @@ import (
 func (b *takenBatch) sortByKind() {
 	for _, d := range b.deliveries {
 		to, sorts := d.To.(worker.Sorting)
-		if !sorts {
+		if !sorts || !to.Sorts() {
 			continue
 		}
 		last := to.KindOf(d.Rows[len(d.Rows)-1])

@@ -47,7 +47,7 @@ type node struct {
 // field is a key of an object.
 type field struct {
 	// lead is the key and colon as most producers write them.
-	lead      string
+	lead      lead
 	cell      int
 	node      *node
 	name, doc string
@@ -59,7 +59,7 @@ type field struct {
 func leafOf(kind model.Kind) *node { return &node{typ: model.Scalar(kind)} }
 
 func (n *node) add(name, doc string, value *node) *field {
-	f := &field{lead: string(tape.AppendQuoted(nil, name)) + ":", cell: len(n.fields), node: value, name: name, doc: doc}
+	f := &field{lead: leadOf(string(tape.AppendQuoted(nil, name)) + ":"), cell: len(n.fields), node: value, name: name, doc: doc}
 	if n.byName == nil {
 		n.byName = map[string]*field{}
 	}

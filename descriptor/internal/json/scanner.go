@@ -2,6 +2,7 @@ package json
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/model"
@@ -41,6 +42,37 @@ func (s *scanner) take(word string) bool {
 		return false
 	}
 	s.pos = end
+	return true
+}
+
+// lead is a text that is looked for often. Its first bytes are kept as words, which compare without a call.
+type lead struct {
+	text        string
+	words, mask [leadBytes / 8]uint64
+}
+
+const leadBytes = 24
+
+func leadOf(text string) lead {
+	l := lead{text: text}
+	for i := range min(len(text), leadBytes) {
+		l.words[i/8] |= uint64(text[i]) << (i % 8 * 8)
+		l.mask[i/8] |= 0xff << (i % 8 * 8)
+	}
+	return l
+}
+
+// takeLead is take for a lead.
+func (s *scanner) takeLead(l *lead) bool {
+	rest := s.text[s.pos:]
+	if len(l.text) > leadBytes || len(rest) < leadBytes {
+		return s.take(l.text)
+	}
+	words := binary.LittleEndian
+	if (words.Uint64(rest)&l.mask[0]^l.words[0])|(words.Uint64(rest[8:])&l.mask[1]^l.words[1])|(words.Uint64(rest[16:])&l.mask[2]^l.words[2]) != 0 {
+		return false
+	}
+	s.pos += len(l.text)
 	return true
 }
 

@@ -112,7 +112,7 @@ func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 	more, err := s.open('}')
 	for ; more; more, err = s.next('}') {
 		s.peek()
-		if likely < len(n.fields) && s.take(n.fields[likely].lead) {
+		if likely < len(n.fields) && s.takeLead(&n.fields[likely].lead) {
 			at.field = n.fields[likely]
 		} else {
 			name, err := s.key()
@@ -136,7 +136,16 @@ func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 			s.flawed = true
 		}
 		*word |= bit
-		cell, err := s.value(f.node, &at)
+		// The commonest values are read here, which spares each of them two calls.
+		var cell tape.Cell
+		switch c := s.peek(); {
+		case c == '"' && f.node.convert == nil:
+			cell, err = s.string()
+		case c-'0' <= 9 && f.node.convert == nil:
+			cell, err = s.number()
+		default:
+			cell, err = s.value(f.node, &at)
+		}
 		if err != nil {
 			return cell, fault.Within(f.name, err)
 		}

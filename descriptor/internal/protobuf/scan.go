@@ -145,26 +145,44 @@ func (f *field) scanMessage(t *tape.Tape, src []byte, pos, frame, depth int, gro
 	if depth > tape.MaxDepth {
 		return 0, tape.ErrTooDeep
 	}
-	cell := t.Cells[frame+f.cell]
+	m := f.message
+	inner := len(t.Cells)
 	switch {
-	case cell.Kind != model.Record && f.message.wantsSparse(t):
+	case t.Cells[frame+f.cell].Kind == model.Record:
+		inner = reopen(t, frame+f.cell)
+	case m.wantsSparse(t):
 		return f.scanSparse(t, src, pos, frame, depth, group)
-	case cell.Kind != model.Record:
-		cell = f.message.newRecord(t)
-		f.store(t, frame, cell)
-	case cell.IsSparse():
-		t.Frame(cell)
-		cell = t.StoreDense(t.FormOf(cell))
-		f.store(t, frame, cell)
+	case f.plain:
+		t.NewFrame(m.blank)
+		t.Cells[frame+f.cell] = tape.Signed(model.Record, int64(inner))
+	default:
+		f.store(t, frame, m.newRecord(t))
 	}
 	if t.Full() {
 		return 0, tape.ErrTooManyValues
 	}
-	pos, err := f.message.scan(t, src, pos, int(cell.Word), depth, group)
+	// Many nested messages need no more than this.
+	pos = m.scanQuick(t.Cells[inner:], t.Buffers[tape.InRecord], pos, len(src))
+	if pos == len(src) && group == 0 {
+		return pos, nil
+	}
+	pos, err := m.scan(t, src, pos, inner, depth, group)
 	if err != nil {
 		return 0, f.blame(err)
 	}
 	return pos, nil
+}
+
+// reopen returns a frame in which more can be merged into the message in the cell at.
+func reopen(t *tape.Tape, at int) int {
+	cell := t.Cells[at]
+	frame := t.Frame(cell)
+	if cell.IsSparse() {
+		cell = t.StoreDense(t.FormOf(cell))
+		t.Cells[at] = cell
+		frame = t.Frame(cell)
+	}
+	return frame
 }
 
 func (f *field) scanSparse(t *tape.Tape, src []byte, pos, frame, depth int, group uint64) (int, error) {

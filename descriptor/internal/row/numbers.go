@@ -90,6 +90,11 @@ func (w *Writer) toFloat(cell tape.Cell) (float64, bool) {
 
 // parseFloat accepts text that the float gives back, and a fraction as a program prints floats.
 func (w *Writer) parseFloat(text []byte, kind model.Kind) (float64, bool) {
+	if kind == model.Number {
+		if f, isShort := decimal.ShortFloat(text); isShort && f != 0 {
+			return f, true
+		}
+	}
 	f, err := strconv.ParseFloat(unsafe.String(unsafe.SliceData(text), len(text)), 64)
 	const alwaysRoundTrips = 15
 	if err == nil && kind == model.Number && len(text) <= alwaysRoundTrips && math.Abs(f) > 1e-300 {

@@ -15,6 +15,12 @@ func (*Stream) KindOf(row []byte) []byte { return prefaceOf(row) }
 // KindOf makes a Buffered a worker.Sorting.
 func (*Buffered) KindOf(row []byte) []byte { return prefaceOf(row) }
 
+// Sorts is false for a table that has never had a default, since its rows have no preface.
+func (s *Stream) Sorts() bool { return s.table.hadDefaults.Load() }
+
+// Sorts is as for a Stream.
+func (b *Buffered) Sorts() bool { return b.table.hadDefaults.Load() }
+
 func prefaceOf(row []byte) []byte {
 	preface, _ := layout.Stated(row)
 	return preface

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,8 @@ type Table struct {
 	version atomic.Uint64
 	// outdated is set when an append's answer hints that they do.
 	outdated atomic.Bool
+	// hadDefaults is set before any row is made for columns of which one has a default.
+	hadDefaults atomic.Bool
 
 	// turn is a lock that is held across REST calls. It guards the fields down to mu.
 	turn      chan struct{}
@@ -138,6 +141,9 @@ func (t *Table) Prepare(ctx context.Context, record *model.Type, policy layout.P
 	}
 	prepared.Replaced = t.replaced
 	t.replaced = false
+	if slices.ContainsFunc(binding.Columns, func(column *layout.Column) bool { return column.HasDefault }) {
+		t.hadDefaults.Store(true)
+	}
 	prepared.Binding = binding
 	prepared.Stream = t.streamFor(binding)
 	prepared.version = t.version.Load()
