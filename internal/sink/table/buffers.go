@@ -1,4 +1,4 @@
-package main
+package table
 
 import (
 	"google.golang.org/grpc/experimental"
