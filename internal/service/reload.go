@@ -121,6 +121,7 @@ func (s *Service) switchTo(ctx context.Context, next *lineup, stopAll func()) {
 		if p.pipeline != nil && !p.pipeline.Paused() {
 			p.pipeline.consumer.Resign() // a static member would else keep its partitions, and the group's offsets locked
 		}
+		s.options.Log.Info("stopping for a change to the config", zap.String(p.kind, p.name))
 		p.stop()
 	}
 	for _, p := range going {

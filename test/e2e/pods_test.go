@@ -24,7 +24,7 @@ func nameOfPod(t *testing.T, url string) string {
 }
 
 // awaitStatusOf runs `weir status` until it says all of some parts, and expects its exit code then.
-func awaitStatusOf(r *rig.Rig, w *rig.Weir, code int, parts ...string) string {
+func awaitStatusOf(r *rig.Rig, w *rig.Weir, code int, parts ...string) {
 	var status *rig.Weir
 	r.Await(func() error {
 		status = r.Start("status", "--url", w.URL(), "--token-file", r.WriteFile("token", podToken))
@@ -37,7 +37,6 @@ func awaitStatusOf(r *rig.Rig, w *rig.Weir, code int, parts ...string) string {
 		return nil
 	})
 	status.ExpectExit(code)
-	return status.Stdout()
 }
 
 func TestWithOneOfThreePodsHeldStatusOnAnyOfThemNamesThePodTheCauseAndTheRemedy(t *testing.T) {

@@ -220,10 +220,41 @@ func expectVerdicts(b *browser) {
 			const status = {name: 'p', troubles: [], topics: [], partitions: [{topic: 't'}]}
 			const p = {status, scope: 'pod', lag: {}, history: [], bad_records: [], freshness: []}, w = {name: 'w'}
 			%s
-			return problemsOf({pipelines: [p], watches: [w], checks: [], destinations: []}).map(x => [x.tone, x.name, x.title].join(' ')).join(', ')
+			return problemsOf({pipelines: [p], watches: [w], checks: [], destinations: [], reload: {succeeded: true}}).map(x => [x.tone, x.name, x.title].join(' ')).join(', ')
 		})`, change))
 		if got != want {
 			b.t.Errorf("after %s: got %q, want %q", change, got, want)
 		}
 	}
+}
+
+func TestThePageShowsOtherPodsAPausedPipelineAndARefusedConfig(t *testing.T) {
+	t.Parallel()
+	const token = "a-token-for-the-page"
+	dir := t.TempDir()
+	box, err := sandbox.Start(sandbox.Options{Dir: dir, FreePorts: true, Fleeting: true})
+	check(t, err)
+	t.Cleanup(func() { _ = box.Close() })
+	check(t, box.Kafka().CreateTopic("orders", 2, nil))
+	const text = `
+listen: 127.0.0.1:0
+token: ` + token + `
+pipelines:
+  - {name: unset, topics: [orders], format: json, start: committed}
+  - {name: resting, topics: [orders], format: json, paused: true}
+`
+	config := writeFile(t, text)
+	origin, _ := startServing(t, "run", "--sandbox", dir, "-c", config)
+	other, kill := startServing(t, "run", "--sandbox", dir, "-c", config)
+	other = strings.TrimPrefix(other, "http://")
+	b := openBrowser(t, origin, token)
+	b.visit("")
+	b.awaitText("main", other+": unset is held", "resting is paused")
+	b.awaitText("[aria-label=Pods]", other, "orders/0", "orders/1", "paused")
+
+	check(t, os.WriteFile(config, []byte(text+"lisen: 1\n"), 0o600))
+	b.awaitText("main", "The config cannot be reloaded", `did you mean "listen"`, other+": its config cannot be reloaded")
+	b.look("pods")
+	kill()
+	b.awaitText("main", other+": its state is unknown", "connection refused")
 }

@@ -25,7 +25,10 @@ func (id Identity) String() string {
 	return id.Name + "@" + id.Address
 }
 
-var announcement = regexp.MustCompile(`^[\w.-]{0,253}@[0-9a-f.:\[\]]{1,47}$`)
+var (
+	announcement = regexp.MustCompile(`^[\w.-]{0,253}@[0-9a-f.:\[\]]{1,47}$`)
+	notOfAName   = regexp.MustCompile(`[^\w.-]`)
+)
 
 // parseIdentity returns the zero Identity for any text that String has not made.
 func parseIdentity(text string) Identity {
@@ -44,7 +47,7 @@ func identityAt(listener net.Addr) Identity {
 	if ip.IsUnspecified() {
 		ip = outwardIP()
 	}
-	return Identity{name, netip.AddrPortFrom(ip, at.Port()).String()}
+	return Identity{notOfAName.ReplaceAllString(name, "-"), netip.AddrPortFrom(ip, at.Port()).String()}
 }
 
 func outwardIP() netip.Addr {
@@ -60,16 +63,16 @@ func outwardIP() netip.Addr {
 	return best
 }
 
-// mayDial refuses an announced address at which no other pod can be, so that a stranger
-// in the group cannot make this pod call its own host's services, or its cloud's.
+// mayDial refuses an announced address at which no other pod can be. Loopback is only for pods that are all on one host's.
 func (id Identity) mayDial(other Identity) error {
+	own, _ := netip.ParseAddrPort(id.Address) // identityAt has made it
 	at, err := netip.ParseAddrPort(other.Address)
 	ip := at.Addr().Unmap()
 	switch {
 	case err != nil || !ip.IsGlobalUnicast() && !ip.IsLoopback():
 		return fmt.Errorf("no pod can be at %s", other.Address)
-	case ip.IsLoopback() && other.Name != id.Name:
-		return errors.New("it listens only on its own host's loopback")
+	case ip.IsLoopback() && (other.Name != id.Name || !own.Addr().IsLoopback()):
+		return errors.New("it listens only on its own loopback")
 	}
 	return nil
 }

@@ -36,12 +36,16 @@ func TestAPodsSignatureOpensOnlyTheStatusAtOneAddressForAWhile(t *testing.T) {
 func TestOnlyAnAddressAtWhichAPodCanBeIsAsked(t *testing.T) {
 	self := Identity{"a", "192.0.2.1:9464"}
 	for announced, want := range map[string]bool{
-		"b@192.0.2.2:9464": true, "b@[2001:db8::2]:9464": true, "a@127.0.0.1:9465": true,
+		"b@192.0.2.2:9464": true, "b@[2001:db8::2]:9464": true, "a@127.0.0.1:9465": false,
 		"b@127.0.0.1:9464": false, "b@169.254.0.1:80": false, "b@[::ffff:169.254.0.1]:80": false, "b@0.0.0.0:80": false,
 		"b@example.com:80": false, "b@192.0.2.2:80/path": false, strings.Repeat("b", 300) + "@192.0.2.2:80": false,
 	} {
 		if err := self.mayDial(parseIdentity(announced)); (err == nil) != want {
 			t.Errorf("%.40s: got %v", announced, err)
 		}
+	}
+	onLoopback := Identity{"a", "127.0.0.1:9464"}
+	if onLoopback.mayDial(Identity{"a", "127.0.0.1:9465"}) != nil || onLoopback.mayDial(Identity{"b", "127.0.0.1:9464"}) == nil {
+		t.Error("a pod on loopback must ask those of its own host, and no other's")
 	}
 }
