@@ -114,3 +114,20 @@ func TestAnAddressThatAStrangerAnnouncesGetsNoTokenAndIsNotBelieved(t *testing.T
 	_, _ = io.Copy(io.Discard, response.Body)
 	expectEqual(t, "the answer to a signature that was made for another address", response.StatusCode, http.StatusUnauthorized)
 }
+
+func TestAStaticMemberThatReturnsAtAnotherAddressIsAskedThere(t *testing.T) {
+	r := begin(t)
+	topic := r.Topic(2)
+	topic.Send(2)
+	start := func(instance string) *rig.Weir {
+		return r.Start("run", "-c", r.Config(topic, rig.Config{Kafka: rig.Keys{"instance_id": instance, "client_id": "acme"}}))
+	}
+	stays := start("a")
+	moves := start("b")
+	topic.AwaitShared(stays, moves)
+	awaitStatusOf(r, stays, 0, "Pod "+nameOfPod(t, moves.URL())+"\n")
+	moves.Stop()
+	moved := start("b")
+	topic.AwaitShared(stays, moved)
+	awaitStatusOf(r, stays, 0, "Pod "+nameOfPod(t, moved.URL())+"\n")
+}

@@ -22,6 +22,9 @@ import (
 // soon is the longest wait for the reading that gives the first rates, or that follows a passing error.
 const soon = 5 * time.Second
 
+// pausedEvery is short, since these readings are all that shows a paused pipeline's lag, or that its offsets were set.
+const pausedEvery = 10 * time.Second
+
 // Share is the partitions of a pipeline that this process has.
 type Share struct {
 	Pipeline *config.Pipeline
@@ -61,7 +64,7 @@ func OfShare(share Share, log *zap.Logger) *Watch {
 // OfGroup watches all partitions of a pipeline that this process does not read, by its group's commits.
 func OfGroup(p *config.Pipeline, log *zap.Logger) (*Watch, error) {
 	m, err := groupMeter(p)
-	m.every = config.WatchEvery
+	m.every = pausedEvery
 	return newWatch(m, log), err
 }
 

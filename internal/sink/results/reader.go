@@ -78,10 +78,18 @@ func (r *reader) run(ctx context.Context, h *Hub) {
 	}
 }
 
+// rewind also stops waiting for this process's own results, since those who came after them have not heard them.
+func (r *reader) rewind() {
+	clear(r.next)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.unechoed)
+}
+
 // follow reads on from where the last call stopped, until something goes wrong.
 func (r *reader) follow(ctx context.Context, h *Hub) error {
 	if r.again.Swap(false) {
-		clear(r.next)
+		r.rewind()
 	}
 	client, err := cluster.NewClient(r.topic.Cluster, kgo.RequestRetries(2), kgo.KeepControlRecords(), kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.FetchMaxWait(500*time.Millisecond), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
