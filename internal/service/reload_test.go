@@ -54,7 +54,7 @@ func startReloading(t *testing.T, text string, kafkaOptions ...kfake.Opt) *reloa
 	load := func() (*config.Config, error) { return config.Load(r.dir, config.Options{}) }
 	c, err := load()
 	r.must(err)
-	r.service, err = New(t.Context(), c, Options{Log: zap.New(core), Load: load, Reloads: r.hangups, RenewEvery: 200 * time.Millisecond})
+	r.service, err = New(t.Context(), c, Options{Log: zap.New(core), Load: load, Reloads: r.hangups, RenewEvery: 500 * time.Millisecond})
 	r.must(err)
 	t.Cleanup(outlast(t.Context(), func(ctx context.Context) { _ = r.service.Run(ctx) }))
 	return r
@@ -200,7 +200,7 @@ func TestAPausedPipelinesOffsetsOutliveTheirRetention(t *testing.T) {
 		t.Run(protocol, func(t *testing.T) {
 			const pipeline = "pipelines: [{name: p, topics: [a], format: json, kafka: {brokers: BROKERS, group_protocol: PROTOCOL}%s}]"
 			r := startReloading(t, "watch: [{group: g}]",
-				kfake.BrokerConfigs(map[string]string{"offset.retention.ms": "5000", "offsets.retention.check.interval.ms": "100"}))
+				kfake.BrokerConfigs(map[string]string{"offset.retention.ms": "10000", "offsets.retention.check.interval.ms": "100"}))
 			brokers := fmt.Sprintf("[%q]", r.service.Config().Kafka.Brokers[0])
 			text := strings.NewReplacer("BROKERS", brokers, "PROTOCOL", protocol).Replace(pipeline)
 			r.reload(fmt.Sprintf(text, ""), "watch g", "pipeline p")
