@@ -176,7 +176,7 @@ func writeGroupNames(t *testing.T) files {
 	w := newWorld(t)
 	w.configure(ordersPipeline + "    outputs: [{table: orders, filter: record.id > 1}]\n")
 	w.order(valued(threeOrders...)...)
-	w.run(0, "backfill", "--from", "2026-03-01", "--to", "2026-03-02")
+	w.run(0, "backfill", "--all", "--from", "2026-03-01", "--to", "2026-03-02")
 	groups, err := w.Admin.ListGroups(t.Context())
 	check(t, err)
 	return files{"backfill.txt": []byte(strings.Join(slices.Sorted(slices.Values(groups.Groups())), "\n") + "\n")}

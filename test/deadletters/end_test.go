@@ -42,6 +42,11 @@ func TestADiscardedLetterIsNeverSentAndAnErasedOneIsGone(t *testing.T) {
 		verify := r.Start("verify", "-c", config)
 		verify.ExpectExit(0)
 		expectText(t, "the comparison", verify.Stdout(), "0 missing", "5 dead-lettered")
+
+		for _, flag := range []string{"--all=false", "--all", "--table=another"} {
+			r.Start("backfill", "-c", config, "--from", longAgo.Format(time.RFC3339), "--to", "now", flag).ExpectExit(0)
+		}
+		expectEqual(t, "the erased letters that came back", len(d.read(t, r, deadletter.Filter{Containing: secret})), 0)
 	})
 }
 

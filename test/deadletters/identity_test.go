@@ -118,7 +118,7 @@ func TestAMarkDoesNotCoverTheLetterOfAnOutputThatTookThePlace(t *testing.T) {
 	r.Drain(w.config(failing("a", everyID), output("b", smallID)))
 	w.expectReplay(0, "written", w.config(output("a", everyID), output("b", smallID)))
 
-	r.Start("backfill", "-c", w.config(failing("c", smallID), output("a", everyID)), "--output", rig.Table,
+	r.Start("backfill", "--all", "-c", w.config(failing("c", smallID), output("a", everyID)), "--output", rig.Table,
 		"--from", "1h", "--to", time.Now().Add(time.Second).Format(time.RFC3339)).ExpectExit(0)
 	w.expectReplay(0, "written", w.config(output("c", smallID), output("a", everyID)))
 	w.expectRowsOf("c")

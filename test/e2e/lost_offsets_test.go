@@ -254,7 +254,7 @@ func TestAChangedBareAvroSchemaHoldsAReaderThatHasNoCommitToGoBy(t *testing.T) {
 			switch reader {
 			case "backfill":
 				in := func(wait time.Duration) string { return time.Now().Add(wait).Format(time.RFC3339) }
-				command = []string{"backfill", "--from", in(-time.Hour), "--to", in(time.Hour)}
+				command = []string{"backfill", "--all", "--from", in(-time.Hour), "--to", in(time.Hour)}
 			case "lost":
 				deleteOffsets(t, r)
 				r.Start("offsets", "set", "-c", unaided, "--from-table").ExpectExit(0)

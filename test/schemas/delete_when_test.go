@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.uber.org/zap"
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/config/wire"
@@ -96,10 +95,6 @@ func TestNeitherAReplayNorABackfillUndoesAMarkedDelete(t *testing.T) {
 	w.replayAll()
 	w.expectRows("events", `{"id":3,"status":0}`)
 
-	old := backfill.Backfill{From: began, To: began.Add(150 * time.Second)}
-	w.must(old.Rewrite(c))
-	running, err := old.New(w.Context(), c, zap.NewNop())
-	w.must(err)
-	w.must(running.Run(w.Context()))
+	w.backfill(c, backfill.Backfill{From: began, To: began.Add(150 * time.Second)})
 	w.expectRows("events", `{"id":3,"status":0}`)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/sandbox/fakebq"
+	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/tool/backfill"
 )
 
@@ -103,11 +104,7 @@ func TestAnOlderRecordThatComesAgainChangesNoRow(t *testing.T) {
 
 	c, err := config.Load(filepath.Join(w.dir, "weir.yaml"), config.Options{})
 	w.must(err)
-	old := backfill.Backfill{From: began, To: began.Add(150 * time.Second)}
-	w.must(old.Rewrite(c))
-	running, err := old.New(w.Context(), c, zap.NewNop())
-	w.must(err)
-	w.must(running.Run(w.Context()))
+	w.backfill(c, backfill.Backfill{From: began, To: began.Add(150 * time.Second)})
 	w.expectSame("the rows after a backfill, with their load times", w.query("select * from events"), before)
 
 	// Another group delivers the older change to 7 again, and not the newer.
@@ -159,4 +156,16 @@ func TestAPathCanNameAFieldThatOnlyTheKeyHas(t *testing.T) {
 	w.sendRecords("events", &kgo.Record{Key: []byte("7"), Value: w.encode(avro, event(integer.called("status")), `{"status":1}`)[0]})
 	w.drain(events(avro, ownLetters, upsertByID+", columns: {hash: [id], hash_key: pepper}"))
 	w.expectRows("events", fmt.Sprintf(`{"id":%q,"status":1}`, hashOf("7")))
+}
+
+// backfill runs one in this process.
+func (w *world) backfill(c *config.Config, load backfill.Backfill) {
+	live, err := service.Compile(w.Context(), c)
+	w.must(err)
+	w.must(load.Rewrite(c))
+	survey, err := load.Survey(w.Context(), live, c, nil)
+	w.must(err)
+	running, err := load.New(w.Context(), c, survey, zap.NewNop())
+	w.must(err)
+	w.must(running.Run(w.Context()))
 }

@@ -1,5 +1,6 @@
 // Package backfill loads a past range of records, apart from the live group. It is an ordinary
-// run of a rewritten config, narrowed by a gate.
+// run of a rewritten config, narrowed by a gate. A table that the pipeline appends to gets only
+// what verify finds missing.
 package backfill
 
 import (
@@ -8,14 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/config/wire"
-	"github.com/weir/weir/internal/pipeline/convert"
-	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/service"
 )
 
@@ -28,12 +28,18 @@ type Backfill struct {
 	Attempt int
 	// Output picks one of a pipeline's outputs, and Table replaces its table. Either may be empty.
 	Output, Table string
+	// All loads every record of the range, whatever the table has.
+	All bool
+}
+
+func (b Backfill) holds(timestamp int64) bool {
+	return timestamp >= b.From.UnixMilli() && timestamp < b.To.UnixMilli()
 }
 
 // Rewrite turns a config into the backfill's. Each pipeline gets a group of its own, named
 // after what it loads, so that the same backfill goes on where it was, and the live group
-// is left alone. It is exactly-once wherever that is possible.
-func (b Backfill) Rewrite(c *config.Config) error {
+// is left alone. It is exactly-once wherever that is possible. A Table that is the output's own is cleared.
+func (b *Backfill) Rewrite(c *config.Config) error {
 	c.Checks = nil
 	c.Watch = nil
 	c.Results = nil
@@ -54,11 +60,10 @@ func (b Backfill) Rewrite(c *config.Config) error {
 		p.Group = b.groupOf(c, p)
 		p.Start = config.Start{Mode: "time", Time: b.From}
 		p.OnGap = "skip"
-		// A run that was killed keeps its partitions until its session times out.
 		p.Kafka = new(*p.Kafka)
 		p.Kafka.GroupProtocol = "classic"
 		p.Kafka.InstanceID = ""
-		p.Kafka.SessionTimeout = min(p.Kafka.SessionTimeout, 10*time.Second)
+		p.Kafka.SessionTimeout = min(p.Kafka.SessionTimeout, sessionTimeout)
 		p.Delivery = config.ExactlyOnce
 		if config.WhyNotExactlyOnce(p) != "" {
 			p.Delivery = "at-least-once"
@@ -73,11 +78,16 @@ func (b Backfill) groupOf(c *config.Config, p *config.Pipeline) string {
 		identity = fmt.Appendf(identity, " %q %q", wire.TableName(c, o.Table), o.Filter)
 		identity = append(identity, o.Topic...)
 	}
+	if b.compares(p) {
+		identity = append(identity, " missing"...)
+	}
 	sum := sha256.Sum256(identity)
 	return fmt.Sprintf("%s-backfill-%x", p.Group, sum[:6])
 }
 
-func (b Backfill) pickOutput(c *config.Config, p *config.Pipeline) error {
+func (b *Backfill) pickOutput(c *config.Config, p *config.Pipeline) error {
+	written := p.TableOutputs()
+	isTarget := func(o config.Output) bool { return writes(c, p, o, b.Table) }
 	names := p.OutputNames()
 	switch at := slices.Index(names, b.Output); {
 	case at >= 0:
@@ -95,41 +105,34 @@ func (b Backfill) pickOutput(c *config.Config, p *config.Pipeline) error {
 		return fmt.Errorf("say with --output whose table to replace: one of %q", names)
 	case only.Topic != "":
 		return fmt.Errorf("output %s is a topic, so it has no table to replace", b.Output)
-	case only.Table != b.Table:
+	case wire.TableName(c, only.Table) == wire.TableName(c, b.Table):
+		b.Table = ""
+		return nil
+	case !b.All && only.Mode != config.Upsert && slices.ContainsFunc(written, isTarget):
+		return fmt.Errorf("the pipeline writes table %s, so a backfill could repeat its rows; name its output with --output in place of --table, or pass --all", b.Table)
+	default:
 		only.Name = b.Table
 		only.Table = b.Table
 	}
 	return c.CheckTable(p, b.Table)
 }
 
-// New readies the service of a config that has been rewritten.
-func (b Backfill) New(ctx context.Context, c *config.Config, log *zap.Logger) (*service.Service, error) {
+// writes reports whether an output writes a table, as far as the config alone shows.
+func writes(c *config.Config, p *config.Pipeline, o config.Output, table string) bool {
+	names := []string{o.Table}
+	for _, topic := range p.Topics {
+		names = append(names, strings.ReplaceAll(o.Table, "{topic}", strings.NewReplacer(".", "_", "-", "_").Replace(topic)))
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return wire.TableName(c, name) == wire.TableName(c, table) })
+}
+
+// New readies the service of a config that has been rewritten and surveyed.
+func (b Backfill) New(ctx context.Context, c *config.Config, survey *Survey, log *zap.Logger) (*service.Service, error) {
 	upserts := slices.ContainsFunc(c.Pipelines, func(p config.Pipeline) bool { return p.Upserts() })
-	gate := timeRange{from: b.From.UnixMilli(), to: b.To.UnixMilli(), allDeletes: upserts && b.Table == ""}
-	options := service.Options{Log: log, UntilCaughtUp: true, Backfill: gate}
-	if b.MaxLate > 0 && !gate.allDeletes {
+	narrowed := &gate{Backfill: b, survey: survey, allDeletes: upserts && b.Table == ""}
+	options := service.Options{Log: log, UntilCaughtUp: true, Backfill: narrowed}
+	if b.MaxLate > 0 && !narrowed.allDeletes {
 		options.EndTime = b.To.Add(b.MaxLate)
 	}
 	return service.New(ctx, c, options)
-}
-
-// timeRange is the gate that narrows a run to a backfill's records.
-type timeRange struct {
-	from, to int64 // in Unix milliseconds
-	// allDeletes has the deletes from outside the range applied too. BigQuery forgets a delete
-	// after two days, and an old record would then bring its row back.
-	allDeletes bool
-}
-
-func (r timeRange) holds(record *raw.Record) bool {
-	return record.Timestamp >= r.from && record.Timestamp < r.to
-}
-
-func (r timeRange) Admits(record *raw.Record) bool { return r.allDeletes || r.holds(record) }
-
-func (r timeRange) Review(c *convert.Conversion, _ *convert.OutputSpec, decision convert.Decision) convert.Decision {
-	if decision.Deletes || r.holds(c.Record()) {
-		return decision
-	}
-	return convert.Decision{Verdict: convert.Filtered}
 }

@@ -317,6 +317,7 @@ func (c *comparison) conclude() (final bool) {
 	}
 	for _, l := range c.lanes {
 		for _, s := range l.tables {
+			l.result.places = append(l.result.places, s.place)
 			if s.note != "" && l.result.Skipped+l.result.DeadLettered+l.result.NoRecord < part.high-part.low {
 				l.result.Notes = append(l.result.Notes, s.note)
 			}

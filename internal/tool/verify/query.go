@@ -96,6 +96,14 @@ func (s queriedTable) coordinates() (topic, partition, offset string) {
 	return s.column("message_topic", layout.String), s.column("message_partition", layout.Int64), s.column("message_offset", layout.Int64)
 }
 
+// stamp returns the SQL for the timestamp of a row's record.
+func (s queriedTable) stamp() string {
+	if column := s.column(timestampColumn, layout.Timestamp); column != "" {
+		return fmt.Sprintf("IFNULL(UNIX_MILLIS(%s), %d)", column, noStamp)
+	}
+	return fmt.Sprint(noStamp)
+}
+
 func (s queriedTable) hasCoordinates() bool {
 	topic, partition, offset := s.coordinates()
 	return topic != "" && partition != "" && offset != ""
@@ -169,10 +177,6 @@ func (s queriedTable) query(ranges []queryRange, from time.Time) (sql string, pa
 	if !from.IsZero() {
 		params["since"] = s.PartitionStart(from.Add(-pruneMargin))
 	}
-	stamp := fmt.Sprint(noStamp)
-	if column := s.column(timestampColumn, layout.Timestamp); column != "" {
-		stamp = fmt.Sprintf("IFNULL(UNIX_MILLIS(%s), %d)", column, noStamp)
-	}
 	repeats := "0"
 	if index := s.column(layout.IndexColumn, layout.Int64); index != "" {
 		repeats = fmt.Sprintf("COUNT(%[1]s) - COUNT(DISTINCT %[1]s)", index)
@@ -180,6 +184,6 @@ func (s queriedTable) query(ranges []queryRange, from time.Time) (sql string, pa
 	topic, partition, offset := s.coordinates()
 	return strings.NewReplacer(
 		"{repeats}", repeats,
-		"{table}", name, "{topic}", topic, "{partition}", partition, "{offset}", offset, "{stamp}", stamp, "{partitions}", partitions,
+		"{table}", name, "{topic}", topic, "{partition}", partition, "{offset}", offset, "{stamp}", s.stamp(), "{partitions}", partitions,
 	).Replace(runsQuery), params, err
 }

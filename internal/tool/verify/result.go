@@ -41,6 +41,12 @@ type Result struct {
 	PresentUntil int64 `json:"-"`
 	// Holes are the missing offsets, joined wherever nothing between them has a row or a dead letter.
 	Holes []Range `json:"-"`
+	// HolesCut says that Lacks knows of only the first of the missing rows.
+	HolesCut bool `json:"-"`
+
+	// places are the output's tables, and present is in order.
+	places  []place
+	present []presentRow
 }
 
 // Range is the offsets from First to Last, both included.
@@ -85,10 +91,10 @@ var explanations = map[Reason]string{
 func (r Reason) Explain() string { return explanations[r] }
 
 // addHole notes missing offsets, which must lie past all that were settled.
-func (r *Result) addHole(offsets Range) {
+func (r *Result) addHole(offsets Range, most int) {
 	if n := len(r.Holes); n > 0 && r.Holes[n-1].First >= r.PresentUntil {
 		r.Holes[n-1].Last = offsets.Last
-	} else if n < maxRanges {
+	} else if n < most {
 		r.Holes = append(r.Holes, offsets)
 	}
 }

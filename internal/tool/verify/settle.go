@@ -1,6 +1,9 @@
 package verify
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // settle decides the outcome of some offsets for every output. The offsets are a single
 // record, or a range whose records are gone for the given reason.
@@ -87,7 +90,10 @@ func (l *lane) claim(wants []*tableCursor) bool {
 // settleAbsent calls a record missing only if nothing else could explain why it has no row. inPart says that it has some.
 func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64, inPart bool) {
 	r := l.result
-	switch {
+	switch ignores := c.audit.options.Ignores; {
+	case ignores != nil && (offsets.Reason != "" || ignores(stamp)):
+		r.Skipped += offsets.size()
+		return
 	case slices.ContainsFunc(l.wants, func(s *tableCursor) bool { return s.noMetadata }):
 		offsets.Reason = NoMetadata
 	case offsets.Reason != "":
@@ -100,7 +106,7 @@ func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64, inPart bo
 	default:
 		c.lookFurther = true
 		r.add(&r.Missing, &r.MissingOffsets, offsets)
-		r.addHole(offsets)
+		r.addHole(offsets, cmp.Or(c.audit.options.MaxHoles, maxRanges))
 		if inPart {
 			r.add(&r.Incomplete, &r.IncompleteOffsets, offsets)
 		}

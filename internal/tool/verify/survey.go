@@ -113,7 +113,9 @@ func (a *audit) readMarks(ctx context.Context, admin *kadm.Client, topics []stri
 	m.end = list(admin.ListEndOffsets)
 	m.from = listAt(a.options.From)
 	m.to = listAt(a.options.To)
-	m.startTime = listAt(a.Config.Start.Time)
+	if !a.options.BeforeStartTime {
+		m.startTime = listAt(a.Config.Start.Time)
+	}
 	return m, err
 }
 

@@ -196,10 +196,14 @@ func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
 }
 
 func runOf(row []any) (rangeID int64, r run, ok bool) {
-	fields := [...]*int64{&rangeID, &r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed, &r.repeats}
+	ok = scanInts(row, &rangeID, &r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed, &r.repeats)
+	return rangeID, r, ok
+}
+
+func scanInts(row []any, fields ...*int64) (ok bool) {
 	ok = len(row) == len(fields)
 	for i := 0; ok && i < len(fields); i++ {
 		*fields[i], ok = row[i].(int64)
 	}
-	return rangeID, r, ok
+	return ok
 }

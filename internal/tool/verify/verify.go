@@ -44,6 +44,13 @@ type Options struct {
 	WholeLog bool
 	// Output is the one to report on. Empty is all.
 	Output string
+	// BeforeStartTime also compares the records from before the time at which the pipeline starts.
+	BeforeStartTime bool
+	// Ignores, if set, picks by their timestamps the records whose absence does not matter. Those count as skipped, as do the absent
+	// offsets whose records are gone.
+	Ignores func(timestamp int64) bool
+	// MaxHoles, if set, readies each result for Lacks, and bounds the holes and the incomplete records that it remembers.
+	MaxHoles int
 	// OnProgress, if set, is called often, and by one goroutine at a time.
 	OnProgress func(Progress)
 }
@@ -113,6 +120,11 @@ func Definition(ctx context.Context, c *config.Config, d *convert.Definition, bi
 
 	for _, part := range partitions {
 		results = append(results, part.results...)
+	}
+	if options.MaxHoles > 0 {
+		if err := a.findPresentRows(ctx, store, results); err != nil {
+			return nil, err
+		}
 	}
 	for _, topic := range absent {
 		err = errors.Join(err, fmt.Errorf("topic %s does not exist, so its rows cannot be verified", topic))

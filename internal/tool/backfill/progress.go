@@ -1,0 +1,51 @@
+package backfill
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/support/backoff"
+)
+
+// sessionTimeout is how long a run that was killed keeps its partitions, at most.
+const sessionTimeout = 10 * time.Second
+
+// forgetProgress clears the offsets of a backfill that goes by its tables, so that it reads its whole range again. That also
+// drops the rows that a killed run had yet to publish, which are then missing like any others. Kafka refuses it while
+// the group has a member, so a run never compares the tables while another of the same range fills them.
+func forgetProgress(ctx context.Context, kafka cluster.Config, group string) error {
+	client, err := cluster.NewClient(kafka)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	forget := func() error {
+		commits, err := cluster.Commits(ctx, client, group)
+		if err != nil {
+			return err
+		}
+		delete(commits, "") // a topic that has just been deleted has only an id
+		var none kadm.Offsets
+		commits.Each(func(commit kadm.OffsetResponse) { none.AddOffset(commit.Topic, commit.Partition, -1, -1) })
+		if len(none) == 0 {
+			return nil
+		}
+		return kadm.NewClient(client).CommitAllOffsets(ctx, group, none)
+	}
+	for began := time.Now(); ; {
+		err := forget()
+		hasMembers := errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.RebalanceInProgress)
+		if !hasMembers {
+			return cluster.Classify(err)
+		}
+		if time.Since(began) > 3*sessionTimeout || backoff.Sleep(ctx, time.Second/2) != nil {
+			return fmt.Errorf("another backfill of this range is running, in the group %s; wait for it, or stop it", group)
+		}
+	}
+}
