@@ -25,7 +25,8 @@ func find(pattern, text string) [][]string {
 
 func TestTheRunbookHasAnEntryForEachErrorIDAndAlertAndNoOther(t *testing.T) {
 	entries := map[string]string{}
-	for _, section := range strings.Split(read(t, runbook), "\n### ")[1:] {
+	incidents, _, _ := strings.Cut(read(t, runbook), "\n## Procedures\n")
+	for _, section := range strings.Split(incidents, "\n### ")[1:] {
 		name, text, _ := strings.Cut(section, "\n")
 		if entries[name] != "" {
 			t.Errorf("%s has two entries", name)
