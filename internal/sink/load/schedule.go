@@ -36,6 +36,6 @@ func (s schedule) allowsJob(last time.Time) bool {
 	if !s.hurriedSince.IsZero() {
 		return now.Sub(last) >= s.pause()
 	}
-	begun := now.Truncate(s.every)
-	return last.Before(begun) && now.Sub(begun) >= min(s.every/2, gathering)
+	turnOf := func(at time.Time) time.Time { return at.Add(-min(s.every/2, gathering)).Truncate(s.every) }
+	return turnOf(now).After(turnOf(last))
 }
