@@ -1,13 +1,14 @@
 package expr
 
 import (
-	"encoding/hex"
 	"math"
 	"strconv"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"github.com/cockroachdb/apd/v3"
+
+	"github.com/weir/weir/internal/record/decimal"
 )
 
 // The functions that weir adds to CEL.
@@ -23,8 +24,14 @@ const exactDigits, quotientDecimals = 160, 9
 
 var exactly = &apd.Context{Precision: exactDigits, MaxExponent: 1000, MinExponent: -1000, Rounding: apd.RoundHalfUp, Traps: apd.DefaultTraps}
 
+// Where a decimal came from. The others are JSON numbers that a double can stand for.
+const (
+	fromFunction = 1 + iota
+	fromDecimalCell
+)
+
 // isExact reports a number that came of decimal(), and so makes arithmetic exact.
-func (v *value) isExact() bool { return v.kind == decimalKind && v.small == 1 }
+func (v *value) isExact() bool { return v.kind == decimalKind && v.small == fromFunction }
 
 // arithmetic compiles an operator. Only the common cases, which need no memory, are kept from cel-go's library.
 func (c *compiler) arithmetic(e ast.Expr, at *site) operand {
@@ -52,19 +59,20 @@ func (c *compiler) arithmetic(e ast.Expr, at *site) operand {
 	})
 }
 
-// calculate takes two numbers of one kind. It declines whatever could fail.
+// calculate takes two numbers of one kind. It declines whatever fails.
 func calculate(operator string, a, b *value) (_ value, isPlain bool) {
 	x := int64(a.word)
 	y := int64(b.word)
 	switch {
 	case a.kind == floatKind && operator != operators.Modulo:
 		return float(apply(operator, a.float(), b.float())), true
-	case a.kind != intKind || x != int64(int32(x)) || y != int64(int32(y)) || y == 0:
+	case a.kind != intKind, y == 0 && (operator == operators.Divide || operator == operators.Modulo), x == math.MinInt64:
 		return value{}, false
 	case operator == operators.Modulo:
 		return integer(x % y), true
 	}
-	return integer(apply(operator, x, y)), true
+	// The same sum in doubles shows whether this one is anywhere near an overflow.
+	return integer(apply(operator, x, y)), math.Abs(apply(operator, float64(x), float64(y))) < 1<<62
 }
 
 func apply[Number int64 | float64](operator string, x, y Number) Number {
@@ -134,19 +142,37 @@ func (v *value) toExact(into *apd.Decimal) bool {
 	case v.kind == uintKind:
 		text = strconv.FormatUint(v.word, 10)
 	case v.kind == floatKind:
-		text = strconv.FormatFloat(math.Float64frombits(v.word), 'e', -1, 64)
+		var spelling [32]byte
+		if setShort(into, strconv.AppendFloat(spelling[:0], v.float(), 'e', -1, 64)) {
+			return true
+		}
+		text = strconv.FormatFloat(v.float(), 'e', -1, 64)
 	case v.kind != decimalKind && v.kind != stringKind, len(text) > 2*exactDigits:
 		return false
 	}
+	if v.kind == decimalKind && setShort(into, bytesOf(text)) {
+		return true
+	}
 	_, condition, err := exactly.SetString(into, text)
 	return err == nil && !condition.Inexact() && into.Form == apd.Finite
+}
+
+// setShort reads a number whose digits fit an int64, which unlike apd's parser allocates nothing.
+func setShort(into *apd.Decimal, text []byte) bool {
+	number, isNumber := decimal.Parse(text)
+	if !isNumber || number.Decimals() > exactDigits {
+		return false
+	}
+	digits, fits := number.Scaled(number.Decimals(), false)
+	into.SetFinite(digits, -int32(number.Decimals()))
+	return fits
 }
 
 func (ev *Evaluator) exact(number *apd.Decimal) value {
 	number.Reduce(number)
 	text := ev.keep(number.Append(ev.text, 'f'))
 	ev.spend(len(text))
-	return value{kind: decimalKind, small: 1, text: text}
+	return value{kind: decimalKind, small: fromFunction, text: text}
 }
 
 // keep takes back the evaluator's text, and returns what was appended to it.
@@ -154,24 +180,4 @@ func (ev *Evaluator) keep(grown []byte) string {
 	start := len(ev.text)
 	ev.text = grown
 	return view(grown[start:])
-}
-
-// conversion compiles decimal() or hex(). Both give null for null.
-func (c *compiler) conversion(e ast.Expr, at *site) operand {
-	name := e.AsCall().FunctionName()
-	run := c.operand(arguments(e)[0])
-	return func(ev *Evaluator) (value, error) {
-		v, err := run(ev)
-		switch {
-		case err != nil || v.kind == nullKind:
-			return value{}, err
-		case !ev.spend(len(v.text) / bytesPerStep):
-			return value{}, errTooCostly
-		case name == hexFunction && v.kind.isText():
-			return value{kind: stringKind, text: ev.keep(hex.AppendEncode(ev.text, bytesOf(v.text)))}, nil
-		case name == decimalFunction && v.toExact(&ev.decimals[0]):
-			return ev.exact(&ev.decimals[0]), nil
-		}
-		return value{}, at.fail(displayName(name)+" cannot take this value, which is "+v.kind.String(), v)
-	}
 }

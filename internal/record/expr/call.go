@@ -60,6 +60,8 @@ func (c *compiler) call(e ast.Expr) operand {
 		return c.arithmetic(e, at)
 	case name == decimalFunction, name == hexFunction:
 		return c.conversion(e, at)
+	case name == overloads.TypeConvertString, name == overloads.TypeConvertInt, name == overloads.TypeConvertDouble:
+		return c.cast(e, at)
 	case name == decodedFunction:
 		if !c.isVariable(args[0], "key") {
 			c.refuse(e, "only the key can be decoded, as in decoded(key)")

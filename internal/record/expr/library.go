@@ -50,12 +50,10 @@ func (c *compiler) library(e ast.Expr, at *site) func(*Evaluator, []value) (valu
 
 	return func(ev *Evaluator, args []value) (value, error) {
 		switch {
-		case args[0].isExact() && name == overloads.TypeConvertString:
-			return value{kind: stringKind, text: args[0].text}, nil
 		case args[0].isExact() && name == operators.Negate:
 			return ev.calculateExactly(operators.Subtract, new(integer(0)), &args[0], at)
 		case args[0].kind == decimalKind && !isArithmetic && name != overloads.TypeConvertType && name != operators.Negate:
-			// int() and string() of a whole decimal keep every digit.
+			// uint() and timestamp() of a whole decimal keep every digit.
 			ev.spend(len(args[0].text) / bytesPerStep)
 			args[0] = narrow(args[0])
 		}

@@ -60,7 +60,7 @@ func (ev *Evaluator) scalarCell(v *value, wanted model.Kind) tape.Cell {
 		return tape.Signed(kind, micros)
 	case kind == model.Time:
 		return tape.Signed(kind, int64(v.word)/1000)
-	case kind == model.Decimal && !v.isExact() && wanted != model.Decimal:
+	case kind == model.Decimal && v.small == 0:
 		return t.Keep(model.Number, append(t.Scratch(), v.text...))
 	case kind >= model.String:
 		return t.Keep(kind, append(t.Scratch(), v.text...))
@@ -100,6 +100,8 @@ func (ev *Evaluator) appendJSON(dst []byte, v value) []byte {
 	t := ev.in.Tape
 	ev.spend(len(v.text) / bytesPerStep)
 	switch {
+	case v.kind == decimalKind && v.small != 0: // a JSON column would round it as a number
+		return tape.AppendQuoted(dst, v.text)
 	case v.kind == jsonArrayKind, v.kind == jsonObjectKind, v.kind == decimalKind:
 		return append(dst, v.text...)
 	case v.kind == stringKind:

@@ -70,7 +70,7 @@ func (k kind) String() string {
 // value is a view of a value, valid for one evaluation. The zero value is null.
 type value struct {
 	kind kind
-	// small is a timestamp's nanoseconds, the length of a tape's list, or 1 in an exact decimal.
+	// small is a timestamp's nanoseconds, the length of a tape's list, or where a decimal came from.
 	small uint32
 	word  uint64
 	text  string
@@ -167,7 +167,7 @@ func (ev *Evaluator) cell(cell tape.Cell, typ *model.Type) value {
 	case model.Bytes:
 		return value{kind: bytesKind, text: view(t.Bytes(cell))}
 	case model.Decimal:
-		return value{kind: decimalKind, text: view(t.Bytes(cell))}
+		return value{kind: decimalKind, small: fromDecimalCell, text: view(t.Bytes(cell))}
 	case model.Number:
 		ev.spend(cell.Size() / bytesPerStep)
 		return jsonNumber(view(t.Bytes(cell)))
