@@ -46,7 +46,8 @@ func printVerified(w io.Writer, results []*verify.Result) {
 		}
 		rows = append(rows, row)
 		for _, finding := range slices.Concat(
-			spellFindings("missing", r.MissingOffsets), spellFindings("duplicated", r.DuplicatedOffsets),
+			spellFindings("missing", r.MissingOffsets), spellFindings("incomplete", r.IncompleteOffsets),
+			spellFindings("duplicated", r.DuplicatedOffsets),
 			spellFindings("unverifiable", r.UnverifiableOffsets), spellFindings("unexpected", r.UnexpectedOffsets), r.Notes,
 		) {
 			lines = append(lines, fmt.Sprintf("%s at %s: %s\n", where, r.Output, finding))

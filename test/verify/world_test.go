@@ -156,7 +156,7 @@ func (r result) String() string {
 	}{
 		{"stored", r.Stored, nil}, {"letters", r.DeadLettered, nil}, {"skipped", r.Skipped, nil}, {"no-record", r.NoRecord, nil},
 		{"pending", r.Pending, nil}, {"missing", r.Missing, r.MissingOffsets}, {"duplicated", r.Duplicated, r.DuplicatedOffsets},
-		{"unverifiable", r.Unverifiable, r.UnverifiableOffsets}, {"unexpected", r.Unexpected, r.UnexpectedOffsets},
+		{"incomplete", r.Incomplete, nil}, {"unverifiable", r.Unverifiable, r.UnverifiableOffsets}, {"unexpected", r.Unexpected, r.UnexpectedOffsets},
 	} {
 		if count.n > 0 {
 			fmt.Fprintf(&text, " %s=%d", count.name, count.n)

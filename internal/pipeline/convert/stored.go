@@ -18,9 +18,75 @@ type Stored map[string]StoredOffsets
 type StoredOffsets struct {
 	Until   int64
 	Lacking []int64
+	// Rows has what there is of those lacking records that are stored in part.
+	Rows StoredRows
 }
 
-// Memo spells it compactly: for each output a digest of its name, Until, and Lacking, joined by dots.
+// StoredRows has, by offset, the indexes of some rows of records that are unnested, in order.
+type StoredRows map[int64][]int32
+
+// Add notes some of a record's rows.
+func (s StoredRows) Add(offset int64, indexes ...int32) {
+	for _, index := range indexes {
+		if at, isKnown := slices.BinarySearch(s[offset], index); !isKnown {
+			s[offset] = slices.Insert(s[offset], at, index)
+		}
+	}
+}
+
+// Has reports whether the row that a conversion is making is one of them.
+func (s StoredRows) Has(c *Conversion) bool {
+	_, found := slices.BinarySearch(s[c.Record().Offset], c.Row)
+	return found
+}
+
+// inPairs spells each record as its offset, and the first and the last of each run of its indexes.
+func (s StoredRows) inPairs() (records []string) {
+	for _, offset := range slices.Sorted(maps.Keys(s)) {
+		text := strconv.AppendInt(nil, offset, 36)
+		indexes := s[offset]
+		for i, index := range indexes {
+			if i == 0 || indexes[i-1] != index-1 {
+				text = strconv.AppendInt(append(text, '.'), int64(index), 36)
+			}
+			if i == len(indexes)-1 || indexes[i+1] != index+1 {
+				text = strconv.AppendInt(append(text, '.'), int64(index), 36)
+			}
+		}
+		records = append(records, string(text))
+	}
+	return records
+}
+
+func storedRowsOf(records string) StoredRows {
+	rows := StoredRows{}
+	for text := range strings.SplitSeq(records, "+") {
+		numbers := oddNumbersIn(text)
+		for i := 1; i < len(numbers); i += 2 {
+			for index := max(numbers[i], 0); index <= min(numbers[i+1], MaxRows); index++ {
+				rows.Add(numbers[0], int32(index))
+			}
+		}
+	}
+	return rows
+}
+
+// oddNumbersIn reads a number and then pairs of them, which are joined by dots. It returns nil for any other text.
+func oddNumbersIn(text string) (numbers []int64) {
+	for part := range strings.SplitSeq(text, ".") {
+		number, err := strconv.ParseInt(part, 36, 64)
+		if err != nil {
+			return nil
+		}
+		numbers = append(numbers, number)
+	}
+	if len(numbers)%2 == 0 {
+		return nil
+	}
+	return numbers
+}
+
+// Memo spells it compactly: for each output a digest of its name, Until, and Lacking, joined by dots, and then each record in Rows after a plus.
 func (s Stored) Memo() string {
 	var outputs []string
 	for _, name := range slices.Sorted(maps.Keys(s)) {
@@ -28,7 +94,7 @@ func (s Stored) Memo() string {
 		for _, offset := range s[name].Lacking {
 			parts = append(parts, strconv.FormatInt(s[name].Until-offset, 36))
 		}
-		outputs = append(outputs, strings.Join(parts, "."))
+		outputs = append(outputs, strings.Join(append([]string{strings.Join(parts, ".")}, s[name].Rows.inPairs()...), "+"))
 	}
 	return strings.Join(outputs, ",")
 }
@@ -48,18 +114,14 @@ type StoredGate struct {
 func NewStoredGate(memo string, outputs []*OutputSpec) StoredGate {
 	gate := StoredGate{byOutput: map[*OutputSpec]StoredOffsets{}}
 	for text := range strings.SplitSeq(memo, ",") {
-		parts := strings.Split(text, ".")
-		at := slices.IndexFunc(outputs, func(o *OutputSpec) bool { return digestOf(o.Name) == parts[0] })
-		var numbers []int64
-		for _, part := range parts[1:] {
-			if number, err := strconv.ParseInt(part, 36, 64); err == nil {
-				numbers = append(numbers, number)
-			}
-		}
-		if at < 0 || len(numbers) != len(parts)-1 || len(numbers)%2 != 1 {
+		digest, rest, _ := strings.Cut(text, ".")
+		offsets, rows, _ := strings.Cut(rest, "+")
+		at := slices.IndexFunc(outputs, func(o *OutputSpec) bool { return digestOf(o.Name) == digest })
+		numbers := oddNumbersIn(offsets)
+		if at < 0 || numbers == nil {
 			continue
 		}
-		stored := StoredOffsets{Until: numbers[0]}
+		stored := StoredOffsets{Until: numbers[0], Rows: storedRowsOf(rows)}
 		for _, distance := range numbers[1:] {
 			stored.Lacking = append(stored.Lacking, stored.Until-distance)
 		}
@@ -80,7 +142,7 @@ func (g StoredGate) Review(c *Conversion, output *OutputSpec, decision Decision)
 		return decision
 	}
 	for lacking := range slices.Chunk(stored.Lacking, 2) {
-		if offset >= lacking[0] && offset <= lacking[1] {
+		if offset >= lacking[0] && offset <= lacking[1] && !stored.Rows.Has(c) {
 			return decision
 		}
 	}

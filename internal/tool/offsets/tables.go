@@ -18,6 +18,8 @@ import (
 // maxStoredMemo leaves room in a commit's 4,096 bytes of metadata for an intent with the most streams.
 const maxStoredMemo = 800
 
+var errTooManyHoles = errors.New("the tables have too many holes for a commit to list; `weir verify` shows them once --to-time has set an offset, and `weir backfill` fills them")
+
 // requireRows refuses a pipeline whose outputs cannot say which offsets they have.
 func (g *Group) requireRows() error {
 	var err error
@@ -37,7 +39,7 @@ func (g *Group) requireRows() error {
 
 // followTables moves each partition to the first offset that any output lacks, and notes what each has beyond that.
 func (g *Group) followTables(ctx context.Context, c *config.Config, tables *table.Client, moves []*Move) error {
-	results, err := verify.Definition(ctx, c, g.Definition, tables, verify.Options{WholeLog: true})
+	results, err := verify.Definition(ctx, c, g.Definition, tables, verify.Options{WholeLog: true, MaxHoles: maxStoredMemo})
 	if err != nil {
 		return err
 	}
@@ -58,8 +60,11 @@ func (m *Move) follow(results []*verify.Result) error {
 		if slices.ContainsFunc(r.UnverifiableOffsets, func(offsets verify.Range) bool { return offsets.Reason == verify.NoMetadata }) {
 			return fmt.Errorf("the rows of output %s do not say which offsets they came from; use --to-time", r.Output)
 		}
+		if r.HolesCut {
+			return errTooManyHoles
+		}
 		m.To = min(m.To, firstLacking(r))
-		has := convert.StoredOffsets{Until: r.PresentUntil}
+		has := convert.StoredOffsets{Until: r.PresentUntil, Rows: r.PresentRows()}
 		for _, missing := range r.Holes {
 			if missing.First < r.PresentUntil {
 				has.Lacking = append(has.Lacking, missing.First, missing.Last)
@@ -73,9 +78,8 @@ func (m *Move) follow(results []*verify.Result) error {
 	m.To = max(m.To, m.Start)
 	maps.DeleteFunc(stored, func(_ string, has convert.StoredOffsets) bool { return has.Until <= m.To })
 	m.stored = new(stored.Memo())
-	// This also refuses a list of missing offsets that verify has cut short, since that is far longer.
 	if len(*m.stored) > maxStoredMemo {
-		return errors.New("the tables have too many holes for a commit to list; `weir verify` shows them once --to-time has set an offset, and `weir backfill` fills them")
+		return errTooManyHoles
 	}
 	if *m.stored != "" {
 		m.Notes = append(m.Notes, "rows that are stored beyond the offset will be passed over")

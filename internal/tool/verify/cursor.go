@@ -23,6 +23,8 @@ type run struct {
 	first, last, copies int64
 	// repeats counts those of an offset's rows whose message_index another has too.
 	repeats int64
+	// whole is 1 where the table has that column and no row has a value in it, as when they are from before their output unnested.
+	whole int64
 	// These are the rows' timestamps, in milliseconds. sum adds one timestamp for each offset,
 	// and mixed counts the offsets whose rows have different timestamps.
 	earliest, latest, sum, mixed int64
@@ -48,8 +50,9 @@ type cursor struct {
 	open []openRun
 	// oldest is the least timestamp of the records so far.
 	oldest int64
-	// repeats is that of the offset whose rows were last counted.
+	// repeats and isWhole are those of the offset whose rows were last counted.
 	repeats int64
+	isWhole bool
 	doubted *Range
 	err     error
 }
@@ -118,6 +121,7 @@ func hull(a, b *Range) *Range {
 func (c *cursor) rowsOf(offset, stamp int64) (rows int64) {
 	c.seek(offset)
 	c.repeats = 0
+	c.isWhole = false
 	c.oldest = min(c.oldest, stamp)
 	for i := range c.open {
 		r := &c.open[i]
@@ -129,6 +133,7 @@ func (c *cursor) rowsOf(offset, stamp int64) (rows int64) {
 		if !r.exact() || r.earliest == stamp || r.earliest == noStamp {
 			rows += r.copies
 			c.repeats += r.repeats
+			c.isWhole = r.whole == 1
 		}
 	}
 	return rows

@@ -22,20 +22,36 @@ type letterKey struct {
 	partition     int32
 }
 
+func standingLetters(pipeline string) deadletter.Filter {
+	return deadletter.Filter{Pipeline: pipeline, Pending: true, Discarded: true}
+}
+
 func (l *letters) load(ctx context.Context, store deadletter.Store, pipeline string) error {
 	l.sections = map[letterKey]section{}
-	err := store.Read(ctx, deadletter.Filter{Pipeline: pipeline, Pending: true, Discarded: true}, func(letter deadletter.Letter) (err error) {
+	// A record that was read twice can have several letters for one row. Its letters come one after the other.
+	var lastKey letterKey
+	var last run
+	named := map[int32]bool{}
+	err := store.Read(ctx, standingLetters(pipeline), func(letter deadletter.Letter) (err error) {
 		if letter.Broken {
 			return nil // the record cannot come back from it
 		}
 		key := letterKey{letter.Output, letter.Topic, letter.Partition}
 		offset := letter.Record.Offset
 		stamp := stampOf(letter.Record)
-		rows := int64(wholeRecord)
-		if _, indexes := letter.Rows.Split(); indexes != nil {
-			rows = int64(len(indexes))
+		if key != lastKey || offset != last.first || stamp != last.earliest {
+			clear(named)
 		}
-		l.sections[key], err = l.spool.add(l.sections[key], run{first: offset, last: offset, copies: rows, earliest: stamp, latest: stamp, sum: stamp})
+		lastKey = key
+		last = run{first: offset, last: offset, copies: wholeRecord, earliest: stamp, latest: stamp, sum: stamp}
+		if _, indexes := letter.Rows.Split(); indexes != nil {
+			before := len(named)
+			for _, index := range indexes {
+				named[index] = true
+			}
+			last.copies = int64(len(named) - before)
+		}
+		l.sections[key], err = l.spool.add(l.sections[key], last)
 		return err
 	})
 	if err != nil {

@@ -14,19 +14,19 @@ import (
 // offset, which spreads the sorting over BigQuery's workers and keeps a sum of timestamps in an INT64.
 const runsQuery = `WITH offsets AS (
   SELECT weir_span.ID AS span, {offset} AS place, IF(weir_span.Exact, {stamp}, 0) AS moment,
-    COUNT(*) AS copies, {repeats} AS repeats, MIN({stamp}) AS earliest, MAX({stamp}) AS latest
+    COUNT(*) AS copies, {repeats} AS repeats, {whole} AS whole, MIN({stamp}) AS earliest, MAX({stamp}) AS latest
   FROM {table} AS weir_row
   JOIN UNNEST(@spans) AS weir_span ON {topic} = weir_span.Topic AND {partition} = weir_span.Number
   WHERE {offset} >= weir_span.Low AND {offset} < weir_span.High AND ({partitions})
   GROUP BY 1, 2, 3
 ), ranked AS (
-  SELECT span, place, moment, copies, repeats, earliest, latest, DIV(place, 16384) AS block,
-    place - ROW_NUMBER() OVER (PARTITION BY span, DIV(place, 16384), moment, copies, repeats ORDER BY place) AS island
+  SELECT span, place, moment, copies, repeats, whole, earliest, latest, DIV(place, 16384) AS block,
+    place - ROW_NUMBER() OVER (PARTITION BY span, DIV(place, 16384), moment, copies, repeats, whole ORDER BY place) AS island
   FROM offsets
 )
-SELECT span, MIN(place), MAX(place), copies, MIN(earliest), MAX(latest), SUM(earliest), COUNTIF(earliest != latest), repeats
+SELECT span, MIN(place), MAX(place), copies, MIN(earliest), MAX(latest), SUM(earliest), COUNTIF(earliest != latest), repeats, whole
 FROM ranked
-GROUP BY span, block, moment, copies, repeats, island
+GROUP BY span, block, moment, copies, repeats, whole, island
 ORDER BY 1, 2`
 
 const (
@@ -178,12 +178,14 @@ func (s queriedTable) query(ranges []queryRange, from time.Time) (sql string, pa
 		params["since"] = s.PartitionStart(from.Add(-pruneMargin))
 	}
 	repeats := "0"
+	whole := "0"
 	if index := s.column(layout.IndexColumn, layout.Int64); index != "" {
-		repeats = fmt.Sprintf("COUNT(%[1]s) - COUNT(DISTINCT %[1]s)", index)
+		repeats = fmt.Sprintf("COUNT(*) - COUNT(DISTINCT IFNULL(%s, -1))", index)
+		whole = fmt.Sprintf("IF(COUNT(%s) = 0, 1, 0)", index)
 	}
 	topic, partition, offset := s.coordinates()
 	return strings.NewReplacer(
-		"{repeats}", repeats,
+		"{repeats}", repeats, "{whole}", whole,
 		"{table}", name, "{topic}", topic, "{partition}", partition, "{offset}", offset, "{stamp}", s.stamp(), "{partitions}", partitions,
 	).Replace(runsQuery), params, err
 }

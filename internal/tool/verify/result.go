@@ -47,6 +47,9 @@ type Result struct {
 	// places are the output's tables, and present is in order.
 	places  []place
 	present []presentRow
+	// stamps has the timestamps of the first incomplete records, by offset. isShared says that another output writes to their tables.
+	stamps   map[int64]int64
+	isShared bool
 }
 
 // Range is the offsets from First to Last, both included.
@@ -63,7 +66,7 @@ func (r Range) because(reason Reason) Range {
 	return r
 }
 
-// Reason says why offsets are unverifiable, or their rows unexpected.
+// Reason says why offsets are unverifiable or incomplete, or their rows unexpected.
 type Reason string
 
 // The reasons.
@@ -75,6 +78,7 @@ const (
 	NoMetadata  Reason = "no-metadata"
 	Aborted     Reason = "aborted"
 	Unwanted    Reason = "skipped"
+	InPart      Reason = "in-part"
 )
 
 var explanations = map[Reason]string{
@@ -84,6 +88,7 @@ var explanations = map[Reason]string{
 	BeforeStart: "there is no row, but the pipeline may have started after them",
 	NoMetadata:  "the table lacks the columns that say where a row came from",
 	Aborted:     "there is a row, though the record's transaction was aborted",
+	InPart:      "these missing records have some of their rows, and `weir backfill` loads only the others",
 	Unwanted:    "there is a row, though this output would now skip the record",
 }
 

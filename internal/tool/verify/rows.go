@@ -8,14 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/sink/deadletter"
 )
 
-// This file finds out which rows the incomplete records have, so that a backfill can add just the others.
+// This file finds out which rows the incomplete records have, so that a backfill or a resumed pipeline can add just the others.
 
-// A row from before its output unnested has no index. It counts as its record's first, as it does in a comparison.
+// A row from before its output unnested has no index. Beside rows that have one, it counts as its record's first.
 const rowsQuery = `SELECT DISTINCT {offset}, {stamp}, {index}
 FROM {table} AS weir_row
 JOIN UNNEST(@spans) AS weir_span ON {topic} = weir_span.Topic AND {partition} = weir_span.Number
@@ -37,6 +38,34 @@ func (r *Result) Lacks(record *raw.Record, index int32) bool {
 	return contains(r.Holes, record.Offset) && !has(stampOf(record)) && !has(noStamp)
 }
 
+// PresentRows returns the rows that the incomplete records have. It needs Options.MaxHoles.
+func (r *Result) PresentRows() convert.StoredRows {
+	rows := convert.StoredRows{}
+	for _, row := range r.present {
+		if row.stamp == r.stamps[row.offset] || row.stamp == noStamp {
+			rows.Add(row.offset, int32(row.index))
+		}
+	}
+	return rows
+}
+
+func (c *comparison) noteIncomplete(l *lane, offset, stamp int64) {
+	r := l.result
+	if r.stamps == nil {
+		r.stamps = map[int64]int64{}
+	}
+	if len(r.stamps) < c.audit.options.MaxHoles {
+		r.stamps[offset] = stamp
+	}
+	r.isShared = r.isShared || slices.ContainsFunc(l.tables, func(s *tableCursor) bool { return s.rows > 0 && c.feeders(s) > 1 })
+}
+
+// errUnclearRows refuses to guess which rows the incomplete records have.
+func (r *Result) errUnclearRows(why string) error {
+	return fmt.Errorf("some records of %s/%d have only some of their rows at %s, and %s; delete the rows of the offsets that `weir verify` calls incomplete, and try again",
+		r.Topic, r.Partition, r.Output, why)
+}
+
 // contains takes ranges that are in order.
 func contains(ranges []Range, offset int64) bool {
 	at, _ := slices.BinarySearchFunc(ranges, offset, func(r Range, offset int64) int { return cmp.Compare(r.Last, offset) })
@@ -51,6 +80,9 @@ func (a *audit) findPresentRows(ctx context.Context, store deadletter.Store, res
 		if r.Incomplete == 0 {
 			continue
 		}
+		if r.isShared {
+			return r.errUnclearRows("those cannot be told from another output's in the same table")
+		}
 		incomplete[letterKey{r.Output, r.Topic, r.Partition}] = r
 		spans := r.incompleteSpans(int64(a.options.MaxHoles))
 		for _, at := range r.places {
@@ -62,7 +94,7 @@ func (a *audit) findPresentRows(ctx context.Context, store deadletter.Store, res
 	if len(incomplete) == 0 {
 		return nil
 	}
-	err := store.Read(ctx, deadletter.Filter{Pipeline: a.Name(), Pending: true, Discarded: true}, func(letter deadletter.Letter) error {
+	err := store.Read(ctx, standingLetters(a.Name()), func(letter deadletter.Letter) error {
 		r := incomplete[letterKey{letter.Output, letter.Topic, letter.Partition}]
 		if r == nil || letter.Broken || !contains(r.IncompleteOffsets, letter.Record.Offset) {
 			return nil
@@ -109,10 +141,8 @@ func (a *audit) queryRows(ctx context.Context, s queriedTable, spans []queryRang
 	if err = errors.Join(nameErr, err); err != nil {
 		return err
 	}
-	index := "0"
-	if column := s.column(layout.IndexColumn, layout.Int64); column != "" {
-		index = "IFNULL(" + column + ", 0)"
-	}
+	column := s.column(layout.IndexColumn, layout.Int64)
+	index := "IFNULL(" + cmp.Or(column, "NULL") + ", 0)"
 	topic, partition, offset := s.coordinates()
 	sql := strings.NewReplacer(
 		"{table}", name, "{topic}", topic, "{partition}", partition, "{offset}", offset, "{stamp}", s.stamp(), "{index}", index, "{partitions}", partitions,
@@ -121,6 +151,9 @@ func (a *audit) queryRows(ctx context.Context, s queriedTable, spans []queryRang
 		var row presentRow
 		if !scanInts(values, &row.offset, &row.stamp, &row.index) {
 			return errors.New("BigQuery answered with a row that has no offset and index")
+		}
+		if column == "" {
+			return r.errUnclearRows("the table has no column " + layout.IndexColumn + " to say which")
 		}
 		r.present = append(r.present, row)
 		return nil

@@ -44,6 +44,10 @@ func (c *comparison) settleLane(l *lane, offsets Range, stamp int64) {
 		r.Skipped += offsets.size()
 		return
 	}
+	// A record that was stored before its output unnested has all its data in one row.
+	if l.Unnest != "" && slices.ContainsFunc(l.wants, func(s *tableCursor) bool { return s.isWhole && c.feeders(s) == 1 }) {
+		l.due = nil
+	}
 	switch lacking := l.claimAll(); {
 	case lacking == 0:
 		r.Stored += offsets.size()
@@ -108,7 +112,9 @@ func (c *comparison) settleAbsent(l *lane, offsets Range, stamp int64, inPart bo
 		r.add(&r.Missing, &r.MissingOffsets, offsets)
 		r.addHole(offsets, cmp.Or(c.audit.options.MaxHoles, maxRanges))
 		if inPart {
-			r.add(&r.Incomplete, &r.IncompleteOffsets, offsets)
+			r.add(&r.Incomplete, &r.IncompleteOffsets, offsets.because(InPart))
+			r.PresentUntil = offsets.Last + 1
+			c.noteIncomplete(l, offsets.First, stamp)
 		}
 		return
 	}

@@ -32,7 +32,7 @@ func (s *spool) add(to section, r run) (section, error) {
 	if to.spool == nil {
 		to = section{spool: s, from: s.spilled + int64(len(s.tail))}
 	}
-	for _, n := range [...]int64{r.first, r.last - r.first, r.copies, r.earliest, r.latest - r.earliest, r.sum - r.earliest, r.mixed, r.repeats} {
+	for _, n := range [...]int64{r.first, r.last - r.first, r.copies, r.earliest, r.latest - r.earliest, r.sum - r.earliest, r.mixed, r.repeats, r.whole} {
 		s.tail = binary.AppendVarint(s.tail, n)
 	}
 	to.to = s.spilled + int64(len(s.tail))
@@ -80,7 +80,7 @@ func (s section) open() io.ByteReader {
 
 // readRun returns io.EOF at the end of a section.
 func readRun(from io.ByteReader) (r run, err error) {
-	for i, n := range [...]*int64{&r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed, &r.repeats} {
+	for i, n := range [...]*int64{&r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed, &r.repeats, &r.whole} {
 		if *n, err = binary.ReadVarint(from); err != nil && i > 0 {
 			return r, io.ErrUnexpectedEOF
 		} else if err != nil {

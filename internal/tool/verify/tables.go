@@ -196,7 +196,7 @@ func (t *tables) ask(ctx context.Context, s *stock, everywhere bool) error {
 }
 
 func runOf(row []any) (rangeID int64, r run, ok bool) {
-	ok = scanInts(row, &rangeID, &r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed, &r.repeats)
+	ok = scanInts(row, &rangeID, &r.first, &r.last, &r.copies, &r.earliest, &r.latest, &r.sum, &r.mixed, &r.repeats, &r.whole)
 	return rangeID, r, ok
 }
 
