@@ -40,7 +40,7 @@ func TestAMarkerInTheHiddenFieldsOfRandomSchemasIsInNothingThatWeirGivesOut(t *t
 
 		for _, name := range names {
 			// The search would be idle if nothing arrived, or if it could not see the marker.
-			for _, place := range []string{"table " + name, "table " + name + "_rescued", "table " + name + "_mirror"} {
+			for _, place := range []string{"table " + name, "table " + name + "_rescued", "table " + name + "_mirror", "table " + name + "_shaped", "table " + name + "_to_open"} {
 				w.expectMentions(given[place], "open")
 			}
 			if slices.Contains(projectable, f) {
@@ -101,6 +101,7 @@ func (w *world) pipelineOf(g *garden, name string) string {
 		hashed = ", columns: {hash: [" + g.paths[g.random.IntN(len(g.paths))] + "], hash_key: pepper}"
 	}
 	outputs := fmt.Sprintf("{table: %[1]s}, {table: %[1]s_rescued, evolve: false}, {table: %[1]s_mirror, %[2]s%[3]s}", name, upsertByID, hashed)
+	outputs += g.reshaped(name)
 	if slices.Contains(projectable, g.format) {
 		w.registerText(name+"_slice-value", g.format, g.schema("Slice", g.slice()))
 		outputs += ", {topic: " + name + "_slice}"
@@ -109,6 +110,28 @@ func (w *world) pipelineOf(g *garden, name string) string {
 	quality := fmt.Sprintf(`{profile: {top: [%[1]s], distinct: [%[1]s], group_by: [%[1]s]}, rules: [{name: numeric, expect: 'int(record["%[1]s"]) > 0'}]}`, secret)
 	return fmt.Sprintf("{name: %[1]s, topics: [%[1]s], format: %s, sensitive: {%s}, dead_letters: {table: letters}, quality: %s, outputs: [%s]}",
 		name, g.format.setting, sensitive, quality, outputs)
+}
+
+// reshaped returns outputs that unnest, flatten and route, and whose expressions reach for all they can without naming a secret.
+func (g *garden) reshaped(name string) string {
+	unnest := ""
+	added := []string{`whole: "[record, 1]"`, `each: "record.map(k, record[k])"`}
+	for _, p := range g.versions[0] {
+		if p.holds == holdsList {
+			unnest = "unnest: " + p.name + ", "
+		}
+		if p.secret {
+			added = append(added, fmt.Sprintf(`sly: 'record[%q + topic.substring(0, 0)]'`, p.name))
+		} else {
+			added = append(added, fmt.Sprintf("copy_%[1]s: record.%[1]s", p.name))
+		}
+	}
+	if g.format == schemaless && g.oneIn(2) {
+		unnest = "unnest: value, "
+	}
+	secret := fmt.Sprintf(`record[%q + topic.substring(0, 0)]`, g.versions[0][1].name)
+	return fmt.Sprintf(`, {table: %[1]s_shaped, %[2]scolumns: {flatten: true, add: {%[3]s}}},
+		{table: "%[1]s_to_{to}", %[2]sroute: {to: '%[4]s == null ? "open" : %[4]s'}, columns: {flatten: true}}`, name, unnest, strings.Join(added, ", "), secret)
 }
 
 // slice returns the fields of a target that asks for each text and Any at the top of either version, hidden or not.
@@ -148,7 +171,7 @@ pipelines: [%s]
 	topics := []string{"results"}
 	for _, name := range names {
 		routes = append(routes, "/api/v1/pipelines/"+name+"/activity", "/api/v1/pipelines/"+name+"/profiles", "/api/v1/pipelines/"+name+"/failures")
-		tables = append(tables, name, name+"_rescued", name+"_mirror")
+		tables = append(tables, name, name+"_rescued", name+"_mirror", name+"_shaped", name+"_to_open")
 		if w.box.Kafka().TopicInfo(name+"_slice") != nil {
 			topics = append(topics, name+"_slice")
 		}
@@ -161,6 +184,11 @@ pipelines: [%s]
 			w.Errorf("%s gives %d: %s", route, reply.Code, reply.Body)
 		}
 		given[route] = reply.Body.String()
+	}
+	listed, err := w.bigQuery().Tables.List(project, dataset).MaxResults(1000).Do()
+	w.must(err)
+	for _, table := range listed.Tables {
+		given["the tables' names"] += table.TableReference.TableId + " "
 	}
 	for _, table := range tables {
 		given["table "+table] = fmt.Sprint(w.query("select * from " + table))

@@ -28,7 +28,34 @@ type computed struct {
 	paths []string
 }
 
-const allowRemedy = "list the field under the output's allow, or read another"
+const (
+	allowRemedy       = "list the field under the output's allow, or read another"
+	taggedRoute       = "a field that has a policy tag, and anybody can read a table's name"
+	taggedRouteRemedy = "route by another field"
+)
+
+// pathsIn returns the paths that the expression reads of one type. One that enters a
+// map ends there, since what follows is a key, where the config's paths say `value`.
+func (c computed) pathsIn(record *model.Type) (paths []string) {
+	for _, path := range c.paths {
+		typ := record
+		for rest := path; ; {
+			at := slices.IndexFunc(typ.Fields, func(f *model.Field) bool { return strings.HasPrefix(rest, f.Name+".") })
+			if at < 0 {
+				break
+			}
+			field := typ.Fields[at]
+			typ = field.Type
+			rest = rest[len(field.Name)+1:]
+			if field.Repeated && typ.MapEntry {
+				path = strings.TrimSuffix(path, "."+rest)
+				break
+			}
+		}
+		paths = append(paths, path)
+	}
+	return paths
+}
 
 // compileComputed compiles an output's expressions. report takes keys below the output.
 func (o *OutputSpec) compileComputed(p *config.Pipeline, report reporter) {
@@ -53,8 +80,8 @@ func (o *OutputSpec) compileComputed(p *config.Pipeline, report reporter) {
 		o.route = compile(o.route, name, "route."+name, o.Route[name])
 	}
 	for _, c := range o.route {
-		if slices.ContainsFunc(c.paths, func(path string) bool { return len(tagsOf(o.policy.PolicyTags, path)) > 0 }) {
-			report(c.key, errors.New("it reads a field that has a policy tag, and anybody can read a table's name; route by another field"))
+		if readsTagged(c.paths, o.policy.PolicyTags) {
+			report(c.key, errors.New("it reads "+taggedRoute+"; "+taggedRouteRemedy))
 		}
 	}
 	if len(o.added)+len(o.route) > 0 && len(p.Sensitive.Fields)+len(p.Sensitive.Tags) > 0 {
@@ -127,6 +154,20 @@ func (o *OutputSpec) checkReadable(readable *hide.View) error {
 	return nil
 }
 
+// checkRouteUntagged returns a hold if a schema shows that route reads a field with a policy tag, in a map or by another name.
+func (o *OutputSpec) checkRouteUntagged(record *model.Type, tags map[string]string) error {
+	for _, c := range o.route {
+		if readsTagged(c.pathsIn(record), tags) {
+			return &OutputError{Output: o, Err: fault.Hold(fault.ForbiddenField, errors.New(c.key+" reads "+taggedRoute), taggedRouteRemedy)}
+		}
+	}
+	return nil
+}
+
+func readsTagged(paths []string, tags map[string]string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return len(tagsOf(tags, path)) > 0 })
+}
+
 // tagsOf returns the policy tags on a path, around it and within it.
 func tagsOf(tags map[string]string, path string) []string {
 	if path == "" {
@@ -137,7 +178,7 @@ func tagsOf(tags map[string]string, path string) []string {
 
 // carryTags adds to the config's policy tags those that a table has on its nested columns, for when they are flattened.
 // It then gives each added column the tags of its inputs, unless it has one of its own.
-func (o *OutputSpec) carryTags(tags map[string]string, columns []*layout.Column) {
+func (o *OutputSpec) carryTags(tags map[string]string, columns []*layout.Column, record *model.Type) {
 	inputs := layout.TagsByPath(columns)
 	separator := "."
 	if o.Columns.Flatten != nil {
@@ -151,7 +192,7 @@ func (o *OutputSpec) carryTags(tags map[string]string, columns []*layout.Column)
 	maps.Copy(inputs, tags)
 	for _, c := range o.added {
 		var found []string
-		for _, path := range c.paths {
+		for _, path := range c.pathsIn(record) {
 			found = slices.Concat(found, tagsOf(inputs, path), tagsOf(inputs, strings.ReplaceAll(path, ".", separator)))
 		}
 		if inputs[c.name] != "" {
@@ -171,9 +212,10 @@ func (o *OutputSpec) EachRead(known KnownSchema, see func(path string, hashed bo
 	for _, c := range o.computed() {
 		key = key || slices.Contains(c.Variables(), "key")
 		headers = headers || slices.Contains(c.Variables(), "headers")
+		paths := c.pathsIn(record)
 		known.scope.apply(o.readable, record).Compile(record).Leaves(record, func(leaf string, _ bool) {
 			whole, _, _ := strings.Cut(leaf, hide.InPart)
-			if slices.ContainsFunc(c.paths, func(path string) bool { return model.IsWithin(whole, path) || model.IsWithin(path, whole) }) {
+			if slices.ContainsFunc(paths, func(path string) bool { return model.IsWithin(whole, path) || model.IsWithin(path, whole) }) {
 				see(leaf, false)
 			}
 		})

@@ -244,7 +244,7 @@ func (c *Conversion) decode(ctx context.Context, record *raw.Record) error {
 
 // compileSchema makes writer that of the present record, if the record has a schema.
 func (c *Conversion) compileSchema(ctx context.Context) (err error) {
-	key := writerKey{schema: c.schema, boxed: c.input.Tape.Boxed && c.converter.tellsBoxed}
+	key := writerKey{schema: c.schema, boxed: c.input.Tape.Boxed && c.converter.tellsBoxed, lone: c.converter.unnestsBox && c.isLone()}
 	if c.schema != nil && (c.writer == nil || c.writer.writerKey != key) {
 		c.writer, err = c.converter.writerSchema(ctx, c.topic, key, c.Received)
 	}

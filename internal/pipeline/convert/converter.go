@@ -79,6 +79,8 @@ type Converter struct {
 	wantsKey, wantsHeaders bool
 	// decodesKey says whether any expression selects from the key, and tellsBoxed whether records that are no objects are compiled for apart.
 	decodesKey, tellsBoxed bool
+	// unnestsBox says whether any output unnests the field `value`.
+	unnestsBox bool
 	// keepsClock says whether any output ranks changes.
 	keepsClock bool
 
@@ -98,7 +100,8 @@ func New(source *Source, outputs []*OutputSpec, tables *table.Client, options Op
 	}
 	c := &Converter{source: source, tables: tables, options: options, served: make([]atomic.Bool, len(outputs))}
 	c.routed = make([]routedTables, len(outputs))
-	c.tellsBoxed = source.Config.Hides() || slices.ContainsFunc(outputs, (*OutputSpec).unnestsBox)
+	c.unnestsBox = slices.ContainsFunc(outputs, (*OutputSpec).unnestsBox)
+	c.tellsBoxed = source.Config.Hides() || c.unnestsBox
 	c.decodesKey = slices.ContainsFunc(source.rules, func(r rule) bool { return r.expect.DecodesKey() })
 	for _, spec := range outputs {
 		for _, e := range spec.expressions() {

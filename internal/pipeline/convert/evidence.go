@@ -10,6 +10,8 @@ import (
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/raw"
+	"github.com/weir/weir/internal/record/shape"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // SampleRecords is how many records new keys in schemaless JSON are typed from.
@@ -38,20 +40,34 @@ func (e evidence) Columns(ctx context.Context) (tables descriptor.Columns, err e
 	c := e.conversion.converter
 	for _, output := range c.outputs {
 		spec := output.spec()
-		if !IsTable(spec) || len(spec.Route) > 0 {
-			continue
-		}
-		name, err := c.source.TableFor(spec, e.conversion.Topic, "")
+		names, err := e.tablesOf(ctx, spec)
 		if err != nil {
 			return nil, err
 		}
-		columns, _, err := c.tables.Table(name).Columns(ctx)
-		if err != nil {
-			return nil, &OutputError{Output: spec, Err: err}
+		for _, name := range names {
+			columns, _, err := c.tables.Table(name).Columns(ctx)
+			if err != nil {
+				return nil, &OutputError{Output: spec, Err: err}
+			}
+			tables = append(tables, spec.asRecords(columns))
 		}
-		tables = append(tables, spec.asRecords(columns))
 	}
 	return tables, nil
+}
+
+func (e evidence) tablesOf(ctx context.Context, o *OutputSpec) ([]table.Name, error) {
+	c := e.conversion.converter
+	if !IsTable(o) {
+		return nil, nil
+	}
+	if len(o.Route) > 0 {
+		// Each table gets all the columns that are known when it gets a row, so some of them tell nearly as much as all.
+		const enough = 100
+		names, err := c.RoutedTables(ctx, o, e.conversion.Topic)
+		return names[:min(len(names), enough)], err
+	}
+	name, err := c.source.TableFor(o, e.conversion.Topic, "")
+	return []table.Name{name}, err
 }
 
 // Version adds up the versions of the topic's tables, which only ever rise.
@@ -68,16 +84,31 @@ func (e evidence) Version() (sum uint64) {
 	return sum
 }
 
-// asRecords returns a table's columns as the records have them, without what the output adds, renames and unnests.
+// asRecords returns a table's columns as the records have them, before the output adds, renames, flattens and unnests.
 func (o *OutputSpec) asRecords(columns []*layout.Column) []*layout.Column {
-	columns = slices.DeleteFunc(slices.Clone(columns), func(column *layout.Column) bool { return o.isAdded(column.Name) })
-	columns = underKeys(columns, "", o.Columns.Rename)
-	// The columns do not say which of the fields on the path were lists, so the records must.
-	first, _, _ := strings.Cut(o.Unnest, ".")
-	if o.Unnest != "" {
-		columns = slices.DeleteFunc(columns, func(column *layout.Column) bool { return strings.EqualFold(column.Name, layout.MendName(first)) })
+	if !o.Reshapes() {
+		return underKeys(columns, "", o.Columns.Rename)
 	}
-	return columns
+	columns = slices.DeleteFunc(layout.AtSources(columns), func(column *layout.Column) bool { return o.isAdded(column.Name) })
+	// The table's columns are also those of a record that is no list.
+	if box := layout.Find(columns, shape.Box); box != nil && o.unnestsBox() {
+		box.Fields = underKeys(box.Fields, "", belowBox(o.Columns.Rename))
+		columns = append(columns, slices.DeleteFunc(slices.Clone(box.Fields), func(c *layout.Column) bool { return layout.Find(columns, c.Name) != nil })...)
+	}
+	columns = underKeys(columns, "", o.Columns.Rename)
+	// Columns that a person made do not say which of the fields on the path are lists, so the records must.
+	first, _, _ := strings.Cut(o.Unnest, ".")
+	return slices.DeleteFunc(columns, func(column *layout.Column) bool {
+		return o.Unnest != "" && strings.EqualFold(column.Name, layout.MendName(first)) && !hasList(column, o.Unnest)
+	})
+}
+
+// hasList reports whether a column is or holds a list on a path, which starts with the column's own key.
+func hasList(column *layout.Column, path string) bool {
+	_, rest, _ := strings.Cut(path, ".")
+	next, _, _ := strings.Cut(rest, ".")
+	inner := layout.Find(column.Fields, layout.MendName(next))
+	return column.Repeated || column.Type == layout.JSON && column.Inferred || rest != "" && inner != nil && hasList(inner, rest)
 }
 
 // underKeys returns columns with those that were renamed under the names of their keys.

@@ -74,12 +74,11 @@ func concealer(scope scope, record *model.Type) func(path string) bool {
 }
 
 // tagsIn adds to an output's policy tags the paths that they have in one schema, through other names, unions and recursion.
-func (o *OutputSpec) tagsIn(s *outputSchema) map[string]string {
-	record := s.schema.Type()
+func (o *OutputSpec) tagsIn(record *model.Type, scope scope) map[string]string {
 	tags := o.policy.PolicyTags
 	all := maps.Clone(tags)
 	for _, named := range slices.Sorted(maps.Keys(tags)) {
-		rules := s.scope.apply(&hide.Rules{Sensitive: []string{named}}, record)
+		rules := scope.apply(&hide.Rules{Sensitive: []string{named}}, record)
 		// A field that may be the tagged one under another name gets its tag, unless the config names that field.
 		rules.Allow = slices.DeleteFunc(rules.Withheld(), func(path string) bool { return tags[path] == "" && !slices.Contains(plain(o.Allow), path) })
 		for _, path := range rules.Holders(record) {

@@ -33,7 +33,7 @@ func (c *Converter) keepWriter(t *topicSchemas, writer *writerSchema, scope scop
 			bytes += fields * bytesPerViewed
 		}
 	}
-	key := lru.KeyOf([3]any{t, writer.schema.Key(), writer.boxed})
+	key := lru.KeyOf([4]any{t, writer.schema.Key(), writer.boxed, writer.lone})
 	writer.item = c.source.Schemas.Cache().Add(key, bytes, func() {
 		for o := range c.topicOutputs {
 			o.rememberEvicted(&writer.outputs[o.index])

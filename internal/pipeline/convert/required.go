@@ -23,7 +23,7 @@ func (o *tableOutput) prepareTable(ctx context.Context, t *table.Table, s *outpu
 	record, gathering := o.seenType(s, columns)
 	policy := o.policyFor(s, columns)
 	policy.NeedsRescue = wanted.rescue
-	policy.Needs = wanted.columns
+	policy.Needs = slices.Concat(policy.Needs, wanted.columns)
 	policy.GuardsRequired = s.keyed == nil || !s.keyed.Deletes
 	prepared, hold := t.Prepare(ctx, record, policy, o.creationFor(s.topic))
 	unfilled, isUnfilled := errors.AsType[*table.Unfilled](hold)

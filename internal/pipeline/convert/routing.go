@@ -90,7 +90,7 @@ func (o *tableOutput) routedName(c *Conversion) (table.Name, error) {
 	case name.Dataset == "" || notInName.MatchString(name.Dataset):
 		return table.Name{}, unroutable("route to tables of one dataset", "the record's dataset would have a name of other than ASCII letters, digits and _")
 	case source.reserved[name] || source.named[name]:
-		return table.Name{}, unroutable("give the routed tables a prefix of their own", "route leads to %s, which the config uses for something else", name)
+		return table.Name{}, unroutable("give the routed tables a prefix of their own", "route leads to a table which the config uses for something else")
 	}
 	return name, nil
 }

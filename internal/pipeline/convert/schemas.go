@@ -38,6 +38,8 @@ type writerKey struct {
 	schema *descriptor.Schema
 	// boxed marks JSON records that are no objects, in a pipeline that hides fields or unnests those. Paths start inside those.
 	boxed bool
+	// lone marks a schemaless object without the key `value`, in a pipeline that unnests that. It stands for a list of one.
+	lone bool
 }
 
 // writerSchema is a schema that records of one topic were written with, compiled for a converter.
@@ -108,6 +110,7 @@ func (c *Converter) writerSchema(ctx context.Context, t *topicSchemas, key write
 		return nil, err
 	}
 	scope.boxed = scope.boxed || key.boxed
+	scope.lone = key.lone
 	defer c.source.Schemas.Cache().Trim()
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -18,6 +18,8 @@ type scope struct {
 	relatives descriptor.Relatives
 	// learned says that their schema was inferred, and boxed that its field `value` holds the whole record.
 	learned, boxed bool
+	// lone is as in writerKey.
+	lone bool
 	pipeline       *config.Pipeline
 }
 

@@ -23,6 +23,8 @@ import (
 
 // shaping is how one output reshapes the records of one schema.
 type shaping struct {
+	// path is the one that unnest follows in these records.
+	path   string
 	unnest *shape.Unnest
 	// unboxes says that the record is a list, whose elements stand for it.
 	unboxes bool
@@ -54,18 +56,31 @@ type addedFields struct {
 
 func (o *OutputSpec) unnestsBox() bool { return o.Unnest != "" && model.IsWithin(o.Unnest, shape.Box) }
 
+// isLone reports whether the present record is a schemaless object with nothing under the key `value`.
+func (c *Conversion) isLone() bool {
+	if c.schema == nil || !c.schema.Learned() || c.input.Tape.Boxed {
+		return false
+	}
+	at := slices.IndexFunc(c.schema.Type().Fields, func(f *model.Field) bool { return f.Name == shape.Box })
+	return at < 0 || c.input.Tape.Cells[at].Kind == model.Null
+}
+
 // shapingOf returns nil for an output that does not reshape.
 func (o *OutputSpec) shapingOf(record *model.Type, scope scope) *shaping {
 	if !o.Reshapes() {
 		return nil
 	}
-	s := &shaping{unnest: shape.NewUnnest(record, o.Unnest), unboxes: scope.boxed && o.unnestsBox()}
+	s := &shaping{path: o.Unnest, unboxes: scope.boxed && o.unnestsBox()}
+	if scope.lone {
+		s.path = strings.TrimPrefix(s.path, shape.Box+".")
+	}
+	s.unnest = shape.NewUnnest(record, s.path)
 	s.readable = scope.apply(o.readable, record).Compile(record)
 	s.readType = s.unnest.Type
 	if s.readable != nil {
-		s.readType = shape.NewUnnest(s.readable.Type(record), o.Unnest).Type
+		s.readType = shape.NewUnnest(s.readable.Type(record), s.path).Type
 	}
-	s.forbidden = o.checkReadable(s.readable)
+	s.forbidden = cmp.Or(o.checkReadable(s.readable), o.checkRouteUntagged(s.unnest.Type, o.tagsIn(record, scope)))
 	return s
 }
 
@@ -117,9 +132,13 @@ func (o *OutputSpec) seenType(s *outputSchema, columns []*layout.Column) (*model
 	if s.shaping == nil {
 		return record, nil
 	}
-	record = shape.NewUnnest(record, o.Unnest).Type
+	record = shape.NewUnnest(record, s.shaping.path).Type
 	policy := o.policyFor(s, nil)
 	options := shape.Options{Replaced: o.Columns.Added, Unboxes: s.shaping.unboxes, Rename: policy.Rename, MayStray: s.schema.IsJSON()}
+	// The lists among the other records must not give the table a column that is always null.
+	if s.scope.lone && o.unnestsBox() {
+		options.Replaced = append(slices.Clip(options.Replaced), shape.Box)
+	}
 	if s.added != nil {
 		options.Added = s.added.view.Type(s.added.typ)
 	}
@@ -130,7 +149,7 @@ func (o *OutputSpec) seenType(s *outputSchema, columns []*layout.Column) (*model
 			return policy.Types[path] != "" || column != nil && column.Type == layout.JSON
 		}
 	}
-	if options.Separator == "" && !options.Unboxes && len(o.added) == 0 {
+	if options.Separator == "" && !options.Unboxes && len(options.Replaced) == 0 {
 		return record, nil
 	}
 	row := shape.NewRow(record, options)
@@ -142,14 +161,18 @@ func (o *OutputSpec) policyFor(s *outputSchema, columns []*layout.Column) layout
 	policy := o.policy
 	policy.Schemaless = s.schema.Learned()
 	policy.OmitsKeys = s.schema.IsJSON()
-	policy.PolicyTags = o.tagsIn(s)
+	policy.PolicyTags = o.tagsIn(s.schema.Type(), s.scope)
 	if s.keyed != nil {
 		policy.PrimaryKey = s.keyed.PrimaryKey
 	}
 	if s.shaping == nil {
 		return policy
 	}
-	o.carryTags(policy.PolicyTags, columns)
+	// A table cannot wait for the first value of its partition column.
+	if at := slices.IndexFunc(o.Columns.Added, func(name string) bool { return strings.EqualFold(name, o.PartitionBy.Column) }); at >= 0 {
+		policy.Needs = []layout.Need{{Column: o.Columns.Added[at], Type: layout.Timestamp}}
+	}
+	o.carryTags(policy.PolicyTags, columns, s.shaping.unnest.Type)
 	if !s.shaping.unboxes {
 		return policy
 	}
@@ -255,7 +278,7 @@ func (o *tableOutput) shapeRow(ctx context.Context, c *Conversion, s *outputSche
 // readable returns the input for add and route, which lacks what they may not read.
 func (c *Conversion) readable(s *shaping) (*expr.Input, error) {
 	if s.readable == nil {
-		return &c.input, nil
+		return &c.input, s.forbidden
 	}
 	c.narrowInput = c.input
 	c.narrowInput.Hidden = true

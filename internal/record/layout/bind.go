@@ -300,6 +300,9 @@ func (b *binder) add(field *model.Field, name string, typ Type, at place) *Colum
 		column.Inferred = true
 		column.Description = InferredDescription
 	}
+	if b.policy.Schemaless {
+		column.noteSource(field.Source)
+	}
 	at.column.Fields = append(at.column.Fields, column)
 	b.count++
 	if !at.isNew {

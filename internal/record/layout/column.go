@@ -51,6 +51,8 @@ type Column struct {
 	// ByWeir marks the columns of a table that weir created. Inferred marks one whose type weir took from
 	// schemaless records, and Widened one that it put beside another, for the values that do not fit there.
 	ByWeir, Inferred, Widened bool
+	// Source is that of the schemaless field for which weir made the column, if that was flattened or unnested.
+	Source string
 	// PolicyTag is the resource name of the column's policy tag, if any. SetsTag says that the table does not have it yet.
 	PolicyTag string
 	SetsTag   bool

@@ -100,9 +100,15 @@ type Field struct {
 	Number int32
 	// Column names the column of a field that was flattened out of its record. Name is then its dotted path.
 	Column string
+	// Source is set on a field that was flattened or unnested. It is the field's path from
+	// the record that now holds it, with ListMark after each list, as in lines[].sku.
+	Source string
 	// Stray marks the place of a value that should have been a flattened record, and is not. It has no column.
 	Stray bool
 }
+
+// ListMark follows the name of an unnested list in a field's Source.
+const ListMark = "[]"
 
 // MaxRecordLevels is how deep BigQuery lets RECORD columns nest.
 const MaxRecordLevels = 15

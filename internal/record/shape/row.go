@@ -51,7 +51,7 @@ func NewRow(record *model.Type, options Options) *Row {
 		case !options.Unboxes:
 			r.record = b.gather(r.record, cell, field, top)
 		case field.Name == Box && len(field.Type.Fields) > 0:
-			r.record = append(r.record, b.open(cell, field, field.Name, level{ancestry: model.Ancestry{field.Type}, isNullable: true}))
+			r.record = append(r.record, b.open(cell, field, field.Name, level{ancestry: model.Ancestry{field.Type}, source: field.Source, isNullable: true}))
 		case field.Name == Box:
 			r.record = b.gather(r.record, cell, field, top)
 		}
@@ -72,9 +72,10 @@ type rowBuilder struct {
 
 // level is a record whose fields go to the row's top level.
 type level struct {
-	ancestry     model.Ancestry
-	path, prefix string
-	isNullable   bool
+	ancestry model.Ancestry
+	// path is the record's as the config has it, source as the decoder does, and prefix starts its columns' names.
+	path, source, prefix string
+	isNullable           bool
 }
 
 func (b *rowBuilder) gather(copyings []copying, cell int, field *model.Field, at level) []copying {
@@ -86,14 +87,18 @@ func (b *rowBuilder) gather(copyings []copying, cell int, field *model.Field, at
 	if slices.ContainsFunc(b.Replaced, replaces) {
 		return copyings
 	}
+	source := model.Path(at.source, cmp.Or(field.Source, field.Name))
 	kind := at.ancestry.ColumnKind(field.Type)
 	// Types that use each other twice over double at each level. Past the limit the table is refused anyway.
 	if b.Separator != "" && kind == model.Record && !field.Repeated && !field.Type.IsGeometry() && len(b.row.Fields) <= model.MaxColumns && !b.IsWhole(path, column) {
-		inner := level{at.ancestry.Enter(field.Type), path, column + b.Separator, at.isNullable || field.Nullable}
+		inner := level{at.ancestry.Enter(field.Type), path, source, column + b.Separator, at.isNullable || field.Nullable}
 		return append(copyings, b.open(cell, field, path, inner))
 	}
 	lifted := *field
 	lifted.Nullable = lifted.Nullable || at.isNullable
+	if at.source != "" {
+		lifted.Source = source
+	}
 	if at.path != "" {
 		lifted.Name = path
 		lifted.Column = column
@@ -121,14 +126,16 @@ func (b *rowBuilder) add(field *model.Field) (cell int) {
 	return len(b.row.Fields) - 1
 }
 
-// Apply adds the row's frame to the tape, and returns it. It takes the frames of the record and of the computed fields.
+// Apply adds the row's frame to the tape, and returns it. It takes the frames of the record and of the computed fields, if it has any.
 func (r *Row) Apply(t *tape.Tape, record, added int) (frame int) {
 	if r == nil {
 		return record
 	}
 	frame = t.Grow(len(r.Type.Fields))
 	gather(t, t.Cells[frame:], record, r.record)
-	gather(t, t.Cells[frame:], added, r.added)
+	if r.added != nil {
+		gather(t, t.Cells[frame:], added, r.added)
+	}
 	return frame
 }
 

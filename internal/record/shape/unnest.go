@@ -45,6 +45,9 @@ func (u *Unnest) follow(record *model.Type, path string) *model.Type {
 	}
 	field := *record.Fields[cell]
 	u.steps = append(u.steps, unnestStep{field.Name, cell, len(record.Fields)})
+	if field.Repeated {
+		field.Source = field.Name + model.ListMark
+	}
 	field.Nullable = field.Nullable || field.Repeated
 	field.Repeated = false
 	field.Type = u.follow(field.Type, path[min(len(field.Name)+1, len(path)):])

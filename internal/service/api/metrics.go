@@ -38,7 +38,7 @@ var (
 	lost          = define(counter, "records_lost_total", "Offsets that Kafka deleted before weir read them. It is an upper bound, since some offsets hold no record.", "pipeline", "topic")
 	written       = define(counter, "rows_written_total", "Rows that BigQuery, or messages that Kafka, has stored. In exactly-once they count before they are published.", "pipeline", "topic", "output")
 	unmapped      = define(counter, "rows_unmapped_total", "Stored rows whose record had data without a column, rescued or dropped.", "pipeline", "topic", "output")
-	deadLetters   = define(counter, "dead_letters_total", "Records stored as dead letters.", "pipeline", "topic", "output")
+	deadLetters   = define(counter, "dead_letters_total", "Records stored as dead letters. Under unnest, each bad row of a record with good ones counts.", "pipeline", "topic", "output")
 	skipped       = define(counter, "records_skipped_total", "Records left out on purpose. The reason is filtered, tombstone, or already-visible in the replay of a lost stream.", "pipeline", "topic", "output", "reason")
 	handedBack    = define(counter, "records_handed_back_total", "Records given up unfinished, to be read again.", "pipeline", "topic", "output")
 	inFlight      = define(gauge, "records_in_flight", "Records on their way to an output or to the dead letters.", "pipeline", "topic", "output")

@@ -46,6 +46,7 @@ func markOrigin(column *layout.Column, field *rest.TableFieldSchema, byWeir, isO
 	column.ByWeir = byWeir
 	column.Inferred = strings.Contains(field.Description, layout.InferredDescription) || isOriginal && field.Description == ""
 	column.Widened = strings.Contains(field.Description, layout.WidenedDescription)
+	column.Source = layout.SourceIn(field.Description)
 	for i, inner := range column.Fields {
 		markOrigin(inner, field.Fields[i], byWeir, isOriginal)
 	}

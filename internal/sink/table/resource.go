@@ -130,7 +130,7 @@ func topLevel(columns []*layout.Column, name, key string, types []layout.Type) (
 	column := findColumn(columns, name)
 	if column == nil {
 		return nil, fault.Hold(fault.SchemaConflict, fmt.Errorf("%s names %s, which is no top-level column", key, name),
-			"name one of the record's top-level fields")
+			"name one of the record's top-level fields; if it is under columns.add, give it a type there")
 	}
 	if column.Repeated || !slices.Contains(types, column.Type) {
 		return nil, fault.Hold(fault.SchemaConflict, fmt.Errorf("%s names %s, which is %s and not one of %v", key, name, column.Describe(), types),
