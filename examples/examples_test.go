@@ -73,6 +73,18 @@ var examples = map[string]struct {
 			"select error_id from weir_dead_letters":                         "[[unmapped]]",
 		},
 	},
+	"opentelemetry": {
+		sandbox.ProduceOptions{Topic: "otlp_spans", Source: traffic.Source{File: "opentelemetry/traces.jsonl", SchemaFile: "opentelemetry/traces.proto", Message: "otlp.TracesData"}},
+		map[string]string{
+			"select service, trace_id, name, start_time from spans order by start_time": "[" +
+				"[shop 4bf92f3577b34da6a3ce929d0e0e4736 POST /checkout 2024-02-29T12:00:00.000000Z] " +
+				"[shop 4bf92f3577b34da6a3ce929d0e0e4736 SELECT cart 2024-02-29T12:00:00.001000Z] " +
+				"[shop 4bf92f3577b34da6a3ce929d0e0e4736 charge 2024-02-29T12:00:00.010000Z] " +
+				"[payments 4bf92f3577b34da6a3ce929d0e0e4736 POST /charge 2024-02-29T12:00:00.012000Z] " +
+				"[shop 0af7651916cd43dd8448eb211c80319c GET / 2024-02-29T12:00:05.000000Z]]",
+			"select span_id, parent_span_id, status ->> 'code' from spans where service = 'payments'": "[[e457b5a2e4d86bd1 53995c3f42cd8ad8 STATUS_CODE_ERROR]]",
+		},
+	},
 	"schemaless": {
 		sandbox.ProduceOptions{Topic: "app-events", Source: traffic.Source{File: "schemaless/app-events.jsonl"}},
 		map[string]string{
