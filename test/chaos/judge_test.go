@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/internal/testkit/rig"
 )
 
-// judge holds the table to the mode's promise, and weir verify to the judge's verdict.
+// judge holds the tables to the mode's promise, and weir verify to the judge's verdict.
 func (w *world) judge() {
 	good := w.traffic.good
 	verdict := w.ExpectAtLeastOnce(rig.Table, good)
@@ -20,7 +20,13 @@ func (w *world) judge() {
 	if w.mode == exactlyOnce && len(verdict.Duplicated) > 0 {
 		w.t.Errorf("exactly-once left %s", verdict)
 	}
-	w.expectVerifyAgrees(verdict)
+	w.expectVerifyAgrees(rig.Table, verdict)
+	lines := w.judgeLines()
+	w.t.Logf("unnested: %d rows, %d records with a missing row, %d with a duplicated one", lines.Rows, len(lines.Missing), len(lines.Duplicated))
+	if len(lines.Missing)+len(lines.Unexpected) > 0 || w.mode == exactlyOnce && len(lines.Duplicated) > 0 {
+		w.t.Errorf("the unnested output has %s", lines)
+	}
+	w.expectVerifyAgrees(linesTable, lines)
 
 	deleted := w.pickSingle(verdict, len(good)/3)
 	doubled := w.pickSingle(verdict, 2*len(good)/3)
@@ -32,7 +38,7 @@ func (w *world) judge() {
 	if !slices.Contains(verdict.Missing, deleted) || !slices.Contains(verdict.Duplicated, doubled) {
 		w.t.Errorf("%+v was deleted and %+v doubled, but the judge finds %s", deleted, doubled, verdict)
 	}
-	w.expectVerifyAgrees(verdict)
+	w.expectVerifyAgrees(rig.Table, verdict)
 }
 
 // pickSingle returns the first event, from a position on, that is not duplicated.
@@ -58,8 +64,8 @@ type finding struct {
 
 type reach struct{ First, Last int64 }
 
-func (w *world) expectVerifyAgrees(verdict rig.Verdict) {
-	verify := w.Start("verify", "--json", "-c", w.config)
+func (w *world) expectVerifyAgrees(output string, verdict rig.Verdict) {
+	verify := w.Start("verify", "--json", "--output", output, "-c", w.config)
 	verify.ExpectExit(min(len(verdict.Missing)+len(verdict.Duplicated), 1))
 	var seen []int32
 	for lines := json.NewDecoder(strings.NewReader(verify.Stdout())); lines.More(); {

@@ -72,7 +72,7 @@ func (tr *traffic) send(ctx context.Context, count int) {
 		if i < old {
 			event.CreatedAt = time.Unix(1, 0)
 		}
-		records[i] = &kgo.Record{Topic: tr.topic.Name, Partition: int32(event.ID % int64(tr.topic.Partitions)), Value: event.Encode()}
+		records[i] = &kgo.Record{Topic: tr.topic.Name, Partition: int32(event.ID % int64(tr.topic.Partitions)), Value: appendLines(event.Encode(), event.ID, i < old)}
 	}
 	tr.err = tr.client.ProduceSync(ctx, records...).FirstErr()
 	if tr.err != nil {

@@ -68,13 +68,15 @@ func (w *world) configure() {
 		fmt.Fprintf(&added, "int64 added_%d = %d; ", i, 5+i)
 	}
 	schema := w.WriteFile(fmt.Sprintf("event%d.proto", w.addedColumns), `syntax = "proto3"; package rig; import "google/protobuf/timestamp.proto";
-		message Event { int64 id = 1; string name = 2; double amount = 3; google.protobuf.Timestamp created_at = 4; `+added.String()+"}")
+		message Line { int64 number = 1; google.protobuf.Timestamp at = 2; }
+		message Event { repeated Line lines = `+fmt.Sprint(linesField)+`;
+			int64 id = 1; string name = 2; double amount = 3; google.protobuf.Timestamp created_at = 4; `+added.String()+"}")
 	emulator := rig.Keys{"http": w.BigQuery.HTTPAddr(), "grpc": w.toBigQuery.addr}
+	outputs := []rig.Keys{{"table": rig.Table, "partition_by": rig.Keys{"column": "created_at"}}, linesOutput}
 	w.config = w.Config(w.topic, rig.Config{
 		Top:      rig.Keys{"drain_timeout": "2s", "bigquery": rig.Keys{"project": rig.Project, "dataset": rig.Dataset, "emulator": emulator}},
 		Kafka:    rig.Keys{"brokers": []string{w.toKafka.addr}, "session_timeout": "3s"},
-		Pipeline: rig.Keys{"delivery": w.mode, "schema": rig.Keys{"file": schema, "message": rig.SchemaMessage}},
-		Output:   rig.Keys{"partition_by": rig.Keys{"column": "created_at"}},
+		Pipeline: rig.Keys{"delivery": w.mode, "schema": rig.Keys{"file": schema, "message": rig.SchemaMessage}, "outputs": outputs},
 	})
 }
 
