@@ -28,6 +28,8 @@ type broker struct {
 	batches map[int][]byte
 	// ends has each partition's next offset, by topic.
 	ends map[string][]int64
+	// due counts the rows that each topic's records should give.
+	due map[string]int64
 }
 
 func startBroker(load *workload.Workload, topics []string, partitions int) (*broker, error) {
@@ -35,7 +37,7 @@ func startBroker(load *workload.Workload, topics []string, partitions int) (*bro
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{cluster: cluster, load: load, batches: map[int][]byte{}, ends: map[string][]int64{}}
+	b := &broker{cluster: cluster, load: load, batches: map[int][]byte{}, ends: map[string][]int64{}, due: map[string]int64{}}
 	for _, topic := range topics {
 		b.ends[topic] = make([]int64, partitions)
 	}
@@ -51,17 +53,6 @@ func (b *broker) addr() string { return b.cluster.ListenAddrs()[0] }
 func (b *broker) close() {
 	b.client.Close()
 	b.cluster.Close()
-}
-
-// sent counts the records of each topic.
-func (b *broker) sent() map[string]int64 {
-	counts := map[string]int64{}
-	for topic, ends := range b.ends {
-		for _, end := range ends {
-			counts[topic] += end
-		}
-	}
-	return counts
 }
 
 // produce appends a partition's next records in one batch: a full one, or a single record with the present time.
@@ -91,6 +82,7 @@ func (b *broker) produce(ctx context.Context, topic string, partition, count int
 		return fmt.Errorf("produce to %s/%d: %w", topic, partition, err)
 	}
 	b.ends[topic][partition] += int64(count)
+	b.due[topic] += b.load.RowsOf(index, count)
 	return nil
 }
 

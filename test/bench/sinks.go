@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,7 +50,9 @@ func weirSink(name, binary, profiles string) sink {
 	runs := map[string]int{}
 	return sink{name, func(_ context.Context, w *world) (*exec.Cmd, error) {
 		type keys = map[string]any
-		pipeline := keys{"name": "bench", "topics": w.topics, "format": w.load.Name, "outputs": []keys{{"table": "{topic}"}}}
+		output := keys{"table": "{topic}"}
+		maps.Copy(output, w.load.Shape.Keys)
+		pipeline := keys{"name": "bench", "topics": w.topics, "format": w.load.Name, "outputs": []keys{output}}
 		schema, err := w.writeSchema()
 		if err != nil {
 			return nil, err

@@ -78,7 +78,7 @@ func inWorld(ctx context.Context, s setting, work func(*world) error) (delays []
 		return nil, fmt.Errorf("%s on %s: %w", s.sink.name, s.load.Name, err)
 	}
 	rows, _ := w.bigQuery.arrived()
-	delays, err = s.load.Check(workload.Delivery{Sent: w.broker.sent(), Rows: rows, Samples: w.bigQuery.sampled(), Untouched: s.sink.name == floor})
+	delays, err = s.load.Check(workload.Delivery{Sent: w.broker.due, Rows: rows, Samples: w.bigQuery.sampled(), Untouched: s.sink.name == floor})
 	if err != nil {
 		return nil, fmt.Errorf("%s on %s: %w", s.sink.name, s.load.Name, err)
 	}
@@ -154,9 +154,9 @@ func (w *world) warmUp(ctx context.Context) error {
 	return w.await(ctx)
 }
 
-// await returns once every record has become a row and is committed.
+// await returns once every record has become its rows and is committed.
 func (w *world) await(ctx context.Context) error {
-	sent := w.broker.sent()
+	sent := w.broker.due
 	began := time.Now()
 	for {
 		rows, traffic := w.bigQuery.arrived()

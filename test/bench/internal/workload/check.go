@@ -32,14 +32,14 @@ type Sample struct {
 
 // Delivery is what a sink was given and what it made of that.
 type Delivery struct {
-	// Sent and Rows count by topic, which is also by table.
+	// Sent counts the rows that the records should give, and Rows those that came. Both are by topic, which is also by table.
 	Sent, Rows map[string]int64
 	Samples    []Sample
 	// Untouched says that the rows should be the records' own bytes.
 	Untouched bool
 }
 
-// Check returns an error unless each record became one row and each sample is right.
+// Check returns an error unless each record became its rows and each sample is right.
 // It returns how long after its record's timestamp each decoded sample arrived.
 func (w *Workload) Check(d Delivery) (delays []time.Duration, err error) {
 	if !maps.Equal(d.Sent, d.Rows) {
@@ -68,6 +68,9 @@ func (w *Workload) Check(d Delivery) (delays []time.Duration, err error) {
 		}
 		row := objectOf(message)
 		name := fmt.Sprintf("%s/%v at %v", s.Table, row["message_partition"], row["message_offset"])
+		if index, isUnnested := row["message_index"]; isUnnested {
+			name += fmt.Sprint(", index ", index)
+		}
 		if seen[name] {
 			return nil, fmt.Errorf("the row of %s came twice", name)
 		}
@@ -105,7 +108,9 @@ func (w *Workload) checkRow(s Sample, row Object) (produced time.Time, err error
 	if s.Arrived.Sub(produced) > time.Hour || loaded.Before(produced) || loaded.After(s.Arrived) {
 		return produced, fmt.Errorf("it arrived at %v, with message_timestamp %v and load_time %v", s.Arrived, produced, loaded)
 	}
-	want := w.object(w.Index(Place{int32(numbers["message_partition"]), numbers["message_offset"]}))
+	rows := w.rows(w.Index(Place{int32(numbers["message_partition"]), numbers["message_offset"]}))
+	index, _ := row["message_index"].(int64)
+	want := rows[min(int(index), len(rows)-1)]
 	want["message_topic"] = s.Table
 	if diff := cmp.Diff(inMicroseconds(want), any(row)); diff != "" {
 		return produced, fmt.Errorf("it differs from its record (-want +got):\n%s", diff)

@@ -26,8 +26,11 @@ type Workload struct {
 	PerBatch int
 	// RecordBytes is the mean size of a record.
 	RecordBytes int
+	Shape       Shape
 
 	records [][]byte
+	// rowCounts is set where there is a shape, and is by record.
+	rowCounts []int64
 }
 
 // New makes a workload with so many times its usual columns. It is the same every time.
