@@ -18,7 +18,7 @@ func TestSectionsComeBackWhereverTheSpoolKeepsThem(t *testing.T) {
 	sections := make([]section, 40)
 	for i := range want {
 		for range random.IntN(1500) * min(i%5, 1) {
-			r := run{random.Int64(), random.Int64(), random.Int64N(3), random.Int64N(3), random.Int64N(1e12) - 1, random.Int64N(1e12), random.Int64(), random.Int64N(2)}
+			r := run{random.Int64(), random.Int64(), random.Int64N(3), random.Int64N(3), random.Int64N(1e12) - 1, random.Int64N(1e12), random.Int64(), random.Int64N(2), 1}
 			var err error
 			if sections[i], err = s.add(sections[i], r); err != nil {
 				t.Fatal(err)
