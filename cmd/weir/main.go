@@ -66,7 +66,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newDemoCommand(), withCPUProfile(newRunCommand()), newStatusCommand(), newBackfillCommand(),
-		newValidateCommand(), newPreviewCommand(), newPlanCommand(), newApplyCommand(),
+		newValidateCommand(), newPreviewCommand(), newPlanCommand(), newApplyCommand(), newEstimateCommand(),
 		newDeadLettersCommand(), newVerifyCommand(), newOffsetsCommand(),
 		newCheckCommand(), newLagCommand(), newImportCommand(),
 		newSandboxCommand(), newVersionCommand(),

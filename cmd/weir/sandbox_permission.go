@@ -46,7 +46,13 @@ func withPermission(dir *string, change func(context.Context, sandbox.Endpoints,
 			return err
 		}
 		for _, d := range denials {
-			fmt.Fprintf(cmd.OutOrStdout(), "bigquery.%s is denied on %s.\n", d.Permission, cmp.Or(d.Table, "every table"))
+			name := "bigquery." + string(d.Permission)
+			everywhere := "every table"
+			if d.Permission.IsStorage() {
+				name = string(d.Permission)
+				everywhere = "every bucket"
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is denied on %s.\n", name, cmp.Or(d.Table, everywhere))
 		}
 		if len(denials) == 0 {
 			fmt.Fprintln(cmd.OutOrStdout(), "No permission is denied.")

@@ -24,6 +24,7 @@ var printedAsJSON = map[string][]any{
 	"weir status":               {groupStatus{}},
 	"weir validate":             {validation{}},
 	"weir preview":              {previewedRules{}},
+	"weir estimate":             {estimateReport{}},
 	"weir plan":                 {plan.Table{}, plan.Topic{}, lock.Grant{}, lockGain{}},
 	"weir apply":                {plan.Table{}, plan.Topic{}},
 	"weir dead-letters list":    {listedLetter{}},

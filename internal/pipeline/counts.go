@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// OutputCounts says what became of a topic's records at one output. Apart from Unmapped,
+// OutputCounts says what became of a topic's records at one output. Apart from Bytes, and from Unmapped,
 // which is a part of Written, they add up to the records consumed. An output that unnests counts each row that is written or bad.
 type OutputCounts struct {
 	Written     int64 `json:"written"`
@@ -20,6 +20,8 @@ type OutputCounts struct {
 	HandedBack int64 `json:"handed_back"`
 	// Unmapped counts the rows of records with data that had no column.
 	Unmapped int64 `json:"unmapped"`
+	// Bytes is the size of the rows that Written counts.
+	Bytes int64 `json:"bytes_written"`
 }
 
 func (c *OutputCounts) add(delta OutputCounts) {
@@ -31,6 +33,7 @@ func (c *OutputCounts) add(delta OutputCounts) {
 	c.InFlight += delta.InFlight
 	c.HandedBack += delta.HandedBack
 	c.Unmapped += delta.Unmapped
+	c.Bytes += delta.Bytes
 }
 
 // topicCounts change together under one lock, once a batch, so that every reading of them adds up.

@@ -107,7 +107,7 @@ func TestABatchIsCommittedWithEveryRecordAccountedFor(t *testing.T) {
 		t.Run(delivery, func(t *testing.T) {
 			b := start(t, "delivery: "+delivery+`, outputs: [{table: every}, {table: large, filter: "record.n > 5"}]`, fakebq.Faults{}, `{"n":1}`, `{"n":`, `{"n":9}`)
 			counts := b.awaitCommit(3).Topics[0]
-			want := []OutputStatus{{"every", OutputCounts{Written: 2, DeadLetters: 1}}, {"large", OutputCounts{Written: 1, DeadLetters: 1, Filtered: 1}}}
+			want := []OutputStatus{{"every", OutputCounts{Written: 2, Bytes: 64, DeadLetters: 1}}, {"large", OutputCounts{Written: 1, Bytes: 32, DeadLetters: 1, Filtered: 1}}}
 			if counts.Consumed != 3 || !slices.Equal(counts.Outputs, want) {
 				t.Errorf("got %+v, want %+v", counts, want)
 			}

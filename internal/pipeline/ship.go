@@ -193,9 +193,28 @@ func (b *takenBatch) onReceipt(d *delivery, receipt worker.Receipt) {
 	if stale > 0 {
 		b.pipeline.journal.stale(d.route.Output.Name, b.counts.topic, tableAt(d.To))
 	}
-	b.settle(d.output, OutputCounts{Written: stored, Unmapped: unmapped, HandedBack: int64(receipt.Abandoned + stale)})
+	b.settle(d.output, OutputCounts{Written: stored, Bytes: b.storedBytes(d, receipt), Unmapped: unmapped, HandedBack: int64(receipt.Abandoned + stale)})
 	b.deadLetter(d.output, bad)
 	b.account(d, receipt)
+}
+
+// storedBytes is the size of the rows that a receipt counts as stored. A receipt does not say which rows were
+// abandoned, so those are taken to be of the mean size.
+func (b *takenBatch) storedBytes(d *delivery, receipt worker.Receipt) int64 {
+	if receipt.Stored == 0 {
+		return 0
+	}
+	b.progress.mu.Lock()
+	defer b.progress.mu.Unlock()
+	unrefused := receipt.Stored + receipt.Abandoned
+	var size int
+	for _, row := range d.Rows[d.accounted:][:unrefused+len(receipt.Refused)] {
+		size += len(row)
+	}
+	for _, refusal := range receipt.Refused {
+		size -= len(d.Rows[refusal.Row])
+	}
+	return int64(size) * int64(receipt.Stored) / int64(unrefused)
 }
 
 // AsRecordFault turns the reason for which a destination refused a row into that of its dead letter.

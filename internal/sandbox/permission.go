@@ -15,6 +15,9 @@ import (
 // ParseDenial reads a permission with or without its "bigquery." prefix. The empty table stands for all.
 func ParseDenial(permission, table string) (fakebq.Denial, error) {
 	denial := fakebq.Denial{Permission: fakebq.Permission(strings.TrimPrefix(permission, "bigquery.")), Table: table}
+	if denial.Permission.IsStorage() && table != "" {
+		return denial, fmt.Errorf("%s is for every bucket; leave out --table", permission)
+	}
 	if err := (fakebq.Faults{Denials: []fakebq.Denial{denial}}).Validate(); err != nil {
 		_, choices, _ := strings.Cut(err.Error(), "; ")
 		return denial, fmt.Errorf("the stand-in has no permission %q; %s", permission, choices)

@@ -59,7 +59,7 @@ func (e *apiError) via(channel Channel) *apiError {
 }
 
 func permissionDenied(permission Permission, ref schema.TableRef) *apiError {
-	if strings.HasPrefix(string(permission), "storage.") {
+	if permission.IsStorage() {
 		return refuse(codes.PermissionDenied, "Access Denied: Permission '%s' denied on resource (or it may not exist).", permission)
 	}
 	resource := "table " + ref.String()

@@ -204,6 +204,9 @@ func knownPermissions() []Permission {
 
 func (p Permission) isKnown() bool { return slices.Contains(knownPermissions(), p) }
 
+// IsStorage reports whether p is a permission of Cloud Storage.
+func (p Permission) IsStorage() bool { return strings.HasPrefix(string(p), "storage.") }
+
 // Denial takes a permission away.
 type Denial struct {
 	Permission Permission `json:"permission"`
@@ -238,6 +241,9 @@ func (f Faults) Validate() error {
 	for i, denial := range f.Denials {
 		if denial.Times < 0 {
 			return fmt.Errorf("denials[%d] has a negative times", i)
+		}
+		if denial.Permission.IsStorage() && denial.Table != "" {
+			return fmt.Errorf("denials[%d] names a table for %s; leave it out, since that permission is for every bucket", i, denial.Permission)
 		}
 		if !denial.Permission.isKnown() {
 			return fmt.Errorf("denials[%d] names the permission %q; use one of %v", i, denial.Permission, knownPermissions())

@@ -19,7 +19,10 @@ import (
 	"github.com/weir/weir/internal/testkit/offline"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(offline.Guard(m)) }
+func TestMain(m *testing.M) {
+	// OpenCensus, which the fake of Cloud Storage brings in, starts this goroutine as soon as it is imported.
+	goleak.VerifyTestMain(offline.Guard(m), goleak.IgnoreTopFunction("go.opencensus.io/stats/view.(*worker).start"))
+}
 
 func must(tb testing.TB, err error) {
 	tb.Helper()

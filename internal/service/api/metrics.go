@@ -37,6 +37,7 @@ var (
 	consumed      = define(counter, "records_consumed_total", "Records taken from Kafka.", "pipeline", "topic")
 	lost          = define(counter, "records_lost_total", "Offsets that Kafka deleted before weir read them. It is an upper bound, since some offsets hold no record.", "pipeline", "topic")
 	written       = define(counter, "rows_written_total", "Rows that BigQuery, or messages that Kafka, has stored. In exactly-once they count before they are published.", "pipeline", "topic", "output")
+	bytesWritten  = define(counter, "bytes_written_total", "Size of the stored rows or messages, as weir encoded them and before any compression.", "pipeline", "topic", "output")
 	unmapped      = define(counter, "rows_unmapped_total", "Stored rows whose record had data without a column, rescued or dropped.", "pipeline", "topic", "output")
 	deadLetters   = define(counter, "dead_letters_total", "Records stored as dead letters. Under unnest, each bad row of a record with good ones counts.", "pipeline", "topic", "output")
 	skipped       = define(counter, "records_skipped_total", "Records left out on purpose. The reason is filtered, tombstone, or already-visible in the replay of a lost stream.", "pipeline", "topic", "output", "reason")
@@ -119,6 +120,7 @@ func (e emitter) emitTopic(name string, t pipeline.TopicStatus) {
 	e.emit(lost, float64(t.Lost), name, t.Topic)
 	for _, o := range t.Outputs {
 		e.emit(written, float64(o.Written), name, t.Topic, o.Output)
+		e.emit(bytesWritten, float64(o.Bytes), name, t.Topic, o.Output)
 		e.emit(unmapped, float64(o.Unmapped), name, t.Topic, o.Output)
 		e.emit(deadLetters, float64(o.DeadLetters), name, t.Topic, o.Output)
 		e.emit(skipped, float64(o.Filtered), name, t.Topic, o.Output, "filtered")

@@ -330,7 +330,7 @@ components:
     Output:
       description: What became of a topic's records at one output. Unmapped is a part of written.
       type: object
-      required: [output, written, dead_letters, filtered, tombstones, already_visible, in_flight, handed_back, unmapped]
+      required: [output, written, dead_letters, filtered, tombstones, already_visible, in_flight, handed_back, unmapped, bytes_written]
       properties:
         output: {type: string}
         written: {type: integer}
@@ -338,6 +338,7 @@ components:
         filtered: {type: integer}
         tombstones: {type: integer}
         already_visible: {type: integer}
+        bytes_written: {type: integer, description: The size of the written rows.}
         in_flight: {type: integer}
         handed_back: {type: integer}
         unmapped: {type: integer}

@@ -26,6 +26,9 @@ type Previewed struct {
 	Row          []byte
 	Skipped      string
 	Bad          error
+	// Encoded is the row as Route would send it. It is valid only until Show returns.
+	Route   *convert.Route
+	Encoded []byte
 }
 
 // FailedRule is a rule that a record does not meet.
@@ -141,7 +144,9 @@ func (p Preview) describe(c *convert.Conversion, outcome convert.Outcome) Previe
 	case convert.Tombstone:
 		previewed.Skipped = "it is a tombstone"
 	case convert.Written, convert.Partial:
-		previewed.Row, previewed.Bad = outcome.Route.JSON(c.Rows[outcome.Start:outcome.End])
+		previewed.Route = outcome.Route
+		previewed.Encoded = c.Rows[outcome.Start:outcome.End]
+		previewed.Row, previewed.Bad = outcome.Route.JSON(previewed.Encoded)
 		if outcome.Route.Table != nil {
 			previewed.Table = outcome.Route.Table.Stream.Table().Name().String()
 		} else if previewed.Row == nil {
