@@ -131,6 +131,6 @@ func printTrouble(w io.Writer, name string, t pipeline.Trouble) {
 		fmt.Fprintf(w, "  remedy: %s\n", t.Remedy)
 	}
 	if t.Held {
-		fmt.Fprintln(w, "  then:   weir resumes by itself")
+		fmt.Fprintln(w, "  then:   weir resumes by itself, and reloads a changed config")
 	}
 }

@@ -2,6 +2,7 @@ package remedies
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -23,6 +24,8 @@ type world struct {
 	// These are the config's blocks, which are written out for each command.
 	top, pipeline, output keys
 	weir                  *rig.Weir
+	// running is the path of the config that weir was started with.
+	running string
 
 	// id is the hold that the story is about, and remedy is what weir last said to do.
 	id      fault.ID
@@ -56,7 +59,10 @@ func (w *world) send(values ...string) {
 	}
 }
 
-func (w *world) start() { w.weir = w.Start("run", "-c", w.config()) }
+func (w *world) start() {
+	w.running = w.config()
+	w.weir = w.Start("run", "-c", w.running)
+}
 
 // drain delivers what the topic has, as a weir that ran earlier did.
 func (w *world) drain() { w.Drain(w.config(), "--pipeline", w.Name) }
@@ -138,16 +144,20 @@ func (w *world) set(block keys, key string, blanks ...string) {
 	block[path[len(path)-1]] = value
 }
 
-// restart puts a changed config to work, as `weir status` must have said to.
+// restart has the pipeline start again with a changed config, by the reload that `weir status` must have promised.
 func (w *world) restart() {
 	w.t.Helper()
 	status := w.Start("status", "--url", w.weir.URL())
 	status.Wait()
-	if !strings.Contains(status.Stdout(), "restart") {
-		w.t.Errorf("the status does not say to restart:\n%s", status.Stdout())
+	if !strings.Contains(status.Stdout(), "reloads a changed config") {
+		w.t.Errorf("the status does not say that weir reloads:\n%s", status.Stdout())
 	}
-	w.weir.Stop()
-	w.start()
+	const reloaded = "the config is reloaded"
+	before := len(w.weir.Logged(reloaded))
+	w.must(os.Rename(w.config(), w.running))
+	w.Await(func() error {
+		return rig.Want(len(w.weir.Logged(reloaded)) > before, "weir has not reloaded: %v", w.weir.Logged("cannot be reloaded"))
+	})
 }
 
 // resumes waits until the pipeline has delivered everything, and has no trouble left.

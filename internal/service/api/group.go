@@ -101,6 +101,11 @@ func (s *server) survey(ctx context.Context) Group {
 
 func (s *server) identity() Identity { return parseIdentity(s.service.Pod()) }
 
+var errRebalancing = &fault.Error{
+	Class: fault.Passing, ID: fault.Unavailable, Remedy: "ask again in a moment",
+	Cause: errors.New("a consumer group is rebalancing, and Kafka does not yet say who is in it"),
+}
+
 // findPods waits a moment for a rebalance to end, if that hides who a member is.
 func (s *server) findPods(ctx context.Context) (map[Identity]Pod, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
@@ -120,7 +125,7 @@ func (s *server) findPods(ctx context.Context) (map[Identity]Pod, error) {
 		case pod.Address != "":
 			announced[m.ID] = pod.Identity
 		case m.Settling:
-			err = fault.Hold(fault.Unavailable, errors.New("a consumer group is rebalancing, and Kafka does not yet say who is in it"), "ask again in a moment")
+			err = errRebalancing
 			continue
 		default:
 			pod.Name = fmt.Sprintf("%.80q at %.80s", m.ClientID, strings.TrimPrefix(m.Host, "/"))

@@ -38,7 +38,7 @@ function ofTrouble(t, held = 'is held', retrying = 'is retrying') {
   return {
     tone: t.held ? 'bad' : 'warn', title: t.held ? held : retrying, id: t.error, since: t.since, cause: t.cause, where: where.filter(Boolean).join(' · '),
     remedy: t.remedy ?? (t.held ? 'Mend the cause.' : 'Nothing, unless it lasts: then look at the service that the cause names.'),
-    then: t.held && 'weir resumes by itself.',
+    then: t.held && 'weir resumes by itself, and reloads a changed config.',
   };
 }
 
