@@ -59,7 +59,7 @@ func (s *session) nextTick(quiet bool) (context.Context, context.CancelFunc) {
 func (s *session) distribute(fetches kgo.Fetches, tick context.Context) {
 	if err := fetches.Err0(); err != nil && errors.Is(err, tick.Err()) && len(fetches) == 1 && fetches[0].Topics[0].Topic == "" {
 		if s.client.BufferedFetchRecords() == 0 {
-			s.throttle.release() // the answers were empty, or were dropped
+			s.throttle.releaseIfIdle() // the answers were empty, or were dropped
 		}
 		return
 	}

@@ -36,6 +36,9 @@ type throttle struct {
 	received, held, spent atomic.Int64
 	// growth is the last batch's decompressed size over its compressed size, in sixteenths. spread is as usualSpread.
 	growth, spread atomic.Int64
+	// expanding counts the calls of Decompress, waiting ones too. hasExpanded says that one has ended since the last look.
+	expanding   atomic.Int64
+	hasExpanded atomic.Bool
 	// fetchBytes belongs to the poll loop.
 	fetchBytes int32
 }
@@ -64,9 +67,20 @@ func (t *throttle) release() {
 	t.memory.unfetch(t.held.Swap(0))
 }
 
+// releaseIfIdle is release for a poll that found nothing. An answer that is still being
+// decompressed keeps its charge, or on a busy machine such answers would pile up uncounted.
+func (t *throttle) releaseIfIdle() {
+	if t.expanding.Load() == 0 && !t.hasExpanded.Swap(false) {
+		t.release()
+	}
+}
+
 func (t *throttle) partitionBytes() int32 { return min(t.fetchBytes, 1<<20) }
 
 func (t *throttle) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	t.expanding.Add(1)
+	defer t.expanding.Add(-1)
+	defer t.hasExpanded.Store(true)
 	t.memory.cores <- struct{}{}
 	defer func() { <-t.memory.cores }()
 	b := t.memory.budget

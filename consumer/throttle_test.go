@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -59,5 +60,32 @@ func TestAnAnswerThatWasAdmittedAloneIsDecompressedHoweverLarge(t *testing.T) {
 	throttle.arrived(cost)
 	if _, err := throttle.Decompress(compressed, codec); !errors.Is(err, errTooLarge) {
 		t.Errorf("the batch should be read in pieces, but its error is: %v", err)
+	}
+}
+
+func TestAnAnswerKeepsItsChargeWhileItWaitsToBeDecompressed(t *testing.T) {
+	b := budget.New(budget.DefaultTotal)
+	throttle := newThrottle(NewMemory(b).join())
+	for range cap(throttle.memory.cores) {
+		throttle.memory.cores <- struct{}{}
+	}
+	b.Charge(budget.Fetches, 1000)
+	throttle.arrived(1000)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_, _ = throttle.Decompress(nil, kgo.CodecLz4)
+	}()
+	for throttle.expanding.Load() == 0 {
+		runtime.Gosched()
+	}
+	throttle.releaseIfIdle()
+	waiting := b.Held(budget.Fetches)
+	<-throttle.memory.cores
+	<-done
+	throttle.releaseIfIdle()
+	throttle.releaseIfIdle()
+	if idle := b.Held(budget.Fetches); waiting != 1000 || idle != 0 {
+		t.Errorf("%d bytes were charged during the wait, and %d afterwards", waiting, idle)
 	}
 }

@@ -153,6 +153,9 @@ func (s shape) fill(b *testing.B, r *rig.Rig) string {
 			output["columns"] = rig.Keys{"drop": []string{"text"}}
 		}
 		pipeline := rig.Keys{"name": topic.Name, "topics": []string{topic.Name}, "format": "json", "outputs": []rig.Keys{output}}
+		if s.hides {
+			pipeline["dead_letters"] = rig.Keys{"table": rig.DeadLetters}
+		}
 		if s.versions > 0 {
 			pipeline["format"] = "avro"
 		} else if s.protobuf {
@@ -200,10 +203,10 @@ func BenchmarkBudget(b *testing.B) {
 	}{
 		{name: "sparse-protobuf", shape: shape{pipelines: 1, partitions: 24, records: 1, elements: 10_000, fields: 300, protobuf: true, codec: none, batchBytes: usualBatch}},
 		{name: "sparse-protobuf-240-partitions", shape: shape{pipelines: 1, partitions: 240, records: 1, elements: 10_000, fields: 300, protobuf: true, codec: none, batchBytes: usualBatch}},
-		// The stand-in spells out every null, so each row of 100,000 elements takes it over a gigabyte of memory and of disk.
-		{name: "sparse-protobuf-100000-elements", shape: shape{pipelines: 1, partitions: 1, records: 1, elements: 100_000, fields: 700, protobuf: true, codec: none, batchBytes: usualBatch}},
+		// The stand-in spells out every null. With more fields it would not answer within 30 s, and weir would send each row again and again.
+		{name: "sparse-protobuf-100000-elements", shape: shape{pipelines: 1, partitions: 1, records: 1, elements: 100_000, fields: 100, protobuf: true, codec: none, batchBytes: usualBatch}},
 		{name: "sparse-json", shape: shape{pipelines: 1, partitions: 24, records: 1, elements: 10_000, fields: 300, codec: none, batchBytes: usualBatch}},
-		{name: "sparse-json-100000-elements", shape: shape{pipelines: 1, partitions: 1, records: 1, elements: 100_000, fields: 300, codec: lz4, batchBytes: 2 * usualBatch}},
+		{name: "sparse-json-100000-elements", shape: shape{pipelines: 1, partitions: 1, records: 1, elements: 100_000, fields: 100, codec: lz4, batchBytes: 2 * usualBatch}},
 		{name: "sparse-avro", shape: shape{pipelines: 1, partitions: 4, records: 1, elements: 10_000, fields: 700, versions: 1, codec: zstd, batchBytes: 10 * usualBatch}},
 		{name: "100-pipelines", shape: shape{pipelines: 100, partitions: 1, records: 12_000, textBytes: 200, codec: lz4, batchBytes: usualBatch}},
 		{name: "100-pipelines-tenfold", shape: shape{pipelines: 100, partitions: 1, records: 120_000, textBytes: 200, codec: lz4, batchBytes: usualBatch}},

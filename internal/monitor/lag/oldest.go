@@ -114,8 +114,13 @@ func (l *log) failOldest(err error) {
 	l.oldestErr = classify(fmt.Errorf("find the oldest unread record of %s: %w", l.key, err), "Read on the topic")
 }
 
+// parsing lets two batches be decompressed at a time, though hundreds of pipelines may be surveyed at once.
+var parsing = make(chan struct{}, 2)
+
 // advance goes through a fetch's batches to the first record, and decompresses no more of them than it must.
 func (b *leader) advance(l *log, isolation cluster.Isolation, partition *cluster.Fetched) {
+	parsing <- struct{}{}
+	defer func() { <-parsing }()
 	all := partition.RecordBatches
 	// Parsing always starts at the first batch, because earlier markers decide which records are aborted.
 	for take := len(firstBatch(all)); ; take = min(2*take, len(all)) {
