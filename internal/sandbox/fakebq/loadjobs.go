@@ -74,6 +74,9 @@ func (j loadJob) config() (loadConfig, error) {
 		Load   *loadConfig `json:"load"`
 		DryRun bool        `json:"dryRun"`
 	}
+	if j.Configuration == nil {
+		return loadConfig{}, invalid("Required parameter is missing: configuration")
+	}
 	if err := json.Unmarshal(j.Configuration, &sent); err != nil {
 		return loadConfig{}, invalid("Invalid job configuration: %v", err)
 	}

@@ -121,7 +121,7 @@ func TestRESTTakesGzipAndMethodOverridesAndNamesWhatItLacks(t *testing.T) {
 		{"PATCH", "/datasets/d/tables/t", `{"schema": {"fields": [null]}}`, 400, "is null"},
 		{"PATCH", "/datasets/d/tables/t", `{`, 400, "Invalid JSON"},
 		{"GET", "/datasets/d/tables/t/data?maxResults=-1", "", 400, "maxResults"},
-		{"POST", "/jobs", "{}", 501, "does not serve POST /bigquery/v2/projects/p/jobs"},
+		{"POST", "/jobs/j/delete", "{}", 501, "does not serve POST /bigquery/v2/projects/p/jobs/j/delete"},
 	} {
 		if status, answer := post(t, s, c.method, c.path, c.body); status != c.status || !strings.Contains(answer, c.want) {
 			t.Errorf("%s %s %s: got %d %s, want %d with %s", c.method, c.path, c.body, status, answer, c.status, c.want)

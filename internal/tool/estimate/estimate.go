@@ -128,7 +128,7 @@ func intervalOf(d *convert.Definition) time.Duration {
 	if d.Config.Load == nil {
 		return 5 * time.Minute
 	}
-	return time.Duration(d.Config.Load.Every)
+	return d.Config.Load.Every
 }
 
 func (t *tally) add(route *convert.Route, row []byte) {
