@@ -41,7 +41,7 @@ func (d *Decoder) Op() Op { return Op(d.change.Op) }
 
 // changeEvent holds the positions of a Debezium envelope's fields, with -1 for a field that the envelope lacks.
 type changeEvent struct {
-	op, before, after, source, update int
+	op, before, after, source, update, time int
 	// row has tags and no fields where the event has a document in a string. Its within is then set.
 	row *Schema
 }
@@ -53,7 +53,7 @@ func (s *Schema) changeEvent() *changeEvent {
 		at := func(name string) int {
 			return slices.IndexFunc(fields, func(f *model.Field) bool { return f.Name == name && !f.Repeated })
 		}
-		e := &changeEvent{op: at("op"), before: at("before"), after: at("after"), source: at("source"), update: at("updateDescription")}
+		e := &changeEvent{op: at("op"), before: at("before"), after: at("after"), source: at("source"), update: at("updateDescription"), time: at("ts_ms")}
 		if e.op < 0 || e.after < 0 {
 			return
 		}
@@ -115,6 +115,10 @@ func (d *Decoder) unwrap(ctx context.Context, envelope *Schema) (*Schema, error)
 	if e.source >= 0 && t.Cells[e.source].Kind != model.Null {
 		d.change.Source = t.AppendJSON(d.change.Source, t.Cells[e.source], envelope.Type().Fields[e.source].Type, row.MaxBytes)
 	}
+	d.eventTime = d.eventTime[:0]
+	if e.time >= 0 && t.Cells[e.time].Kind != model.Null {
+		d.eventTime = t.AppendJSON(d.eventTime, t.Cells[e.time], envelope.Type().Fields[e.time].Type, row.MaxBytes)
+	}
 	if e.row.within != nil {
 		return d.decodeDocument(ctx, d.documentIn(envelope, e, image))
 	}
@@ -124,12 +128,13 @@ func (d *Decoder) unwrap(ctx context.Context, envelope *Schema) (*Schema, error)
 
 // decodeBareChange cuts the row out of a schemaless event's text, so that its keys are inferred like those of any record.
 func (d *Decoder) decodeBareChange(ctx context.Context, event []byte) (*Schema, error) {
-	op, image, source, update := splitChange(event)
+	op, image, source, update, time := splitChange(event)
 	if op == "" || !jsontext.Value(event).IsValid() {
 		return nil, errNoChange
 	}
 	d.change.Op = string(op)
 	d.change.Source = append(d.change.Source[:0], source...)
+	d.eventTime = append(d.eventTime[:0], time...)
 	switch {
 	case bytes.HasPrefix(image, []byte("{")):
 		return d.decodeSchemaless(ctx, image)
@@ -145,7 +150,7 @@ func (d *Decoder) decodeBareChange(ctx context.Context, event []byte) (*Schema, 
 }
 
 // splitChange returns an event's parts, with the one of before and after that is its row. The operation is empty if it is not known.
-func splitChange(event []byte) (op Op, image, source, update []byte) {
+func splitChange(event []byte) (op Op, image, source, update, time []byte) {
 	var before []byte
 	for name, value := range json.Members(event) {
 		switch string(name) {
@@ -159,12 +164,14 @@ func splitChange(event []byte) (op Op, image, source, update []byte) {
 			source = value
 		case "updateDescription":
 			update = value
+		case "ts_ms":
+			time = value
 		}
 	}
 	if op == Delete {
 		image = before
 	}
-	return op, image, source, update
+	return op, image, source, update, time
 }
 
 // positionParts are the members of `source` that place a change in its database's log, in order of weight.

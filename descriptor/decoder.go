@@ -79,7 +79,9 @@ type Decoder struct {
 
 	producer producer
 	change   row.Change
-	unsent   []int
+	// eventTime is the change event's own ts_ms, as JSON, and event is what Change last returned.
+	eventTime, event []byte
+	unsent           []int
 	// These are set for MongoDB's change events, as IsDocument and LacksDocument say.
 	isDocument, lacksDocument bool
 	// keys decodes the record's key, if that is asked for.
@@ -142,6 +144,7 @@ func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	d.frame = nil
 	d.metadata = 0
 	d.change.Op = ""
+	d.event = d.event[:0]
 	d.unsent = d.unsent[:0]
 	d.isDocument = false
 	d.lacksDocument = false

@@ -20,6 +20,8 @@ type Added struct {
 type Flatten struct {
 	// What joins the names.
 	Separator string `yaml:"separator" default:"_"`
+	// The dotted paths of records that stay whole.
+	Except []string `yaml:"except"`
 }
 
 const (

@@ -132,7 +132,7 @@ func (c *Converter) Begin(origin Origin) *Conversion {
 		Topic: origin.Topic, Partition: origin.Partition, Received: origin.Received,
 		Key: c.wantsKey, Headers: c.wantsHeaders, Evidence: evidence{v}, LastBare: &v.Memo.Schema,
 	})
-	v.input = expr.Input{Tape: v.decoder.Values(), Topic: origin.Topic, Partition: origin.Partition}
+	v.input = expr.Input{Tape: v.decoder.Values(), Topic: origin.Topic, Partition: origin.Partition, Event: &v.decoder}
 	if origin.Scratch != nil {
 		v.input.Tape.Ask = v.askForScratch
 	}

@@ -53,7 +53,7 @@ func (o *outputBase) decide(c *Conversion) (Decision, error) {
 	switch {
 	case c.schema == nil:
 		return Decision{Verdict: Tombstone}, nil
-	case o.filter == nil || c.decoder.Op() == descriptor.Truncate:
+	case o.filter == nil, o.filtersRows && c.decoder.Op() == descriptor.Truncate: // a truncate has no row to judge
 		return Decision{Verdict: Written}, nil
 	}
 	wanted, err := c.evaluator.Bool(o.filter, &c.input)

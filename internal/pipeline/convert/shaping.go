@@ -146,7 +146,7 @@ func (o *OutputSpec) seenType(s *outputSchema, columns []*layout.Column) (*model
 		options.Separator = flatten.Separator
 		options.IsWhole = func(path, name string) bool {
 			column := layout.Find(columns, layout.MendName(name))
-			return policy.Types[path] != "" || column != nil && column.Type == layout.JSON
+			return slices.Contains(flatten.Except, path) || policy.Types[path] != "" || column != nil && column.Type == layout.JSON
 		}
 	}
 	if options.Separator == "" && !options.Unboxes && len(options.Replaced) == 0 {

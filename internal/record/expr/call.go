@@ -62,6 +62,18 @@ func (c *compiler) call(e ast.Expr) operand {
 		return c.conversion(e, at)
 	case name == overloads.TypeConvertString, name == overloads.TypeConvertInt, name == overloads.TypeConvertDouble:
 		return c.cast(e, at)
+	case name == castFunction:
+		return c.castAsConnect(e, at)
+	case name == maskFunction:
+		return c.mask(e, at)
+	case name == timeFunction:
+		return c.convertTime(e, at)
+	case name == captureFunction:
+		return c.capture(e, at)
+	case name == coalesceFunction:
+		return c.coalesce(e)
+	case name == nowFunction:
+		return c.now()
 	case name == decodedFunction:
 		if !c.isVariable(args[0], "key") {
 			c.refuse(e, "only the key can be decoded, as in decoded(key)")

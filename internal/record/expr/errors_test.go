@@ -16,7 +16,7 @@ func TestCompileSaysWhatIsWrongAndWhereInOneLine(t *testing.T) {
 		`record.region ==`:                      `column 17: Syntax error`,
 		`record.region = "EU"`:                  `column 15: = is no operator; compare with ==`,
 		"true &&\n  recorx.a":                   `line 2, column 3: unknown name "recorx"; did you mean "record"?`,
-		`region == "EU"`:                        `column 1: unknown name "region"; the variables are headers, key, offset, partition, record, timestamp, topic; a field is record.region`,
+		`region == "EU"`:                        `column 1: unknown name "region"; the variables are change, headers, key, offset, partition, record, timestamp, topic; a field is record.region`,
 		`record.a.startswith("x")`:              `unknown name "startswith"; did you mean "startsWith"?`,
 		`offset + 1`:                            `column 8: the result is int, but a condition must be true or false`,
 		`topic > 1`:                             `column 7: found no matching overload`,

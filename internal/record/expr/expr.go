@@ -81,6 +81,8 @@ type Input struct {
 	Record    *raw.Record
 	Topic     string
 	Partition int32
+	// Event, if set, describes the change event around the record as a JSON object, or returns nil for any other record.
+	Event interface{ Change() []byte }
 }
 
 // Evaluator is working memory, for one goroutine at a time. The zero value is ready.
@@ -91,6 +93,8 @@ type Evaluator struct {
 	// text holds the strings that an evaluation makes, and decimals the operands and the result of exact arithmetic.
 	text     []byte
 	decimals [3]apd.Decimal
+	// scratch is for reading a time.
+	scratch []byte
 }
 
 // Bool evaluates an expression. An error is the record's fault, and quotes none of its values.
@@ -133,6 +137,12 @@ var variables = map[string]func(*Input) value{
 			return value{}
 		}
 		return value{kind: recordKind, word: in.Root.Word, typ: in.Type}
+	},
+	"change": func(in *Input) value {
+		if in.Event == nil || in.Event.Change() == nil {
+			return value{}
+		}
+		return value{kind: jsonObjectKind, text: view(in.Event.Change())}
 	},
 	"key":       func(in *Input) value { return opaque(in.Record.Key) },
 	"headers":   func(*Input) value { return value{kind: headersKind} },

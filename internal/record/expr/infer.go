@@ -100,6 +100,8 @@ func (in *inference) selected(from ast.Expr, name string, scope map[string]schem
 	variable := globalName(from.AsIdent())
 	_, isLocal := scope[variable]
 	switch {
+	case isOfChange(from, scope) && changeKinds[name] != model.Null:
+		return scalar(changeKinds[name])
 	case variable == "headers" && !isLocal:
 		return scalar(model.String)
 	case variable == "key" && !isLocal:
@@ -108,6 +110,22 @@ func (in *inference) selected(from ast.Expr, name string, scope map[string]schem
 		return schemaType{typ: in.Record}
 	}
 	return in.selection(in.infer(from, scope), name)
+}
+
+// changeKinds has the members of a change event, and of its source, whose types Debezium's connectors agree on.
+var changeKinds = map[string]model.Kind{
+	"op": model.String, "ts_ms": model.Int, "ts_us": model.Int, "ts_ns": model.Int,
+	"version": model.String, "connector": model.String, "name": model.String, "db": model.String, "schema": model.String, "table": model.String,
+	"lsn": model.Int, "file": model.String, "pos": model.Int, "row": model.Int, "gtid": model.String, "scn": model.String,
+}
+
+// isOfChange reports an expression that is change or change.source.
+func isOfChange(e ast.Expr, scope map[string]schemaType) bool {
+	if from, name, isSelection := asSelection(e); isSelection && name == "source" {
+		e = from
+	}
+	_, isLocal := scope["change"]
+	return globalName(e.AsIdent()) == "change" && !isLocal
 }
 
 func (in *inference) list(elements []ast.Expr, scope map[string]schemaType) schemaType {
@@ -143,14 +161,29 @@ func (in *inference) result(e ast.Expr, scope map[string]schemaType) schemaType 
 	switch function := e.AsCall().FunctionName(); function {
 	case decimalFunction:
 		return schemaType{typ: exactType}
-	case hexFunction:
+	case hexFunction, captureFunction:
 		return scalar(model.String)
+	case castFunction:
+		return scalar(castTypes[option(e, 1)].kind)
+	case timeFunction:
+		return scalar(timeTargets[option(e, 1)])
+	case nowFunction:
+		return scalar(model.Timestamp)
+	case coalesceFunction:
+		// The arguments that the schema lacks say nothing.
+		common := schemaType{typ: nullType}
+		for i := range args {
+			if known := typeOf(i); known.typ != nil {
+				common = either(common, known)
+			}
+		}
+		return common
 	case decodedFunction:
 		if isScalarKey(in.Key) {
 			return schemaType{typ: in.Key}.field(0, "")
 		}
 		return schemaType{typ: in.Key}
-	case overloads.TypeConvertDyn:
+	case overloads.TypeConvertDyn, maskFunction:
 		return typeOf(0)
 	case operators.Conditional:
 		return either(typeOf(1), typeOf(2))

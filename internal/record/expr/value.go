@@ -155,11 +155,13 @@ func (ev *Evaluator) cell(cell tape.Cell, typ *model.Type) value {
 	case model.Uint:
 		return unsigned(cell.Word)
 	case model.Float:
-		return float(cell.Float())
+		return value{kind: floatKind, word: math.Float64bits(cell.Float()), typ: typ}
 	case model.Timestamp, model.DateTime:
 		return instant(cell.Int())
 	case model.Date:
-		return instant(cell.Int() * model.MicrosPerDay)
+		midnight := instant(cell.Int() * model.MicrosPerDay)
+		midnight.typ = dateType
+		return midnight
 	case model.Time:
 		return duration(time.Duration(cell.Int()) * time.Microsecond)
 	case model.String:
