@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/schema/protosource"
 	"github.com/weir/weir/internal/tool/beast"
+	"github.com/weir/weir/internal/tool/draft"
 )
 
 func newImportCommand() *cobra.Command {
@@ -18,10 +19,10 @@ func newImportCommand() *cobra.Command {
 		Short: "Turn another sink's settings into a config",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usageError(errors.New("say what to import: weir import beast"))
+			return usageError(errors.New("say what to import: weir import beast, or weir import connect"))
 		},
 	}
-	cmd.AddCommand(newImportBeastCommand())
+	cmd.AddCommand(newImportBeastCommand(), newImportConnectCommand())
 	return cmd
 }
 
@@ -91,19 +92,22 @@ func readEnvs(files []string, stdin io.Reader) (envs []beast.Env, err error) {
 	return envs, nil
 }
 
-func printNotes(w io.Writer, notes []beast.Note, namePipelines bool) {
+func printNotes(w io.Writer, notes []draft.Note, namePipelines bool) {
 	for _, section := range []struct {
-		kind    beast.Kind
+		kind    draft.Kind
 		heading string
-	}{{beast.LeftOut, "Not carried over:\n"}, {beast.Differs, "Carried over, with a difference:\n"}, {beast.ToDo, "To do before weir runs:\n"}} {
+	}{
+		{draft.LeftOut, "Not carried over:\n"}, {draft.Differs, "Carried over, with a difference:\n"}, {draft.ToDo, "To do before weir runs:\n"},
+		{draft.NotReproduced, "Not reproduced, so the pipeline is paused:\n"},
+	} {
 		for _, note := range notes {
 			if note.Kind != section.kind {
 				continue
 			}
 			if namePipelines {
-				note.Variables = note.Pipeline + ": " + note.Variables
+				note.Settings = note.Pipeline + ": " + note.Settings
 			}
-			fmt.Fprintf(w, "%s  %s: %s\n", section.heading, note.Variables, note.Text)
+			fmt.Fprintf(w, "%s  %s: %s\n", section.heading, note.Settings, note.Text)
 			section.heading = ""
 		}
 	}

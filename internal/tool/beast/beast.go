@@ -15,23 +15,8 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/schema/protosource"
+	"github.com/weir/weir/internal/tool/draft"
 )
-
-// Kind says what a note asks of its reader.
-type Kind uint8
-
-// The kinds.
-const (
-	ToDo    Kind = iota // weir cannot run until it is done
-	Differs             // carried over, with a difference
-	LeftOut             // not carried over
-)
-
-// Note is what the config alone does not say about some variables.
-type Note struct {
-	Kind                      Kind
-	Pipeline, Variables, Text string
-}
 
 // Options change what is imported.
 type Options struct {
@@ -45,12 +30,12 @@ type importer struct {
 	processes []*process
 	// passwordFiles has one for each account, by cluster and user.
 	passwordFiles map[string]string
-	notes         []Note
+	notes         []draft.Note
 	findings      config.Findings
 }
 
 // Import returns a valid config with a pipeline for each Env. The error is a config.Findings.
-func Import(envs []Env, options Options) (yaml []byte, notes []Note, err error) {
+func Import(envs []Env, options Options) (yaml []byte, notes []draft.Note, err error) {
 	im := &importer{Options: options, passwordFiles: map[string]string{}}
 	for _, env := range envs {
 		im.add(env)
@@ -59,7 +44,7 @@ func Import(envs []Env, options Options) (yaml []byte, notes []Note, err error) 
 	for _, p := range im.processes {
 		clusters = append(clusters, p.kafka())
 		var own block
-		if last := clusters[len(clusters)-1]; !last.sameAs(clusters[0]) {
+		if last := clusters[len(clusters)-1]; !last.SameAs(clusters[0]) {
 			own = last
 		}
 		pipelines = append(pipelines, p.pipeline(own))
@@ -67,11 +52,11 @@ func Import(envs []Env, options Options) (yaml []byte, notes []Note, err error) 
 	first := im.processes[0]
 	document := slices.Concat(
 		clusters[0],
-		mapping("bigquery",
-			first.key("project", scalar(first.project), "BQ_PROJECT_NAME"), first.key("dataset", scalar(first.dataset), "BQ_DATASET_NAME"),
+		draft.Mapping("bigquery",
+			first.key("project", draft.Scalar(first.project), "BQ_PROJECT_NAME"), first.key("dataset", draft.Scalar(first.dataset), "BQ_DATASET_NAME"),
 			im.shared((*process).location), im.shared((*process).datasetLabels), im.shared((*process).credentials)),
-		mapping("log", im.shared((*process).logLevel)),
-		mapping("pipelines", pipelines...),
+		draft.Mapping("log", im.shared((*process).logLevel)),
+		draft.Mapping("pipelines", pipelines...),
 	)
 	for _, p := range im.processes {
 		p.reportUnused()
@@ -82,7 +67,7 @@ func Import(envs []Env, options Options) (yaml []byte, notes []Note, err error) 
 	if len(im.findings) > 0 {
 		return nil, nil, im.findings
 	}
-	return document.render(), im.notes, nil
+	return document.Render(), im.notes, nil
 }
 
 var notInName = regexp.MustCompile(`[^\w.-]+`)
@@ -112,9 +97,9 @@ func (im *importer) shared(setting func(*process) block) (chosen block) {
 		own := setting(p)
 		if chosen == nil {
 			chosen = own
-		} else if own != nil && !own.sameAs(chosen) {
-			p.note(Differs, own[len(own)-1].variable, "a config has one for all pipelines, and this has that of %s; "+
-				"if that will not do, import this file alone and run it as another weir", chosen[0].process.name)
+		} else if own != nil && !own.SameAs(chosen) {
+			p.note(draft.Differs, own[len(own)-1].Origin.variable, "a config has one for all pipelines, and this has that of %s; "+
+				"if that will not do, import this file alone and run it as another weir", chosen[0].Origin.process.name)
 		}
 	}
 	return chosen
@@ -123,10 +108,10 @@ func (im *importer) shared(setting func(*process) block) (chosen block) {
 // check loads the config as weir will, and blames each mistake on its variable.
 func (im *importer) check(document block) {
 	anyURL := func(string) (string, bool) { return "https://stencil.invalid", true }
-	_, err := config.Parse("weir.yaml", document.render(), config.Options{LookupEnv: anyURL})
+	_, err := config.Parse("weir.yaml", document.Render(), config.Options{LookupEnv: anyURL})
 	findings, _ := errors.AsType[config.Findings](err)
 	for _, finding := range findings {
-		l := document[min(max(finding.Line, 1), len(document))-1]
+		l := document.OriginOf(finding.Line)
 		if strings.Contains(finding.Message, "also uses the group") {
 			finding.Message = "another file has the same group, and one weir cannot join it twice; import each alone, and run it as a weir of its own"
 		}
@@ -144,13 +129,13 @@ func (p *process) pipeline(kafka block) block {
 		p.refuse(reset, "must be earliest, latest or none")
 	}
 	output, hides := p.output()
-	return item(
-		p.key("name", scalar(p.name), "BQ_TABLE_NAME"),
-		p.key("group", scalar(p.required(group)), group),
+	return draft.Item(
+		p.key("name", draft.Scalar(p.name), "BQ_TABLE_NAME"),
+		p.key("group", draft.Scalar(p.required(group)), group),
 		kafka, p.topics(),
 		p.key("start", start, reset),
 		p.key("format", "protobuf", ""),
-		p.schema(), mapping("outputs", output), p.deadLetters(hides),
+		p.schema(), draft.Mapping("outputs", output), p.deadLetters(hides),
 	)
 }
 
@@ -161,7 +146,7 @@ var logLevels = map[string]string{
 func (p *process) logLevel() block {
 	word := strings.ToUpper(p.text("LOG_LEVEL"))
 	if word != "" && logLevels[word] == "" {
-		p.note(LeftOut, "LOG_LEVEL", "not one of Logback's levels")
+		p.note(draft.LeftOut, "LOG_LEVEL", "not one of Logback's levels")
 	}
 	return p.key("level", logLevels[word], "LOG_LEVEL")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/schema/protosource"
+	"github.com/weir/weir/internal/tool/draft"
 )
 
 const least = `KAFKA_TOPIC=orders
@@ -48,7 +49,7 @@ func run(t *testing.T, options Options, files ...string) (r result) {
 	r.yaml = string(yaml)
 	r.err = err
 	for _, note := range notes {
-		r.notes += note.Variables + ": " + note.Text + "\n"
+		r.notes += note.Settings + ": " + note.Text + "\n"
 	}
 	if all := fmt.Sprint(r.yaml, r.notes, r.err); strings.Contains(all, "hush") {
 		t.Errorf("a secret came out:\n%s", all)
@@ -166,7 +167,7 @@ func TestAPatternMatchesWhatJavasDid(t *testing.T) {
 
 func TestValuesStayText(t *testing.T) {
 	for _, text := range []string{"007", "1e3", "true", "null", "~", "a: b", "a:", "#a", "a #b", "*a", "&a", "!a", "[a]", "{a}", "- a", "? a", "<<", "|", "%a", `a"'\n`, "${HOME}", "$${HOME}", "é\u2028a\u00a0b"} {
-		p := mustRun(t, least+"KAFKA_CONSUMER_GROUP_ID="+shellWord(text)).config.Pipelines[0]
+		p := mustRun(t, least+"KAFKA_CONSUMER_GROUP_ID="+draft.ShellWord(text)).config.Pipelines[0]
 		if p.Group != text {
 			t.Errorf("%q became %q", text, p.Group)
 		}

@@ -7,22 +7,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-)
 
-var listenerName = regexp.MustCompile(`^\w+://`)
+	"github.com/weir/weir/internal/tool/draft"
+)
 
 func (p *process) kafka() block {
 	servers := p.prefix + "BOOTSTRAP_SERVERS"
 	protocol := p.prefix + "SECURITY_PROTOCOL"
 	timeout := p.prefix + "SESSION_TIMEOUT_MS"
-	var brokers []string
-	for broker := range strings.SplitSeq(p.required(servers), ",") {
-		broker = listenerName.ReplaceAllString(strings.TrimSpace(broker), "")
-		if strings.Contains(broker, "@") {
-			p.refuse(servers, "holds credentials; leave only host:port")
-		} else if broker != "" {
-			brokers = append(brokers, broker)
-		}
+	brokers, hasCredentials := draft.Brokers(p.required(servers))
+	if hasCredentials {
+		p.refuse(servers, "holds credentials; leave only host:port")
 	}
 	var tls, sasl block
 	switch strings.ToUpper(p.text(protocol)) {
@@ -38,28 +33,27 @@ func (p *process) kafka() block {
 	default:
 		p.refuse(protocol, "must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
 	}
-	return mapping("kafka",
-		p.key("brokers", cmp.Or(list(brokers), "[]"), servers), p.key("session_timeout", p.duration(timeout, 1), timeout), tls, sasl)
+	return draft.Mapping("kafka",
+		p.key("brokers", cmp.Or(draft.List(brokers), "[]"), servers), p.key("session_timeout", p.duration(timeout, 1), timeout), tls, sasl)
 }
 
 func (p *process) tls() block {
 	check := p.prefix + "SSL_ENDPOINT_IDENTIFICATION_ALGORITHM"
 	if _, isSet := p.variables[check]; p.secret(check) == "" && isSet {
-		p.note(Differs, check, "weir always checks a broker's name; if its certificate has another, set kafka.tls.server_name")
+		p.note(draft.Differs, check, "weir always checks a broker's name; if its certificate has another, set kafka.tls.server_name")
 	}
 	trusted := p.prefix + "SSL_TRUSTSTORE_LOCATION"
 	own := p.prefix + "SSL_KEYSTORE_LOCATION"
-	ca := p.pemFile("SSL_TRUSTSTORE", "SSL_TRUSTSTORE_CERTIFICATES", "keytool -list -rfc -keystore %[1]s > %[2]s")
-	pair := p.pemFile("SSL_KEYSTORE", "SSL_KEYSTORE_KEY",
-		"keytool -importkeystore -srckeystore %[1]s -destkeystore client.p12 -deststoretype PKCS12 && openssl pkcs12 -in client.p12 -nodes -out %[2]s")
+	ca := p.pemFile("SSL_TRUSTSTORE", "SSL_TRUSTSTORE_CERTIFICATES", draft.TrustStore)
+	pair := p.pemFile("SSL_KEYSTORE", "SSL_KEYSTORE_KEY", draft.KeyStore)
 	if ca == "" && pair == "" {
 		return p.key("tls", "true", p.prefix+"SECURITY_PROTOCOL")
 	}
-	return mapping("tls", p.key("ca_file", scalar(ca), trusted), p.key("cert_file", scalar(pair), own), p.key("key_file", scalar(pair), own))
+	return draft.Mapping("tls", p.key("ca_file", draft.Scalar(ca), trusted), p.key("cert_file", draft.Scalar(pair), own), p.key("key_file", draft.Scalar(pair), own))
 }
 
 // pemFile names the PEM file that stands for a Java store, and says how to make it.
-func (p *process) pemFile(store, inline, conversion string) string {
+func (p *process) pemFile(store, inline string, conversion draft.Store) string {
 	variable := p.prefix + store + "_LOCATION"
 	location := p.path(variable)
 	isPEM := strings.EqualFold(p.text(p.prefix+store+"_TYPE"), "PEM")
@@ -70,16 +64,13 @@ func (p *process) pemFile(store, inline, conversion string) string {
 		if chain := p.prefix + store + "_CERTIFICATE_CHAIN"; p.secret(chain) != "" {
 			sources += ", " + chain
 		}
-		p.note(ToDo, sources, "save the PEM text as %s, beside the config and without a password", file)
+		p.note(draft.ToDo, sources, "save the PEM text as %s, beside the config and without a password", file)
 		return file
 	case location == "" || isPEM:
 		return location
 	}
-	file := strings.TrimSuffix(location, path.Ext(location)) + ".pem"
-	if file == location {
-		file += ".pem"
-	}
-	p.note(ToDo, variable, "weir reads PEM, not Java's stores; run: %s", fmt.Sprintf(conversion, shellWord(location), shellWord(file)))
+	file, advice := conversion.ToPEM(location)
+	p.note(draft.ToDo, variable, "%s", advice)
 	return file
 }
 
@@ -87,18 +78,9 @@ func (p *process) pemFile(store, inline, conversion string) string {
 func (p *process) path(name string) string {
 	file := p.text(name)
 	if file != "" && !path.IsAbs(file) {
-		p.note(Differs, name, "weir takes a relative path from the config's folder")
+		p.note(draft.Differs, name, "weir takes a relative path from the config's folder")
 	}
 	return file
-}
-
-var plainWord = regexp.MustCompile(`^[\w/.][\w/.-]*$`)
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // jaasOption takes each value whole, so that nothing inside a password passes for an option.
@@ -130,8 +112,8 @@ func (p *process) sasl(brokers []string) block {
 	account := fmt.Sprint(brokers, user)
 	if p.passwordFiles[account] == "" {
 		p.passwordFiles[account] = p.name + ".kafka-password"
-		p.note(ToDo, jaas, "save its password as %s, beside the config; or replace password_file with password: ${A_VARIABLE}", p.passwordFiles[account])
+		p.note(draft.ToDo, jaas, "save its password as %s, beside the config; or replace password_file with password: ${A_VARIABLE}", p.passwordFiles[account])
 	}
-	return mapping("sasl",
-		p.key("mechanism", mechanism, variable), p.key("username", scalar(user), jaas), p.key("password_file", scalar(p.passwordFiles[account]), jaas))
+	return draft.Mapping("sasl",
+		p.key("mechanism", mechanism, variable), p.key("username", draft.Scalar(user), jaas), p.key("password_file", draft.Scalar(p.passwordFiles[account]), jaas))
 }

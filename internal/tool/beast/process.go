@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/tool/draft"
 )
 
 // process is one Beast on its way to being a pipeline. It keeps track of the variables that were read.
@@ -58,21 +59,12 @@ func (p *process) flag(name string, fallback bool) bool {
 
 // duration spells a count of a unit for the config, or returns "" for one that is not positive.
 func (p *process) duration(name string, unitMillis int64) string {
-	const maxMillis = 250 * 365 * 86_400_000
 	count, err := strconv.ParseInt(cmp.Or(p.text(name), "0"), 10, 64)
-	if err != nil || count > maxMillis/unitMillis {
+	if err != nil || count > draft.MaxMillis/unitMillis {
 		p.refuse(name, "must be a whole number, of no more than 250 years")
 		return ""
 	}
-	for _, unit := range []struct {
-		name   string
-		millis int64
-	}{{"d", 86_400_000}, {"h", 3_600_000}, {"m", 60_000}, {"s", 1000}, {"ms", 1}} {
-		if millis := count * unitMillis; count > 0 && millis%unit.millis == 0 {
-			return fmt.Sprint(millis/unit.millis, unit.name)
-		}
-	}
-	return ""
+	return draft.Duration(max(count, 0) * unitMillis)
 }
 
 func (p *process) refuse(name, format string, args ...any) {
@@ -81,6 +73,18 @@ func (p *process) refuse(name, format string, args ...any) {
 	})
 }
 
-func (p *process) note(kind Kind, names, format string, args ...any) {
-	p.notes = append(p.notes, Note{Kind: kind, Pipeline: p.name, Variables: names, Text: fmt.Sprintf(format, args...)})
+func (p *process) note(kind draft.Kind, names, format string, args ...any) {
+	p.notes = append(p.notes, draft.Note{Kind: kind, Pipeline: p.name, Settings: names, Text: fmt.Sprintf(format, args...)})
+}
+
+// origin is the variable that a line of the config comes from.
+type origin struct {
+	process  *process
+	variable string
+}
+
+type block = draft.Block[origin]
+
+func (p *process) key(name, yaml, variable string) block {
+	return draft.Key(name, yaml, origin{p, variable})
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/tool/draft"
 )
 
 func (p *process) schema() block {
@@ -18,7 +19,7 @@ func (p *process) schema() block {
 	if p.flag("REFRESH_CACHE", false) {
 		refresh = p.duration("TIL_IN_MINUTES", 60_000)
 	}
-	return mapping("schema", p.stencil(), p.key("message", scalar(p.required("PROTO_SCHEMA")), "PROTO_SCHEMA"), p.key("refresh", refresh, "TIL_IN_MINUTES"))
+	return draft.Mapping("schema", p.stencil(), p.key("message", draft.Scalar(p.required("PROTO_SCHEMA")), "PROTO_SCHEMA"), p.key("refresh", refresh, "TIL_IN_MINUTES"))
 }
 
 // stencil copies no part of the URL that could be a secret.
@@ -36,19 +37,19 @@ func (p *process) stencil() block {
 	var headers block
 	if address.User != nil {
 		file := p.name + ".stencil-authorization"
-		headers = mapping("headers_file", p.key("Authorization", scalar(file), variable))
+		headers = draft.Mapping("headers_file", p.key("Authorization", draft.Scalar(file), variable))
 		address.User = nil
-		p.note(ToDo, variable, "its credentials go in a header; save `Basic <user:password in base64>` as %s, beside the config", file)
+		p.note(draft.ToDo, variable, "its credentials go in a header; save `Basic <user:password in base64>` as %s, beside the config", file)
 	}
 	// An @ further on is what remains of credentials with a / or # in them.
 	if address.RawQuery == "" && address.Fragment == "" && !strings.Contains(address.Path, "@") {
-		return append(p.key("url", scalar(address.String()), variable), headers...)
+		return append(p.key("url", draft.Scalar(address.String()), variable), headers...)
 	}
 	reference := variable
 	if len(p.processes) > 1 {
 		reference += "_" + strconv.Itoa(slices.Index(p.processes, p)+1)
 	}
-	p.note(ToDo, variable, "it may hold a token, so the config only refers to it; set %s for weir", reference)
+	p.note(draft.ToDo, variable, "it may hold a token, so the config only refers to it; set %s for weir", reference)
 	return append(p.key("url", "${"+reference+"}", variable), headers...)
 }
 
@@ -86,7 +87,7 @@ func (p *process) columns() (_ block, hides bool) {
 	if !m.selects {
 		m.keep = nil
 	}
-	return mapping("columns", p.key("keep", list(m.keep), mappingVariable), mapping("rename", m.rename)), m.selects
+	return draft.Mapping("columns", p.key("keep", draft.List(m.keep), mappingVariable), draft.Mapping("rename", m.rename)), m.selects
 }
 
 func (m *columnMapping) add(message protoreflect.MessageDescriptor, numbered map[string]any, parent string) {
@@ -112,7 +113,7 @@ func (m *columnMapping) add(message protoreflect.MessageDescriptor, numbered map
 			m.refuse(mappingVariable, "must give %s a column's name or, if it is a message, an object with a %s", path, recordName)
 			continue
 		case name != string(field.Name()):
-			m.rename = append(m.rename, m.key(scalar(path), scalar(name), mappingVariable)...)
+			m.rename = append(m.rename, m.key(draft.Scalar(path), draft.Scalar(name), mappingVariable)...)
 		}
 		if isNested {
 			m.add(field.Message(), inner, path)
@@ -121,6 +122,6 @@ func (m *columnMapping) add(message protoreflect.MessageDescriptor, numbered map
 		}
 	}
 	if len(numbered) > 0 {
-		m.note(Differs, mappingVariable, "%s has no field numbered %q", message.FullName(), slices.Sorted(maps.Keys(numbered)))
+		m.note(draft.Differs, mappingVariable, "%s has no field numbered %q", message.FullName(), slices.Sorted(maps.Keys(numbered)))
 	}
 }

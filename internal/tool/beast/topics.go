@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
+
+	"github.com/weir/weir/internal/tool/draft"
 )
 
 // topics keeps the meaning of Java's pattern. Both it and weir's must match a name whole.
@@ -18,9 +20,9 @@ func (p *process) topics() block {
 		}
 	}
 	if topic, isLiteral := literal(pattern); isLiteral && excluded == nil {
-		return p.key("topics", list([]string{topic}), variable)
+		return p.key("topics", draft.List([]string{topic}), variable)
 	}
-	return append(p.key("topic_pattern", scalar(pattern), variable), p.key("exclude_topics", list(excluded), variable)...)
+	return append(p.key("topic_pattern", draft.Scalar(pattern), variable), p.key("exclude_topics", draft.List(excluded), variable)...)
 }
 
 func literal(pattern string) (string, bool) {

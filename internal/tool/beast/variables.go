@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/support/suggest"
+	"github.com/weir/weir/internal/tool/draft"
 )
 
 const (
@@ -99,6 +100,6 @@ func (p *process) reportUnused() {
 		byReason[reason] = append(byReason[reason], name)
 	}
 	for _, reason := range order {
-		p.note(LeftOut, strings.Join(byReason[reason], ", "), "%s", reason)
+		p.note(draft.LeftOut, strings.Join(byReason[reason], ", "), "%s", reason)
 	}
 }
