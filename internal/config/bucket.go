@@ -14,7 +14,7 @@ import (
 
 // Bucket is an object store's URL, taken apart.
 type Bucket struct {
-	Scheme string // file, gs or s3
+	Scheme string // file, gs or s3, or hdfs in a check
 	// Name is empty for file, whose Prefix is an absolute path.
 	Name, Prefix     string
 	Endpoint, Region string

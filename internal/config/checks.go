@@ -69,15 +69,19 @@ type SQL struct {
 	Timeout Duration `yaml:"timeout" default:"30s"`
 }
 
-// Side is what a check reads: a topic, or files.
+// Side is what a check reads: a topic, files, a BigQuery table or a MongoDB collection.
 type Side struct {
-	// The topic to read. Both sides may name the same one. Required without `file`.
+	// The topic to read. Both sides may name the same one. Required without `file`, `table` or `mongo`.
 	Topic string `yaml:"topic"`
-	// In place of `topic`: a path, folder or glob, relative to the config, or in `gs://` or `s3://`. See docs/checks.md#files.
+	// In place of `topic`: a path, folder or glob, relative to the config, or in `gs://`, `s3://` or `hdfs://`. See docs/checks.md#files.
 	File   string  `yaml:"file"` // after Load an absolute path or glob, unless Bucket is set
 	Bucket *Bucket `yaml:"-"`    // what a URL in File says
-	// Any of a pipeline's for a topic, which must name one; `json`, `avro` or `csv` for a file. Default: by a file's extension.
-	Format string `yaml:"format" oneof:"protobuf avro json text bytes csv"`
+	// In place of `topic`: a BigQuery table, as `[[project.]dataset.]table`. See docs/checks.md#tables.
+	Table string `yaml:"table"`
+	// In place of `topic`: a MongoDB collection. See docs/checks.md#mongodb.
+	Mongo *Mongo `yaml:"mongo"`
+	// Any of a pipeline's for a topic, which must name one; `json`, `avro`, `csv` or `parquet` for a file. Default: by a file's extension.
+	Format string `yaml:"format" oneof:"protobuf avro json text bytes csv parquet"`
 	// The schema of records that carry no registry frame. Default: the registry.
 	Schema *Schema `yaml:"schema"`
 	// Only with `format: json`.
@@ -93,6 +97,16 @@ type Side struct {
 	EventTime string `yaml:"event_time"`
 	// The unit of such a number. Going by its size is right from 1973 to 5138. Default: `json.time_unit`, else by size.
 	TimeUnit string `yaml:"time_unit" oneof:"s ms us ns"` // after Load, json.time_unit where it is not given
+}
+
+// Mongo names a MongoDB collection.
+type Mongo struct {
+	// A connection string, such as `mongodb://user:password@db:27017`. It is never printed. Required.
+	URL Secret `yaml:"url"`
+	// The collection's database. Required.
+	Database string `yaml:"database"`
+	// The collection, or a view. Required.
+	Collection string `yaml:"collection"`
 }
 
 // CSV settles what a file does not show by itself.
@@ -157,8 +171,14 @@ func (l *loader) checkCheck(c *Check, path string) {
 	sides, paths := c.Sides()
 	for i, side := range sides {
 		sidePath := join(path, paths[i])
-		if l.require(l.given(sidePath), parent(sidePath), lastKey(sidePath), "give it a topic or a file") {
+		if l.require(l.given(sidePath), parent(sidePath), lastKey(sidePath), "give it a topic, a file, a table or mongo") {
 			l.checkSide(side, sidePath)
+		}
+		if hider := l.letterHiderOf(side.Table); hider != "" {
+			c.HidesKeys = true
+			if c.SQL != nil {
+				l.report(join(sidePath, "table"), "the dead letters of pipeline %q hold fields that it hides, and a query could show them; check another table", hider)
+			}
 		}
 		if hider := l.hiderOf(side.Topic); hider != "" {
 			c.HidesKeys = true

@@ -58,12 +58,12 @@ func (l *loader) checkBigQuery() {
 			}
 		}
 	}
-	for _, table := range l.config.ResultTables() {
+	for _, table := range append(l.config.ResultTables(), l.config.CheckedTables()...) {
 		needsProject = true
 		needsDataset = needsDataset || !strings.Contains(table, ".")
 	}
 	if needsProject && l.Sandbox == nil && !l.given("bigquery") {
-		l.require(false, "", "bigquery", "outputs need bigquery: {project: ..., dataset: ...}")
+		l.require(false, "", "bigquery", "tables need bigquery: {project: ..., dataset: ...}")
 		return
 	}
 	l.require(b.Project != "" || !needsProject, "bigquery", "project", "give the ID of the Google Cloud project")

@@ -33,11 +33,11 @@ checks:
 # weir.yaml:12:40: the source's key has 2 parts and the target's has 1; they are compared in order, so list as many
 # weir.yaml:13:20: "min_matched" is a share from 0 to 1; write 99% as 0.99
 # weir.yaml:14:11: the check at line 8 is also named "keys"; rename one
-# weir.yaml:15:5: "target" is missing; give it a topic or a file
+# weir.yaml:15:5: "target" is missing; give it a topic, a file, a table or mongo
 # weir.yaml:16:7: "key" is missing; list the fields that tell one record from another
 # weir.yaml:16:32: a side takes "topic" or "file", not both
 # weir.yaml:17:20: "min_matched" must be a number such as 0.99, not "99%"
-# weir.yaml:20:7: "format" is missing; the file's name does not tell it; use json, avro or csv
+# weir.yaml:20:7: "format" is missing; the file's name does not tell it; use json, avro, csv or parquet
 # weir.yaml:20:51: "time_unit" is the unit of "event_time"; name that field, or remove this
 # weir.yaml:21:22: "file" must start with file://, gs:// or s3://
 # weir.yaml:23:12: another check or a pipeline also uses the group "weir-check-files"; give each its own

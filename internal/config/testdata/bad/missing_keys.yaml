@@ -3,7 +3,7 @@ pipelines:
       - filter: a
 
 # Findings:
-# weir.yaml:1:1: "bigquery" is missing; outputs need bigquery: {project: ..., dataset: ...}
+# weir.yaml:1:1: "bigquery" is missing; tables need bigquery: {project: ..., dataset: ...}
 # weir.yaml:1:1: "kafka" is missing; add kafka: {brokers: [host:9092]}, or pass --sandbox
 # weir.yaml:2:5: "format" is missing; use protobuf, avro, json, text, bytes or csv
 # weir.yaml:2:5: "name" is missing; it names the pipeline's consumer group and metrics

@@ -13,7 +13,7 @@ results:
   - log
 
 # Findings:
-# weir.yaml:1:1: "bigquery" is missing; outputs need bigquery: {project: ..., dataset: ...}
+# weir.yaml:1:1: "bigquery" is missing; tables need bigquery: {project: ..., dataset: ...}
 # weir.yaml:3:5: this entry names no destination; give it one of log, table, topic, elasticsearch or url
 # weir.yaml:4:11: "log" can only be true; remove the entry to log no results
 # weir.yaml:5:22: an entry names one destination; give "log" and "url" an entry each
