@@ -124,7 +124,7 @@ func surveyBackfill(ctx context.Context, w io.Writer, load backfill.Backfill, li
 				}
 			}
 			if partitions > 0 {
-				fmt.Fprintf(w, "%s: %s lacks %s of the range.\n", p.Name, o.Name, count(missing, "record"))
+				fmt.Fprintf(w, "%s: of what the pipeline has read, %s lacks %s in the range.\n", p.Name, o.Name, count(missing, "record"))
 			}
 			if pending > 0 {
 				fmt.Fprintf(w, "%s: the pipeline has yet to deliver %s to %s. Only --all loads what it has not reached.\n", p.Name, count(pending, "offset"), o.Name)

@@ -130,6 +130,11 @@ func erase(o *operator) {
 	for _, flags := range []string{"", "--table copied", "--all"} {
 		o.command(0, "backfill --from 2026-03-01 --to now "+flags)
 	}
+	outputs := o.pipeline["outputs"].([]any)
+	o.change(rig.Keys{"outputs": append(outputs, rig.Keys{"table": "added", "filter": "has(record.id) && record.id == 1"})})
+	o.command(0, "backfill --from 2026-03-01 --to now --output added")
+	o.command(0, "verify --output added")
+	o.command(0, "backfill --from 2026-03-01 --to now --output added --all")
 	o.command(1, "dead-letters replay")
 	o.expectIDs("orders", "1 1 2 2 3 3 4 4 6 6")
 	o.expectIDs("copied", "1 2 3 4 6")

@@ -22,15 +22,16 @@ func (g *gate) Review(c *convert.Conversion, output *convert.OutputSpec, decisio
 	record := c.Record()
 	known := g.survey.outputs[output.Output]
 	partition := partitionKey{c.Topic, c.Partition}
-	isDiscarded := func(row int32) bool {
-		_, found := slices.BinarySearchFunc(known.discarded[partition], discard{record.Offset, record.Timestamp, row}, compareDiscards)
+	isAmong := func(discarded map[partitionKey][]discard, row int32) bool {
+		_, found := slices.BinarySearchFunc(discarded[partition], discard{record.Offset, record.Timestamp, row}, compareDiscards)
 		return found
 	}
 	compared := known.compared[partition]
 	switch {
 	case decision.Deletes:
 		return decision
-	case !g.holds(record.Timestamp), isDiscarded(convert.WholeRecord), isDiscarded(c.Row):
+	case !g.holds(record.Timestamp), isAmong(known.discarded, convert.WholeRecord), isAmong(known.discarded, c.Row),
+		decision.Verdict == convert.Bad && isAmong(known.discardedAnywhere, convert.WholeRecord):
 		return convert.Decision{Verdict: convert.Filtered}
 	case known.compared == nil, decision.Verdict != convert.Written && decision.Verdict != convert.Bad:
 		return decision

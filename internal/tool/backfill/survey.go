@@ -28,12 +28,14 @@ type Survey struct {
 	outputs map[*config.Output]*outputSurvey
 }
 
-// outputSurvey has one of two things, by partition.
+// outputSurvey is what is known of one output, by partition.
 type outputSurvey struct {
 	// compared is set for an output that gets only what it lacks.
 	compared map[partitionKey]*verify.Result
 	// discarded has, for any other, the records whose dead letters were discarded, in order.
 	discarded map[partitionKey][]discard
+	// discardedAnywhere has those of all the pipeline's outputs, past ones too. None of them becomes a letter again.
+	discardedAnywhere map[partitionKey][]discard
 }
 
 type partitionKey struct {
@@ -147,11 +149,12 @@ func requireVerifiable(results []*verify.Result) error {
 // findDiscarded keeps a backfill from bringing back a record that somebody has given up on, or erased. Where verify is asked, it sees to that.
 func (b Backfill) findDiscarded(ctx context.Context, s *Survey, c *config.Config, p *config.Pipeline, d *convert.Definition, tables *table.Client) error {
 	byName := map[string]*outputSurvey{}
+	anywhere := map[partitionKey][]discard{}
 	for i, o := range p.Outputs {
 		if b.getsOnlyMissing(o) {
 			continue
 		}
-		found := &outputSurvey{discarded: map[partitionKey][]discard{}}
+		found := &outputSurvey{discarded: map[partitionKey][]discard{}, discardedAnywhere: anywhere}
 		s.outputs[&p.Outputs[i]] = found
 		byName[o.Name] = found
 		if b.Table != "" {
@@ -169,8 +172,7 @@ func (b Backfill) findDiscarded(ctx context.Context, s *Survey, c *config.Config
 		return name
 	}}
 	err := store.Read(ctx, filter, func(letter deadletter.Letter) error {
-		found := byName[letter.Output]
-		if found == nil || !b.holds(letter.Record.Timestamp) {
+		if !b.holds(letter.Record.Timestamp) {
 			return nil
 		}
 		_, rows := letter.Rows.Split()
@@ -179,10 +181,17 @@ func (b Backfill) findDiscarded(ctx context.Context, s *Survey, c *config.Config
 		}
 		key := partitionKey{letter.Topic, letter.Partition}
 		for _, row := range rows {
-			found.discarded[key] = append(found.discarded[key], discard{letter.Record.Offset, letter.Record.Timestamp, row})
+			one := discard{letter.Record.Offset, letter.Record.Timestamp, row}
+			anywhere[key] = append(anywhere[key], one)
+			if found := byName[letter.Output]; found != nil {
+				found.discarded[key] = append(found.discarded[key], one)
+			}
 		}
 		return nil
 	})
+	for _, records := range anywhere {
+		slices.SortFunc(records, compareDiscards)
+	}
 	for _, found := range byName {
 		for _, records := range found.discarded {
 			slices.SortFunc(records, compareDiscards)

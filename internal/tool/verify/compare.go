@@ -250,7 +250,7 @@ func (c *comparison) route(ctx context.Context, record *raw.Record, sample []raw
 		// A bad record is not skipped: it should have a dead letter, or a row from when it was good.
 		decision := c.router.decisions[l.feed.output]
 		l.skipped = decision.Verdict == convert.Filtered || decision.Verdict == convert.Tombstone
-		if decision.Verdict == convert.Bad && c.audit.letterMayHaveExpired(record) {
+		if decision.Verdict == convert.Bad && c.audit.letterHasEnded(c.part, record) {
 			l.lettered = wholeRecord
 		}
 		if l.skipped {

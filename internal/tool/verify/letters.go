@@ -15,6 +15,14 @@ const wholeRecord = 1 << 32
 type letters struct {
 	spool    spool
 	sections map[letterKey]section
+	// discarded has the records whose letters were discarded, at whichever output.
+	discarded map[recordKey]bool
+}
+
+type recordKey struct {
+	topic         string
+	partition     int32
+	offset, stamp int64
 }
 
 type letterKey struct {
@@ -28,6 +36,7 @@ func standingLetters(pipeline string) deadletter.Filter {
 
 func (l *letters) load(ctx context.Context, store deadletter.Store, pipeline string) error {
 	l.sections = map[letterKey]section{}
+	l.discarded = map[recordKey]bool{}
 	// A record that was read twice can have several letters for one row. Its letters come one after the other.
 	var lastKey letterKey
 	var last run
@@ -39,6 +48,9 @@ func (l *letters) load(ctx context.Context, store deadletter.Store, pipeline str
 		key := letterKey{letter.Output, letter.Topic, letter.Partition}
 		offset := letter.Record.Offset
 		stamp := stampOf(letter.Record)
+		if !letter.DiscardedAt.IsZero() && letter.Rows == "" {
+			l.discarded[recordKey{letter.Topic, letter.Partition, offset, stamp}] = true
+		}
 		if key != lastKey || offset != last.first || stamp != last.earliest {
 			clear(named)
 		}
@@ -60,9 +72,10 @@ func (l *letters) load(ctx context.Context, store deadletter.Store, pipeline str
 	return nil
 }
 
-// letterMayHaveExpired reports whether a bad record is older than the dead letters' retention. Calling
-// it missing would have a backfill bring back a letter that was meant to end.
-func (a *audit) letterMayHaveExpired(record *raw.Record) bool {
+// letterHasEnded reports whether a bad record is older than the dead letters' retention, or was discarded at another
+// output. Calling it missing would have a backfill bring back a letter that was meant to end.
+func (a *audit) letterHasEnded(part *partition, record *raw.Record) bool {
 	retention := a.Config.DeadLetters.Retention
-	return retention > 0 && record.Timestamp < a.began.Add(-retention).UnixMilli()
+	hasExpired := retention > 0 && record.Timestamp < a.began.Add(-retention).UnixMilli()
+	return hasExpired || a.letters.discarded[recordKey{part.topic, part.number, record.Offset, stampOf(record)}]
 }
