@@ -161,7 +161,7 @@ func TestNoSecretIsPrinted(t *testing.T) {
 	const avro = "value.converter=io.confluent.connect.avro.AvroConverter\nvalue.converter."
 	for _, settings := range []string{
 		`keyfile={"private_key": "hush"}`, "keySource=JSON\nkeyfile=hush.json", "keyfile=eyJhush", "keyfile=${file:/hush:key}",
-		"keyfile={\n\"private_key\": \"hush\"\n}", "keyfile=-----BEGIN\nhushAb\nhush/c+d\nhushef==",
+		"keyfile={\n\"private_key\": \"hush\"\n}", "keyfile=-----BEGIN\nhushAb\nhush/c+d\nhushef==", "token=\nhush.a.b",
 		avro + "schema.registry.url=https://me:hush@registry.invalid", avro + "schema.registry.url=https://registry.invalid?token=hush",
 		avro + "schema.registry.url=https://me:1/hush@registry.invalid", avro + "schema.registry.url=https://me:hush,x@registry.invalid",
 		avro + "basic.auth.user.info=hush:hush", "consumer.override.bootstrap.servers=me:hush@kafka:1", "some.password=hush", "ssl.key.password hush",
@@ -175,19 +175,20 @@ func TestNoSecretIsPrinted(t *testing.T) {
 
 func TestAMistakeGivesItsLineAndNoConfig(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                     "connector: connector.class is not set",
-		"connector.class=JdbcSinkConnector":    "connector:1:1: connector.class is not a BigQuery sink",
-		least + "sanitizeTopics=yes":           "connector:7:1: sanitizeTopics must be one of false, true",
-		least + "topics.regex=.*":              "and not both",
-		least + "topics=${file:/a:b}":          "connector:7:1: topics refers to a config provider",
-		least + "project=Not A Project":        "connector:7:1: project cannot be carried over",
-		least + "transforms=a":                 "transforms.a.type is not set",
-		"{\n\"name\": \"a\",\n\"k\": hush}":    "connector:3:1: this is not valid JSON",
-		`{"name": "a"`:                         "connector:1:1: this is not valid JSON",
-		`["a", "b"]`:                           "this is a list",
-		`{"a": {"info": {"config": {}}}}`:      "save one connector",
-		`{"name": "a"} {"name": "b"}`:          "more follows",
-		least + chain("Cast$Value spec=a:int"): "transforms.t0.spec must cast to one of",
+		"":                                  "connector: connector.class is not set",
+		"connector.class=JdbcSinkConnector": "connector:1:1: connector.class is not a BigQuery sink",
+		`connector.class="a.BigQuerySinkConnector"`: "is in quotes",
+		least + "sanitizeTopics=yes":                "connector:7:1: sanitizeTopics must be one of false, true",
+		least + "topics.regex=.*":                   "and not both",
+		least + "topics=${file:/a:b}":               "connector:7:1: topics refers to a config provider",
+		least + "project=Not A Project":             "connector:7:1: project cannot be carried over",
+		least + "transforms=a":                      "transforms.a.type is not set",
+		"{\n\"name\": \"a\",\n\"k\": hush}":         "connector:3:1: this is not valid JSON",
+		`{"name": "a"`:                              "connector:1:1: this is not valid JSON",
+		`["a", "b"]`:                                "this is a list",
+		`{"a": {"info": {"config": {}}}}`:           "save one connector",
+		`{"name": "a"} {"name": "b"}`:               "more follows",
+		least + chain("Cast$Value spec=a:int"):      "transforms.t0.spec must cast to one of",
 	} {
 		if yaml, said, _ := run(t, text, ""); yaml != "" || !strings.Contains(said, want) || strings.Contains(said, "hush") {
 			t.Errorf("%s\n got %s\nwant %s", text, said, want)
@@ -200,6 +201,7 @@ func TestEachFormOfFileGivesTheSameSettings(t *testing.T) {
 	for _, text := range []string{
 		`{"name": "é", "topics": "a,b", "topics.regex": "a\\.b", "tasks.max": 1, "unset": null}`,
 		`{"name": "é", "config": {"name": "é", "topics": "a,b", "topics.regex": "a\\.b", "tasks.max": "1"}, "tasks": [{"task": 0}], "type": "sink"}`,
+		"name=\xe9\ntopics=a,b\ntopics.regex=a\\\\.b\ntasks.max=1",
 		"\uFEFF# a comment \\\r\nname = \\u00e9\r\n! another\r\n  topics: a,\\\r\n    b\r\n\r\ntopics.regex=a\\\\.\\b\rtasks.max 1",
 	} {
 		file, err := Read("file", strings.NewReader(text))

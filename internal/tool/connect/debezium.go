@@ -30,7 +30,9 @@ func (im *importer) extractNewRecordState(prefix string) transform {
 		im.note(draft.Differs, prefix, "it does not say what becomes of deletes, so they delete, as in current releases of Debezium; older ones dropped them")
 	}
 	unwrap := &unwrapping{setting: prefix, rewrites: strings.HasPrefix(mode, "rewrite"), addsHeaders: im.text(prefix+".add.headers") != ""}
-	im.secret(prefix + ".add.headers.prefix")
+	if unwrap.addsHeaders {
+		im.note(draft.LeftOut, prefix+".add.headers", "no column comes from a header")
+	}
 	added := im.eventFields(prefix)
 	if unwrap.rewrites {
 		added = append(added, [2]string{"__deleted", `change.op == "d" ? "true" : "false"`})

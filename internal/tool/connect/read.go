@@ -9,8 +9,10 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/charmap"
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/support/textfile"
@@ -44,6 +46,10 @@ func Read(name string, r io.Reader) (*File, error) {
 	if err == nil && len(content) > maxFileBytes {
 		err = fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
 	}
+	// Java reads and writes properties in Latin-1, and editors in UTF-8.
+	if err == nil && !utf8.ValidString(textfile.Unchecked(content)) && !isJSON(content) {
+		content, err = charmap.ISO8859_1.NewDecoder().Bytes(content)
+	}
 	if err == nil {
 		content, err = textfile.Decode(content)
 	}
@@ -52,10 +58,17 @@ func Read(name string, r io.Reader) (*File, error) {
 	} else if err != nil {
 		return nil, f.mistake(0, fmt.Sprintf("cannot read the file: %v", err))
 	}
-	if start := bytes.TrimSpace(content); bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
-		return f, f.readJSON(content)
+	if isJSON(content) {
+		err = f.readJSON(content)
+	} else {
+		err = f.readProperties(string(content))
 	}
-	return f, f.readProperties(string(content))
+	return f, err
+}
+
+func isJSON(content []byte) bool {
+	start := bytes.TrimSpace(content)
+	return bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("["))
 }
 
 func (f *File) readJSON(content []byte) error {
@@ -132,10 +145,11 @@ func (f *File) readProperties(text string) error {
 		}
 		parts := property.FindStringSubmatch(whole.String() + line)
 		if strings.HasPrefix(parts[1], `"`) {
-			return f.mistake(first, "this looks like JSON without its braces; put { and } around it, or write name=value")
+			return f.mistake(first, "this line is JSON, and the file does not start with {; take out what comes before that, or write name=value")
 		}
-		isStray := parts[2] == "" || strings.Trim(parts[3], "=") == ""
-		f.settings = append(f.settings, setting{unescape(parts[1]), unescape(parts[3]), f.name, first, isStray && !strings.Contains(parts[1], ".")})
+		// A line of base64 has no separator, or ends with one.
+		isStray := parts[2] == "" || strings.Trim(parts[3], "=") == "" && !strings.Contains(parts[1], ".")
+		f.settings = append(f.settings, setting{unescape(parts[1]), unescape(parts[3]), f.name, first, isStray})
 	}
 	return nil
 }

@@ -43,6 +43,8 @@ func (im *importer) readClass() bool {
 		im.isV2 = true
 	case "":
 		im.reject(name, "is not set; give a connector's config, as JSON from Connect's REST API or as properties")
+	case `BigQuerySinkConnector"`, "BigQuerySinkConnector'":
+		im.reject(name, "is in quotes, which in properties are part of a value; take them off each value")
 	default:
 		im.reject(name, "is not a BigQuery sink; weir takes over from BigQuerySinkConnector, BigQuerySink and BigQueryStorageSink")
 	}

@@ -29,7 +29,7 @@ var reasons = []reason{
 	{draft.LeftOut, "gcsBucketName gcsFolderName batchLoadIntervalSec autoCreateBucket", "only load jobs need a bucket, and weir does not make one"},
 	{draft.LeftOut, "allBQFieldsNullable all.bq.fields.nullable", "the columns that weir makes are always NULLABLE"},
 	{draft.LeftOut, "sanitize.field.names.in.array", "weir mends names at every depth"},
-	{draft.LeftOut, "header.converter header.converter.*", "no column comes from a header"},
+	{draft.LeftOut, "header.converter header.converter.* *.add.headers.prefix", "no column comes from a header"},
 	{draft.LeftOut, "*.subject.name.strategy *.auto.register.schemas *.use.latest.version *.latest.compatibility.strict *.schema.id.deserializer " +
 		"*.basic.auth.credentials.source key.converter.schemas.enable key.converter.schema.registry.url *.basic.auth.user.info *.decimal.format",
 		"weir reads keys and values by the schemas that they name or carry, from one registry"},
