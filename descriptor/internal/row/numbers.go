@@ -118,6 +118,11 @@ func (w *Writer) parseFloat(text []byte, kind model.Kind) (float64, bool) {
 
 func (w *Writer) appendDecimal(dst []byte, s *step, cell tape.Cell) ([]byte, bool) {
 	column := s.column
+	if cell.Kind == model.Decimal && column.Type == layout.Numeric && column.Precision == 0 {
+		if grown, isAmount := decimal.AppendAmount(dst, w.tape.Bytes(cell)); isAmount {
+			return grown, true
+		}
+	}
 	value, ok := w.toDecimal(cell, s.field.Type)
 	// BigQuery would round to a declared scale without a word.
 	if !ok || (column.Precision > 0 && (value.Decimals() > column.Scale || value.WholeDigits() > column.Precision-column.Scale)) {

@@ -19,8 +19,8 @@ type scope struct {
 	// learned says that their schema was inferred, and boxed that its field `value` holds the whole record.
 	learned, boxed bool
 	// lone is as in writerKey.
-	lone bool
-	pipeline       *config.Pipeline
+	lone     bool
+	pipeline *config.Pipeline
 }
 
 // history returns nil for a pipeline in which no other version can hide a field.

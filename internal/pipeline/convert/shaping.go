@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/expr"
@@ -39,6 +40,17 @@ type shaping struct {
 type variants struct {
 	mu    sync.RWMutex
 	known map[variantKey]*outputSchema
+	// plain is the one with the zero key. Most outputs have no other, and their partitions need not share the lock.
+	plain atomic.Pointer[outputSchema]
+}
+
+func (v *variants) find(table []byte, key *model.Type) *outputSchema {
+	if len(table) == 0 && key == nil {
+		return v.plain.Load()
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.known[variantKey{string(table), key}]
 }
 
 // variantKey has what a row's route depends on besides its record's schema. Each part is zero where it does not.
@@ -232,6 +244,9 @@ func (o *tableOutput) variantOf(s *outputSchema, key variantKey, name table.Name
 	}
 	s.item.Grow(bytesPerOutput)
 	s.variants.known[key] = variant
+	if key == (variantKey{}) {
+		s.variants.plain.Store(variant)
+	}
 	return variant
 }
 
@@ -248,9 +263,7 @@ func (o *tableOutput) shapeRow(ctx context.Context, c *Conversion, s *outputSche
 	if o.addsFromKey {
 		keyType = in.Key.Type
 	}
-	s.variants.mu.RLock()
-	variant := s.variants.known[variantKey{string(c.routeValues), keyType}]
-	s.variants.mu.RUnlock()
+	variant := s.variants.find(c.routeValues, keyType)
 	if variant == nil {
 		name, err := o.admit(ctx, c)
 		if err != nil {
@@ -270,6 +283,9 @@ func (o *tableOutput) shapeRow(ctx context.Context, c *Conversion, s *outputSche
 		}
 		t.Cells[frame+i] = cell
 	}
+	// The row's writer copies a short text in one quick step only if its buffer has room to spare behind it.
+	const spare = 64
+	t.Buffers[tape.InScratch] = slices.Grow(t.Scratch(), spare)
 	frame, _ = variant.added.view.Apply(t, frame)
 	c.decoder.SetAdded(frame)
 	return variant, nil

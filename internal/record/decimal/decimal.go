@@ -3,6 +3,7 @@
 package decimal
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
 	"math/bits"
@@ -167,6 +168,30 @@ func (v Value) AppendFixed(dst []byte, scale int) ([]byte, bool) {
 		dst = append(dst, byte(n[i/8]>>(i%8*8)))
 	}
 	return dst, true
+}
+
+// AppendAmount is Parse and AppendFixed with a scale of nine in one quick step. It takes
+// only what most amounts are: up to nine digits on each side of a point, with no sign.
+func AppendAmount(dst, text []byte) ([]byte, bool) {
+	const most = 9
+	var word uint64
+	point := len(text)
+	for i, c := range text {
+		switch {
+		case c-'0' <= 9:
+			word = word*10 + uint64(c-'0')
+		case c == '.' && point == len(text):
+			point = i
+		default:
+			return dst, false
+		}
+	}
+	decimals := max(len(text)-point-1, 0)
+	if point == 0 || point > most || decimals > most {
+		return dst, false
+	}
+	word *= powersOfTen[most-decimals]
+	return binary.LittleEndian.AppendUint64(dst, word)[:len(dst)+bits.Len64(word)/8+1], true
 }
 
 // AppendUnscaled appends the text of a big-endian two's-complement integer times

@@ -121,3 +121,17 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAnAmountIsEncodedAsAnyOtherDecimalIs(t *testing.T) {
+	for text, isAmount := range map[string]bool{
+		"0": true, "0.00": true, "7.": true, "19.99": true, "0.000000128": true, "007.50": true, "999999999.999999999": true,
+		"": false, ".": false, "-1": false, "1e3": false, "1.2.3": false, "1000000000": false, "0.0000000001": false,
+	} {
+		got, ok := AppendAmount([]byte("x"), []byte(text))
+		value, _ := Parse([]byte(text))
+		want, _ := value.AppendFixed([]byte("x"), 9)
+		if ok != isAmount || ok && string(got) != string(want) {
+			t.Errorf("%q gives %x, %v; want %x, %v", text, got, ok, want, isAmount)
+		}
+	}
+}

@@ -7,8 +7,6 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"github.com/cockroachdb/apd/v3"
-
-	"github.com/weir/weir/internal/record/decimal"
 )
 
 // The functions that weir adds to CEL.
@@ -26,29 +24,38 @@ var exactly = &apd.Context{Precision: exactDigits, MaxExponent: 1000, MinExponen
 
 // Where a decimal came from. The others are JSON numbers that a double can stand for.
 const (
-	fromFunction = 1 + iota
-	fromDecimalCell
+	fromDecimalCell = 1 + iota
+	fromFunction
+	// fromShort is added to the decimals of a short from decimal(), whose digits are then in word.
+	fromShort
 )
 
 // isExact reports a number that came of decimal(), and so makes arithmetic exact.
-func (v *value) isExact() bool { return v.kind == decimalKind && v.small == fromFunction }
+func (v *value) isExact() bool { return v.kind == decimalKind && v.small >= fromFunction }
 
 // arithmetic compiles an operator. Only the common cases, which need no memory, are kept from cel-go's library.
 func (c *compiler) arithmetic(e ast.Expr, at *site) operand {
 	operator := e.AsCall().FunctionName()
 	library := c.library(e, at)
-	return c.binary(e, func(ev *Evaluator, a, b value) (value, error) {
+	left := c.term(arguments(e)[0])
+	right := c.term(arguments(e)[1])
+	joins := operator == operators.Add
+	return func(ev *Evaluator) (value, error) {
+		a, err := left(ev)
+		if err != nil {
+			return value{}, err
+		}
+		b, err := right(ev)
 		switch {
-		case operator == operators.Add && a.kind == stringKind && b.kind == stringKind:
-			if !ev.spend((len(a.text) + len(b.text)) / bytesPerStep) {
-				return value{}, errTooCostly
-			}
+		case err != nil:
+			return value{}, err
+		case !ev.spend((len(a.text) + len(b.text)) / bytesPerStep):
+			return value{}, errTooCostly
+		case joins && a.kind == stringKind && b.kind == stringKind:
 			return value{kind: stringKind, text: ev.keep(append(append(ev.text, a.text...), b.text...))}, nil
 		case !a.kind.isNumber() || !b.kind.isNumber():
 			return library(ev, []value{a, b})
-		}
-		ev.spend((len(a.text) + len(b.text)) / bytesPerStep)
-		if a.isExact() || b.isExact() {
+		case a.isExact() || b.isExact():
 			return ev.calculateExactly(operator, &a, &b, at)
 		}
 		a, b = unify(operator, a, b)
@@ -56,7 +63,7 @@ func (c *compiler) arithmetic(e ast.Expr, at *site) operand {
 			return result, nil
 		}
 		return library(ev, []value{a, b})
-	})
+	}
 }
 
 // calculate takes two numbers of one kind. It declines whatever fails.
@@ -89,6 +96,13 @@ func apply[Number int64 | float64](operator string, x, y Number) Number {
 }
 
 func (ev *Evaluator) calculateExactly(operator string, a, b *value, at *site) (value, error) {
+	left, leftFits := a.toShort()
+	right, rightFits := b.toShort()
+	if leftFits && rightFits {
+		if result, fits := left.calculate(operator, right); fits {
+			return ev.exactShort(result), nil
+		}
+	}
 	x := &ev.decimals[0]
 	y := &ev.decimals[1]
 	result := &ev.decimals[2]
@@ -119,12 +133,6 @@ func (ev *Evaluator) calculateExactly(operator string, a, b *value, at *site) (v
 }
 
 func divide(quotient, x, y *apd.Decimal) (apd.Condition, error) {
-	// Dividing by a power of ten, as from cents, only moves the point.
-	y.Reduce(y)
-	if y.Coeff.IsUint64() && y.Coeff.Uint64() == 1 {
-		y.Exponent = -y.Exponent
-		return exactly.Mul(quotient, x, y)
-	}
 	condition, err := exactly.Quo(quotient, x, y)
 	if err == nil && condition.Inexact() {
 		_, err = exactly.Quantize(quotient, quotient, -quotientDecimals)
@@ -134,6 +142,10 @@ func divide(quotient, x, y *apd.Decimal) (apd.Condition, error) {
 
 // toExact takes a double for its shortest spelling, so that the literal 1.1 is exactly that.
 func (v *value) toExact(into *apd.Decimal) bool {
+	if number, fits := v.toShort(); fits {
+		into.SetFinite(number.digits, -int32(number.decimals))
+		return true
+	}
 	text := v.text
 	switch {
 	case v.kind == intKind:
@@ -142,30 +154,12 @@ func (v *value) toExact(into *apd.Decimal) bool {
 	case v.kind == uintKind:
 		text = strconv.FormatUint(v.word, 10)
 	case v.kind == floatKind:
-		var spelling [32]byte
-		if setShort(into, strconv.AppendFloat(spelling[:0], v.float(), 'e', -1, 64)) {
-			return true
-		}
 		text = strconv.FormatFloat(v.float(), 'e', -1, 64)
 	case v.kind != decimalKind && v.kind != stringKind, len(text) > 2*exactDigits:
 		return false
 	}
-	if v.kind == decimalKind && setShort(into, bytesOf(text)) {
-		return true
-	}
 	_, condition, err := exactly.SetString(into, text)
 	return err == nil && !condition.Inexact() && into.Form == apd.Finite
-}
-
-// setShort reads a number whose digits fit an int64, which unlike apd's parser allocates nothing.
-func setShort(into *apd.Decimal, text []byte) bool {
-	number, isNumber := decimal.Parse(text)
-	if !isNumber || number.Decimals() > exactDigits {
-		return false
-	}
-	digits, fits := number.Scaled(number.Decimals(), false)
-	into.SetFinite(digits, -int32(number.Decimals()))
-	return fits
 }
 
 func (ev *Evaluator) exact(number *apd.Decimal) value {

@@ -1,7 +1,10 @@
 package expr
 
 import (
+	"fmt"
 	"math"
+	"math/big"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -40,6 +43,7 @@ func TestComputedNumbersKeepEveryDigit(t *testing.T) {
 		`string(decimal(record.zero))`:                                       `"0"`,
 		`string(decimal(record.cents) / -3e15)`:                              `"0"`,
 		`string(decimal(record.cents) / -3)`:                                 `"-666.333333333"`,
+		`string(decimal(record.cents) % 1000 + decimal(record.cents) / 8)`:   `"1248.875"`,
 		`int(record.wide)`:                                                   `9007199254740993`,
 		`int(-decimal(record.wide))`:                                         `-9007199254740993`,
 		`record.millis * 1000 + record.none`:                                 `1700000000123000`,
@@ -62,6 +66,7 @@ func TestANumberThatDoesNotFitIsAnErrorThatQuotesNoValue(t *testing.T) {
 		`-1 * record.least`:                       "overflow",
 		`record.least / -1`:                       "overflow",
 		`int(decimal(record.most) + 1)`:           "overflow",
+		`decimal(record.cents) + record.name`:     "cannot take",
 		`record.cents % record.none`:              "by zero",
 		`decimal(record.none) / record.none`:      "by zero",
 		`decimal(record.cents) * 1e200 + 1`:       "too many digits",
@@ -96,5 +101,59 @@ func TestOrdinaryColumnsAllocateNothing(t *testing.T) {
 		}); allocations > 0 {
 			t.Errorf("%s allocates %v times", source, allocations)
 		}
+	}
+}
+
+func TestExactArithmeticAgreesWithFractions(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	draw := func() string {
+		digits := random.Int64() >> random.IntN(64)
+		if random.IntN(4) == 0 {
+			digits = powersOfTen[random.IntN(len(powersOfTen))]
+		}
+		return fmt.Sprintf("%s%de%d", []string{"", "-"}[random.IntN(2)], digits, 2-random.IntN(2+random.IntN(22)))
+	}
+	for operator, calculate := range map[string]func(z, x, y *big.Rat) *big.Rat{"+": (*big.Rat).Add, "-": (*big.Rat).Sub, "*": (*big.Rat).Mul, "/": (*big.Rat).Quo} {
+		s, err := CompileSelector("decimal(record.x) " + operator + " record.y")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 5000 {
+			left := draw()
+			right := draw()
+			x, _ := new(big.Rat).SetString(left)
+			y, _ := new(big.Rat).SetString(right)
+			if y.Sign() == 0 {
+				continue
+			}
+			result := calculate(new(big.Rat), x, y)
+			decimals, ends := result.FloatPrec()
+			if !ends {
+				result.SetString(result.FloatString(quotientDecimals))
+				decimals, _ = result.FloatPrec()
+			}
+			got, err := new(Evaluator).Scalar(s, inputOf(fields{"x", dec(left), "y", dec(right)}))
+			if want := result.FloatString(decimals); got.Text != want || err != nil {
+				t.Fatalf("%s %s %s gives %s, %v; want %s", left, operator, right, got.Text, err, want)
+			}
+		}
+	}
+}
+
+func BenchmarkColumn(b *testing.B) {
+	for _, source := range []string{`"prod"`, `record.name + "/" + record.name`, `decimal(record.cents) / 100`} {
+		b.Run(source, func(b *testing.B) {
+			s, _ := CompileSelector(source)
+			in := numbers()
+			field := s.Field("column", Types{Record: in.Type})
+			mark := in.Tape.Mark()
+			var ev Evaluator
+			for b.Loop() {
+				if _, err := ev.Cell(s, in, field); err != nil {
+					b.Fatal(err)
+				}
+				in.Tape.Rewind(mark)
+			}
+		})
 	}
 }

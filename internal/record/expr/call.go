@@ -59,7 +59,7 @@ func (c *compiler) call(e ast.Expr) operand {
 	case slices.Contains(arithmetic, name):
 		return c.arithmetic(e, at)
 	case name == decimalFunction, name == hexFunction:
-		return c.conversion(e, at)
+		return c.conversion(e, at, false)
 	case name == overloads.TypeConvertString, name == overloads.TypeConvertInt, name == overloads.TypeConvertDouble:
 		return c.cast(e, at)
 	case name == castFunction:

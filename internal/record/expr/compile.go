@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -127,19 +126,15 @@ func (c *compiler) selection(e, from ast.Expr, name string) operand {
 	mayBeUnboxed := c.isVariable(from, "record") && name == boxField
 	key := value{kind: stringKind, text: name}
 	path := c.fieldPath(e)
-	// Where the field was last found. Versions of a schema mostly agree.
-	var position atomic.Int32
-	return func(ev *Evaluator) (value, error) {
+	field := &link{name: name}
+	stepwise := func(ev *Evaluator) (value, error) {
 		v, err := parent(ev)
 		if err != nil {
 			return value{}, err
 		}
 		if v.kind != recordKind {
 			v, _ = ev.lookUp(&v, &key)
-		} else if at := int(position.Load()); at < len(v.typ.Fields) && v.typ.Fields[at].Name == name {
-			v = ev.field(&v, at)
-		} else if at := fieldIndex(v.typ, name); at >= 0 {
-			position.Store(int32(at))
+		} else if at := field.find(v.typ); at >= 0 {
 			v = ev.field(&v, at)
 		} else if !mayBeUnboxed || !ev.in.Unboxed {
 			v = value{}
@@ -149,6 +144,10 @@ func (c *compiler) selection(e, from ast.Expr, name string) operand {
 		}
 		return v, nil
 	}
+	if path == "" {
+		return stepwise
+	}
+	return c.chain(e, stepwise)
 }
 
 func (c *compiler) isVariable(e ast.Expr, name string) bool {

@@ -10,23 +10,36 @@ import (
 )
 
 // conversion compiles decimal() or hex(). Both give null for null.
-func (c *compiler) conversion(e ast.Expr, at *site) operand {
+// For an operand of arithmetic, which reads only its digits, a whole number is not spelled out.
+func (c *compiler) conversion(e ast.Expr, at *site, isOperand bool) operand {
 	name := e.AsCall().FunctionName()
+	isHex := name == hexFunction
 	run := c.operand(arguments(e)[0])
 	return func(ev *Evaluator) (value, error) {
 		v, err := run(ev)
 		switch {
 		case err != nil || v.kind == nullKind:
 			return value{}, err
+		case isOperand && v.kind == intKind && isShort(int64(v.word)):
+			return value{kind: decimalKind, small: fromShort, word: v.word}, nil
 		case !ev.spend(len(v.text) / bytesPerStep):
 			return value{}, errTooCostly
-		case name == hexFunction && v.kind.isText():
+		case isHex && v.kind.isText():
 			return value{kind: stringKind, text: ev.keep(hex.AppendEncode(ev.text, bytesOf(v.text)))}, nil
-		case name == decimalFunction && v.toExact(&ev.decimals[0]):
+		case !isHex && v.toExact(&ev.decimals[0]):
 			return ev.exact(&ev.decimals[0]), nil
 		}
 		return value{}, at.fail(displayName(name)+" cannot take this value, which is "+v.kind.String(), v)
 	}
+}
+
+// term compiles an operand of arithmetic.
+func (c *compiler) term(e ast.Expr) operand {
+	if e.Kind() == ast.CallKind && e.AsCall().FunctionName() == decimalFunction && arguments(e)[0].Kind() != ast.LiteralKind {
+		c.nodes++
+		return c.conversion(e, c.site(e, arguments(e)...), true)
+	}
+	return c.operand(e)
 }
 
 // cast compiles string(), int() or double(). cel-go's library would allocate for the common cases, and round a decimal to a double first.

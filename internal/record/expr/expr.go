@@ -105,6 +105,12 @@ func (ev *Evaluator) Bool(e *Expr, in *Input) (bool, error) {
 
 // runOn runs a compiled expression that needs so many locals. With an error, the result means nothing.
 func runOn[Result any](ev *Evaluator, in *Input, locals int, run func(*Evaluator) (Result, error)) (Result, error) {
+	ev.begin(in, locals)
+	result, err := run(ev)
+	return result, ev.end(locals, err)
+}
+
+func (ev *Evaluator) begin(in *Input, locals int) {
 	ev.in = in
 	ev.text = ev.text[:0]
 	if cap(ev.text) > 1<<16 {
@@ -114,14 +120,17 @@ func runOn[Result any](ev *Evaluator, in *Input, locals int, run func(*Evaluator
 	if len(ev.locals) < locals {
 		ev.locals = make([]value, locals)
 	}
-	result, err := run(ev)
+}
+
+// end returns the evaluation's error, which is err unless it cost too much.
+func (ev *Evaluator) end(locals int, err error) error {
 	// Values point into the record, which must not be kept alive from here.
 	ev.in = nil
 	clear(ev.locals[:locals])
 	if ev.cost > maxCost {
-		return result, errTooCostly
+		return errTooCostly
 	}
-	return result, err
+	return err
 }
 
 // spend reports whether the evaluation may go on. Once it may not, no result counts.

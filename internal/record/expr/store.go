@@ -16,13 +16,17 @@ var errDuration = &fault.Error{
 
 // Cell evaluates a selector, and puts the result on the input's tape, as a value of the field that Selector.Field gave.
 func (ev *Evaluator) Cell(s *Selector, in *Input, field *model.Field) (tape.Cell, error) {
-	return runOn(ev, in, s.locals, func(ev *Evaluator) (tape.Cell, error) {
-		v, err := s.pick(ev)
-		if err != nil {
-			return tape.Cell{}, err
-		}
-		return ev.store(v, field.Type, field.Repeated)
-	})
+	ev.begin(in, s.locals)
+	var cell tape.Cell
+	v, err := s.pick(ev)
+	switch {
+	case err != nil:
+	case v.kind < durationKind:
+		cell = ev.scalarCell(&v, field.Type.Kind)
+	default:
+		cell, err = ev.store(v, field.Type, field.Repeated)
+	}
+	return cell, ev.end(s.locals, err)
 }
 
 func (ev *Evaluator) store(v value, typ *model.Type, repeated bool) (tape.Cell, error) {
@@ -44,11 +48,13 @@ func (ev *Evaluator) store(v value, typ *model.Type, repeated bool) (tape.Cell, 
 	return t.Keep(model.JSON, ev.appendJSON(t.Scratch(), v)), nil
 }
 
+var cellKinds = [...]model.Kind{model.Null, model.Bool, model.Int, model.Uint, model.Float, model.Decimal, model.String, model.Bytes, model.Timestamp, model.Time}
+
 // scalarCell goes by the kind that is wanted where CEL has one kind for several.
 func (ev *Evaluator) scalarCell(v *value, wanted model.Kind) tape.Cell {
 	t := ev.in.Tape
 	micros := int64(v.word)*model.MicrosPerSecond + int64(v.small/1000)
-	kind := [...]model.Kind{model.Null, model.Bool, model.Int, model.Uint, model.Float, model.Decimal, model.String, model.Bytes, model.Timestamp, model.Time}[v.kind]
+	kind := cellKinds[v.kind]
 	switch {
 	case kind == model.Null:
 		return tape.ExplicitNull

@@ -34,11 +34,13 @@ type Row struct {
 	record, added []copying
 }
 
-// copying takes one field of a record to the row, or else those of the record in it.
+// copying takes some neighbouring fields of a record to the row, or else those of the record in one field.
 type copying struct {
 	// to is -1 where the value itself has no place. With inner, it is the place of a value that is no record.
 	from, to int
-	inner    []copying
+	// count is how many fields there are, where there is no inner.
+	count int
+	inner []copying
 }
 
 // NewRow compiles the way from a record type to its row.
@@ -107,7 +109,12 @@ func (b *rowBuilder) gather(copyings []copying, cell int, field *model.Field, at
 	if kind == model.JSON && field.Type.Kind == model.Record {
 		lifted.Type = &model.Type{Kind: model.JSON, Fields: field.Type.Fields, MapEntry: field.Type.MapEntry}
 	}
-	return append(copyings, copying{from: cell, to: b.add(&lifted)})
+	to := b.add(&lifted)
+	if n := len(copyings); n > 0 && copyings[n-1].inner == nil && copyings[n-1].from+copyings[n-1].count == cell {
+		copyings[n-1].count++
+		return copyings
+	}
+	return append(copyings, copying{from: cell, to: to, count: 1})
 }
 
 func (b *rowBuilder) open(cell int, field *model.Field, path string, inner level) copying {
@@ -143,11 +150,13 @@ func gather(t *tape.Tape, row []tape.Cell, frame int, copyings []copying) {
 	cells := t.Cells[frame:]
 	for i := range copyings {
 		c := &copyings[i]
-		switch cell := cells[c.from]; {
-		case c.inner != nil && cell.Kind == model.Record:
-			gather(t, row, t.Frame(cell), c.inner)
+		switch cell := &cells[c.from]; {
+		case c.inner == nil:
+			copy(row[c.to:], cells[c.from:c.from+c.count])
+		case cell.Kind == model.Record:
+			gather(t, row, t.Frame(*cell), c.inner)
 		case c.to >= 0:
-			row[c.to] = cell
+			row[c.to] = *cell
 		}
 	}
 }
