@@ -279,6 +279,8 @@ components:
         lag_seconds: {type: number}
         buffered_bytes: {type: integer}
         outputs: {type: array, items: {type: string}}
+        load_seconds: {type: number, description: The interval of a pipeline that uses load jobs.}
+        load_jobs: {type: array, items: {$ref: "#/components/schemas/LoadJobs"}}
         targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
         conflicts: {type: array, items: {$ref: "#/components/schemas/BadRecords"}}
         paths: {type: array, items: {$ref: "#/components/schemas/DivertedPath"}}
@@ -354,6 +356,14 @@ components:
         position: {type: integer}
         lag_records: {type: [integer, "null"]}
         lag_seconds: {type: [number, "null"]}
+    LoadJobs:
+      description: One table's load jobs that ended one way, as far as this pod noted their ends.
+      type: object
+      required: [table, result, count]
+      properties:
+        table: {type: string}
+        result: {type: string, enum: [succeeded, failed, refused]}
+        count: {type: integer}
     ErrorCount:
       description: Errors of one kind, each retry included.
       type: object

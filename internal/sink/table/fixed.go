@@ -60,6 +60,7 @@ func (f *Fixed) prepare(ctx context.Context) (*Prepared, error) {
 	if prepared := f.prepared.Load(); prepared != nil && prepared.Current() {
 		return prepared, nil
 	}
+	f.Table.isInUse.Store(true) // there are only a few, and every output needs its dead letters
 	prepared, err := f.Table.Prepare(ctx, f.Record, f.policy(), f.Spec)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	rest "google.golang.org/api/bigquery/v2"
 
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/support/budget"
@@ -32,6 +34,8 @@ type Table struct {
 	version atomic.Uint64
 	// outdated is set when an append's answer hints that they do.
 	outdated atomic.Bool
+	// isInUse is set once the table has been found room for.
+	isInUse atomic.Bool
 	// hadDefaults is set before any row is made for columns of which one has a default.
 	hadDefaults atomic.Bool
 
@@ -123,6 +127,9 @@ func (t *Table) Prepare(ctx context.Context, record *model.Type, policy layout.P
 		return nil, err
 	}
 	defer t.unlock()
+	if err := t.checkRoom(); err != nil {
+		return nil, err
+	}
 	prepared := &Prepared{table: t}
 	binding, err := t.bind(record, policy)
 	if err != nil || !t.state.exists || len(binding.Changes) > 0 || t.outdated.Load() {
@@ -235,6 +242,20 @@ func (t *Table) charge() {
 		b.Charge(budget.Tables, bytes-t.charged)
 		t.charged = bytes
 	}
+}
+
+// checkRoom refuses one more table once those in use have half of the budget. A table that is being written cannot be evicted.
+func (t *Table) checkRoom() error {
+	b := t.client.budget
+	if b == nil || t.isInUse.Load() {
+		return nil
+	}
+	if b.Held(budget.Tables)-t.charged > b.Total()/2 {
+		cause := fmt.Errorf("table %s is one too many, since the columns of the others take half of the memory budget", t.name)
+		return fault.Hold(fault.RequestRefused, cause, "raise memory, or move some pipelines to another release")
+	}
+	t.isInUse.Store(true)
+	return nil
 }
 
 // streamFor prefers the proven layout, so that rows wait only for columns that they need.
