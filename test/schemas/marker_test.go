@@ -120,8 +120,9 @@ func (g *garden) reshaped(name string) string {
 		if p.holds == holdsList {
 			unnest = "unnest: " + p.name + ", "
 		}
-		if p.secret {
-			added = append(added, fmt.Sprintf(`sly: 'record[%q + topic.substring(0, 0)]'`, p.name))
+		// A JSON Schema can have a tag inside a value that is kept whole, and naming that value holds the output.
+		if p.secret || g.format == jsonSchema && p.holds != holdsRecord {
+			added = append(added, fmt.Sprintf(`sly_%[1]s: 'record[%[1]q + topic.substring(0, 0)]'`, p.name))
 		} else {
 			added = append(added, fmt.Sprintf("copy_%[1]s: record.%[1]s", p.name))
 		}
