@@ -28,7 +28,7 @@ func newCheckCommand() *cobra.Command {
 		Long: `Run every check, or the named one, over its files and over what its topics hold now.
 No consumer group is joined and nothing is committed. Results also go to the config's destinations.
 
-It exits 1 when a window is below min_matched, or a check cannot be run. On topics that are
+It exits 1 when a window is below min_matched or does not meet expect, or a check cannot be run. On topics that are
 being written, set --to at least a check's "within" ago, or answers on their way count as missed.`,
 		Args: cobra.MaximumNArgs(1),
 	}

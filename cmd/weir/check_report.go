@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/monitor/check"
 	"github.com/weir/weir/internal/pipeline"
+	"github.com/weir/weir/internal/service/api"
 	"github.com/weir/weir/internal/sink/results"
 )
 
@@ -27,8 +28,8 @@ type checkReport struct {
 }
 
 type checkTally struct {
-	windows, below, missed int64
-	anyPartial             bool
+	windows, below, unmet, missed int64
+	anyPartial                    bool
 	// passedUnmatched is set when a window passed with nothing matched, which only a min_matched of 0 allows.
 	passedUnmatched bool
 	// err is the first failure of a query, or of printing.
@@ -47,8 +48,10 @@ func (r *checkReport) printOutcome(o check.Outcome) {
 	r.windows++
 	r.err = cmp.Or(r.err, o.Err)
 	r.anyPartial = r.anyPartial || o.Partial && !o.Passed
-	if !o.Passed && o.Err == nil {
+	if !o.Passed && o.Accuracy != nil {
 		r.below++
+	} else if !o.Passed && o.Err == nil {
+		r.unmet++
 	}
 	if a := o.Accuracy; a != nil && a.Passed && a.Miss > 0 && a.Matched == 0 {
 		r.passedUnmatched = true
@@ -60,6 +63,8 @@ func (r *checkReport) printOutcome(o check.Outcome) {
 	text := string(o.Value)
 	if o.Accuracy != nil {
 		text = describeAccuracy(o.Accuracy)
+	} else if !o.Passed && o.Err == nil {
+		text = "FAILED  " + text
 	}
 	fmt.Fprintf(r.out, "%s  %s  %s\n", o.Name, o.Time.Format(time.RFC3339Nano), text)
 }
@@ -129,6 +134,9 @@ func (r *checkReport) finish() error {
 	if tally.below > 0 {
 		return errors.Join(tally.err, fmt.Errorf("below min_matched in %d of %s", tally.below, count(tally.windows, "window")))
 	}
+	if tally.unmet > 0 {
+		return errors.Join(tally.err, fmt.Errorf("expect is not met in %d of %s", tally.unmet, count(tally.windows, "window")))
+	}
 	return tally.err
 }
 
@@ -139,8 +147,8 @@ func andChecks(checks int) string {
 	return " and " + count(checks, "check")
 }
 
-func anyCheckHeld(checks []check.Status) bool {
-	return slices.ContainsFunc(checks, func(c check.Status) bool { return c.Trouble != nil && c.Trouble.Held })
+func anyCheckUnwell(checks []check.Status) bool {
+	return slices.ContainsFunc(checks, func(c check.Status) bool { return c.Error != "" || c.Trouble != nil && c.Trouble.Held })
 }
 
 func printCheckStatus(w io.Writer, checks []check.Status) {
@@ -157,13 +165,20 @@ func printCheckStatus(w io.Writer, checks []check.Status) {
 		if c.MatchedRatio != nil {
 			matched = strconv.FormatFloat(*c.MatchedRatio, 'f', 4, 64)
 		}
-		rows = append(rows, []string{c.Name, c.State, closed, matched, strconv.FormatInt(c.LagRecords, 10)})
+		passed := "-"
+		if c.Passed != nil {
+			passed = map[bool]string{true: "yes", false: "no"}[*c.Passed]
+		}
+		rows = append(rows, []string{c.Name, c.State, closed, matched, strconv.FormatInt(c.LagRecords, 10), passed})
 	}
 	fmt.Fprintln(w)
-	printTable(w, []string{"CHECK", "STATE", "CLOSED THROUGH", "MATCHED", "LAG"}, rows)
+	printTable(w, []string{"CHECK", "STATE", "CLOSED THROUGH", "MATCHED", "LAG", "PASSED"}, rows)
 	for _, c := range checks {
 		if t := c.Trouble; t != nil {
 			printTrouble(w, "check "+c.Name, pipeline.Trouble{Trouble: *t})
+		}
+		if c.Error != "" {
+			printUnknown(w, "\ncheck "+c.Name+": its query errs", &api.Unknown{Cause: c.Error, Remedy: "mend the query or its source; until then the check judges nothing"})
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (g *groupStatus) isWell() bool {
 	isHeld := func(p pipeline.Status) bool { return p.State == pipeline.Held }
 	return g.Unlisted == nil && !slices.ContainsFunc(g.Pods, func(pod api.Pod) bool {
 		s := pod.Status
-		return s == nil || s.Reload.Cause != "" || anyCheckHeld(s.Checks) || slices.ContainsFunc(s.Pipelines, isHeld)
+		return s == nil || s.Reload.Cause != "" || anyCheckUnwell(s.Checks) || slices.ContainsFunc(s.Pipelines, isHeld)
 	})
 }
 

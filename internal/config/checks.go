@@ -65,6 +65,8 @@ type SQL struct {
 	Source Side `yaml:"source"`
 	// One `select`, from the table `source`. Required.
 	Query string `yaml:"query"`
+	// A CEL condition on `result`, such as `result.repeats == 0`. A window that does not meet it fails. Default: any result passes.
+	Expect string `yaml:"expect"`
 	// The query's time limit for one window.
 	Timeout Duration `yaml:"timeout" default:"30s"`
 }

@@ -201,6 +201,8 @@ groups:
           group by (namespace, job, check) (
             weir_check_matched_ratio{job="weir"} < weir_check_min_matched{job="weir"}
             or
+            weir_check_passed{job="weir"} == 0
+            or
             increase(weir_check_windows_total{job="weir", outcome=~"failed|error"}[15m]) > 0
           )
         labels: {severity: warning}

@@ -42,6 +42,7 @@ func Checks(ctx context.Context, c *config.Config, log *zap.Logger) (all []*chec
 		} else {
 			settings.Source = checkSideOf(c, &k.SQL.Source, registry)
 			settings.Query = k.SQL.Query
+			settings.Expect = k.SQL.Expect
 			settings.QueryTimeout = k.SQL.Timeout
 		}
 		compiled, mistakes := check.New(ctx, settings)

@@ -6,9 +6,11 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/record/tape"
 	"github.com/weir/weir/internal/sink/results"
 )
@@ -60,14 +62,17 @@ const signBit = 1 << 63
 func newAccuracy(r *run) *accuracy {
 	from := r.sides[source].Decoding.Format
 	to := r.sides[target].Decoding.Format
-	return &accuracy{run: r, sorter: sorter{scratch: r.scratch, memory: r.memory, capacity: runBytes}, keys: keyWriter{readsText: from != to || from == formatCSV}}
+	parts := len(r.sides[source].key)
+	keys := keyWriter{readsText: from != to || from == formatCSV, hasSpelled: make([]bool, parts)}
+	keys.ofNumbers = slices.Repeat([]bool{from == formatCSV && to == formatCSV}, parts)
+	return &accuracy{run: r, sorter: sorter{scratch: r.scratch, memory: r.memory, capacity: runBytes}, keys: keys}
 }
 
 func (a *accuracy) fit(context.Context) error { return a.sorter.fit() }
 
 func (a *accuracy) release() { a.sorter.forget(forever) }
 
-func (a *accuracy) add(_ context.Context, r *record) error {
+func (a *accuracy) add(ctx context.Context, r *record) error {
 	s := r.side
 	a.entry = a.entry[:0]
 	a.shown = a.shown[:0]
@@ -76,7 +81,13 @@ func (a *accuracy) add(_ context.Context, r *record) error {
 		if err != nil {
 			return fault.Record(fault.InvalidValue, "key %s: %v", s.Key[i], err)
 		}
-		a.entry = a.keys.appendPart(a.entry, value)
+		compared := s.asWritten(r, i, value)
+		if isNumber := compared.Kind == model.Int || compared.Kind == model.Decimal; isNumber && !a.keys.ofNumbers[i] {
+			if err := a.compareAsNumbers(ctx, i); err != nil {
+				return err
+			}
+		}
+		a.entry = a.keys.appendPart(a.entry, i, compared)
 		if s.index == source && !a.config.HideKeys {
 			a.shown = append(appendShown(a.shown, value), 0) // which JSON never holds
 		}
@@ -96,6 +107,31 @@ func (a *accuracy) add(_ context.Context, r *record) error {
 	}
 	a.entry = binary.BigEndian.AppendUint32(a.entry, uint32(keyBytes))
 	return a.sorter.add(a.entry, at+a.lookBack(s.index))
+}
+
+// compareAsNumbers makes a part one of numbers, also in the keys that are kept already.
+func (a *accuracy) compareAsNumbers(ctx context.Context, part int) error {
+	a.keys.ofNumbers[part] = true
+	if !a.keys.hasSpelled[part] {
+		return nil
+	}
+	kept := a.sorter
+	defer kept.forget(forever)
+	a.sorter = sorter{scratch: kept.scratch, memory: kept.memory, capacity: kept.capacity}
+	if err := kept.spill(); err != nil {
+		return err
+	}
+	kept.arena = nil
+	var again []byte
+	return kept.each(ctx, forever, func(entry []byte) error {
+		end := len(entry) - 4
+		keyBytes := int(binary.BigEndian.Uint32(entry[end:]))
+		side := target - int(entry[keyBytes+8])
+		at := int64(binary.BigEndian.Uint64(entry[keyBytes:])^signBit) - rankOf(side, 0, a.within)
+		again = a.keys.appendAgain(again[:0], entry[:keyBytes])
+		again = binary.BigEndian.AppendUint32(append(again, entry[keyBytes:end]...), uint32(len(again)))
+		return a.sorter.add(again, at+a.lookBack(side))
+	})
 }
 
 func (a *accuracy) close(ctx context.Context, from, to int64) error {

@@ -60,6 +60,8 @@ type Config struct {
 
 	Query        string
 	QueryTimeout time.Duration
+	// Expect is a condition on the query's result, in CEL. Without it, any result passes.
+	Expect string
 
 	ScratchDir   string
 	ScratchLimit int64
@@ -101,6 +103,7 @@ type Check struct {
 	window, within, grace int64
 	journal               *journal
 	pool                  *Pool
+	expect                *expectation
 }
 
 // New compiles a check. It dials nothing.
@@ -134,6 +137,13 @@ func New(ctx context.Context, config Config) (*Check, []Mistake) {
 		for _, name := range read {
 			c.sides[source].fields[strings.ToLower(name)] = true
 		}
+	}
+	if config.Expect != "" {
+		var err error
+		if c.expect, err = compileExpectation(config.Expect); err == nil && (config.Source.Topic != "" || config.Source.File != "") {
+			err = c.expect.fitsQuery(ctx, config.Query)
+		}
+		note("expect", err)
 	}
 	return c, mistakes
 }

@@ -47,6 +47,9 @@ type sheet struct {
 	// wanted marks the columns that the check names.
 	wanted []bool
 	tape   tape.Tape
+	// sampled are the first rows, and rows counts those of data.
+	sampled [][]string
+	rows    int
 }
 
 // findHeader takes the first line, and the delimiter, that give the most of the columns that the check names.
@@ -137,7 +140,7 @@ func (s *sheet) fill(cells []string) error {
 		var cell tape.Cell
 		kind := model.String
 		if text != "" {
-			if isNumber(text) {
+			if isNumber(text) && !s.textFields[s.typ.Fields[i].Name] {
 				kind = model.Number
 			}
 			cell = s.tape.Keep(kind, append(s.tape.Scratch(), text...))
@@ -148,12 +151,25 @@ func (s *sheet) fill(cells []string) error {
 }
 
 // markNumbers makes each cell of a topic's CSV that spells a number one, as fill does for a file's.
-func markNumbers(t *tape.Tape) {
+func (s *side) markNumbers(t *tape.Tape, typ *model.Type) {
 	for i, cell := range t.Cells {
-		if cell.Kind == model.String && isNumber(string(t.Bytes(cell))) {
+		if cell.Kind == model.String && isNumber(string(t.Bytes(cell))) && (i >= len(typ.Fields) || !s.textFields[typ.Fields[i].Name]) {
 			t.Cells[i].Kind = model.Number
 		}
 	}
+}
+
+// asWritten gives the text of a CSV cell that is a part of the key, since the other side may have text there.
+func (s *side) asWritten(r *record, part int, value expr.Scalar) expr.Scalar {
+	if s.Decoding.Format != formatCSV {
+		return value
+	}
+	for i, field := range r.Type.Fields {
+		if cell := r.Tape.Cells[i]; cell.Kind == model.Number && field.Name == s.Key[part] {
+			return expr.Scalar{Kind: model.String, Text: string(r.Tape.Bytes(cell))}
+		}
+	}
+	return value
 }
 
 // plainNumber rewrites a number that has a decimal comma or thousands separators. A number such as 1,234
@@ -204,6 +220,7 @@ func (r *run) readCSV(ctx context.Context, s *side, index int32, in io.Reader) e
 	}
 	form := &sheet{side: s}
 	form.findHeader(start)
+	form.sampled = form.sample(start)
 	for range form.titleLines {
 		_, _ = text.ReadSlice('\n') // they were all within the start
 	}
@@ -226,20 +243,25 @@ func (r *run) readCSV(ctx context.Context, s *side, index int32, in io.Reader) e
 		} else if err != nil {
 			return damaged(err)
 		}
-		if !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }) {
+		if isBlank(cells) {
 			continue
 		}
 		line, _ := rows.FieldPos(0)
 		raw.Offset = int64(form.titleLines + line)
 		switch {
+		case form.typ == nil && form.isData(cells, form.below(cells)):
+			err = errNoHeader
 		case form.typ == nil:
 			if err = form.readHeader(cells); err == nil {
 				err = r.admit(ctx, s, form.typ)
 			}
-		case raw.Offset == 1 && slices.EqualFunc(cells, s.Columns, strings.EqualFold): // a header after all
+		case form.rows == 0 && slices.EqualFunc(cells, s.Columns, strings.EqualFold): // a header after all
 		case swallowsRows(cells, len(form.typ.Fields), form.delimiter):
 			err = mend(errors.New("a quote is not closed"), "close it, and double any quote inside a quoted cell")
 		default:
+			if err = form.doubt(cells); err != nil {
+				break
+			}
 			r.record = record{side: s, Input: expr.Input{Tape: &form.tape, Type: form.typ, Record: &raw, Partition: index}}
 			if err = form.fill(cells); err != nil {
 				r.record.Tape = nil

@@ -22,6 +22,8 @@ const (
 	maxColumns = 1500
 	// maxValueBytes bounds a row, and any value that a query makes.
 	maxValueBytes = 16 << 20
+	// Rows are inserted once they have so many values or bytes, since a statement costs more than a row does.
+	batchValues, batchBytes = 256, 16 << 10
 )
 
 // database is one SQLite connection, whose table `records` has a window's start and columns c0, c1 and so on.
@@ -34,8 +36,13 @@ type database struct {
 	// names are the columns' fields.
 	names []string
 	// inserter is nil until it is needed, and again when the columns change.
-	inserter *sql.Stmt
-	args     []any
+	inserter       *sql.Stmt
+	inserterValues int
+	// pending has the values of the rows that wait to be inserted together.
+	pending      []any
+	pendingBytes int
+	// isJoined says that the query reads source more than once.
+	isJoined bool
 	// cachePages is the most that SQLite keeps in memory.
 	cachePages int64
 }
@@ -126,20 +133,56 @@ func (db *database) explain(err error) error {
 }
 
 func (db *database) addColumn(ctx context.Context, name string) error {
+	if err := db.flush(ctx); err != nil {
+		return err
+	}
 	db.dropInserter()
 	db.names = append(db.names, name)
 	return db.exec(ctx, fmt.Sprintf("alter table records add column c%d", len(db.names)-1))
 }
 
-func (db *database) insert(ctx context.Context, start int64, row []any) (err error) {
-	ctx = context.WithoutCancel(ctx)
-	if db.inserter == nil {
-		if db.inserter, err = db.conn.PrepareContext(ctx, "insert into records values (?"+strings.Repeat(", ?", len(row))+")"); err != nil {
-			return db.explain(err)
+// insert queues a row. Call flush before reading.
+func (db *database) insert(ctx context.Context, start int64, row []any) error {
+	const mostPerValue = 18 // a number, and its part of the row's header
+	size := mostPerValue * (1 + len(row))
+	for _, value := range row {
+		switch value := value.(type) {
+		case string:
+			size += len(value)
+		case []byte:
+			size += len(value)
 		}
 	}
-	db.args = append(append(db.args[:0], start), row...)
-	_, err = db.inserter.ExecContext(ctx, db.args...)
+	if size > maxValueBytes {
+		return errLargeValue
+	}
+	db.pending = append(append(db.pending, start), row...)
+	db.pendingBytes += size - mostPerValue*(1+len(row))
+	if len(db.pending) < batchValues && db.pendingBytes < batchBytes {
+		return nil
+	}
+	return db.flush(ctx)
+}
+
+func (db *database) flush(ctx context.Context) (err error) {
+	if len(db.pending) == 0 {
+		return nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	if db.inserter == nil || db.inserterValues != len(db.pending) {
+		db.dropInserter()
+		row := ", (?" + strings.Repeat(", ?", len(db.names)) + ")"
+		rows := strings.Repeat(row, len(db.pending)/(1+len(db.names)))
+		// With "or fail", SQLite keeps no journal by which to undo half a statement.
+		if db.inserter, err = db.conn.PrepareContext(ctx, "insert or fail into records values"+rows[1:]); err != nil {
+			return db.explain(err)
+		}
+		db.inserterValues = len(db.pending)
+	}
+	_, err = db.inserter.ExecContext(ctx, db.pending...)
+	clear(db.pending)
+	db.pending = db.pending[:0]
+	db.pendingBytes = 0
 	return db.explain(err)
 }
 

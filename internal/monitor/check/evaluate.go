@@ -112,7 +112,11 @@ func (db *database) define(ctx context.Context, text string, columns []string, s
 		if len(listed) == 0 {
 			listed = []string{"null as value"}
 		}
-		if err := db.exec(ctx, fmt.Sprintf("create view source as select %s from records where start = %d", strings.Join(listed, ", "), start)); err != nil {
+		view := fmt.Sprintf("create view source as select %s from records where start = %d", strings.Join(listed, ", "), start)
+		if db.isJoined {
+			view += " limit -1 offset 0" // SQLite then copies the rows, and can index the copy, as it cannot index a cast
+		}
+		if err := db.exec(ctx, view); err != nil {
 			return nil, false, err
 		}
 		readAll, err = db.guarded(func() error {
@@ -174,14 +178,10 @@ func (db *database) probe(ctx context.Context, text string, fields []string) (ab
 }
 
 // evaluate runs a query over one window. One row is an object of its columns, and any other number is {rows}.
-func (db *database) evaluate(ctx context.Context, text string, start int64, timeout time.Duration) (value object, absent []string, err error) {
+func (db *database) evaluate(ctx context.Context, text string, columns []string, start int64, timeout time.Duration) (value object, absent []string, err error) {
 	statement, err := oneStatement(text)
 	if err != nil {
 		return nil, nil, err
-	}
-	var columns []string
-	for i, name := range db.names {
-		columns = append(columns, fmt.Sprintf("c%d as %s", i, quoteName(name)))
 	}
 	if absent, _, err = db.define(ctx, bounded(statement), columns, start); err != nil {
 		return nil, nil, err

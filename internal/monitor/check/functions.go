@@ -41,6 +41,7 @@ func driverWithFunctions(disk scratch) *sqlite.Driver {
 	for name, kind := range map[string]spread{
 		"variance": {isSample: true}, "var_samp": {isSample: true}, "var_pop": {},
 		"stddev": {isSample: true, isRoot: true}, "stddev_samp": {isSample: true, isRoot: true}, "stddev_pop": {isRoot: true},
+		"kurtosis": {isKurtosis: true},
 	} {
 		aggregate(name, 1, func() sqlite.AggregateFunction { return new(kind) })
 	}
@@ -58,6 +59,10 @@ func driverWithFunctions(disk scratch) *sqlite.Driver {
 		})
 	}
 	d.MustRegisterDeterministicScalarFunction("regexp", 2, matchesPattern)
+	d.MustRegisterDeterministicScalarFunction("weir_kind", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+		text, _ := args[0].(string)
+		return int64(kindOfText(text)), nil
+	})
 	return d
 }
 
@@ -80,15 +85,20 @@ var errNoFrames = errors.New("deviations and percentiles take no sliding frame")
 
 // spread computes a variance by Welford's method, which stays accurate when the mean is large.
 type spread struct {
-	isSample, isRoot     bool
-	count, mean, squares float64
+	isSample, isRoot, isKurtosis bool
+	// squares, cubes and fourths sum those powers of the distances from the mean.
+	count, mean, squares, cubes, fourths float64
 }
 
 func (s *spread) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
 	if x, ok := numberOf(args[0]); ok {
 		s.count++
 		step := x - s.mean
-		s.mean += step / s.count
+		shift := step / s.count
+		growth := step * shift * (s.count - 1)
+		s.fourths += growth*shift*shift*(s.count*s.count-3*s.count+3) + 6*shift*shift*s.squares - 4*shift*s.cubes
+		s.cubes += growth*shift*(s.count-2) - 3*shift*s.squares
+		s.mean += shift
 		s.squares += step * (x - s.mean)
 	}
 	return nil
@@ -100,8 +110,10 @@ func (s *spread) WindowValue(*sqlite.FunctionContext) (driver.Value, error) {
 		count--
 	}
 	switch {
-	case count < 1:
+	case count < 1, s.isKurtosis && s.squares == 0:
 		return nil, nil
+	case s.isKurtosis:
+		return count*s.fourths/(s.squares*s.squares) - 3, nil
 	case s.isRoot:
 		return math.Sqrt(s.squares / count), nil
 	default:

@@ -45,7 +45,7 @@ const (
 type Status struct {
 	Name  string `json:"name"`
 	Group string `json:"group,omitempty"`
-	// State is starting, standby, running, waiting, done, retrying or held.
+	// State is starting, standby, running, waiting, done, retrying, held, or failing while its query errs.
 	State         string         `json:"state"`
 	Owner         bool           `json:"owner"`
 	Trouble       *fault.Trouble `json:"trouble,omitempty"`
@@ -62,6 +62,10 @@ type Status struct {
 	// MatchedRatio is the ratio of the newest complete window that had source records.
 	MatchedRatio *float64 `json:"matched_ratio,omitempty"`
 	MinMatched   *float64 `json:"min_matched,omitempty"`
+	Expect       string   `json:"expect,omitempty"`
+	// Passed is the verdict on the newest window that was complete or whose query erred. Error says how it erred.
+	Passed *bool  `json:"passed,omitempty"`
+	Error  string `json:"error,omitempty"`
 }
 
 // journal logs and counts what happens to a check.
@@ -140,8 +144,18 @@ func (j *journal) outcome(o Outcome) {
 		if o.Accuracy != nil {
 			s.Missed += o.Accuracy.Miss
 		}
+		s.Error = ""
+		if o.Err != nil {
+			s.Error = o.Err.Error()
+			s.Passed = new(false)
+			s.Last = nil
+		}
 		if o.Err != nil || o.Incomplete {
 			return
+		}
+		// A window without source records says nothing of whether a target has recovered.
+		if o.Accuracy == nil || o.Accuracy.Total > 0 || s.Passed == nil {
+			s.Passed = new(o.Passed)
 		}
 		s.Last = o.Value
 		s.LastWindow = o.Time
@@ -160,6 +174,7 @@ func (c *Check) Status() Status {
 	defer j.mu.Unlock()
 	s := j.status
 	s.Name = c.config.Name
+	s.Expect = c.config.Expect
 	s.Records = map[string]map[string]int64{}
 	s.Windows = maps.Clone(s.Windows)
 	for side := range c.sides {
@@ -181,6 +196,8 @@ func (c *Check) Status() Status {
 		s.State = "held"
 	} else if s.Trouble != nil {
 		s.State = "retrying"
+	} else if s.Error != "" {
+		s.State = "failing"
 	}
 	return s
 }

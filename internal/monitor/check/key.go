@@ -30,17 +30,25 @@ const (
 
 // keyWriter encodes keys.
 type keyWriter struct {
-	// readsText makes text equal to the number, time or boolean that it spells. It is off when both sides have
-	// the same typed format, where its only effect would be to make "1.10" equal "1.1".
+	// readsText makes text equal to the time or boolean that it spells, and lets a part be one of numbers.
+	// It is off when both sides have the same typed format.
 	readsText bool
 	spelling  []byte
+	// ofNumbers marks the parts in which either side has had a number. Only there is the text 1.10 equal to 1.1.
+	ofNumbers []bool
+	// hasSpelled marks the parts in which text that spells a number was kept as text.
+	hasSpelled []bool
 }
 
-func (w *keyWriter) appendPart(dst []byte, value expr.Scalar) []byte {
+func (w *keyWriter) appendPart(dst []byte, part int, value expr.Scalar) []byte {
 	if value.Kind == model.Null {
 		return append(dst, nullPart)
 	}
-	if value.Kind == model.String && w.readsText {
+	switch {
+	case value.Kind != model.String || !w.readsText:
+	case !w.ofNumbers[part] && isNumber(value.Text):
+		w.hasSpelled[part] = true
+	default:
 		value = spelledBy(value)
 	}
 	w.spelling = appendSpelling(w.spelling[:0], value)
@@ -49,6 +57,29 @@ func (w *keyWriter) appendPart(dst []byte, value expr.Scalar) []byte {
 		return append(append(dst, digestPart), digest[:]...)
 	}
 	return append(binary.AppendUvarint(append(dst, textPart), uint64(len(w.spelling))), w.spelling...)
+}
+
+// appendAgain appends an encoded key as it would be encoded now.
+func (w *keyWriter) appendAgain(dst, key []byte) []byte {
+	for part := 0; len(key) > 0; part++ {
+		size := 1
+		var text []byte
+		switch key[0] {
+		case digestPart:
+			size += sha256.Size
+		case textPart:
+			length, width := binary.Uvarint(key[1:])
+			size += width + int(length)
+			text = key[1+width : size]
+		}
+		if w.ofNumbers[part] && isNumber(string(text)) {
+			dst = w.appendPart(dst, part, expr.Scalar{Kind: model.Decimal, Text: string(text)})
+		} else {
+			dst = append(dst, key[:size]...)
+		}
+		key = key[size:]
+	}
+	return dst
 }
 
 func spelledBy(text expr.Scalar) expr.Scalar {

@@ -80,6 +80,8 @@ func (c *Check) retry(ctx context.Context, try func() error) {
 func (c *Check) logFailure(o Outcome) {
 	if o.Err != nil {
 		c.journal.warn("the query failed on a window", zap.Time("window", o.Time), zap.Error(o.Err))
+	} else if !o.Passed && o.Accuracy == nil {
+		c.journal.warn("a window does not meet expect", zap.Time("window", o.Time))
 	} else if !o.Passed {
 		c.journal.warn("a window is below min_matched", zap.Time("window", o.Time), zap.Int64("total", o.Accuracy.Total), zap.Int64("matched", o.Accuracy.Matched))
 	}

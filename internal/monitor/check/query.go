@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,14 @@ type query struct {
 	// coordinates are the columns of coordinateNames, or -1.
 	coordinates [len(coordinateNames)]int
 	row         []any
-	members     jsontext.Decoder
+	// kinds are those of each column's values so far, and uses what the query does with it.
+	kinds  []kind
+	uses   []use
+	tokens statement
+	// members reads json, which is a record's JSON. keys has the column of each key, as that is written.
+	members jsontext.Decoder
+	json    bytes.Buffer
+	keys    map[string]jsonKey
 	// unfitted counts the rows since the cache was last fitted.
 	unfitted int
 }
@@ -50,6 +58,12 @@ func newQuery(ctx context.Context, r *run) (*query, error) {
 	}
 	q := &query{run: r, db: db, text: strings.ToLower(r.config.Query), columns: map[string]int{}, bindings: map[*model.Type][]int{}}
 	_, q.takesAll, err = db.probe(ctx, r.config.Query, nil)
+	q.keys = map[string]jsonKey{}
+	q.tokens = tokensOf(r.config.Query)
+	db.isJoined = q.tokens.joins()
+	if err == nil && r.window == 0 {
+		err = db.exec(ctx, "drop index by_start")
+	}
 	for i, name := range coordinateNames {
 		q.coordinates[i] = -1
 		if err == nil && r.sides[source].Topic != "" && r.sides[source].names(name) {
@@ -87,7 +101,14 @@ func (q *query) evaluate(ctx context.Context, start int64) (value object, absent
 		return nil, nil, err
 	}
 	defer done()
-	return q.db.evaluate(ctx, q.config.Query, start, q.config.QueryTimeout)
+	if err := q.db.flush(ctx); err != nil {
+		return nil, nil, err
+	}
+	columns, err := q.typeColumns(ctx, start)
+	if err != nil {
+		return nil, nil, err
+	}
+	return q.db.evaluate(ctx, q.config.Query, columns, start, q.config.QueryTimeout)
 }
 
 // columnOf adds a field's column if it is needed and new. It gives -1 for a field that is not needed.
@@ -104,6 +125,8 @@ func (q *query) columnOf(ctx context.Context, name string) (int, error) {
 	}
 	q.columns[folded] = len(q.db.names)
 	q.row = append(q.row, nil)
+	q.kinds = append(q.kinds, 0)
+	q.uses = append(q.uses, q.tokens.useOf(name))
 	return q.columns[folded], q.db.addColumn(ctx, name)
 }
 
@@ -128,15 +151,23 @@ func (q *query) add(ctx context.Context, r *record) (err error) {
 			return err
 		}
 	}
-	return q.db.insert(ctx, q.windowOf(r.time), q.row)
+	if err := q.db.insert(ctx, q.windowOf(r.time), q.row); err != nil {
+		return err
+	}
+	for column, value := range q.row {
+		q.noteKind(column, value)
+	}
+	return nil
 }
 
 func (q *query) close(ctx context.Context, _, to int64) error {
-	before := to
-	if q.window == 0 {
-		before = forever
+	if err := q.db.flush(ctx); err != nil {
+		return err
 	}
-	start, windows, err := q.db.windows(ctx, before)
+	if q.window == 0 {
+		return q.judgeWindow(ctx, 0)
+	}
+	start, windows, err := q.db.windows(ctx, to)
 	switch {
 	case err != nil:
 		return err
@@ -159,19 +190,34 @@ func (q *query) close(ctx context.Context, _, to int64) error {
 	return q.db.forget(ctx, to)
 }
 
+// queryNotes go beside a result's own columns.
+type queryNotes struct {
+	// Passed is nil for a check without an expectation.
+	Passed *bool `json:"passed,omitempty"`
+	Notes
+}
+
 func (q *query) judgeWindow(ctx context.Context, start int64) error {
 	value, absent, err := q.evaluate(ctx, start)
+	passed := err == nil
+	if passed && q.expect != nil {
+		passed, err = q.expect.holds(value)
+	}
 	failure, isQuerys := errors.AsType[queryError](err)
 	if err != nil && !isQuerys {
 		return err
 	}
-	outcome := Outcome{Passed: err == nil, Notes: q.notesOn(start)}
+	outcome := Outcome{Passed: passed, Notes: q.notesOn(start)}
 	if isQuerys {
 		value = object{{"error", failure.Error()}}
 		outcome.Err = failure
 	}
-	if outcome.Notes != (Notes{}) {
-		value = append(value, member{"weir", outcome.Notes})
+	notes := queryNotes{Notes: outcome.Notes}
+	if q.expect != nil && !isQuerys {
+		notes.Passed = &passed
+	}
+	if notes != (queryNotes{}) {
+		value = append(value, member{"weir", notes})
 	}
 	if len(absent) > 0 && q.kept[source] > 0 {
 		q.journal.warn("no record has had these fields of the query, which are null: " + strings.Join(absent, ", "))

@@ -19,18 +19,18 @@ func TestQueries(t *testing.T) {
 	t.Parallel()
 	side := fileSide(t, "json", people)
 	for query, want := range map[string]string{
-		"select count(name) as cnt, min(age) as min, sum(ok) as ok, count(late) as late, count(none) as none from source":  `{"cnt":3,"min":10,"ok":1,"late":1,"none":0}`,
+		"select count(name) as cnt, min(age) as min, sum(ok) as ok, count(late) as late, count(none) as none from source":  `{"cnt":3,"min":10,"ok":1,"late":1,"none":0,"weir":{"blanks":1}}`,
 		"select home ->> '$.city' as city from source where home is not null order by 1":                                   `{"rows":[{"city":"Bern"},{"city":"Oslo"}]}`,
 		"select count(*) as n from source as s, json_each(s.tags)":                                                         `{"n":2}`,
 		"select count(distinct big) as n, count(s.none) as m from source s":                                                `{"n":2,"m":0}`,
-		"select * from source where age = 60":                                                                              `{"name":null,"age":60,"home":null,"tags":null,"ok":null,"big":null,"late":1}`,
+		"select * from source where age = 60":                                                                              `{"name":null,"age":60,"home":null,"tags":null,"ok":null,"big":null,"late":1,"weir":{"blanks":1}}`,
 		"select count(*) as n from source a join source b using (name)":                                                    `{"n":5}`,
 		"select name from source where 0":                                                                                  `{"rows":[]}`,
 		"select count(*) from source where name = 'b;'; -- it's one":                                                       `{"count(*)":1}`,
 		"select sum(name regexp '^[a-z]$') as n, 1e999 as far from source":                                                 `{"n":2,"far":"+Inf"}`,
-		"with adults as (select * from source where age between 18 and 99) select sum(AGE) as n from adults":               `{"n":80}`,
-		"select variance(age) v, round(stddev_pop(age), 3) s, var_samp(late) one from source":                              `{"v":700,"s":21.602,"one":null}`,
-		"select median(age) m, percentile(age, 75) p, percentile_cont(age, 1) c, percentile_disc(age, 0.34) d from source": `{"m":20,"p":40,"c":60,"d":20}`,
+		"with adults as (select * from source where age between 18 and 99) select sum(AGE) as n from adults":               `{"n":80,"weir":{"blanks":1}}`,
+		"select variance(age) v, round(stddev_pop(age), 3) s, var_samp(late) one from source":                              `{"v":700,"s":21.602,"one":null,"weir":{"blanks":1}}`,
+		"select median(age) m, percentile(age, 75) p, percentile_cont(age, 1) c, percentile_disc(age, 0.34) d from source": `{"m":20,"p":40,"c":60,"d":20,"weir":{"blanks":1}}`,
 	} {
 		outcomes, _, err := runOnce(t, Config{Source: side, Query: query}, Range{})
 		if err != nil {
@@ -104,11 +104,13 @@ func TestAWindowGoesOnAfterAnotherTimedOut(t *testing.T) {
 	must(t, db.addColumn(t.Context(), "most"))
 	must(t, db.insert(t.Context(), 0, []any{int64(1) << 60}))
 	must(t, db.insert(t.Context(), 1, []any{int64(3)}))
+	must(t, db.flush(t.Context()))
+	columns := []string{"c0 as most"}
 	const query = "with recursive n(i) as (select 1 union all select i + 1 from n, source where i < most) select count(*) as n from n"
-	if _, _, err := db.evaluate(t.Context(), query, 0, 20*time.Millisecond); err == nil {
+	if _, _, err := db.evaluate(t.Context(), query, columns, 0, 20*time.Millisecond); err == nil {
 		t.Fatal("the first window had no timeout")
 	}
-	value, _, err := db.evaluate(t.Context(), query, 1, time.Minute)
+	value, _, err := db.evaluate(t.Context(), query, columns, 1, time.Minute)
 	must(t, err)
 	if value[0].value != int64(3) {
 		t.Errorf("the next window gives %v", value)

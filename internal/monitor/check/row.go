@@ -42,7 +42,11 @@ func (q *query) fillFromTape(ctx context.Context, r *record) error {
 	columns, err := q.bind(ctx, r.Type)
 	for i, column := range columns {
 		if column >= 0 && q.row[column] == nil {
-			q.row[column] = cellValue(r.Tape, r.Tape.Cells[i], r.Type.Fields[i])
+			cell := r.Tape.Cells[i]
+			if cell.Kind == model.Number && r.side.Decoding.Format == formatCSV && bytes.ContainsAny(r.Tape.Bytes(cell), ".eE") {
+				cell.Kind = model.String // 1.10 keeps its spelling, in case the column turns out to be text
+			}
+			q.row[column] = cellValue(r.Tape, cell, r.Type.Fields[i])
 		}
 	}
 	return err
@@ -96,6 +100,9 @@ func jsonValue(text []byte) any {
 	case 'f':
 		return int64(0)
 	case '"':
+		if bytes.IndexByte(text, '\\') < 0 {
+			return string(text[1 : len(text)-1])
+		}
 		unquoted, _ := jsontext.AppendUnquote(nil, text) // it mends a lone surrogate, the only possible error
 		return string(unquoted)
 	case '{', '[':
@@ -105,37 +112,65 @@ func jsonValue(text []byte) any {
 	}
 }
 
+// jsonKey is the column of a key, or -1. Of two keys that differ in case only, the first to be seen owns the column.
+type jsonKey struct {
+	column int
+	owns   bool
+}
+
+var (
+	errNotJSON  = fault.Record(fault.Undecodable, "the record is not valid JSON")
+	lenientJSON = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+)
+
+func (q *query) keyOf(ctx context.Context, quoted []byte) (key jsonKey, err error) {
+	key, known := q.keys[string(quoted)]
+	if known {
+		return key, nil
+	}
+	name := jsonValue(quoted).(string)
+	if key.column, err = q.columnOf(ctx, name); err != nil {
+		return key, err
+	}
+	key.owns = key.column >= 0 && name == q.db.names[key.column]
+	if len(q.keys) < maxBindings && len(quoted) < 100 {
+		q.keys[string(quoted)] = key
+	}
+	return key, nil
+}
+
 // fillFromJSON reads the record's own text and not its inferred type, so what a query sees does not depend on earlier records.
 func (q *query) fillFromJSON(ctx context.Context, r *record) error {
 	text := bytes.TrimSpace(bytes.TrimPrefix(r.Tape.Buffers[tape.InRecord], []byte("\uFEFF")))
-	set := func(name string, value []byte) error {
-		column, err := q.columnOf(ctx, name)
-		// Of two keys that differ in case only, the first to be seen has the column.
-		if err == nil && column >= 0 && (q.row[column] == nil || name == q.db.names[column]) {
-			q.row[column] = jsonValue(value)
+	if text[0] != '{' {
+		column, err := q.columnOf(ctx, "value")
+		if err == nil && column >= 0 {
+			q.row[column] = jsonValue(text)
 		}
 		return err
 	}
-	if text[0] != '{' {
-		return set("value", text)
-	}
-	q.members.Reset(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	_, err := q.members.ReadToken()
-	for err == nil && q.members.PeekKind() == '"' {
-		var token jsontext.Token
-		if token, err = q.members.ReadToken(); err != nil {
-			break
+	q.json = *bytes.NewBuffer(text)
+	q.members.Reset(&q.json, lenientJSON...)
+	_, _ = q.members.ReadToken() // it is the brace
+	for q.members.PeekKind() == '"' {
+		name, err := q.members.ReadValue()
+		if err != nil {
+			return errNotJSON
 		}
-		name := token.String()
-		var value []byte
-		if value, err = q.members.ReadValue(); err == nil {
-			if err := set(name, value); err != nil {
-				return err
-			}
+		key, err := q.keyOf(ctx, name)
+		if err != nil {
+			return err
+		}
+		value, err := q.members.ReadValue()
+		if err != nil {
+			return errNotJSON
+		}
+		if key.owns || key.column >= 0 && q.row[key.column] == nil {
+			q.row[key.column] = jsonValue(value)
 		}
 	}
-	if err != nil {
-		return fault.Record(fault.Undecodable, "the record is not valid JSON")
+	if _, err := q.members.ReadToken(); err != nil || q.members.InputOffset() != int64(len(text)) {
+		return errNotJSON
 	}
 	return nil
 }

@@ -39,6 +39,8 @@ type Notes struct {
 	Undecodable int64 `json:"undecodable,omitempty"`
 	Late        int64 `json:"late,omitempty"`
 	Future      int64 `json:"future,omitempty"`
+	// Blanks counts the markers, such as n/a, that a query read as null in columns of numbers.
+	Blanks int64 `json:"blanks,omitempty"`
 }
 
 // Outcome is a window's result, with the figures or the error behind it.
@@ -134,7 +136,7 @@ func (r *run) decode(ctx context.Context, s *side, partition int32, raw *raw.Rec
 			r.record.Type = schema.Type()
 			r.record.schemaless = schema.Learned()
 			if s.Decoding.Format == formatCSV {
-				markNumbers(r.record.Tape)
+				s.markNumbers(r.record.Tape, r.record.Type)
 			}
 		}
 		return err

@@ -32,6 +32,8 @@ type side struct {
 	evaluator expr.Evaluator
 	// fields are the top-level names that the check reads, in lower case.
 	fields map[string]bool
+	// textFields are those that an expression treats as text. In CSV they are text, also where they spell a number.
+	textFields map[string]bool
 }
 
 // record is a decoded record, valid until the next.
@@ -44,10 +46,13 @@ type record struct {
 }
 
 func newSide(ctx context.Context, index int, settings Side, note func(key string, err error)) *side {
-	s := &side{Side: settings, index: index, fields: map[string]bool{}}
+	s := &side{Side: settings, index: index, fields: map[string]bool{}, textFields: map[string]bool{}}
 	for _, text := range append([]string{s.Filter, s.EventTime}, s.Key...) {
 		for _, found := range topField.FindAllStringSubmatch(s.asCEL(text), -1) {
 			s.fields[strings.ToLower(found[1]+found[2])] = true
+		}
+		for _, found := range textField.FindAllStringSubmatch(s.asCEL(text), -1) {
+			s.textFields[found[1]+found[2]] = true
 		}
 	}
 	var err error
@@ -83,6 +88,8 @@ func newSide(ctx context.Context, index int, settings Side, note func(key string
 var (
 	celMarks = regexp.MustCompile(`\b(record|headers)[.\[]|\(`)
 	topField = regexp.MustCompile(`\brecord(?:\.(\w+)|\[["'](.*?)["']\])`)
+	// textField matches a field that is compared with a string, or that a method is called on.
+	textField = regexp.MustCompile(`\brecord(?:\.(\w+)|\[["']([^"']*)["']\])(?:\.\w+\(|\s*(?:==|!=|in\s*\[)\s*["'][^"'])`)
 )
 
 // names reports whether the check reads a top-level field.

@@ -9,6 +9,7 @@ import (
 var (
 	checkRatio      = define(gauge, "check_matched_ratio", "Share of the source that was found in the target, in the newest complete window that had a source. Only the owner has it.", "check")
 	checkMinMatched = define(gauge, "check_min_matched", "The check's min_matched, to compare the ratio with.", "check")
+	checkPassed     = define(gauge, "check_passed", "1 if the newest complete window passed, and 0 if it missed min_matched or expect, or its query erred. Only the owner has it.", "check")
 	checkValue      = define(gauge, "check_value", "Each number in the result of the newest complete window, if that is one row.", "check", "column")
 	checkWindows    = define(counter, "check_windows_total", "Windows that were closed. The outcome is passed, failed, incomplete or error.", "check", "outcome")
 	checkMissed     = define(counter, "check_missed_total", "Source records that were not found in the target.", "check")
@@ -31,6 +32,9 @@ func (s *server) emitChecks(e emitter) {
 		}
 		for outcome, count := range c.Windows {
 			e.emit(checkWindows, float64(count), c.Name, outcome)
+		}
+		if c.Passed != nil {
+			e.emit(checkPassed, one[*c.Passed], c.Name)
 		}
 		e.emit(checkOwner, one[c.Owner], c.Name)
 		e.emit(checkFailing, one[c.Trouble != nil], c.Name)

@@ -206,6 +206,10 @@ WeirCheckFailing:
       'weir_check_matched_ratio{check="c"}': "0.99x4 0.5x4 1x4"
       'weir_check_min_matched{check="c"}': "0.99x15"
     firing: {4m: [], 5m: ['check="c"'], 10m: []}
+  - name: an expectation stays unmet
+    series:
+      'weir_check_passed{check="c"}': "1x4 0x24 1x4"
+    firing: {4m: [], 5m: ['check="c"'], 28m: ['check="c"'], 31m: []}
   - name: a query fails
     series:
       'weir_check_windows_total{check="c", outcome="passed"}': "0+1x30"

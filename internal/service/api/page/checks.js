@@ -48,7 +48,7 @@ export const checkCards = (checks) => h('div.pair', checks.map((check) => {
   const { status, results } = check;
   const last = () => (isAccuracy(status) ? accuracyFigure(status, results) : lastValues(results[0]));
   return h('article.card.stack',
-    h('div.row', h('h3', link('check', status.name)), badge(status.state), isAccuracy(status) && results[0]?.value.passed === false && badge('failed'),
+    h('div.row', h('h3', link('check', status.name)), badge(status.state), (isAccuracy(status) ? results[0]?.value : results[0]?.value.weir)?.passed === false && badge('failed'),
       h('span.quiet.end', scopeOf(check))),
     results.length ? last() : h('p.quiet', noResult(status)));
 }));

@@ -9,7 +9,7 @@ const tones = {
   good: ['running', 'caught-up', 'done', 'passed', 'fresh', 'working'],
   note: ['behind', 'catching-up'],
   warn: ['retrying', 'falling-behind', 'stalled', 'failed', 'stale', 'incomplete'],
-  bad: ['held', 'lost'],
+  bad: ['failing', 'held', 'lost'],
 };
 
 export const toneOf = (state) => Object.keys(tones).find((tone) => tones[tone].includes(state)) ?? 'idle';

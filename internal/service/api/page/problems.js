@@ -31,6 +31,7 @@ function* ofPod({ status, unknown }) {
   for (const { name, troubles, trouble } of [...status.pipelines, ...status.checks]) {
     yield* (troubles ?? [trouble]).filter(Boolean).map((t) => ofTrouble(t, `${name} is held`, `${name} is retrying`));
   }
+  yield* status.checks.filter((c) => c.error).map((c) => ofQueryError(c.error, `${c.name} has a query that errs`));
 }
 
 function ofTrouble(t, held = 'is held', retrying = 'is retrying') {
@@ -113,8 +114,19 @@ function* ofQuality({ status, history, bad_records, freshness, max_age_seconds, 
   }
 }
 
+const errorOf = (value) => typeof value?.error === 'string' && Object.keys(value).every((name) => name === 'error' || name === 'weir') && value.error;
+const ofQueryError = (cause, title) => ({ tone: 'bad', title, cause, remedy: 'Mend the query or its source. Until then the check judges nothing.' });
+
 function* ofCheck({ status, results: [newest] }) {
   if (status.trouble) yield ofTrouble(status.trouble);
+  const error = status.error ?? (status.state === 'standby' && errorOf(newest?.value));
+  if (error) yield ofQueryError(error, 'has a query that errs');
+  if (newest?.value.weir?.passed === false) {
+    yield {
+      tone: 'warn', title: 'has failed', where: `the window from ${clock(newest.time)}`, cause: `Its result does not meet \`${status.expect}\`.`,
+      remedy: 'Open the check for its figures, and look at what writes its source.',
+    };
+  }
   if (status.min_matched != null && newest?.value.passed === false) {
     const { miss, total, matched_ratio } = newest.value;
     yield {
