@@ -1,31 +1,37 @@
 package quality
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"time"
+
+	"github.com/weir/weir/quality/internal/baseline"
 )
 
-// The measures that can drift.
+// measure is something that can drift. Its numbers are a stored format.
+type measure uint8
+
 const (
-	volume    = "volume"
-	nullRate  = "null_rate"
-	emptyRate = "empty_rate"
-	mean      = "mean"
+	volume measure = iota
+	nullRate
+	emptyRate
+	mean
 )
 
-// A window drifts when a measure is outside the range of the windows before it, by more
-// than sampling could explain, and by enough to matter.
+var measureNames = [...]string{"volume", "null_rate", "empty_rate", "mean"}
+
+// A measure drifts only if it is off by more than sampling could explain, and by enough to matter.
 const (
-	maxHistory, minHistory = 30, 10
-	// minSurprise is a log-likelihood ratio. Chance gives that much about once in a billion.
-	minSurprise = 20
-	// A mean is judged from minValues values, and must move by minErrors standard errors.
-	minValues, minErrors = 10, 8
-	minVolumeChange      = 0.2
-	minRateChange        = 0.01
+	// Chance moves a count or a rate by minDeviations about once in a billion times.
+	minDeviations = 6.4
+	// A rate is judged from minPlaces places. A mean is judged from minValues values, and must move by minErrors standard errors.
+	minPlaces, minValues, minErrors = 5, 10, 8
+	minVolumeChange                 = 0.2
+	minRateChange                   = 0.01
 )
 
-// Drift is a measure of a window that has left its recent range, from Low to High.
+// Drift is a measure's value in a window, and the range that was expected of it, from Low to High.
 type Drift struct {
 	// Measure is volume, null_rate, empty_rate or mean. Volume has no Column.
 	Measure string  `json:"measure"`
@@ -33,146 +39,90 @@ type Drift struct {
 	Value   float64 `json:"value"`
 	Low     float64 `json:"low"`
 	High    float64 `json:"high"`
+	// Since is when the break began. It is zero for a value that is not flagged.
+	Since time.Time `json:"since,omitzero"`
+	// Tentative says that a break in a volume or a mean may be part of a weekly pattern that has not been learned.
+	Tentative bool `json:"tentative,omitempty"`
 }
 
-// judge returns a window's drift from its history, or nil if that is too short. gaps counts the empty windows in it.
-func judge(now *table, history []*table, gaps int) []Drift {
-	if len(history) < minHistory {
-		return nil
-	}
-	j := judgement{drift: []Drift{}}
-	j.volume(now, history, gaps)
-	// A column that the window's schemas lack counts as null throughout.
-	columns := &table{}
-	for _, t := range append([]*table{now}, history...) {
-		if t.records > 0 && now.records > 0 {
-			columns.merge(t)
-		}
-	}
-	for i := range columns.columns {
-		l := &columns.columns[i].label
-		current := observe(now, l, i)
-		past := j.past[:0]
-		for _, t := range history {
-			past = append(past, observe(t, l, i))
-		}
-		j.past = past
-		j.rate(nullRate, l.path, current, func(o observation) int64 { return o.nulls })
-		if l.hidden {
-			continue
-		}
-		j.rate(emptyRate, l.path, current, func(o observation) int64 { return o.empties })
-		if !isTime(l.kind) {
-			j.mean(l.path, current.moments)
-		}
-	}
-	return j.drift
-}
-
-type observation struct {
-	places, nulls, empties int64
-	moments                moments
-}
-
-func observe(t *table, l *label, likely int) observation {
-	places := t.places(l)
-	if c := t.find(l.path, likely); c != nil {
-		return observation{places, max(places-c.count, 0), min(c.empties, places), c.moments}
-	}
-	return observation{places: places, nulls: places}
-}
-
-type judgement struct {
-	drift []Drift
-	// past and values are working memory.
-	past   []observation
-	values []float64
-}
-
-// flag records drift if a value is farther from the median of j.values than both slack and their spread allow. The
-// spread ignores the highest and lowest fifths, so that a fault stays flagged for a while and does not mask the next.
-func (j *judgement) flag(measure, column string, value float64, slack func(middle float64) float64) {
-	n := len(j.values)
-	if n < minHistory {
-		return
-	}
-	slices.Sort(j.values)
-	const deviationsBetweenFifths = 1.68
-	middle := j.values[n/2]
-	deviation := (j.values[n-1-n/5] - j.values[n/5]) / deviationsBetweenFifths
-	// Few windows say little about the spread, so they get a wider range.
-	reach := max((6+60/float64(n))*deviation, slack(middle))
-	low := middle - reach
-	high := middle + reach
-	if (value < low || value > high) && isFinite(low) && isFinite(high) && isFinite(value) {
-		if measure != mean {
-			low = max(low, 0)
-		}
-		if measure == nullRate || measure == emptyRate {
-			high = min(high, 1)
-		}
-		j.drift = append(j.drift, Drift{measure, column, value, low, high})
-	}
-}
-
-func (j *judgement) volume(now *table, history []*table, gaps int) {
-	j.values = make([]float64, gaps, maxHistory)
-	before := 0.0
-	records := float64(now.records)
-	for _, t := range history {
-		j.values = append(j.values, float64(t.records))
-		before += float64(t.records)
-	}
-	each := (before + records) / float64(len(j.values)+1)
-	if surprise(records, each)+surprise(before, each*float64(len(j.values))) > minSurprise {
-		j.flag(volume, "", records, func(middle float64) float64 { return middle * minVolumeChange })
-	}
-}
-
-func (j *judgement) rate(measure, column string, now observation, of func(observation) int64) {
-	j.values = j.values[:0]
-	var pastHits, pastPlaces float64
-	for _, o := range j.past {
-		if o.places > 0 {
-			j.values = append(j.values, float64(of(o))/float64(o.places))
-			pastHits += float64(of(o))
-			pastPlaces += float64(o.places)
-		}
-	}
-	hits := float64(of(now))
-	places := float64(now.places)
-	pooled := (hits + pastHits) / (places + pastPlaces)
-	if surprise(hits, places*pooled)+surprise(places-hits, places*(1-pooled))+
-		surprise(pastHits, pastPlaces*pooled)+surprise(pastPlaces-pastHits, pastPlaces*(1-pooled)) > minSurprise {
-		j.flag(measure, column, hits/places, func(float64) float64 { return minRateChange })
-	}
-}
-
-func (j *judgement) mean(column string, now moments) {
-	if now.count < minValues {
-		return
-	}
-	j.values = j.values[:0]
-	var variances, counts float64
-	for _, o := range j.past {
-		if o.moments.count >= minValues {
-			j.values = append(j.values, o.moments.mean())
-			variances += o.moments.variance()
-			counts += float64(o.moments.count)
-		}
-	}
-	// The window's own variance keeps one huge value, as a heavy tail brings, from passing for a shift.
-	variance := max(now.variance(), variances/float64(len(j.values)))
-	j.flag(mean, column, now.mean(), func(middle float64) float64 {
-		const rounding = 1e-14
-		return max(minErrors*math.Sqrt(variance*(1/float64(now.count)+1/counts)), math.Abs(middle)*rounding)
+func sortDrift(drift []Drift) {
+	slices.SortFunc(drift, func(a, b Drift) int {
+		return cmp.Or(cmp.Compare(a.Column, b.Column), cmp.Compare(a.Measure, b.Measure))
 	})
 }
 
-// surprise is one term of a G-test, halved.
-func surprise(observed, expected float64) float64 {
-	if observed <= 0 {
-		return 0
+// subject is a measure of one column, or of the topic.
+type subject struct {
+	measure measure
+	column  string
+}
+
+// tellsValues reports whether the measure says more of a field than whether it is set.
+func (s subject) tellsValues() bool { return s.measure == emptyRate || s.measure == mean }
+
+func (s subject) describe(value float64, r baseline.Range) Drift {
+	if s.measure != mean {
+		r.Low = max(r.Low, 0)
 	}
-	return observed * math.Log(observed/expected)
+	if s.measure == nullRate || s.measure == emptyRate {
+		r.High = min(r.High, 1)
+	}
+	return Drift{Measure: measureNames[s.measure], Column: s.column, Value: value, Low: r.Low, High: r.High}
+}
+
+// sample is a subject's value in one window.
+type sample struct {
+	subject
+	value float64
+	// noise is the standard error of a mean. For a rate it is that of the rate's angle, which does not depend on the rate.
+	noise float64
+}
+
+func volumeSample(records int64) sample { return sample{value: float64(records)} }
+
+func rateSample(of subject, hits, places int64) sample {
+	return sample{of, float64(hits) / float64(places), 0.5 / math.Sqrt(float64(places))}
+}
+
+// widen adds to a range the values that chance could explain, or that are too near to matter.
+func (s *sample) widen(r baseline.Range) baseline.Range {
+	square := func(x float64) float64 { return x * x }
+	switch s.measure {
+	case volume:
+		const reach = minDeviations * 0.5 // the root of a count has a deviation of a half
+		low := square(max(math.Sqrt(max(r.Low, 0))-reach, 0))
+		high := square(math.Sqrt(max(r.High, 0)) + reach)
+		return baseline.Range{Low: min(low, r.Low*(1-minVolumeChange)), High: max(high, r.High*(1+minVolumeChange))}
+	case mean:
+		const rounding = 1e-14
+		reach := max(minErrors*s.noise, math.Abs(r.High)*rounding)
+		return baseline.Range{Low: r.Low - reach, High: r.High + reach}
+	default:
+		shift := func(rate, by float64) float64 {
+			angle := math.Asin(math.Sqrt(min(max(rate, 0), 1))) + by
+			return square(math.Sin(min(max(angle, 0), math.Pi/2)))
+		}
+		reach := minDeviations * s.noise
+		return baseline.Range{Low: min(shift(r.Low, -reach), r.Low-minRateChange), High: max(shift(r.High, reach), r.High+minRateChange)}
+	}
+}
+
+// samples calls take with each measure of the table's columns that has enough values to go by.
+func (t *table) samples(take func(sample)) {
+	for i := range t.columns {
+		c := &t.columns[i]
+		places := t.places(&c.label)
+		if places < minPlaces {
+			continue
+		}
+		take(rateSample(subject{nullRate, c.path}, max(places-c.count, 0), places))
+		if c.hidden {
+			continue
+		}
+		take(rateSample(subject{emptyRate, c.path}, min(c.empties, places), places))
+		// The window's own variance keeps one huge value, as a heavy tail brings, from passing for a shift.
+		if m := c.moments; m.count >= minValues && !isTime(c.kind) && isFinite(m.mean()) && isFinite(m.variance()) {
+			take(sample{subject{mean, c.path}, m.mean(), math.Sqrt(m.variance() / float64(m.count))})
+		}
+	}
 }

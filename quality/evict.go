@@ -44,6 +44,9 @@ func (p *Profiler) release(w *window) {
 	for _, part := range w.parts {
 		p.charge(part, 0, 0)
 	}
+	if cap(w.drift) > 0 {
+		p.setDrift(w.parts[0].owner, w, nil)
+	}
 	if own := w.own; own != nil {
 		p.dropNotes(own)
 		p.unlist(own)
@@ -73,10 +76,13 @@ func (p *Profiler) shrinkTo(limit int64) {
 	}
 	for p.bytes > limit {
 		t := p.bySize.largest()
-		// The sum of the past is worth less than the recent windows, by which drift is judged.
-		if len(t.windows) == 0 || t.past.bytes > t.size.bytes/2 {
+		switch {
+		case t.learning.charged > t.size.bytes/3*2:
+			p.shedLearning(t)
+		case len(t.windows) == 0 || t.past.bytes > (t.size.bytes-t.learning.charged)/2:
+			// The sum of the past is worth less than the recent windows.
 			p.losePast(t)
-		} else {
+		default:
 			p.evictOldest(t)
 		}
 	}
@@ -94,6 +100,7 @@ func (p *Profiler) evictOldest(t *topic) {
 		p.outboxBytes += o.bytes
 	}
 	p.addToPast(t, w)
+	p.learnFromEvicted(t, w)
 	var notes []byte
 	if w.own != nil && w.own.id == "" { // or else a snapshot may still read them
 		notes = w.own.notes

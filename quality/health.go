@@ -1,10 +1,10 @@
 package quality
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
+
+	"github.com/weir/weir/quality/internal/baseline"
 )
 
 // Health is how a topic is doing now.
@@ -14,28 +14,27 @@ type Health struct {
 	Newest     time.Time `json:"newest_event,omitzero"`
 	AgeSeconds float64   `json:"age_seconds"`
 	Stale      bool      `json:"stale"`
-	// Delay and Drift are those of the newest window that has settled. Drift is nil without enough history.
+	// Delay is that of the newest window that has settled.
 	Delay *Quantiles `json:"delay_seconds,omitempty"`
-	Drift []Drift    `json:"drift,omitzero"`
+	// Drift has the measures that are in a break. It is nil without enough history.
+	Drift []Drift `json:"drift,omitzero"`
+	// LearnedSeconds is the span of event time from which drift has learned what is normal.
+	LearnedSeconds float64 `json:"learned_seconds,omitempty"`
 	// Failures counts the records that failed each of Config.Rules in this process.
 	Failures []int64 `json:"-"`
 }
 
-// assessment is a settled window's delay and drift. It is cached, because it is read far more often than it changes.
-type assessment struct {
-	// start is the window's, and records counts the window and its history. The cache is valid while both stay the same.
+// settledDelay is a settled window's delay. It is cached, because it is read far more often than it changes.
+type settledDelay struct {
+	// The cache is valid while the window's start and records stay the same.
 	start, records int64
-	delay          *Quantiles
-	drift          []Drift
-	// silence is the drift of the next window, if that stays empty.
-	silence []Drift
+	quantiles      *Quantiles
 }
 
 // Health describes every topic, in order.
 func (p *Profiler) Health() []Health {
-	p.mu.Lock()
-	topics := slices.SortedFunc(maps.Values(p.topics), func(a, b *topic) int { return cmp.Compare(a.name, b.name) })
-	p.mu.Unlock()
+	p.learnAll()
+	topics := p.sortedTopics()
 	all := make([]Health, len(topics))
 	for i, t := range topics {
 		all[i] = p.health(t)
@@ -56,50 +55,59 @@ func (p *Profiler) health(t *topic) Health {
 	h.AgeSeconds = max(age, 0).Round(time.Millisecond).Seconds()
 	h.Stale = p.config.MaxAge > 0 && age > p.config.MaxAge
 
+	l := &t.learning
+	h.Drift = p.drift(&l.learned)
+	if l.first != 0 {
+		h.LearnedSeconds = float64(l.nextVolume-l.first) / 1000
+	}
 	for _, w := range slices.Backward(t.windows) {
-		if !p.isSettled(w, now) {
-			continue
+		if p.isSettled(w, now) {
+			h.Delay = p.delay(t, w, now)
+			break
 		}
-		start := w.start // since the window may be evicted while it is assessed
-		_, isFollowed := t.search(start + p.width)
-		v := p.assess(t, w, now)
-		h.Delay = v.delay
-		h.Drift = v.drift
-		// An empty window counts as drift only once its records are overdue, judged by the delay of the last window.
-		if v.delay != nil && !isFollowed && len(v.silence) > 0 {
-			if late := int64(v.delay.P99 * 1000 * (1 + 3*quantileError)); now.UnixMilli() >= start+2*p.width+late+p.settleMillis() {
-				h.Drift = slices.Concat(v.silence, slices.DeleteFunc(slices.Clone(v.drift), func(d Drift) bool { return d.Measure == volume }))
-			}
-		}
-		break
+	}
+	if silence, isBreak := p.judgeSilence(t, h.Delay, now); isBreak {
+		h.Drift = slices.DeleteFunc(h.Drift, func(d Drift) bool { return d.Measure == silence.Measure })
+		h.Drift = slices.Insert(h.Drift, 0, silence)
 	}
 	return h
 }
 
-// assess needs p.mu held, and releases it while it computes.
-func (p *Profiler) assess(t *topic, w *window, now time.Time) assessment {
-	v := assessment{start: w.start}
-	from, _ := t.search(w.start - maxHistory*p.width)
-	to, _ := t.search(w.start + 1)
-	for _, counted := range t.windows[from:to] {
-		v.records += counted.records
+// judgeSilence judges the empty windows since the last one with records. It learns nothing, since their records may only be held up.
+func (p *Profiler) judgeSilence(t *topic, delay *Quantiles, now time.Time) (silence Drift, isBreak bool) {
+	l := &t.learning
+	m := l.bySubject[subject{measure: volume}]
+	if m == nil || delay == nil || !p.hasHistory.Load() {
+		return silence, false
 	}
-	if v.start == t.assessment.start && v.records == t.assessment.records {
-		return t.assessment
+	// An empty window counts only once its records are overdue, judged by the delay of the last window.
+	late := int64(delay.P99 * 1000 * (1 + 3*quantileError))
+	overdue := now.UnixMilli() - late - p.settleMillis() - p.width
+	next, _ := t.search(l.nextVolume)
+	if overdue < l.nextVolume || next < len(t.windows) && t.windows[next].start <= overdue {
+		return silence, false
+	}
+	s := volumeSample(0)
+	left, isBreak := m.Judge(baseline.Point{Start: overdue - overdue%p.width, Width: p.width, Chance: s.widen}, l.nextVolume)
+	silence = m.describeBreak(0, left, l.nextVolume, overdue)
+	return silence, isBreak && !p.isAccepted(l.nextVolume)
+}
+
+// delay needs p.mu held, and releases it while it computes.
+func (p *Profiler) delay(t *topic, w *window, now time.Time) *Quantiles {
+	d := settledDelay{start: w.start, records: w.records}
+	if d.start == t.delay.start && d.records == t.delay.records {
+		return t.delay.quantiles
 	}
 	s := p.newSnapshot(t)
-	judged := s.add(w, now)
-	s.addHistory(t, w.start, now)
-
+	v := p.view(w, now)
 	p.unlock()
-	v.delay = s.profile([]*view{judged}, pastView{}).Delay
-	v.drift = s.drift(judged)
-	v.silence = s.drift(&view{start: v.start + p.width, settled: true})
+	d.quantiles = s.profile([]*view{v}, pastView{}).Delay
 	p.mu.Lock()
 	if len(t.hidden) == len(s.hidden) {
-		t.assessment = v
+		t.delay = d
 	}
-	return v
+	return d.quantiles
 }
 
 // Bytes returns about how much memory the windows take.

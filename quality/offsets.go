@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/record/raw"
 )
@@ -75,6 +76,56 @@ func (w *window) cover(added offsetRange) {
 		break
 	}
 	w.own.ranges = append(w.own.ranges, added)
+}
+
+// leftShort returns the starts of those windows, from one index up to another, that may lack records because a process
+// was killed before it published them. The sign is a hole in a partition's offsets where one process follows another.
+func (t *topic) leftShort(from, to int) map[int64]bool {
+	const reach = 32 // windows on either side, among which event times may scatter a partition's records
+	if from >= to {
+		return nil
+	}
+	type stretch struct {
+		*offsetRange
+		process string
+		start   int64
+	}
+	near := t.windows[max(from-reach, 0):min(to+reach, len(t.windows))]
+	if !slices.ContainsFunc(near, func(w *window) bool { return w.own == nil || len(w.parts) > 1 }) {
+		return nil
+	}
+	var all []stretch
+	for _, w := range near {
+		for _, part := range w.parts {
+			process := ""
+			if part != w.own {
+				process, _, _ = strings.Cut(part.id, "-")
+			}
+			for i := range part.ranges {
+				all = append(all, stretch{&part.ranges[i], process, w.start})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b stretch) int {
+		return cmp.Or(cmp.Compare(a.partition, b.partition), cmp.Compare(a.first, b.first))
+	})
+	short := map[int64]bool{}
+	var before stretch
+	for i, next := range all {
+		isSamePartition := i > 0 && next.partition == before.partition
+		// A hole of one offset is what the end of a transaction leaves.
+		if isSamePartition && next.process != before.process && next.first > before.last+2 {
+			for _, w := range near {
+				if w.start >= min(before.start, next.start) && w.start <= max(before.start, next.start) {
+					short[w.start] = true
+				}
+			}
+		}
+		if !isSamePartition || next.last > before.last {
+			before = next
+		}
+	}
+	return short
 }
 
 // distinctParts leaves out each part whose records the others have all counted. It

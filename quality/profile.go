@@ -23,13 +23,15 @@ type Profile struct {
 	Untimed int64 `json:"untimed,omitempty"`
 	// Overlap is the most records that may have been counted twice.
 	Overlap int64 `json:"overlap,omitempty"`
-	// Partial says that some records may be missing, for lack of memory.
+	// Partial says that some records may be missing, for lack of memory or because a process was killed.
 	Partial bool `json:"partial,omitempty"`
 	// Settled says that the window is over, and has all but stopped growing.
 	Settled bool      `json:"settled,omitempty"`
 	Newest  time.Time `json:"newest_event"`
 	// Delay is the time from a record's event to its arrival.
 	Delay *Quantiles `json:"delay_seconds,omitempty"`
+	// Expected has the range of each measure, if the Query asks for it.
+	Expected []Drift `json:"expected,omitempty"`
 	// Drift is nil until the window has settled and has enough history.
 	Drift   []Drift  `json:"drift,omitzero"`
 	Rules   []Rule   `json:"rules,omitempty"`

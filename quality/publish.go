@@ -26,7 +26,7 @@ type outgoing struct {
 	bytes int64
 }
 
-// Tick publishes the parts that are due, and packs those that are idle.
+// Tick publishes the parts that are due, packs those that are idle, and judges the windows that are whole.
 func (p *Profiler) Tick() {
 	now := p.config.Now()
 	every := p.publishEvery()
@@ -43,6 +43,8 @@ func (p *Profiler) Tick() {
 		p.close(idlest)
 	}
 	p.mu.Unlock()
+	p.learnAll()
+	p.saveLearned(saveEvery)
 	p.makeRoom()
 }
 

@@ -2,13 +2,16 @@
 //
 // Each goroutine adds records to a Tally of its own, and merges that once a batch into
 // this process's part of a window. Parts are published, and those of other processes
-// absorbed. A window's profile and its drift are worked out from its parts when asked for.
+// absorbed. A window's profile is worked out from its parts when asked for. Its drift is
+// judged once, when it is whole, against what the windows before it have taught.
 package quality
 
 import (
 	"cmp"
 	"container/list"
 	"crypto/rand"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -45,6 +48,13 @@ type Config struct {
 	// Pace, if set, is called between the parts that are published, and may wait for a destination to catch up.
 	// For an evicted part it must be brief, since a Tally may be waiting.
 	Pace func(evicted bool)
+	// CaughtUp is set if the parts of other processes are absorbed, and reports whether all earlier ones have been.
+	// Drift is judged only then. Without it, drift is learned anew when Resume and Release change the partitions.
+	CaughtUp func() bool
+	// SaveBaseline, if set, gets what drift has learned of a topic, every hour. Pass the state to RestoreBaseline in any process.
+	SaveBaseline func(topic string, state []byte)
+	// AcceptDrift, if set, makes a break that had begun by then the new normal, if it still lasted then.
+	AcceptDrift time.Time
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
 }
@@ -57,6 +67,9 @@ type Profiler struct {
 	policy uint64
 	// process begins the ids of this profiler's parts, and tells them from those of others.
 	process string
+
+	// hasHistory is the last answer of Config.CaughtUp.
+	hasHistory atomic.Bool
 
 	// publishing keeps the versions of a part in order. It is taken before mu.
 	publishing sync.Mutex
@@ -88,17 +101,27 @@ type topic struct {
 	hidden     map[string]bool
 	partitions map[int32]*reading
 	// newest is the latest event time, in milliseconds, or 0.
-	newest     int64
-	failures   []int64
-	assessment assessment
+	newest   int64
+	failures []int64
+	delay    settledDelay
+	learning learning
 }
 
-// reading is this process's progress in a partition.
+// reading is the progress in a partition.
 type reading struct {
-	// run counts how often it has started to read.
+	// run counts how often this process has started to read.
 	run int
 	// next is past every offset that it has counted.
-	next int64
+	next    int64
+	isOwned bool
+	// reached is the start of the latest window in which any process has counted a record, and heardAt is when one last did.
+	reached int64
+	heardAt time.Time
+}
+
+func (r *reading) reach(start int64, now time.Time) {
+	r.reached = max(r.reached, start)
+	r.heardAt = now
 }
 
 func (t *topic) reading(partition int32) *reading {
@@ -125,6 +148,7 @@ func NewProfiler(config Config) *Profiler {
 		process: strings.ToLower(rand.Text()[:12]) + "-",
 		topics:  map[string]*topic{}, unpublished: map[*part]struct{}{},
 	}
+	p.hasHistory.Store(config.CaughtUp == nil)
 	if config.Pool != nil {
 		config.Pool.join(p)
 	}
@@ -151,7 +175,25 @@ func (p *Profiler) Expect(topicName string) {
 func (p *Profiler) Resume(topicName string, partition int32) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.topic(topicName).reading(partition).run++
+	t := p.topic(topicName)
+	r := t.reading(partition)
+	r.run++
+	r.heardAt = p.config.Now()
+	p.reassign(t, r, true)
+}
+
+// Release says that a partition has gone to another process.
+func (p *Profiler) Release(topicName string, partition int32) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t := p.topic(topicName)
+	p.reassign(t, t.reading(partition), false)
+}
+
+func (p *Profiler) sortedTopics() []*topic {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.SortedFunc(maps.Values(p.topics), func(a, b *topic) int { return cmp.Compare(a.name, b.name) })
 }
 
 // TickEvery is how often Tick should be called.

@@ -18,6 +18,8 @@ type Query struct {
 	From, To time.Time
 	// Total merges the windows into one profile for each topic. It takes in those that were evicted, or else is Partial.
 	Total bool
+	// Expected gives each window the range that is expected of its measures.
+	Expected bool
 	// Limit is the most profiles to return, if it is not 0. Very large ones make a page shorter.
 	Limit int
 	// After is where the last page ended.
@@ -39,20 +41,20 @@ type view struct {
 	start            int64
 	parts            []packed
 	partial, settled bool
-	// table caches the window's statistics for the later windows that are compared with it.
-	table *table
+	// isShort says that a killed process may have left records out.
+	isShort bool
+	drift   []Drift
 }
 
-// snapshot holds the views of one topic's windows that a query needs.
+// snapshot is what is needed to describe a topic's views without the lock.
 type snapshot struct {
 	profiler *Profiler
 	topic    string
 	hidden   map[string]bool
-	views    map[int64]*view
 }
 
 func (p *Profiler) newSnapshot(t *topic) *snapshot {
-	return &snapshot{profiler: p, topic: t.name, hidden: t.hidden, views: map[int64]*view{}}
+	return &snapshot{profiler: p, topic: t.name, hidden: t.hidden}
 }
 
 // isSettled reports whether a window is over, and the other processes have had time to publish their last parts of it.
@@ -62,28 +64,12 @@ func (p *Profiler) isSettled(w *window, now time.Time) bool {
 
 func (p *Profiler) settleMillis() int64 { return (p.publishEvery() + time.Second).Milliseconds() }
 
-func (s *snapshot) add(w *window, now time.Time) *view {
-	if s.views[w.start] == nil {
-		s.views[w.start] = s.profiler.view(w, now)
-	}
-	return s.views[w.start]
-}
-
 func (p *Profiler) view(w *window, now time.Time) *view {
-	v := &view{start: w.start, partial: w.partial, settled: p.isSettled(w, now)}
+	v := &view{start: w.start, partial: w.partial, settled: p.isSettled(w, now), drift: w.drift}
 	for _, part := range w.parts {
 		v.parts = append(v.parts, p.snapshot(part))
 	}
 	return v
-}
-
-// addHistory adds the earlier windows with which the window at start is compared.
-func (s *snapshot) addHistory(t *topic, start int64, now time.Time) {
-	from, _ := t.search(start - maxHistory*s.profiler.width)
-	to, _ := t.search(start)
-	for _, w := range t.windows[from:to] {
-		s.add(w, now)
-	}
 }
 
 // profile merges some windows, which are in order, and the sum of the evicted ones if past has it.
@@ -115,7 +101,7 @@ func (s *snapshot) profile(views []*view, past pastView) Profile {
 		first = min(first, v.start)
 		last = max(last, v.start)
 		overlap += shared
-		partial = partial || v.partial && !hasPast
+		partial = partial || v.partial && !hasPast || v.isShort
 		settled = settled && v.settled
 	}
 	d.conceal(func(path string) bool { return s.hidden[path] }) // for the notes, which were added as they are
@@ -126,38 +112,30 @@ func (s *snapshot) profile(views []*view, past pastView) Profile {
 	return profile
 }
 
-func (s *snapshot) table(v *view) *table {
-	if v.table == nil {
-		v.table = &table{}
-		parts, _ := distinctParts(v.parts)
-		for i := range parts {
-			v.table.merge(&s.profiler.reveal(&parts[i], s.hidden, false).table)
-		}
+// tableOf merges a window's columns.
+func (p *Profiler) tableOf(v *view, hidden map[string]bool) *table {
+	parts, _ := distinctParts(v.parts)
+	columns := &p.reveal(&parts[0], hidden, false).table
+	for i := range parts[1:] {
+		columns.merge(&p.reveal(&parts[i+1], hidden, false).table)
 	}
-	return v.table
+	return columns
 }
 
+// drift returns a window's verdict, without what it says of fields that have been hidden since.
 func (s *snapshot) drift(v *view) []Drift {
-	if !v.settled || v.partial {
+	if v.partial || v.isShort {
 		return nil
 	}
-	var history []*table
-	gaps := 0
-	width := s.profiler.width
-	for start := v.start - maxHistory*width; start < v.start; start += width {
-		if before := s.views[start]; before != nil && !before.partial {
-			history = append(history, s.table(before))
-		} else if before == nil && len(history) > 0 {
-			gaps++
-		}
-	}
-	return judge(s.table(v), history, gaps)
+	return slices.DeleteFunc(slices.Clone(v.drift), func(d Drift) bool { return s.hidden[d.Column] && d.Measure != measureNames[nullRate] })
 }
 
 // entry is one profile of a page.
 type entry struct {
 	Cursor
-	topic   *topic
+	topic *topic
+	// index is that of the first of the windows, among the topic's.
+	index   int
 	windows []*window
 	views   []*view
 	past    pastView
@@ -165,21 +143,21 @@ type entry struct {
 
 // Profiles returns a page of profiles, and where the next begins, or nil after the last.
 func (p *Profiler) Profiles(q Query) (profiles []Profile, next *Cursor) {
+	p.learnAll()
 	entries, snapshots, next := p.page(q)
 	profiles = make([]Profile, len(entries))
-	// Work through one topic at a time, so that only one history is unpacked at once.
-	for t, s := range snapshots {
-		for i, e := range entries {
-			if e.topic != t {
-				continue
-			}
-			profiles[i] = s.profile(e.views, e.past)
-			if !q.Total {
-				profiles[i].Drift = s.drift(e.views[0])
-			}
+	for i, e := range entries {
+		s := snapshots[e.topic]
+		profiles[i] = s.profile(e.views, e.past)
+		if q.Total {
+			continue
 		}
-		for _, v := range s.views {
-			v.table = nil
+		profiles[i].Drift = s.drift(e.views[0])
+		if q.Expected {
+			columns := p.tableOf(e.views[0], s.hidden)
+			p.mu.Lock()
+			profiles[i].Expected = p.expected(&e.topic.learning.learned, e.Start, columns, profiles[i].Drift)
+			p.mu.Unlock()
 		}
 	}
 	return profiles, next
@@ -208,20 +186,14 @@ func (p *Profiler) page(q Query) (entries []entry, snapshots map[*topic]*snapsho
 		if snapshots[e.topic] == nil {
 			snapshots[e.topic] = p.newSnapshot(e.topic)
 		}
+		short := e.topic.leftShort(e.index, e.index+len(e.windows))
 		for _, w := range e.windows {
-			var v *view
-			if q.Total {
-				v = p.view(w, now)
-			} else {
-				v = snapshots[e.topic].add(w, now)
-			}
+			v := p.view(w, now)
+			v.isShort = short[w.start]
 			e.views = append(e.views, v)
 			largest = max(largest, v.parts[0].stateBytes())
 		}
 		bytes += largest
-		if !q.Total {
-			snapshots[e.topic].addHistory(e.topic, e.Start, now)
-		}
 	}
 	return entries, snapshots, nil
 }
@@ -245,14 +217,14 @@ func (p *Profiler) appendEntries(entries []entry, q *Query, t *topic) []entry {
 	from, _ := t.search(earliest)
 	to, _ := t.search(end)
 	if q.Total {
-		total := entry{Cursor: Cursor{Topic: t.name}, topic: t, windows: t.windows[from:max(from, to)], past: p.viewOfPast(t, earliest, end)}
+		total := entry{Cursor: Cursor{Topic: t.name}, topic: t, index: from, windows: t.windows[from:max(from, to)], past: p.viewOfPast(t, earliest, end)}
 		if len(total.windows) == 0 && total.past.sum.state == nil {
 			return entries
 		}
 		return append(entries, total)
 	}
 	for i := from; i < to; i++ {
-		entries = append(entries, entry{Cursor: Cursor{t.windows[i].start, t.name}, topic: t, windows: t.windows[i : i+1]})
+		entries = append(entries, entry{Cursor: Cursor{t.windows[i].start, t.name}, topic: t, index: i, windows: t.windows[i : i+1]})
 	}
 	return entries
 }

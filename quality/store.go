@@ -19,6 +19,8 @@ type window struct {
 	spare *part
 	// partial is set where parts may have been dropped for lack of memory.
 	partial bool
+	// drift is nil unless the window has been judged.
+	drift []Drift
 	// busyAt is when records last grew by 1% over busyRecords. A few late records do not keep the window from settling.
 	busyAt               time.Time
 	records, busyRecords int64
@@ -99,6 +101,7 @@ func (p *Profiler) takeSheet(t *topic, s *sheet, arrival int64, now time.Time) {
 	if w.partial && s.offsetRange.first < r.next {
 		t.past.overlap += s.records
 	}
+	r.reach(w.start, now)
 	s.offsetRange.run = r.run
 	w.cover(s.offsetRange)
 	w.grow(s.records, now)
@@ -192,6 +195,9 @@ func (p *Profiler) absorb(h header, state []byte) {
 	}
 	if known := w.parts[at]; h.records > known.records || known.state == nil {
 		w.grow(h.records-known.records, now)
+		for _, s := range h.ranges {
+			t.reading(s.partition).reach(w.start, now)
+		}
 		h.hidden = nil
 		known.header = h
 		known.state = slices.Clone(state)
@@ -208,6 +214,7 @@ func (p *Profiler) leaveOut(t *topic, start int64) {
 		t.windows[at].partial = true
 	}
 	t.past.forget(start)
+	t.learning.unknownUntil = max(t.learning.unknownUntil, start+p.width)
 	p.losePast(t)
 }
 
@@ -227,8 +234,14 @@ func (p *Profiler) hide(t *topic, paths []string) {
 		hidden[path] = true
 	}
 	t.hidden = hidden
-	t.assessment = assessment{}
-	t.hidesTime.Store(hidden[p.config.EventTime])
+	t.delay = settledDelay{}
+	hidTime := t.hidesTime.Swap(hidden[p.config.EventTime])
+	if hidden[p.config.EventTime] && !hidTime {
+		t.learning.learned = learned{}
+		t.learning.evicted = nil
+	}
+	t.learning.forget(func(m *tracked) bool { return m.tellsValues() && hidden[m.column] })
+	p.chargeLearning(t)
 	t.windows = slices.DeleteFunc(t.windows, func(w *window) bool {
 		tells := slices.ContainsFunc(w.parts, func(part *part) bool { return part.timeField != "" && hidden[part.timeField] })
 		if tells {

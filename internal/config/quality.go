@@ -22,12 +22,20 @@ type Quality struct {
 	EventTime string `yaml:"event_time"`
 	// A topic is stale once its newest event is older. See docs/quality.md#freshness-and-delay.
 	MaxAge Duration `yaml:"max_age"`
+	// A time such as `2026-03-01T10:00:00Z`. What was drifting then is the new normal. See docs/quality.md#accepting-a-new-normal.
+	AcceptDrift string `yaml:"accept_drift"`
 	// Caps this pipeline's windows, within the part of `memory` that all profiles share. At least 1MiB.
 	MaxMemory Bytes `yaml:"max_memory" default:"32MiB"`
 	// Fields that get more than every column does. See docs/quality.md#named-columns.
 	Profile Profile `yaml:"profile"`
 	// Up to 100 conditions that every record should meet. See docs/quality.md#rules.
 	Rules []Rule `yaml:"rules"`
+}
+
+// AcceptedAt is AcceptDrift as a time. It is zero without one.
+func (q *Quality) AcceptedAt() time.Time {
+	at, _ := time.Parse(time.RFC3339, q.AcceptDrift) // a loaded config has a valid time or none
+	return at
 }
 
 // Profile names the columns that get more than every column does.
@@ -60,6 +68,9 @@ func (l *loader) checkQuality(p *Pipeline, pipeline string) {
 	path := join(pipeline, "quality")
 	if q.Window < time.Second || q.Window > 24*time.Hour || q.Window%time.Second != 0 {
 		l.report(join(path, "window"), `"window" must be a whole number of seconds, from 1s to 1d`)
+	}
+	if q.AcceptDrift != "" && q.AcceptedAt().IsZero() {
+		l.report(join(path, "accept_drift"), `"accept_drift" must be a time such as 2026-03-01T10:00:00Z; give the present time to accept what is drifting now`)
 	}
 	if q.MaxMemory < 1<<20 {
 		l.report(join(path, "max_memory"), `"max_memory" must be at least 1MiB`)

@@ -48,16 +48,26 @@ func newProfiles(p *config.Pipeline, pool *quality.Pool, hub *results.Hub, log *
 		Window: q.Window, EventTime: q.EventTime, MaxAge: q.MaxAge, Memory: int64(q.MaxMemory), Hiding: spellHiding(p),
 		Distinct: q.Profile.Distinct, Top: q.Profile.Top, Quantiles: q.Profile.Quantiles, GroupBy: q.Profile.GroupBy,
 		Pool: pool, Publish: m.publish, FailuresOnly: !isTaken, OmitState: !isShared, Pace: m.pace,
+		AcceptDrift: q.AcceptedAt(),
 	}
 	for _, rule := range q.Rules {
 		settings.Rules = append(settings.Rules, rule.Name)
+	}
+	if isShared {
+		settings.CaughtUp = func() bool { return hub.ScopeOf(results.Profile, p.Name).CaughtUp }
+		settings.SaveBaseline = m.saveBaseline
 	}
 	m.Profiler = quality.NewProfiler(settings)
 	for _, topic := range p.Topics {
 		m.Expect(topic)
 	}
 	if isShared {
-		m.stopListening = hub.Listen(results.Profile, m.absorb)
+		stopAbsorbing := hub.Listen(results.Profile, m.absorb)
+		stopRestoring := hub.Listen(results.Baseline, m.restoreBaseline)
+		m.stopListening = func() {
+			stopAbsorbing()
+			stopRestoring()
+		}
 	}
 	return m
 }
@@ -75,6 +85,18 @@ func (m *profiles) pace(evicted bool) {
 func (m *profiles) absorb(r results.Result) {
 	if r.Name == m.pipeline {
 		m.warnIf(m.Absorb(r.State), "a profile in the results topic is left out")
+	}
+}
+
+// saveBaseline gives every pod's baseline of a topic the same id, so that the results topic keeps only the latest.
+func (m *profiles) saveBaseline(topic string, state []byte) {
+	value, _ := json.Marshal(map[string]string{"topic": topic}) // text cannot fail
+	m.hub.Publish(results.Result{ID: m.pipeline + "/" + topic, Kind: results.Baseline, Name: m.pipeline, Time: time.Now(), Value: value, State: state})
+}
+
+func (m *profiles) restoreBaseline(r results.Result) {
+	if r.Name == m.pipeline {
+		m.warnIf(m.RestoreBaseline(r.State), "a baseline in the results topic is left out, so drift is learned anew")
 	}
 }
 
@@ -124,6 +146,7 @@ func (m *profiles) publish(part quality.Part) {
 // run publishes the counts as they change until ctx ends, which is after the drain, and then the rest.
 func (m *profiles) run(ctx context.Context) {
 	context.AfterFunc(ctx, func() { time.AfterFunc(lastPacing, m.stopPacing) })
+	defer m.SaveBaselines()
 	defer m.PublishAll()
 	ticker := time.NewTicker(m.TickEvery())
 	defer ticker.Stop()
@@ -144,6 +167,7 @@ func (m *profiles) onEvent(event consumer.Event) {
 	case consumer.Started, consumer.StartedFresh, consumer.Truncated, consumer.Recreated:
 		m.Resume(event.Topic, event.Partition)
 	case consumer.Stopped:
+		m.Release(event.Topic, event.Partition)
 		select {
 		case m.gaveUp <- struct{}{}:
 		default:

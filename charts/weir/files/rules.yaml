@@ -183,6 +183,15 @@ groups:
           summary: "The newest event of {{ $labels.topic }} in {{ $labels.pipeline }} is older than max_age."
           runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weirdatastale
 
+      - alert: WeirDrift
+        expr: |
+          max by (namespace, job, pipeline, topic, measure) (weir_drift{job="weir"} - weir_drift_tentative{job="weir"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.measure }} of {{ $labels.topic }} in {{ $labels.pipeline }} has left its normal range."
+          runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weirdrift
+
       - alert: WeirRuleFailing
         expr: |
           sum by (namespace, job, pipeline, topic, rule) (rate(weir_rule_failures_total{job="weir"}[15m]))

@@ -50,6 +50,7 @@ paths:
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/topic"
         - $ref: "#/components/parameters/total"
+        - {name: expected, in: query, description: Gives each window the expected range of each measure., schema: {type: boolean}}
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/limit"
@@ -626,6 +627,7 @@ components:
         stale: {type: boolean}
         delay_seconds: {$ref: "#/components/schemas/Quantiles"}
         drift: {type: array, items: {$ref: "#/components/schemas/Drift"}}
+        learned_seconds: {type: number}
     Profile:
       description: A topic's records in one window, or in all that were asked for.
       type: object
@@ -642,6 +644,7 @@ components:
         newest_event: {type: string, format: date-time}
         delay_seconds: {$ref: "#/components/schemas/Quantiles"}
         drift: {type: array, items: {$ref: "#/components/schemas/Drift"}}
+        expected: {type: array, items: {$ref: "#/components/schemas/Drift"}}
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
         columns: {type: array, items: {$ref: "#/components/schemas/Column"}}
         groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
@@ -703,7 +706,7 @@ components:
         records: {type: integer}
         columns: {type: array, items: {$ref: "#/components/schemas/Column"}}
     Drift:
-      description: A measure that is outside its usual range.
+      description: A measure's value, and the range that was expected. A break has the time since which it has lasted.
       type: object
       required: [measure, value, low, high]
       properties:
@@ -712,6 +715,8 @@ components:
         value: {type: number}
         low: {type: number}
         high: {type: number}
+        since: {type: string, format: date-time}
+        tentative: {type: boolean}
     Rule:
       description: How many records failed a rule.
       type: object

@@ -22,12 +22,13 @@ type profilePage struct {
 }
 
 var (
-	eventAge      = define(gauge, "event_age_seconds", "Age of a topic's newest event. It grows while nothing arrives.", "pipeline", "topic")
-	stale         = define(gauge, "stale", "1 while a topic's newest event is older than max_age. Absent without one.", "pipeline", "topic")
-	eventDelay    = define(gauge, "event_delay_seconds", "From event to arrival, in the newest window that has settled. The percentile is 50, 95 or 99.", "pipeline", "topic", "percentile")
-	drifting      = define(gauge, "drift", "Columns whose null_rate, empty_rate or mean has left its recent range, in the newest window that has settled; 1 for volume. The API names them.", "pipeline", "topic", "measure")
-	ruleFailures  = define(counter, "rule_failures_total", "Records that failed a quality rule, in this process.", "pipeline", "topic", "rule")
-	profilesBytes = define(gauge, "profile_bytes", "Memory that the windows of profiles take.", "pipeline")
+	eventAge       = define(gauge, "event_age_seconds", "Age of a topic's newest event. It grows while nothing arrives.", "pipeline", "topic")
+	stale          = define(gauge, "stale", "1 while a topic's newest event is older than max_age. Absent without one.", "pipeline", "topic")
+	eventDelay     = define(gauge, "event_delay_seconds", "From event to arrival, in the newest window that has settled. The percentile is 50, 95 or 99.", "pipeline", "topic", "percentile")
+	drifting       = define(gauge, "drift", "Columns whose null_rate, empty_rate or mean is in a break; 1 for volume. The API names them.", "pipeline", "topic", "measure")
+	tentativeDrift = define(gauge, "drift_tentative", "The part of weir_drift that may be a weekly pattern which has not been learned yet.", "pipeline", "topic", "measure")
+	ruleFailures   = define(counter, "rule_failures_total", "Records that failed a quality rule, in this process.", "pipeline", "topic", "rule")
+	profilesBytes  = define(gauge, "profile_bytes", "Memory that the windows of profiles take, with what drift has learned.", "pipeline")
 )
 
 func (s *server) ofProfiled(serve func(http.ResponseWriter, *http.Request, *service.Pipeline)) http.HandlerFunc {
@@ -60,16 +61,21 @@ func (s *server) failures(w http.ResponseWriter, r *http.Request, p *service.Pip
 }
 
 func (s *server) profiles(w http.ResponseWriter, r *http.Request, p *service.Pipeline) {
-	page, ok := pageQuery(w, r, "topic", "total")
+	page, ok := pageQuery(w, r, "topic", "total", "expected")
 	if !ok {
 		return
 	}
-	total := r.URL.Query().Get("total")
-	if total != "" && total != "true" && total != "false" {
-		replyError(w, http.StatusBadRequest, errors.New("total must be true or false"))
-		return
+	asked := r.URL.Query()
+	for _, name := range []string{"total", "expected"} {
+		if !slices.Contains([]string{"", "true", "false"}, asked.Get(name)) {
+			replyError(w, http.StatusBadRequest, errors.New(name+" must be true or false"))
+			return
+		}
 	}
-	q := quality.Query{Topic: r.URL.Query().Get("topic"), From: page.From, To: page.To, Limit: page.Limit, Total: total == "true"}
+	q := quality.Query{
+		Topic: asked.Get("topic"), From: page.From, To: page.To, Limit: page.Limit,
+		Total: asked.Get("total") == "true", Expected: asked.Get("expected") == "true",
+	}
 	if page.After != nil {
 		q.After = quality.Cursor{Start: page.After.Time.UnixMilli(), Topic: page.After.ID}
 	}
@@ -109,12 +115,17 @@ func (e emitter) emitHealth(p *service.Pipeline, h quality.Health) {
 			e.emit(eventDelay, seconds, p.Name(), h.Topic, percentile)
 		}
 	}
+	tentative := map[string]float64{}
 	measures := map[string]float64{"volume": 0, "null_rate": 0, "empty_rate": 0, "mean": 0}
 	for _, d := range h.Drift {
 		measures[d.Measure]++
+		if d.Tentative {
+			tentative[d.Measure]++
+		}
 	}
 	for measure, columns := range measures {
 		e.emit(drifting, columns, p.Name(), h.Topic, measure)
+		e.emit(tentativeDrift, tentative[measure], p.Name(), h.Topic, measure)
 	}
 	for i, rule := range settings.Rules {
 		e.emit(ruleFailures, float64(h.Failures[i]), p.Name(), h.Topic, rule.Name)

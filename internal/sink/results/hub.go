@@ -107,7 +107,7 @@ func (h *Hub) sourceOf(kind Kind, name string) (source Source, known bool) {
 	h.sourcesMu.RLock()
 	defer h.sourcesMu.RUnlock()
 	switch kind {
-	case Profile, Failure:
+	case Profile, Failure, Baseline:
 		source, known = h.config.Pipelines[name]
 	case Check, Miss:
 		source, known = h.config.Checks[name]
@@ -118,6 +118,9 @@ func (h *Hub) sourceOf(kind Kind, name string) (source Source, known bool) {
 	}
 	if source.Destinations == nil {
 		source.Destinations = h.config.Destinations
+	}
+	if kind == Baseline {
+		source.Destinations = slices.DeleteFunc(slices.Clone(source.Destinations), func(d Destination) bool { return h.queueOf(d).reader == nil })
 	}
 	return source, known
 }

@@ -15,7 +15,9 @@ const (
 	Failure Kind = "failure" // a record that failed a pipeline's rule
 	Check   Kind = "check"   // a window of a check
 	Miss    Kind = "miss"    // a source record that a check did not find in the target
-	Lag     Kind = "lag"     // a reading of one consumer
+	// Baseline is what drift has learned of one topic in a pipeline. Only a results topic gets it.
+	Baseline Kind = "baseline"
+	Lag      Kind = "lag" // a reading of one consumer
 )
 
 // Result is one finding.

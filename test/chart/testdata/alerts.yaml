@@ -192,6 +192,18 @@ WeirDataStale:
       'weir_stale{pipeline="p", topic="t", instance="a"}': "0x9 1x9 0x9"
     firing: {9m: [], 14m: [], 15m: ['pipeline="p", topic="t"'], 20m: []}
 
+WeirDrift:
+  - name: a blip, and then a break that lasts
+    series:
+      'weir_drift{pipeline="p", topic="t", measure="null_rate"}': "1x5 0x3 2x19 0x5"
+      'weir_drift_tentative{pipeline="p", topic="t", measure="null_rate"}': "0x35"
+    firing: {5m: [], 24m: [], 25m: ['pipeline="p", topic="t", measure="null_rate"'], 31m: []}
+  - name: the week is still being learned
+    series:
+      'weir_drift{pipeline="p", topic="t", measure="volume"}': "1x30"
+      'weir_drift_tentative{pipeline="p", topic="t", measure="volume"}': "1x30"
+    firing: {30m: []}
+
 WeirRuleFailing:
   - name: one rule of two
     series:
