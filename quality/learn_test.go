@@ -252,7 +252,9 @@ func TestWorkingMorningsAreLearnedFromABacklogThatOutgrowsMemory(t *testing.T) {
 	}
 	profiles, _ := p.Profiles(quality.Query{Expected: true})
 	volume := func(hoursAgo int) quality.Drift { return profiles[1+12*hoursAgo].Expected[0] }
-	if morning, night := volume(0), volume(5); morning.Low <= morning.Value || night.Low > night.Value || night.High < night.Value || night.High > 200 {
+	morning := volume(0)
+	night := volume(5)
+	if morning.Low <= morning.Value || night.Low > night.Value || night.High < night.Value || night.High > 200 {
 		t.Errorf("the morning expects %+v, and the night %+v", morning, night)
 	}
 }

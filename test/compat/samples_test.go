@@ -29,6 +29,7 @@ var formats = []struct {
 	{"results-table", 1, writeResultsTable},
 	{"results-objects", 1, writeResultsObjects},
 	{"profile-state", 1, writeProfileState},
+	{"baseline", 1, writeBaseline},
 	{"table", 1, writeTable},
 	{"upsert", 2, writeUpsert},
 	{"group-names", 1, writeGroupNames},

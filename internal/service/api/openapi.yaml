@@ -50,7 +50,7 @@ paths:
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/topic"
         - $ref: "#/components/parameters/total"
-        - {name: expected, in: query, description: Gives each window the expected range of each measure., schema: {type: boolean}}
+        - {name: expected, in: query, description: Gives each window the expected range of each measure., example: true, schema: {type: boolean}}
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/limit"
