@@ -181,6 +181,8 @@ type numbers struct {
 	tally  quality.Tally
 	random *rand.Rand
 	offset int64
+	// lacksLast leaves the last column null.
+	lacksLast bool
 }
 
 func newNumbers(columns int) *numbers {
@@ -195,6 +197,9 @@ func (n *numbers) add(plan *quality.Plan, partition int32, at time.Time, records
 	for range records {
 		for i := range n.values.Cells {
 			n.values.Cells[i] = tape.Cell{Kind: model.Float, Word: math.Float64bits(n.random.Float64())}
+		}
+		if n.lacksLast {
+			n.values.Cells[len(n.values.Cells)-1] = tape.Cell{}
 		}
 		n.offset++
 		n.tally.Add(plan, &n.values, partition, &raw.Record{Offset: n.offset, Timestamp: at.UnixMilli()}, nil)
@@ -288,6 +293,7 @@ func TestLearningStaysWithinTheBudgetForManyTopicsOrColumns(t *testing.T) {
 			if minute == 13 {
 				records = 80
 			}
+			n.lacksLast = minute == 13
 			for _, plan := range plans {
 				n.add(plan, 0, now, records)
 			}
@@ -297,8 +303,8 @@ func TestLearningStaysWithinTheBudgetForManyTopicsOrColumns(t *testing.T) {
 				continue
 			}
 			for _, h := range p.Health() {
-				if len(h.Drift) == 0 || h.Drift[0].Measure != "volume" {
-					t.Fatalf("%+v: a flood in %s gives %+v", size, h.Topic, h.Drift)
+				if len(h.Drift) != 2 || h.Drift[0].Measure != "volume" || h.Drift[1].Measure != "null_rate" {
+					t.Fatalf("%+v: a flood with a null column in %s gives %+v", size, h.Topic, h.Drift)
 				}
 			}
 		}

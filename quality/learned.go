@@ -79,7 +79,7 @@ func (l *learned) forget(isForgotten func(*tracked) bool) {
 	}
 }
 
-// shed gives up a quarter of the memory for good: first the columns' seasons, then columns, and the volume last.
+// shed gives up a quarter of the memory for good: first the columns' seasons, then means, empty rates, null rates, and the volume last.
 func (l *learned) shed() {
 	l.limit = max(l.bytes/4*3, 1)
 	for _, m := range slices.Backward(l.measures) {
@@ -89,10 +89,12 @@ func (l *learned) shed() {
 		}
 	}
 	dropped := map[*tracked]bool{}
-	for _, m := range slices.Backward(l.measures) {
-		if l.bytes > l.limit && (m.measure != volume || len(l.measures) == 1) {
-			dropped[m] = true
-			l.bytes -= m.bytes()
+	for _, kind := range []measure{mean, emptyRate, nullRate, volume} {
+		for _, m := range slices.Backward(l.measures) {
+			if l.bytes > l.limit && m.measure == kind && (kind != volume || len(l.measures) == 1) {
+				dropped[m] = true
+				l.bytes -= m.bytes()
+			}
 		}
 	}
 	l.forget(func(m *tracked) bool { return dropped[m] })
