@@ -35,4 +35,6 @@ type Event struct {
 	Partition int32
 	From, To  int64
 	Err       error
+	// Lost has the streams that are the reason for Replaying.
+	Lost []string
 }

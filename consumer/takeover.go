@@ -50,7 +50,7 @@ func (p *partition) resume(epochEnd committer.Position) {
 	p.next = from
 	p.mustSeek = true
 	if replay := p.ledger.Replay(from.Offset); replay != nil {
-		p.emit(Replaying, from.Offset, replay.Until)
+		p.session.config.OnEvent(Event{Kind: Replaying, Topic: p.topic, Partition: p.number, From: from.Offset, To: replay.Until, Lost: replay.Lost})
 	}
 	p.emit(Started, 0, from.Offset)
 }

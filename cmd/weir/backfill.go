@@ -44,12 +44,17 @@ refused. Upserts, a topic and another --table get the whole range.`,
 	cmd.Flags().StringVar(&load.Output, "output", "", "only this `output`, named by its table as in the config")
 	addDurationFlag(cmd, &load.MaxLate, "max-late", 0, "stop at a partition's first record that is this `duration` later than --to, instead of at its end")
 	cmd.Flags().BoolVar(&load.All, "all", false, "load every record of the range, and repeat the rows that the table has")
+	cmd.Flags().StringVar(&load.Staging, "staging", "", "fill the tables by load jobs, through this gs:// `folder`, whatever the pipeline does")
+	cmd.Flags().BoolVar(&load.Stream, "stream", false, "stream the rows, even if the pipeline uses load jobs")
 	cmd.Flags().IntVar(&load.Attempt, "attempt", 1, "raise this `number` to load a whole range into the same table again")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		load.From = times.From
 		load.To = times.To
 		if times.From.IsZero() || times.To.IsZero() {
 			return usageError(errors.New("give the range with --from and --to"))
+		}
+		if load.Stream && load.Staging != "" {
+			return usageError(errors.New("give --stream or --staging, and not both"))
 		}
 		_, live, err := flags.compile(cmd)
 		if err != nil {

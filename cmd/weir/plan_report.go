@@ -52,6 +52,9 @@ func printPlan(w io.Writer, p *plan.Plan, asJSON bool, words tense) error {
 		for _, field := range t.Unmapped {
 			fmt.Fprintf(w, "  field %s gets no column, so on_unmapped decides\n", field)
 		}
+		if t.Streamed != "" {
+			fmt.Fprintf(w, "  it is streamed, and billed as such, since %s\n", t.Streamed)
+		}
 		for _, doubt := range t.Doubts {
 			fmt.Fprintf(w, "  ! %s, and their records would be dead letters; if that is meant, give the field that type under columns.types\n", doubt)
 		}

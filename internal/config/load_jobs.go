@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -25,34 +27,71 @@ const (
 	jobsADay = 1440
 )
 
+// LoadThrough makes a pipeline of a config that has been checked use load jobs, or another bucket for them.
+func (p *Pipeline) LoadThrough(staging string) error {
+	bucket, err := parseStaging(staging)
+	if err != nil {
+		return err
+	}
+	if why := whyNotLoaded(p); why != "" {
+		return errors.New(why)
+	}
+	p.Load = &LoadJobs{Staging: staging, Bucket: bucket, Every: cmp.Or(p.Load, &LoadJobs{Every: 5 * time.Minute}).Every}
+	p.Delivery = ExactlyOnce
+	return nil
+}
+
+func parseStaging(staging string) (*Bucket, error) {
+	bucket, err := parseBucket(`"staging"`, staging, "")
+	if err != nil || bucket.Scheme != "gs" || bucket.Endpoint != "" || strings.ContainsAny(bucket.Prefix, "*#?") {
+		return nil, errors.New(`"staging" must be gs://bucket or gs://bucket/prefix, since BigQuery loads from Cloud Storage`)
+	}
+	return bucket, nil
+}
+
+func whyNotLoaded(p *Pipeline) string {
+	switch why := WhyNotExactlyOnce(p); {
+	case p.Upserts():
+		return `a load job only appends, so it cannot go with upserts; move those outputs to a pipeline without "load"`
+	case len(p.TableOutputs()) == 0:
+		return `"load" has no effect, since the pipeline writes no table; remove it`
+	case why != "":
+		return "load jobs need exactly-once delivery, which is not possible here: " + why
+	case slices.ContainsFunc(p.Outputs, func(o Output) bool { return o.Topic != "" }):
+		// Staged records are read again after a rebalance, which would repeat a whole interval's messages.
+		return `a topic output cannot wait for load jobs; move it to a pipeline without "load"`
+	}
+	return ""
+}
+
+// LoadInterval is zero for a pipeline that streams.
+func (p *Pipeline) LoadInterval() time.Duration {
+	if p.Load == nil {
+		return 0
+	}
+	return p.Load.Every
+}
+
 func (l *loader) checkLoad(p *Pipeline, path string) {
 	if p.Load == nil {
 		return
 	}
 	at := join(path, "load")
 	if l.require(p.Load.Staging != "" || l.broken[join(at, "staging")], at, "staging", "name a bucket, as in gs://acme-weir/staging") && p.Load.Staging != "" {
-		bucket, err := parseBucket(`"staging"`, p.Load.Staging, "")
-		if err != nil || bucket.Scheme != "gs" || bucket.Endpoint != "" || strings.ContainsAny(bucket.Prefix, "*#?") {
-			l.report(join(at, "staging"), `"staging" must be gs://bucket or gs://bucket/prefix, since BigQuery loads from Cloud Storage`)
+		bucket, err := parseStaging(p.Load.Staging)
+		if err != nil {
+			l.report(join(at, "staging"), "%s", err)
 		}
 		p.Load.Bucket = bucket
 	}
 	if (p.Load.Every < 100*time.Millisecond || p.Load.Every > day) && !l.broken[join(at, "every")] {
 		l.report(join(at, "every"), `"every" must be from 1m to 24h`)
 	}
-	switch why := WhyNotExactlyOnce(p); {
-	case p.Upserts():
-		l.report(at, `a load job only appends, so it cannot go with upserts; move those outputs to a pipeline without "load"`)
-	case len(p.TableOutputs()) == 0:
-		l.report(at, `"load" has no effect, since the pipeline writes no table; remove it`)
-	case why != "":
-		l.report(at, "load jobs need exactly-once delivery, which is not possible here: %s", why)
-	case slices.ContainsFunc(p.Outputs, func(o Output) bool { return o.Topic != "" }):
-		// Staged records are read again after a rebalance, which would repeat a whole interval's messages.
-		l.report(at, `a topic output cannot wait for load jobs; move it to a pipeline without "load"`)
-	default:
-		p.Delivery = ExactlyOnce
+	if why := whyNotLoaded(p); why != "" {
+		l.report(at, "%s", why)
+		return
 	}
+	p.Delivery = ExactlyOnce
 }
 
 // checkLoadQuotas adds up the jobs of all the pipelines that load each table.

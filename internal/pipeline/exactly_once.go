@@ -79,6 +79,7 @@ func (p *Pipeline) Publisher() committer.Publisher {
 }
 
 // publisher logs each lost stream, because the replay that follows says nothing where Kafka no longer has its records.
+// The records of staged files were never in the table, so what Kafka lacks of them is an ordinary gap.
 type publisher struct {
 	*load.Client
 	log *zap.Logger
@@ -86,7 +87,7 @@ type publisher struct {
 
 func (p publisher) Publish(ctx context.Context, stream string, rows int64) error {
 	err := p.Client.Publish(ctx, stream, rows)
-	if errors.Is(err, committer.ErrStreamLost) {
+	if errors.Is(err, committer.ErrStreamLost) && !load.IsStaged(stream) {
 		p.log.Error("a stream is lost with rows that may be unpublished; they are made again as far as Kafka still has their records",
 			zap.Stringer("table", load.TableOf(stream)), zap.Error(err))
 	}

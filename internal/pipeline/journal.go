@@ -2,16 +2,19 @@ package pipeline
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
 	"go.uber.org/zap"
 
+	"github.com/weir/weir/committer"
 	"github.com/weir/weir/consumer"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/record/layout"
+	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/logging"
 )
@@ -229,12 +232,21 @@ func (p *Pipeline) OnEvent(event consumer.Event) {
 		j.count("", fault.Wait(fault.Recreated, nil))
 		j.log.Warn("the topic was deleted and made again, and is read from its start", where...)
 	case consumer.Replaying:
+		if !slices.ContainsFunc(event.Lost, func(stream string) bool { return !load.IsStaged(stream) }) {
+			j.log.Warn(fmt.Sprintf("the staged files of offsets %d to %d could not be loaded, so those records are read again and streamed", event.From, event.To-1), where...)
+			break
+		}
 		j.count("", fault.Wait(fault.StreamLost, nil))
 		j.log.Error(fmt.Sprintf("BigQuery no longer has a stream that the group's commit names, so offsets %d to %d are written again, and may be duplicated; `weir verify` tells",
 			event.From, event.To-1), where...)
 	case consumer.Rejoining:
 		j.count("", fault.Wait(fault.Rejoined, nil))
-		j.log.Warn("giving up all partitions, to go on from the group's offsets", zap.Error(event.Err))
+		const rejoining = "giving up all partitions, to go on from the group's offsets"
+		if errors.Is(event.Err, committer.ErrStreamLost) && p.definition.Config.Load != nil {
+			j.log.Info(rejoining) // the replay that follows says why
+		} else {
+			j.log.Warn(rejoining, zap.Error(event.Err))
+		}
 	case consumer.Failed:
 		output, _ := convert.Culprit(event.Err)
 		j.failure(output, event.Topic, event.Err)

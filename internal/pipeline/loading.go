@@ -72,7 +72,7 @@ func (b *takenBatch) partFor(route *convert.Route) *load.Part {
 	if b.stage.Streams(t) {
 		return nil
 	}
-	return b.segment.PartFor(t, route.Table.Stream.Layout())
+	return b.segment.PartFor(route.Table)
 }
 
 // LoadJobs counts one table's jobs that ended one way. Each is counted by the one pod that noted its end.
@@ -91,7 +91,7 @@ func (p *Pipeline) onJob(name table.Name, job load.Job, result load.Result, fail
 	fields := []zap.Field{zap.Stringer("table", name), zap.String("job", job.ID), zap.String("location", job.Location)}
 	if result == load.Refused {
 		// BigQuery's message may quote a value, so only the job has it.
-		p.journal.log.Warn("BigQuery refused a load job's files, so their records are read again and streamed", append(fields, zap.String("reason", failure.Reason))...)
+		p.journal.log.Warn("BigQuery refused a load job's files; `bq show -j` gives its reason in full", append(fields, zap.String("reason", failure.Reason))...)
 	} else {
 		p.journal.log.Debug("a load job "+string(result), fields...)
 	}

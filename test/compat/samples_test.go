@@ -21,6 +21,7 @@ var formats = []struct {
 	write   func(*testing.T) files
 }{
 	{"commit", 2, writeCommits},
+	{"staging", 1, writeStaging},
 	{"check-commit", 1, writeCheckCommit},
 	{"dead-letter-table", 1, letterTable.write},
 	{"dead-letter-topic", 1, letterTopic.write},

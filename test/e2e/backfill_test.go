@@ -239,3 +239,31 @@ func TestABackfillAddsOnlyTheRowsThatARecordLacks(t *testing.T) {
 	r.Start(backfillArgs(config, 0, 10, "--all")...).ExpectExit(0)
 	expectEqual(t, "the rows after --all, and the letter with its mark", fmt.Sprint(r.Count("lines_a"), r.Count("lines_b"), r.Count(rig.DeadLetters)), "8402 4202 2")
 }
+
+func TestABackfillLoadsOrStreamsWhateverItsPipelineDoes(t *testing.T) {
+	t.Parallel()
+	const staging = "gs://acme-weir"
+	r := rig.New(t)
+	r.BigQuery.SetFaults(fakebq.Faults{NoLoadRateLimit: true})
+	topic := r.Topic(2)
+	sent := sendStamped(topic, 9)
+	streams := r.Config(topic, rig.Config{})
+	loads := r.Config(topic, rig.Config{Pipeline: rig.Keys{"load": rig.Keys{"staging": staging}}})
+	for _, c := range []struct {
+		table, config string
+		flags         []string
+		loaded        int64
+	}{
+		{"as_configured", loads, nil, 9},
+		{"streamed", loads, []string{"--stream"}, 0},
+		{"staged", streams, []string{"--staging", staging}, 9},
+	} {
+		before := r.BigQuery.Stats().LoadedRows
+		r.Start(backfillArgs(c.config, 0, 100, append(c.flags, "--table", c.table)...)...).ExpectExit(0)
+		r.ExpectOnce(c.table, sent)
+		if loaded := r.BigQuery.Stats().LoadedRows - before; loaded != c.loaded {
+			t.Errorf("jobs loaded %d rows of %s, want %d", loaded, c.table, c.loaded)
+		}
+	}
+	r.Start(backfillArgs(streams, 0, 100, "--staging", "s3://acme")...).ExpectExit(2)
+}

@@ -3,13 +3,16 @@ package remedies
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"google.golang.org/grpc/codes"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/sandbox/fakebq"
 	"github.com/weir/weir/internal/testkit/rig"
 )
 
@@ -60,6 +63,31 @@ var positionStories = []story{
 		w.stopAndRun("", "TIME", "1h")
 		w.resumesWith("id", "[[1] [2]]")
 		w.expectRows("mirror", "id", "[[1] [2]]")
+	}},
+	{fault.StagingLost, "go on from the table", func(w *world) {
+		const staging = "gs://acme-weir"
+		w.pipeline["load"] = keys{"staging": staging, "every": "1s"}
+		w.send(`{"id":1}`)
+		w.drain()
+		// The job succeeds, and the chain is deleted before weir has heard so.
+		w.BigQuery.SetFaults(fakebq.Faults{Failures: []fakebq.Failure{{Call: fakebq.CallGetJob, Skip: 1, Code: codes.Unavailable}}})
+		w.send(`{"id":2}`)
+		w.start()
+		w.Await(func() error { return rig.Want(w.Count(rig.Table) == 2, "the job has not ended") })
+		for _, name := range w.BigQuery.Objects(staging) {
+			if strings.HasSuffix(name, "chain.json") {
+				w.must(w.BigQuery.DeleteObject(name))
+			}
+		}
+		w.BigQuery.SetFaults(fakebq.Faults{})
+		w.send(`{"id":3}`)
+		w.awaitHold(w.id)
+		w.told("stop weir")
+		w.weir.Signal(syscall.SIGTERM)
+		w.weir.ExpectExit(1) // it says that it leaves rows unpublished
+		w.run("")
+		w.start()
+		w.resumesWith("id", "[[1] [2] [3]]")
 	}},
 	{fault.NewerFormat, "set the offsets", func(w *world) {
 		w.send(`{"id":1}`)

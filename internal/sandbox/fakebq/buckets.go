@@ -40,6 +40,7 @@ func (s *Server) openBuckets() error {
 func (s *Server) routeBuckets(mux *http.ServeMux) {
 	const bucket = "/storage/v1/b/{bucket}"
 	mux.Handle("GET "+bucket, s.storage(CallGetBucket))
+	mux.Handle("GET "+bucket+"/iam/testPermissions", jsonHandler(s.testBucketPermissions))
 	mux.Handle("GET "+bucket+"/o", s.storage(CallListObjects))
 	mux.Handle("GET "+bucket+"/o/{object...}", s.storage(CallGetObject))
 	mux.Handle("GET /download"+bucket+"/o/{object...}", s.storage(CallGetObject))

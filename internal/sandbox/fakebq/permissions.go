@@ -38,3 +38,17 @@ func (s *Server) testPermissions(r restRequest) (any, error) {
 	}
 	return object{"permissions": held}, nil
 }
+
+// testBucketPermissions answers Cloud Storage's buckets.testIamPermissions, which itself takes no permission.
+func (s *Server) testBucketPermissions(r *http.Request) (any, error) {
+	var held []string
+	for _, name := range r.URL.Query()["permissions"] {
+		if !strings.HasPrefix(name, "storage.") || !Permission(name).isKnown() {
+			return nil, invalid("%s is not a valid Google Cloud Storage permission.", name)
+		}
+		if !s.faults.withholds(noTable, Permission(name)) {
+			held = append(held, name)
+		}
+	}
+	return object{"permissions": held}, nil
+}

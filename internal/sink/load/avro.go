@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"regexp"
 	"slices"
+	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/klauspost/compress/s2"
@@ -16,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/sink/table"
 )
 
 // This file turns finished rows into Avro. Every value has been converted for its column by then, so only its encoding changes.
@@ -63,24 +66,27 @@ func WhyNot(columns []*layout.Column) string {
 	return ""
 }
 
-// avroRecord makes every field optional, so that files of different layouts can share a job.
-func avroRecord(name string, columns []*layout.Column) object {
+// avroRecord gives a default to each field that can have one, so that files of different layouts can share a job.
+func avroRecord(name string, columns []avroField) object {
 	var fields []object
 	for _, column := range columns {
 		typ := avroTypes[column.Type]
 		if column.Type == layout.Record {
-			typ = avroRecord(name+"."+column.Name+"_", column.Fields)
+			typ = avroRecord(name+"."+column.Name+"_", column.fields)
 		}
 		field := object{"name": column.Name, "type": []any{"null", typ}, "default": nil}
-		if column.Repeated {
+		switch {
+		case column.Repeated:
 			field = object{"name": column.Name, "type": object{"type": "array", "items": typ}, "default": []any{}}
+		case column.isRequired: // BigQuery can take an optional field for a change of the column's mode
+			field = object{"name": column.Name, "type": typ}
 		}
 		fields = append(fields, field)
 	}
 	return object{"type": "record", "name": name, "fields": fields}
 }
 
-// container writes Avro's object container files for the rows of one layout. It is immutable.
+// container writes Avro's object container files for the rows of one layout, and one version of their table. It is immutable.
 type container struct {
 	fields []avroField
 	// header starts each file, and ends with the marker that also ends each block.
@@ -94,11 +100,23 @@ type avroField struct {
 	*layout.Column
 	kind   model.Kind
 	fields []avroField
+	// These are as the table has them now, which a layout does not follow. An append
+	// would have BigQuery check each row against them, but in a load one row would fail the whole job.
+	isRequired, isPartition bool
+	maxLength               int
 }
 
-func avroFields(columns []*layout.Column) (fields []avroField) {
-	for _, column := range columns {
-		field := avroField{column, column.Type.Kind(), avroFields(column.Fields)}
+func avroFields(written, columns []*layout.Column) (fields []avroField) {
+	positions := layout.Positions(columns)
+	for _, column := range written {
+		present := column
+		if at, has := positions[strings.ToLower(column.Name)]; has {
+			present = columns[at]
+		}
+		field := avroField{
+			Column: column, kind: column.Type.Kind(), fields: avroFields(column.Fields, present.Fields),
+			isRequired: present.Required, maxLength: present.MaxLength,
+		}
 		if column.Type == layout.Record {
 			field.kind = model.Record
 		}
@@ -107,14 +125,18 @@ func avroFields(columns []*layout.Column) (fields []avroField) {
 	return fields
 }
 
-func newContainer(rows *layout.Layout) *container {
-	schema, _ := json.Marshal(avroRecord("Row", rows.Columns)) // it holds only text, numbers and nil
+func newContainer(prepared *table.Prepared) *container {
+	fields := avroFields(prepared.Stream.Layout().Columns, prepared.Binding.Columns)
+	for i := range fields {
+		fields[i].isPartition = strings.EqualFold(fields[i].Name, prepared.PartitionColumn)
+	}
+	schema, _ := json.Marshal(avroRecord("Row", fields)) // it holds only text, numbers and nil
 	header := binary.AppendVarint([]byte("Obj\x01"), 2)
 	for _, text := range []string{"avro.codec", "snappy", "avro.schema", string(schema)} {
 		header = append(binary.AppendVarint(header, int64(len(text))), text...)
 	}
 	header = append(append(header, 0), rand.Text()[:markerBytes]...)
-	return &container{avroFields(rows.Columns), header}
+	return &container{fields, header}
 }
 
 // encoder is working memory, for one goroutine at a time.
@@ -123,6 +145,29 @@ type encoder struct {
 	values     []valueSpan
 	limit      int
 	compressed []byte
+	// A partition's time must be from earliest up to tooLate, in Unix microseconds.
+	earliest, tooLate int64
+}
+
+// setWindow takes the times that BigQuery streams into a table's partitions. A table has only so many, and a job can reach only 4,000.
+func (e *encoder) setWindow(now time.Time) {
+	today := now.UTC().Truncate(24 * time.Hour)
+	e.earliest = today.AddDate(-10, 0, 0).UnixMicro()
+	e.tooLate = today.AddDate(1, 0, 1).UnixMicro()
+}
+
+func (e *encoder) checkWindow(kind model.Kind, word uint64) error {
+	micros := int64(word)
+	switch kind {
+	case model.Date:
+		micros *= (24 * time.Hour).Microseconds()
+	case model.DateTime:
+		micros = layout.UnpackDateTime(word)
+	}
+	if micros < e.earliest || micros >= e.tooLate {
+		return fault.Record(fault.RowRefused, "the value partitions the table, and is more than 10 years in the past or 1 year in the future")
+	}
+	return nil
 }
 
 // valueSpan is the start of a field's first value and the count of them all, which follow each other.
@@ -191,6 +236,9 @@ func (e *encoder) appendRecord(dst []byte, fields []avroField, record []byte) (_
 		f := &fields[i]
 		span := e.values[first+i]
 		switch {
+		case f.isRequired && span.count == 0:
+			return dst, fault.Within(f.Name, fault.Record(fault.RowRefused, "the column is REQUIRED, and has no value"))
+		case f.isRequired:
 		case span.count == 0:
 			dst = append(dst, null) // which is an empty array too
 			continue
@@ -223,6 +271,11 @@ func (e *encoder) appendValue(dst []byte, f *avroField, record []byte, at int) (
 		return append(dst, record[at:at+8]...), at + 8, nil
 	}
 	word, at := varintAt(record, at)
+	if f.isPartition {
+		if err := e.checkWindow(f.kind, word); err != nil {
+			return dst, at, err
+		}
+	}
 	switch f.kind {
 	case model.Bool:
 		return append(dst, byte(word)), at, nil
@@ -239,9 +292,8 @@ func (e *encoder) appendValue(dst []byte, f *avroField, record []byte, at int) (
 		dst, err = e.appendRecord(dst, f.fields, body)
 		return dst, end, err
 	}
-	// An append would have BigQuery check this, but in a load it would fail the whole job.
-	if f.MaxLength > 0 && len(body) > f.MaxLength && (f.kind == model.Bytes || utf8.RuneCount(body) > f.MaxLength) {
-		return dst, end, fault.Record(fault.RowRefused, "the value is longer than its column's limit of %d", f.MaxLength)
+	if f.maxLength > 0 && len(body) > f.maxLength && (f.kind == model.Bytes || utf8.RuneCount(body) > f.maxLength) {
+		return dst, end, fault.Record(fault.RowRefused, "the value is longer than its column's limit of %d", f.maxLength)
 	}
 	dst = append(binary.AppendVarint(dst, int64(word)), body...)
 	if f.kind == model.Decimal {

@@ -57,7 +57,7 @@ type progress struct {
 type step struct {
 	// Job is zero if there is nothing to load.
 	Job Job `json:"job,omitzero"`
-	// Offers are those whose Files the job loads. Lost are those that lack a file.
+	// Offers are those whose Files the job loads. Lost are those that lack a file, or a dataset.
 	Offers []offer  `json:"offers,omitempty"`
 	Files  []string `json:"files,omitempty"`
 	Lost   []offer  `json:"lost,omitempty"`
@@ -95,7 +95,7 @@ func (c chain) plan(offers []offer, files []file, job Job, now time.Time) *chain
 		case isStale || known.Lost || o.Segments <= known.Loaded || offered[o.stream]:
 			s.Litter = append(s.Litter, o.name())
 			continue
-		case !isWhole || len(names) > maxFiles:
+		case !isWhole || len(names) > maxFiles || job.Location == "":
 			s.Lost = append(s.Lost, o)
 			s.Litter = slices.Concat(s.Litter, names, []string{o.name()})
 		case len(s.Files)+len(names) > maxFiles:
@@ -108,8 +108,9 @@ func (c chain) plan(offers []offer, files []file, job Job, now time.Time) *chain
 		offered[o.stream] = true
 	}
 	// While an intent waits to be loaded, no later owner stages anything. So the partition's other streams are of former owners.
+	// A file of a segment that is loaded was written by a request that came late.
 	for _, f := range files {
-		if loading[f.Partition] && !offered[f.stream] {
+		if loading[f.Partition] && !offered[f.stream] || f.segment <= c.progressOf(f.stream).Loaded {
 			s.Litter = append(s.Litter, f.name())
 		}
 	}
@@ -184,7 +185,9 @@ func (c chain) conclude(failure *Failure) *chain {
 func (c *chain) lose(s stream) {
 	lost := c.progressOf(s)
 	lost.Lost = true
-	c.Streams[s.Partition] = append(c.without(s), lost)
+	// A lost stream that is forgotten is found to be lost again, since its files are gone.
+	others := c.without(s)
+	c.Streams[s.Partition] = append(others[:min(len(others), keptStreams-1)], lost)
 }
 
 func (c *chain) without(s stream) []progress {

@@ -5,11 +5,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/weakmap"
@@ -43,8 +41,10 @@ type Client struct {
 	mu         sync.Mutex
 	loaders    map[place]*loader
 	stages     map[context.Context]*Stage
-	containers weakmap.Map[*layout.Layout, container]
+	containers weakmap.Map[containerKey, container]
 	troubles   map[*Segment]Trouble
+	// streamed has the tables that some stage has found to need streaming.
+	streamed map[*table.Table]bool
 }
 
 // Trouble is a segment that cannot be uploaded.
@@ -56,7 +56,7 @@ type Trouble struct {
 
 // New does no I/O.
 func New(tables *table.Client, options Options) *Client {
-	c := &Client{Options: options, tables: tables, loaders: map[place]*loader{}, stages: map[context.Context]*Stage{}, troubles: map[*Segment]Trouble{}}
+	c := &Client{Options: options, tables: tables, loaders: map[place]*loader{}, stages: map[context.Context]*Stage{}, troubles: map[*Segment]Trouble{}, streamed: map[*table.Table]bool{}}
 	c.schedule = schedule{every: cmp.Or(options.Every, time.Minute), now: time.Now}
 	// What a commit names is loaded at once where the config has no interval any more.
 	if options.AtOnce || options.Every == 0 {
@@ -70,7 +70,7 @@ func (c *Client) StageOf(assignment context.Context, topic string, topicID [16]b
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stages[assignment] == nil {
-		c.stages[assignment] = &Stage{client: c, ctx: assignment, partition: digest(topic, topicID, partition), streams: map[*table.Table]*ownStream{}, streamed: map[*table.Table]bool{}}
+		c.stages[assignment] = &Stage{client: c, ctx: assignment, partition: digest(topic, topicID, partition), streams: map[*table.Table]*ownStream{}, streamed: maps.Clone(c.streamed)}
 		context.AfterFunc(assignment, func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -85,7 +85,7 @@ func (c *Client) Wait() { c.running.Wait() }
 
 // Publish returns committer.ErrPending while a staged stream's first segments wait for their job.
 func (c *Client) Publish(ctx context.Context, stream string, rows int64) error {
-	if !strings.HasPrefix(stream, committer.Staged) {
+	if !IsStaged(stream) {
 		return c.tables.Publish(ctx, stream, rows)
 	}
 	t, err := parseToken(stream)
@@ -97,7 +97,7 @@ func (c *Client) Publish(ctx context.Context, stream string, rows int64) error {
 
 // Retire has nothing to do for a staged stream.
 func (c *Client) Retire(ctx context.Context, stream string) {
-	if !strings.HasPrefix(stream, committer.Staged) {
+	if !IsStaged(stream) {
 		c.tables.Retire(ctx, stream)
 	}
 }
@@ -107,6 +107,17 @@ func (c *Client) Troubles() []Trouble {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Collect(maps.Values(c.troubles))
+}
+
+func (c *Client) troubleOf(s *Stage) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for g, trouble := range c.troubles {
+		if g.stage == s {
+			return trouble.Err
+		}
+	}
+	return nil
 }
 
 // report notes a segment's failure, or with a nil error that it has none.
@@ -143,10 +154,16 @@ func (c *Client) loaderAt(at place) *loader {
 	return c.loaders[at]
 }
 
+type containerKey struct {
+	rows    *layout.Layout
+	version uint64
+}
+
 // containerFor shares one among a layout's parts, since its schema can be large.
-func (c *Client) containerFor(rows *layout.Layout) *container {
-	if known := c.containers.Load(rows); known != nil {
+func (c *Client) containerFor(prepared *table.Prepared) *container {
+	key := containerKey{prepared.Stream.Layout(), prepared.Version()}
+	if known := c.containers.Load(key); known != nil {
 		return known
 	}
-	return c.containers.Keep(rows, newContainer(rows))
+	return c.containers.Keep(key, newContainer(prepared))
 }

@@ -41,7 +41,7 @@ func (f *Failure) explain(name table.Name) error {
 
 // jobs is BigQuery, for one table.
 type jobs interface {
-	// where returns a job without an id, in the place where the table's must run.
+	// where returns a job without an id, in the place where the table's must run. It has no location if the dataset is gone.
 	where(ctx context.Context) (Job, error)
 	// run starts a job on some of the folder's objects, unless one has its id. It reports whether that job has ended, and how.
 	run(ctx context.Context, job Job, files []string) (ended bool, _ *Failure, _ error)

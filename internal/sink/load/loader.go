@@ -96,7 +96,7 @@ func (l *loader) verdict(o offer) (isSettled bool, _ error) {
 	}
 	delete(l.offered, o)
 	if known.Loaded < o.Segments {
-		return true, fmt.Errorf("%w: its staged files are missing, or BigQuery refuses them", committer.ErrStreamLost)
+		return true, fmt.Errorf("%w: its staged files are missing, or do not suit the table", committer.ErrStreamLost)
 	}
 	return true, nil
 }

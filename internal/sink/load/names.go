@@ -138,6 +138,9 @@ func parseToken(text string) (token, error) {
 	return t, nil
 }
 
+// IsStaged reports whether a stream that a commit names is files, and not one of BigQuery's.
+func IsStaged(stream string) bool { return strings.HasPrefix(stream, committer.Staged) }
+
 // TableOf returns the table of a stream that a commit names, whether it is staged or one of BigQuery's.
 func TableOf(text string) table.Name {
 	if t, err := parseToken(text); err == nil {

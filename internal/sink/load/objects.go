@@ -51,12 +51,12 @@ func newCloudFolder(connect func() (*storage.Service, error), folder string) clo
 }
 
 // call makes one request. It returns the status of a refusal if that is the expected one, and no error.
-func (f cloudFolder) call(ctx context.Context, doing string, expected int, do func(context.Context, *storage.ObjectsService) error) (isExpected bool, _ error) {
+func (f cloudFolder) call(ctx context.Context, doing string, expected int, do func(context.Context, *storage.Service) error) (isExpected bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	service, err := f.connect()
 	if err == nil {
-		err = do(ctx, service.Objects)
+		err = do(ctx, service)
 	}
 	if err == nil {
 		return false, nil
@@ -82,8 +82,8 @@ func (f cloudFolder) call(ctx context.Context, doing string, expected int, do fu
 }
 
 func (f cloudFolder) read(ctx context.Context, name string) (content []byte, generation int64, err error) {
-	_, err = f.call(ctx, "read "+name+" in", http.StatusNotFound, func(ctx context.Context, objects *storage.ObjectsService) error {
-		response, err := objects.Get(f.bucket, f.prefix+name).Context(ctx).Download()
+	_, err = f.call(ctx, "read "+name+" in", http.StatusNotFound, func(ctx context.Context, service *storage.Service) error {
+		response, err := service.Objects.Get(f.bucket, f.prefix+name).Context(ctx).Download()
 		if err != nil {
 			return err
 		}
@@ -98,10 +98,10 @@ func (f cloudFolder) read(ctx context.Context, name string) (content []byte, gen
 }
 
 func (f cloudFolder) write(ctx context.Context, name string, generation int64, content io.Reader) (isWritten bool, _ error) {
-	hasChanged, err := f.call(ctx, "write to", http.StatusPreconditionFailed, func(ctx context.Context, objects *storage.ObjectsService) error {
+	hasChanged, err := f.call(ctx, "write to", http.StatusPreconditionFailed, func(ctx context.Context, service *storage.Service) error {
 		// A public bucket's cache must never serve an old chain.
 		object := &storage.Object{Name: f.prefix + name, CacheControl: "no-store"}
-		_, err := objects.Insert(f.bucket, object).IfGenerationMatch(generation).Fields("name").
+		_, err := service.Objects.Insert(f.bucket, object).IfGenerationMatch(generation).Fields("name").
 			Media(content, googleapi.ChunkSize(0), googleapi.ContentType("application/octet-stream")).Context(ctx).Do()
 		return err
 	})
@@ -118,8 +118,8 @@ func (f cloudFolder) create(ctx context.Context, name string, pieces ...[]byte) 
 }
 
 func (f cloudFolder) list(ctx context.Context, folder string) (names []string, err error) {
-	_, err = f.call(ctx, "list", 0, func(ctx context.Context, objects *storage.ObjectsService) error {
-		return objects.List(f.bucket).Prefix(f.prefix+folder).Fields("items/name", "nextPageToken").Pages(ctx, func(page *storage.Objects) error {
+	_, err = f.call(ctx, "list", 0, func(ctx context.Context, service *storage.Service) error {
+		return service.Objects.List(f.bucket).Prefix(f.prefix+folder).Fields("items/name", "nextPageToken").Pages(ctx, func(page *storage.Objects) error {
 			for _, object := range page.Items {
 				names = append(names, strings.TrimPrefix(object.Name, f.prefix))
 			}
@@ -134,8 +134,8 @@ func (f cloudFolder) delete(ctx context.Context, names []string) error {
 	deleting.SetLimit(deletesAtOnce)
 	for _, name := range names {
 		deleting.Go(func() error {
-			_, err := f.call(ctx, "delete from", http.StatusNotFound, func(ctx context.Context, objects *storage.ObjectsService) error {
-				return objects.Delete(f.bucket, f.prefix+name).Context(ctx).Do()
+			_, err := f.call(ctx, "delete from", http.StatusNotFound, func(ctx context.Context, service *storage.Service) error {
+				return service.Objects.Delete(f.bucket, f.prefix+name).Context(ctx).Do()
 			})
 			return err
 		})

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/backoff"
 	"github.com/weir/weir/internal/support/budget"
@@ -77,6 +78,7 @@ func (r *Room) makeRoom(ctx context.Context) {
 // Part gathers one segment's rows of one layout into files. It is a worker.Ordered destination.
 type Part struct {
 	files     *segmentFiles
+	layout    *layout.Layout
 	container *container
 	room      *Room
 
@@ -123,6 +125,7 @@ func (p *Part) Write(ctx context.Context, rows [][]byte) error {
 	}
 	s := scratches.Get().(*scratch)
 	defer s.release()
+	s.setWindow(time.Now())
 	var blocks [][]byte
 	var refused map[int]error
 	count := p.openRows

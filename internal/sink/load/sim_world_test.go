@@ -133,7 +133,7 @@ func (p *pod) delete(_ context.Context, names []string) error {
 	return nil
 }
 
-func (p *pod) where(context.Context) (Job, error) { return Job{}, p.request(func() {}) }
+func (p *pod) where(context.Context) (Job, error) { return Job{Location: "US"}, p.request(func() {}) }
 
 func (p *pod) run(_ context.Context, job Job, files []string) (bool, *Failure, error) {
 	id := job.ID + strings.Repeat("+", p.lostAnswers[job.ID])

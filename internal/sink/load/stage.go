@@ -10,7 +10,6 @@ import (
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/backoff"
 )
@@ -50,8 +49,8 @@ type segmentFiles struct {
 	stream *ownStream
 	number int64
 	parts  []*Part
-	// layouts has each part's.
-	layouts []*layout.Layout
+	// isChecked says that the parts have been compared with the table.
+	isChecked bool
 
 	mu    sync.Mutex
 	names []string
@@ -89,17 +88,23 @@ type Segment struct {
 	isSpoilt atomic.Bool
 }
 
-// Stream notes that a table's rows are to be streamed from now on. It reports whether some have been staged already.
+// Stream notes that a table's rows are to be streamed from now on, and by every later stage from its start. It reports whether some have been staged already.
 func (s *Stage) Stream(t *table.Table) (isLate bool) {
 	s.streamed[t] = true
+	s.client.mu.Lock()
+	defer s.client.mu.Unlock()
+	s.client.streamed[t] = true
 	return s.streams[t] != nil
 }
 
 // Streams reports whether Stream has been called for a table.
 func (s *Stage) Streams(t *table.Table) bool { return s.streamed[t] }
 
-// Wait returns an error while too many of the partition's files wait for a job.
+// Wait returns an error while the partition's files cannot be uploaded, or too many wait for a job. More rows would only fill the memory.
 func (s *Stage) Wait() error {
+	if err := s.client.troubleOf(s); err != nil {
+		return err
+	}
 	for _, own := range s.streams {
 		loaded := own.loader.loaded(own.stream)
 		own.unloaded = slices.DeleteFunc(own.unloaded, func(f *segmentFiles) bool { return f.number <= loaded })
@@ -143,8 +148,9 @@ func (g *Segment) Done(handedBack bool) {
 	}
 }
 
-// PartFor returns the destination for the segment's rows of a layout. Call it between Join and Done.
-func (g *Segment) PartFor(t *table.Table, rows *layout.Layout) *Part {
+// PartFor returns the destination for the segment's rows that were made for a table as it was prepared. Call it between Join and Done.
+func (g *Segment) PartFor(prepared *table.Prepared) *Part {
+	t := prepared.Stream.Table()
 	s := g.stage
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -162,13 +168,15 @@ func (g *Segment) PartFor(t *table.Table, rows *layout.Layout) *Part {
 		own.unloaded = append(own.unloaded, g.files[at])
 	}
 	files := g.files[at]
-	if at := slices.Index(files.layouts, rows); at >= 0 {
-		return files.parts[at]
+	container := s.client.containerFor(prepared)
+	for _, part := range files.parts {
+		if part.container == container {
+			return part
+		}
 	}
-	part := &Part{files: files, container: s.client.containerFor(rows), room: s.client.Room}
+	part := &Part{files: files, layout: prepared.Stream.Layout(), container: container, room: s.client.Room}
 	part.room.track(part, true)
 	files.parts = append(files.parts, part)
-	files.layouts = append(files.layouts, rows)
 	return part
 }
 
@@ -213,7 +221,35 @@ func (g *Segment) uploadAll() (marks []committer.Mark, isWhole bool) {
 	return marks, s.ctx.Err() == nil
 }
 
+// dropUnlessTaken leaves the segment without its last file if somebody has dropped or altered the table or a
+// column. Its stream is then lost, and its records are made into rows again, for the table as it is.
+func (f *segmentFiles) dropUnlessTaken(ctx context.Context) error {
+	for _, part := range f.parts {
+		isTaken, err := f.stream.table.Takes(ctx, part.layout)
+		if err != nil {
+			return err
+		}
+		if !isTaken {
+			f.close()
+			break
+		}
+	}
+	return nil
+}
+
+func (f *segmentFiles) close() {
+	for _, part := range f.parts {
+		part.close()
+	}
+}
+
 func (f *segmentFiles) upload(ctx context.Context) (err error) {
+	if !f.isChecked {
+		if err := f.dropUnlessTaken(ctx); err != nil {
+			return err
+		}
+		f.isChecked = true
+	}
 	for i, part := range f.parts {
 		if err := part.finish(ctx, i == len(f.parts)-1); err != nil {
 			return err
@@ -234,9 +270,7 @@ func (g *Segment) drop() {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(g.stage.ctx), patience)
 	defer cancel()
 	for _, files := range g.files {
-		for _, part := range files.parts {
-			part.close()
-		}
+		files.close()
 		_ = files.stream.loader.objects.delete(ctx, files.named())
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/internal/client/googleauth"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/layout"
 )
 
 // This file makes the calls that load jobs need. Package load decides when.
@@ -41,11 +42,20 @@ func (c *Client) connectToStorage(config Config) (*cloudstorage.Service, error) 
 	return cloudstorage.NewService(c.ctx, option.WithAuthCredentials(found), option.WithLogger(googleauth.Silent), option.WithTelemetryDisabled())
 }
 
-// Location returns that of the table's dataset. Without it a job can be started, but not found again.
+// Takes reports whether the table has every column of a layout. A job would drop the others in silence.
+func (t *Table) Takes(ctx context.Context, rows *layout.Layout) (bool, error) {
+	columns, _, err := t.Columns(ctx)
+	return fits(rows.Columns, columns), err
+}
+
+// Location returns that of the table's dataset, or nothing if there is no such dataset. Without it a job can be started, but not found again.
 func (t *Table) Location(ctx context.Context) (string, error) {
 	dataset, err := call(ctx, t.client, func(ctx context.Context) (*rest.Dataset, error) {
 		return t.client.rest.Datasets.Get(t.name.Project, t.name.Dataset).Context(ctx).Do()
 	})
+	if hasStatus(err, http.StatusNotFound) {
+		return "", nil
+	}
 	if err != nil {
 		return "", classifyREST(err, "read the dataset of "+t.name.String(), "bigquery.datasets.get")
 	}
@@ -80,7 +90,7 @@ func (t *Table) StartLoad(ctx context.Context, job Job, uris []string) error {
 		SourceUris:       uris, SourceFormat: "AVRO", UseAvroLogicalTypes: true, DecimalTargetTypes: []string{"NUMERIC", "BIGNUMERIC"},
 		CreateDisposition: "CREATE_NEVER", WriteDisposition: "WRITE_APPEND",
 	}
-	// A job drops in silence what its schema lacks. The table's own has every column, since each was added before its first row was made.
+	// A job drops in silence what its schema lacks. The table's own has every column, as Takes has found.
 	if resource != nil {
 		settings.Schema = resource.Schema
 	}
@@ -94,6 +104,7 @@ func (t *Table) StartLoad(ctx context.Context, job Job, uris []string) error {
 		return nil
 	}
 	if err != nil && (reasonOf(err) == "invalid" || reasonOf(err) == "notFound") {
+		t.Invalidate() // so that the next record makes a table that is gone
 		return fault.Hold(fault.RequestRefused, fmt.Errorf("load %s: %w: %w", t.name, ErrLoadRefused, err), "create the table and its dataset again if they are gone, as with `weir apply`")
 	}
 	return classifyREST(err, "start a load job for "+t.name.String(), "bigquery.jobs.create")

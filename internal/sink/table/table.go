@@ -68,8 +68,10 @@ type state struct {
 	createdAt time.Time
 	columns   []*layout.Column
 	key       []string
-	labels    map[string]string
-	hasRows   bool
+	// partitionColumn is empty unless a column's time partitions the table.
+	partitionColumn string
+	labels          map[string]string
+	hasRows         bool
 	// hasOlderRows says that some may be from a release that left no group's label.
 	hasOlderRows bool
 }
@@ -83,6 +85,8 @@ type Prepared struct {
 	Changes []layout.Change
 	// Replaced is set once after the table was found dropped, or made again.
 	Replaced bool
+	// PartitionColumn is empty unless a column's time partitions the table.
+	PartitionColumn string
 
 	table   *Table
 	version uint64
@@ -92,6 +96,9 @@ type Prepared struct {
 func (p *Prepared) Current() bool {
 	return p.table.version.Load() == p.version && !p.table.outdated.Load()
 }
+
+// Version is the table's when it was prepared.
+func (p *Prepared) Version() uint64 { return p.version }
 
 // Name returns the table's name.
 func (t *Table) Name() Name { return t.name }
@@ -152,6 +159,7 @@ func (t *Table) Prepare(ctx context.Context, record *model.Type, policy layout.P
 		t.hadDefaults.Store(true)
 	}
 	prepared.Binding = binding
+	prepared.PartitionColumn = t.state.partitionColumn
 	prepared.Stream = t.streamFor(binding)
 	prepared.version = t.version.Load()
 	return prepared, nil
@@ -208,6 +216,9 @@ func (t *Table) adopt(resource *rest.Table, readAt time.Time) {
 		found.createdAt = time.UnixMilli(resource.CreationTime)
 		found.labels = resource.Labels
 		found.hasRows = hasRows(resource)
+		if resource.TimePartitioning != nil {
+			found.partitionColumn = resource.TimePartitioning.Field
+		}
 		found.hasOlderRows = hasOlderRows(resource)
 		if constraints := resource.TableConstraints; constraints != nil && constraints.PrimaryKey != nil {
 			found.key = constraints.PrimaryKey.Columns

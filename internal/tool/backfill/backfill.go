@@ -30,6 +30,9 @@ type Backfill struct {
 	Output, Table string
 	// All loads every record of the range, whatever the table has.
 	All bool
+	// Stream appends the rows of a pipeline that loads them. Staging is a bucket through which to load those of any pipeline.
+	Stream  bool
+	Staging string
 }
 
 func (b Backfill) holds(timestamp int64) bool {
@@ -67,6 +70,14 @@ func (b *Backfill) Rewrite(c *config.Config) error {
 		p.Delivery = config.ExactlyOnce
 		if config.WhyNotExactlyOnce(p) != "" {
 			p.Delivery = "at-least-once"
+		}
+		if b.Stream {
+			p.Load = nil
+		}
+		if b.Staging != "" {
+			if err := p.LoadThrough(b.Staging); err != nil {
+				return fmt.Errorf("--staging, for pipeline %s: %w", p.Name, err)
+			}
 		}
 	}
 	return nil

@@ -66,7 +66,7 @@ func (g *Group) Set(ctx context.Context, c *config.Config, tables *table.Client,
 		return nil, err
 	}
 	for _, m := range moves {
-		if err := g.keepIntent(ctx, tables, m, dryRun); err != nil {
+		if err := g.keepIntent(ctx, c, tables, m, dryRun); err != nil {
 			return nil, fmt.Errorf("%s/%d: %w", m.Topic, m.Partition.Partition, err)
 		}
 	}
@@ -134,7 +134,7 @@ func (g *Group) movesTo(ctx context.Context, partitions []*Partition, target Tar
 
 // keepIntent does what the next owner would with an exactly-once intent: it publishes the rows, and takes
 // the intent's end for the group's offset. Overwriting the intent instead would leave those rows half visible.
-func (g *Group) keepIntent(ctx context.Context, tables *table.Client, m *Move, dryRun bool) error {
+func (g *Group) keepIntent(ctx context.Context, c *config.Config, tables *table.Client, m *Move, dryRun bool) error {
 	intent := m.metadata.Intent
 	switch {
 	case m.metadata.Newer:
@@ -156,7 +156,7 @@ func (g *Group) keepIntent(ctx context.Context, tables *table.Client, m *Move, d
 		return err
 	}
 	m.Committed = &intent.Next.Offset
-	publisher := load.New(tables, load.Options{})
+	publisher := load.New(tables, load.Options{Project: c.BigQuery.Project, Remedy: "run this command again"})
 	for _, stream := range intent.Streams {
 		err := publish(ctx, publisher, stream)
 		if errors.Is(err, committer.ErrStreamLost) || errors.Is(err, load.ErrChainGone) {

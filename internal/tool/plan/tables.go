@@ -32,6 +32,8 @@ type Table struct {
 	Unfilled []string `json:"unfilled"`
 	// Settings has the differences between the config and a table that exists.
 	Settings []table.Difference `json:"settings"`
+	// Streamed says why load jobs, which the pipeline asks for, could not fill the table.
+	Streamed string `json:"streamed,omitempty"`
 	// Unknown is set when no schema was found to plan from.
 	Unknown bool `json:"unknown,omitempty"`
 
@@ -191,6 +193,7 @@ func (p *planner) TableReadied(_ string, route *convert.Route) {
 	name := readied.Stream.Table().Name()
 	t := p.table(name.String(), name)
 	t.readied = true
+	t.Streamed = route.WhyNotLoaded
 	t.outputs = appendNew(t.outputs, route.Output)
 	t.noteUnfilled(readied.Binding.Unfilled)
 	if readied.Created {

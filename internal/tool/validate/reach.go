@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/monitor/lag"
 	"github.com/weir/weir/internal/monitor/watch"
 	"github.com/weir/weir/internal/pipeline/convert"
+	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/suggest"
 	"github.com/weir/weir/internal/tool/plan"
@@ -93,6 +94,10 @@ func (r *reacher) reachPipeline(ctx context.Context, c *config.Config, d *conver
 	} else if !r.reachTable(ctx, tables.Table(wire.TableName(c, p.DeadLetters.Table)), letters.Check) {
 		return
 	}
+	if p.Load != nil {
+		r.report("staging "+p.Load.Staging, "", load.CheckBucket(ctx, tables, p.Load.Folder()))
+		r.report("load jobs", "", load.CheckJobs(ctx, tables, c.BigQuery.Project))
+	}
 	if plannable {
 		rehearsal := table.Rehearse(tables)
 		r.reachTables(ctx, d, tables, rehearsal)
@@ -141,8 +146,22 @@ func (r *reacher) reachTables(ctx context.Context, d *convert.Definition, tables
 		default:
 			found := tables.Table(t.Name)
 			r.reachTable(ctx, found, func(ctx context.Context) error { return checkAccess(ctx, found, t.Changes) })
+			if d.Config.Load != nil {
+				r.reachLoaded(ctx, found, t.Streamed)
+			}
 		}
 	}
+}
+
+// reachLoaded asks where a table's jobs would run, unless there is a reason to stream it.
+func (r *reacher) reachLoaded(ctx context.Context, t *table.Table, whyStreamed string) {
+	what := "loading " + t.Name().String()
+	if whyStreamed != "" {
+		r.report(what, "it is streamed, and billed as such, since "+whyStreamed, nil)
+		return
+	}
+	location, err := t.Location(ctx)
+	r.report(what, "its jobs run in "+cmp.Or(location, "the dataset's location")+", where the bucket should be too", err)
 }
 
 // reachTable reads a table, and runs check if it exists. It reports whether BigQuery answered the reading.
