@@ -106,6 +106,8 @@ keda:
   maxReplicas: 8
   # Records of lag for each pod. weir commits once a second, so keep this well above a second's traffic.
   lagThreshold: 500000
+  # The records a second that one pod should take of a pipeline with `load`. An interval of them is added to its threshold.
+  loadedPerSecond: 50000
   # An existing TriggerAuthentication, which then also sets `tls` and `sasl`. Required with SASL or certificates of your own.
   authenticationRef: ""
   # Added to each trigger's metadata, and wins over what the chart sets.

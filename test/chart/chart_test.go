@@ -192,6 +192,11 @@ func TestValuesReachTheirObjects(t *testing.T) {
 			"ScaledObject.scaleTargetRef.name": name,
 			trigger:                            "map[bootstrapServers:kafka:9092 consumerGroup:weir-orders excludePersistentLag:true lagThreshold:2000000 offsetResetPolicy:earliest tls:enable topic:orders]",
 		},
+		"keda.enabled=true,keda.authenticationRef=auth,config.pipelines[0].load.staging=gs://acme-weir,config.pipelines[0].load.every=7m30s": {
+			trigger + ".lagThreshold":         "23000000",
+			trigger + ".excludePersistentLag": "false",
+			"ScaledObject.advanced.horizontalPodAutoscalerConfig.behavior.scaleDown.stabilizationWindowSeconds": "900",
+		},
 		"keda.enabled=true,keda.authenticationRef=auth,config.pipelines[0].group=g,config.pipelines[0].start=latest,config.pipelines[0].topics={a,b},config.pipelines[0].kafka.brokers={x:1,y:2}": {
 			trigger: "map[bootstrapServers:x:1,y:2 consumerGroup:g excludePersistentLag:true lagThreshold:500000 offsetResetPolicy:latest]",
 			"ScaledObject.triggers[0].authenticationRef.name": "auth",

@@ -4,6 +4,8 @@
 #   - every selector has job="weir";
 #   - a threshold that users may change stands alone on the last line;
 #   - times are in minutes: 15m, or 15 * 60 beside a metric in seconds.
+#
+# Records that wait for a load job are not late until two intervals and five minutes have passed, since a rebalance can make them miss one.
 groups:
   - name: weir
     rules:
@@ -54,6 +56,10 @@ groups:
         expr: |
           min by (namespace, job, pipeline, topic) (
             weir_retention_headroom_seconds{job="weir"} and weir_lag_seconds{job="weir"} > 5 * 60
+              unless (
+                weir_lag_seconds{job="weir"} < on (namespace, job, instance, pipeline) group_left () 2 * (weir_load_interval_seconds{job="weir"} > 0) + 5 * 60
+                and weir_retention_headroom_seconds{job="weir"} > on (namespace, job, instance, pipeline) group_left () 2 * weir_load_interval_seconds{job="weir"}
+              )
           )
           < 360 * 60
         for: 5m
@@ -67,6 +73,7 @@ groups:
         expr: |
           max by (namespace, job, pipeline, topic) (
             weir_lag_seconds{job="weir"} unless on (namespace, job, pipeline) weir_paused{job="weir"} == 1
+              unless weir_lag_seconds{job="weir"} < on (namespace, job, instance, pipeline) group_left () 2 * (weir_load_interval_seconds{job="weir"} > 0) + 5 * 60
           )
           > 15 * 60
         for: 5m
@@ -108,6 +115,7 @@ groups:
             weir_lag_records{job="weir"} > 0
               unless ignoring (partition) rate(weir_records_consumed_total{job="weir"}[5m]) > 0
               unless on (namespace, job, pipeline) weir_paused{job="weir"} == 1
+              unless weir_lag_seconds{job="weir"} < on (namespace, job, instance, pipeline) group_left () 2 * (weir_load_interval_seconds{job="weir"} > 0) + 5 * 60
           )
         for: 5m
         labels: {severity: critical}
@@ -125,6 +133,19 @@ groups:
         annotations:
           summary: "{{ $labels.pipeline }} keeps retrying: {{ $labels.error }}."
           runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weirretrying
+
+      - alert: WeirLoadJobsFailing
+        expr: |
+          group by (namespace, job, pipeline, table, result) (
+            increase(weir_load_jobs_total{job="weir", result=~"failed|refused"}[60m]) > 0
+            or
+            max_over_time(weir_load_jobs_total{job="weir", result=~"failed|refused"}[60m]) > 0
+              unless last_over_time(weir_load_jobs_total{job="weir"}[60m] offset 60m)
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "A load job of {{ $labels.pipeline }} for {{ $labels.table }} has ended as {{ $labels.result }}."
+          runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weirloadjobsfailing
 
       # An error's series begins at its first count.
       - alert: WeirDataReplaced

@@ -5,6 +5,21 @@
 {{- else if gt (int $keda.minReplicas) (int $keda.maxReplicas) }}
 {{- fail "keda.minReplicas is over keda.maxReplicas" }}
 {{- end }}
+{{- /* The lag of a pipeline that uses load jobs rises for a whole interval, whose seconds are noted here by its name. */}}
+{{- $intervals := dict }}
+{{- $quietFor := 600 }}
+{{- range .Values.config.pipelines }}
+{{- if .load }}
+{{- $every := .load.every | default "5m" | toString | replace "1d" "24h" }}
+{{- if not (regexMatch `^([0-9.]+(ms|s|m|h))+$` $every) }}
+{{- fail (printf "KEDA's threshold needs load.every of pipeline %v spelled out, as in 5m" .name) }}
+{{- end }}
+{{- $start := toDate "2006-01-02" "2000-01-01" }}
+{{- $seconds := sub (dateModify $every $start | unixEpoch) (unixEpoch $start) }}
+{{- $_ := set $intervals (toString .name) $seconds }}
+{{- $quietFor = max $quietFor (min (mul 2 $seconds) 3600) }}
+{{- end }}
+{{- end }}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -21,7 +36,7 @@ spec:
       behavior:
         # Each step is a rebalance.
         scaleDown:
-          stabilizationWindowSeconds: 600
+          stabilizationWindowSeconds: {{ $quietFor }}
           policies: [{type: Pods, value: 1, periodSeconds: 300}]
   triggers:
     {{- range .Values.config.pipelines }}
@@ -33,6 +48,11 @@ spec:
       "lagThreshold" (int64 $keda.lagThreshold | toString)
       "offsetResetPolicy" (ternary "latest" "earliest" (eq (toString .start) "latest"))
       "excludePersistentLag" "true" }}
+    {{- /* Between two jobs the offsets stand still, so that is no sign of a hold. */}}
+    {{- if .load }}
+    {{- $_ := set $trigger "lagThreshold" (add $keda.lagThreshold (mul $keda.loadedPerSecond (get $intervals (toString .name))) | toString) }}
+    {{- $_ := set $trigger "excludePersistentLag" "false" }}
+    {{- end }}
     {{- /* Without a topic, KEDA takes those in which the group has offsets. */}}
     {{- if eq (len (.topics | default list)) 1 }}
     {{- $_ := set $trigger "topic" (first .topics | toString) }}

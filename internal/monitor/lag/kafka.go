@@ -26,6 +26,9 @@ const (
 // It has connections of its own, so that it never waits behind another's requests.
 // It is not safe for concurrent use.
 type Kafka struct {
+	// LoadInterval is set for a consumer that commits only after each interval's load job.
+	LoadInterval time.Duration
+
 	client     *kgo.Client
 	tracks     map[key]*track
 	retentions map[string]retention
@@ -112,6 +115,7 @@ func (k *Kafka) measure(ctx context.Context, topics []string, positions map[key]
 	for i, l := range logs {
 		k.tracks[l.key] = l.track
 		partitions[i] = l.assess(now)
+		partitions[i].trend.excused = excusedBy(k.LoadInterval)
 	}
 	return sum(partitions, now, consumer)
 }

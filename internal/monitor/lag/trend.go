@@ -46,6 +46,16 @@ type trend struct {
 	// moved says that the position has moved lately. stood is how long the backlog has been seen to wait for the next move.
 	moved bool
 	stood Figure
+	// excused is how long records wait by design.
+	excused Figure
+}
+
+// excusedBy allows for two intervals of load jobs, since a rebalance can make records miss one, and for the job itself.
+func excusedBy(loadInterval time.Duration) Figure {
+	if loadInterval == 0 {
+		return 0
+	}
+	return 2*Figure(loadInterval.Seconds()) + stallAfter
 }
 
 var unknownTrend = trend{gain: Unknown, doubt: Unknown, wait: Unknown}
@@ -57,6 +67,7 @@ func (t *trend) add(other trend) {
 	t.trails = t.trails || other.trails
 	t.moved = t.moved || other.moved
 	t.stood = max(t.stood, other.stood)
+	t.excused = max(t.excused, other.excused)
 }
 
 func secondsBetween(then, now time.Time) Figure { return Figure(now.Sub(then).Seconds()) }
@@ -125,10 +136,12 @@ func (r *Reading) project(backlog, produced Figure, t trend, consumer presence) 
 	switch {
 	case !backlog.Known():
 		return NotKnown
-	case backlog == 0, t.wait <= closeBehind && alive:
+	case backlog == 0, t.wait <= max(closeBehind, t.excused) && alive:
 		r.CatchUp = 0
 		r.close = true
 		return CaughtUp
+	case t.excused > 0 && !t.moved && alive && t.stood < t.excused: // the records are old, but their job may not be due yet
+		r.addGap(Gap{Figure: CatchUpFigure, Reason: NoTrend, Detail: noTrendDetail})
 	case t.stood > 0 && !t.moved && (consumer == deserted || t.wait >= stallAfter || t.stood >= stallAfter):
 		r.CatchUp = Never
 		return Stalled

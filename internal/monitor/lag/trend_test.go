@@ -119,3 +119,27 @@ func TestOneStuckPartitionKeepsAConsumerFromBeingCaughtUp(t *testing.T) {
 	w.expect(r, Behind, 1, 60, week-60)
 	w.expectGap(r, CatchUpFigure, NoTrend)
 }
+
+func TestAPipelineThatLoadsIsStalledOnlyOnceItHasMissedItsJobs(t *testing.T) {
+	const every = 5 * time.Minute
+	for _, stampedAgo := range []time.Duration{0, 9 * time.Hour} {
+		t.Run(stampedAgo.String(), func(t *testing.T) {
+			s := traffic{pace: 1, commitEvery: every, stampedAgo: stampedAgo}
+			s.begin(newWorld(t, 1, 2, nil), 0)
+			s.reader.LoadInterval = every
+			for i := range 35 {
+				if r := s.readAfter(30 * time.Second); r.State != CaughtUp && (stampedAgo == 0 || r.State != Behind) {
+					t.Fatalf("reading %d is %s", i, r.State)
+				}
+			}
+			s.commitEvery = 3 * every // its last commit stays the last for long enough
+			var r Reading
+			for range 24 {
+				r = s.readAfter(30 * time.Second)
+			}
+			if r.State != Stalled {
+				t.Errorf("after two missed jobs it is %s", r.State)
+			}
+		})
+	}
+}

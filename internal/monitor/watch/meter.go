@@ -29,6 +29,8 @@ type meter struct {
 	every time.Duration
 	// cluster is nil for a stream that was given none.
 	cluster *cluster.Config
+	// loadInterval is set for a pipeline that uses load jobs.
+	loadInterval time.Duration
 	// One of these says what is measured.
 	ask    func(context.Context, *lag.Kafka) lag.Reading
 	stream *lag.SparkStream
@@ -78,6 +80,7 @@ func (m *meter) measure(ctx context.Context) lag.Reading {
 		if m.kafka, err = lag.NewKafka(*m.cluster); err != nil {
 			return lag.Failed(err)
 		}
+		m.kafka.LoadInterval = m.loadInterval
 	}
 	return m.ask(ctx, m.kafka)
 }
@@ -138,7 +141,7 @@ func groupMeter(p *config.Pipeline) (*meter, error) {
 	}
 	settings, err := wire.Kafka(p.Kafka)
 	return &meter{
-		name: p.Name, kind: lag.Pipeline, cluster: &settings,
+		name: p.Name, kind: lag.Pipeline, cluster: &settings, loadInterval: p.LoadInterval(),
 		ask: func(ctx context.Context, k *lag.Kafka) lag.Reading { return k.Group(ctx, p.Group, topics) },
 	}, err
 }

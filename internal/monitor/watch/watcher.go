@@ -50,7 +50,7 @@ func newWatch(m *meter, log *zap.Logger) *Watch {
 
 // OfShare watches the partitions of a pipeline that this process has.
 func OfShare(share Share, log *zap.Logger) *Watch {
-	m := &meter{name: share.Pipeline.Name, kind: lag.Pipeline, every: config.WatchEvery, cluster: &share.Kafka}
+	m := &meter{name: share.Pipeline.Name, kind: lag.Pipeline, every: config.WatchEvery, cluster: &share.Kafka, loadInterval: share.Pipeline.LoadInterval()}
 	m.ask = func(ctx context.Context, k *lag.Kafka) lag.Reading {
 		r := k.Share(ctx, share.Positions())
 		r.Group = share.Pipeline.Group

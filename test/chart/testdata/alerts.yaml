@@ -45,6 +45,12 @@ WeirRecordsLost:
     firing: {65m: [], 95m: [], 140m: []}
 
 WeirHeadroomLow:
+  - name: records wait for a load job, with time to spare or without
+    series:
+      'weir_load_interval_seconds{pipeline="p"}': "1800x30"
+      'weir_lag_seconds{pipeline="p", topic="t", partition="0"}': "1500x30"
+      'weir_retention_headroom_seconds{pipeline="p", topic="t", partition="0"}': "7200x14 3000x15"
+    firing: {14m: [], 21m: ['pipeline="p", topic="t"']}
   - name: behind, and under six hours
     series:
       'weir_retention_headroom_seconds{pipeline="p", topic="t", partition="0"}': "22200-60x30"
@@ -59,6 +65,11 @@ WeirHeadroomLow:
     firing: {10m: []}
 
 WeirLagHigh:
+  - name: not before two load jobs have been missed
+    series:
+      'weir_load_interval_seconds{pipeline="p"}': "1800x80"
+      'weir_lag_seconds{pipeline="p", topic="t", partition="0"}': "0+60x80"
+    firing: {69m: [], 71m: ['pipeline="p", topic="t"']}
   - name: not while the pipeline is paused
     series:
       'weir_lag_seconds{pipeline="p", topic="t", partition="0"}': "2000x30"
@@ -96,7 +107,25 @@ WeirHeld:
       'weir_held{pipeline="p", output="o", error="permission-denied"}': "_x10 1x9 stale"
     firing: {9m: [], 14m: [], 15m: ['pipeline="p", output="o", error="permission-denied"'], 20m: []}
 
+WeirLoadJobsFailing:
+  - name: a job is refused among many that succeed
+    series:
+      'weir_load_jobs_total{pipeline="p", table="a", result="succeeded"}': "0+1x160"
+      'weir_load_jobs_total{pipeline="p", table="a", result="refused"}': "0x79 1x80"
+    firing: {79m: [], 81m: ['pipeline="p", table="a", result="refused"'], 150m: []}
+  - name: a pod's first job fails
+    series:
+      'weir_load_jobs_total{pipeline="p", table="a", result="failed"}': "_x5 1x100"
+    firing: {6m: ['pipeline="p", table="a", result="failed"'], 70m: []}
+
 WeirStalled:
+  - name: a quiet topic's last records wait for their load job
+    series:
+      'weir_load_interval_seconds{pipeline="p"}': "1800x80"
+      'weir_records_consumed_total{pipeline="p", topic="t"}': "7x80"
+      'weir_lag_records{pipeline="p", topic="t", partition="0"}': "5x80"
+      'weir_lag_seconds{pipeline="p", topic="t", partition="0"}': "0+60x80"
+    firing: {69m: [], 71m: ['pipeline="p", topic="t"']}
   - name: not while the pipeline is paused
     series:
       'weir_records_consumed_total{pipeline="p", topic="t"}': "0x30"

@@ -11,6 +11,11 @@ pipelines:
     quality:
       max_age: 1h
       rules: [{name: has_id, expect: has(record.id)}]
+  - name: loaded
+    topics: [TOPIC]
+    format: json
+    load: {staging: "gs://acme-weir", every: 1s}
+    outputs: [{table: loaded}]
   # It has no offset, so its lag is unknown.
   - name: held
     topics: [TOPIC]

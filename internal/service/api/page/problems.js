@@ -43,12 +43,13 @@ function ofTrouble(t, held = 'is held', retrying = 'is retrying') {
   };
 }
 
-function* ofLag(lag, remedy) {
+// A pipeline that uses load jobs lets records wait for an interval, and for two after a rebalance.
+function* ofLag(lag, remedy, loadSeconds = 0) {
   const cause = `The oldest unread record is ${duration(lag.lag_seconds)} old.`;
-  if (lag.lag_seconds >= behindAfter && lag.headroom_seconds != null && lag.headroom_seconds < Math.max(littleHeadroom, lag.lag_seconds)) {
+  if (lag.lag_seconds >= behindAfter + Math.min(2 * loadSeconds, (lag.headroom_seconds ?? 0) / 2) && lag.headroom_seconds != null && lag.headroom_seconds < Math.max(littleHeadroom, lag.lag_seconds)) {
     const title = lag.headroom_seconds > 0 ? `can lose data in ${duration(lag.headroom_seconds)}` : 'can lose data at any moment';
     yield { tone: 'bad', title, cause, remedy: `Raise the source's retention now, to gain time. ${remedy}` };
-  } else if (lag.lag_seconds >= lateAfter) {
+  } else if (lag.lag_seconds >= lateAfter + 2 * loadSeconds) {
     yield { tone: 'warn', title: `is ${duration(lag.lag_seconds)} behind`, cause, remedy };
   }
 }
@@ -74,7 +75,7 @@ function* ofDelivery({ status, lag, unknown }) {
     yield* ofLag(lag, 'Resume the pipeline.');
     return;
   }
-  yield* ofLag(lag, troubled ? 'Mend what holds the pipeline up.' : 'If the lag is not falling, add pods, up to one for each partition.');
+  yield* ofLag(lag, troubled ? 'Mend what holds the pipeline up.' : 'If the lag is not falling, add pods, up to one for each partition.', status.load_seconds);
   if (!troubled && status.partitions.length > 0) yield* ofGaps(unknown, 'cannot measure its headroom');
   for (const { output, subject, version, refused } of status.targets?.filter((t) => t.refused) ?? []) {
     yield {
