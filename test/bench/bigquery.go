@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -34,10 +35,12 @@ const (
 // bigQuery counts appended rows and keeps a sample. It stores none, and leaves tables to the stand-in.
 type bigQuery struct {
 	storagepb.UnimplementedBigQueryWriteServer
-	standIn  *fakebq.Server
-	conn     *grpc.ClientConn
-	server   *grpc.Server
-	addr     string
+	standIn *fakebq.Server
+	conn    *grpc.ClientConn
+	server  *grpc.Server
+	addr    string
+	// jobs is the REST end for a weir that loads.
+	jobs     *httptest.Server
 	ackDelay time.Duration
 
 	mu      sync.Mutex
@@ -71,6 +74,7 @@ func startBigQuery(dir string, ackDelay time.Duration) (_ *bigQuery, err error) 
 		grpc.InitialWindowSize(flowWindow), grpc.InitialConnWindowSize(flowWindow), grpc.ReadBufferSize(256<<10))
 	storagepb.RegisterBigQueryWriteServer(b.server, b)
 	go func() { _ = b.server.Serve(listener) }()
+	b.jobs = httptest.NewServer(b.countingJobs())
 	return b, nil
 }
 
@@ -80,6 +84,7 @@ func dial(addr string) (*grpc.ClientConn, error) {
 
 func (b *bigQuery) close() {
 	b.server.Stop()
+	b.jobs.Close()
 	_ = b.conn.Close()
 	_ = b.standIn.Close()
 }

@@ -83,6 +83,9 @@ func (b *bench) run(ctx context.Context) error {
 		}
 	}
 	steps := []func(context.Context, *workload.Workload, sink) error{b.grow}
+	if slices.Contains(b.modes, "loading") {
+		steps = append(steps, b.loading)
+	}
 	if slices.Contains(b.modes, "shaping") {
 		steps = append(steps, b.shape)
 	}

@@ -14,7 +14,7 @@ import (
 
 var (
 	growthModes = []string{"records", "partitions", "tables", "columns", "hot", "late-acks", "cores", "latency", "idle"}
-	allModes    = append([]string{"compare", "shaping", "growth"}, growthModes...)
+	allModes    = append([]string{"compare", "shaping", "loading", "growth"}, growthModes...)
 )
 
 // options is the command line.
@@ -86,6 +86,9 @@ func parseOptions(args []string) (options, error) {
 	}
 	if slices.Contains(o.modes, "latency") && slices.Contains(o.sinkNames, floor) {
 		return o, errors.New("the floor's rows have no timestamp to measure latency by; leave it out of --sinks")
+	}
+	if slices.Contains(o.modes, "loading") && !slices.Equal(o.sinkNames, []string{weir}) {
+		return o, errors.New("loading measures weir alone; leave out --sinks")
 	}
 	if slices.Contains(o.modes, "shaping") && (slices.Contains(o.workloads, "avro") || !slices.Equal(o.sinkNames, []string{weir})) {
 		return o, errors.New("shaping measures weir alone, on an order; choose the workload protobuf or json, and leave out --sinks")

@@ -63,9 +63,14 @@ func weirSink(name, binary, profiles string) sink {
 		case "avro":
 			pipeline["schema"] = keys{"file": schema}
 		}
+		restAddr := w.bigQuery.standIn.HTTPAddr()
+		if w.loadEvery > 0 {
+			pipeline["load"] = keys{"staging": "gs://bench", "every": w.loadEvery.String()}
+			restAddr = w.bigQuery.jobs.Listener.Addr().String()
+		}
 		config, err := yaml.Marshal(keys{
 			"kafka":     keys{"brokers": []string{w.broker.addr()}},
-			"bigquery":  keys{"project": project, "dataset": dataset, "emulator": keys{"http": w.bigQuery.standIn.HTTPAddr(), "grpc": w.bigQuery.addr}},
+			"bigquery":  keys{"project": project, "dataset": dataset, "emulator": keys{"http": restAddr, "grpc": w.bigQuery.addr}},
 			"listen":    "127.0.0.1:0",
 			"pipelines": []keys{pipeline},
 		})

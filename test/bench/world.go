@@ -32,6 +32,8 @@ type setting struct {
 	// hot sends nine batches in ten to the first partition.
 	hot      bool
 	ackDelay time.Duration
+	// loadEvery has weir use load jobs, unless it is 0.
+	loadEvery time.Duration
 	// cores confines the sink, unless it is 0.
 	cores int
 }
@@ -78,7 +80,7 @@ func inWorld(ctx context.Context, s setting, work func(*world) error) (delays []
 		return nil, fmt.Errorf("%s on %s: %w", s.sink.name, s.load.Name, err)
 	}
 	rows, _ := w.bigQuery.arrived()
-	delays, err = s.load.Check(workload.Delivery{Sent: w.broker.due, Rows: rows, Samples: w.bigQuery.sampled(), Untouched: s.sink.name == floor})
+	delays, err = s.load.Check(workload.Delivery{Sent: w.broker.due, Rows: rows, Samples: w.bigQuery.sampled(), Untouched: s.sink.name == floor, CountsOnly: s.loadEvery > 0})
 	if err != nil {
 		return nil, fmt.Errorf("%s on %s: %w", s.sink.name, s.load.Name, err)
 	}

@@ -113,7 +113,7 @@ var streamAilments = []ailment{
 // afflict sets an ailment, and waits until it has taken effect.
 func (w *world) afflict(a ailment) {
 	before := a.sign(w.BigQuery.Stats())
-	w.BigQuery.SetFaults(with(a.faults, w.outcomes))
+	w.setFaults(with(a.faults, w.outcomes))
 	if a.provoke != nil {
 		a.provoke(w)
 	}

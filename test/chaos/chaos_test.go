@@ -27,6 +27,8 @@ var (
 const (
 	atLeastOnce = "at-least-once"
 	exactlyOnce = "exactly-once"
+	// loadJobs is exactly-once with staged files.
+	loadJobs = "load-jobs"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -44,8 +46,11 @@ type round struct {
 func schedule(mode string, seed uint64, count int) []round {
 	random := rand.New(rand.NewPCG(seed, 1))
 	someAilments := ailments
-	if mode == exactlyOnce {
+	switch mode {
+	case exactlyOnce:
 		someAilments = slices.Concat(ailments, streamAilments)
+	case loadJobs:
+		someAilments = loadAilments
 	}
 	var weighted []blow
 	for _, b := range blows {
@@ -73,7 +78,7 @@ func TestChaos(t *testing.T) {
 	if !kafka.Available() {
 		t.Skip("Kafka's jars are not named")
 	}
-	for _, mode := range []string{atLeastOnce, exactlyOnce} {
+	for _, mode := range []string{atLeastOnce, exactlyOnce, loadJobs} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			t.Logf("-seed %d -records %d -faults %d", *seed, *records, *faults)
@@ -87,8 +92,8 @@ func TestChaos(t *testing.T) {
 // endure plays the rounds under traffic, and leaves every record committed and no member running.
 func (w *world) endure(rounds []round) {
 	stopTraffic := w.traffic.flow(w.t)
-	w.BigQuery.SetFaults(opening)
-	for range fewestMembers {
+	w.setFaults(opening)
+	for range w.fewestMembers() {
 		w.join()
 	}
 	w.awaitProgress()
@@ -122,6 +127,9 @@ func (w *world) endure(rounds []round) {
 	w.traffic.send(w.t.Context(), max(w.traffic.left(), partitions))
 	must(w.t, w.traffic.err)
 	w.topic.AwaitCommitted()
+	if w.mode == loadJobs {
+		w.expectNothingStaged()
+	}
 	for _, member := range w.members {
 		w.leave(member)
 	}

@@ -17,13 +17,13 @@ func (w *world) judge() {
 	good := w.traffic.good
 	verdict := w.ExpectAtLeastOnce(rig.Table, good)
 	w.t.Logf("%d records, and %d for BigQuery to refuse: %d missing, %d duplicated", len(good), len(w.traffic.refused), len(verdict.Missing), len(verdict.Duplicated))
-	if w.mode == exactlyOnce && len(verdict.Duplicated) > 0 {
+	if w.mode != atLeastOnce && len(verdict.Duplicated) > 0 {
 		w.t.Errorf("exactly-once left %s", verdict)
 	}
 	w.expectVerifyAgrees(rig.Table, verdict)
 	lines := w.judgeLines()
 	w.t.Logf("unnested: %d rows, %d records with a missing row, %d with a duplicated one", lines.Rows, len(lines.Missing), len(lines.Duplicated))
-	if len(lines.Missing)+len(lines.Unexpected) > 0 || w.mode == exactlyOnce && len(lines.Duplicated) > 0 {
+	if len(lines.Missing)+len(lines.Unexpected) > 0 || w.mode != atLeastOnce && len(lines.Duplicated) > 0 {
 		w.t.Errorf("the unnested output has %s", lines)
 	}
 	w.expectVerifyAgrees(linesTable, lines)

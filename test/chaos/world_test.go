@@ -19,11 +19,15 @@ import (
 	"github.com/weir/weir/internal/testkit/rig"
 )
 
-const (
-	partitions = 6
-	// Between rounds the group has this many members, or one more.
-	fewestMembers = 2
-)
+const partitions = 6
+
+// fewestMembers is the group's least size between rounds. It may have one more.
+func (w *world) fewestMembers() int {
+	if w.mode == loadJobs {
+		return 3
+	}
+	return 2
+}
 
 // world is a group of weir's processes, and all that can be broken around them.
 type world struct {
@@ -53,7 +57,11 @@ func newWorld(t *testing.T, mode string, seed uint64) *world {
 	w := &world{Rig: rig.On(t, broker.Addr()), t: t, mode: mode, random: rand.New(rand.NewPCG(seed, 0)), broker: broker}
 	w.Patience = 4 * time.Minute
 	w.toKafka = startProxy(t, broker.Addr(), kafkaRequests, kafkaAnswers)
-	w.toBigQuery = startProxy(t, w.BigQuery.GRPCAddr(), plainRequests, plainAnswers)
+	rowsGoTo := w.BigQuery.GRPCAddr()
+	if mode == loadJobs {
+		rowsGoTo = w.BigQuery.HTTPAddr()
+	}
+	w.toBigQuery = startProxy(t, rowsGoTo, plainRequests, plainAnswers)
 	w.topic = w.Topic(partitions)
 	// The client would take a broker that is shutting down for one that wants SASL, and give up.
 	w.traffic = &traffic{client: w.Producer(kgo.AlwaysRetryEOF()), topic: w.topic}
@@ -72,11 +80,19 @@ func (w *world) configure() {
 		message Event { repeated Line lines = `+fmt.Sprint(linesField)+`;
 			int64 id = 1; string name = 2; double amount = 3; google.protobuf.Timestamp created_at = 4; `+added.String()+"}")
 	emulator := rig.Keys{"http": w.BigQuery.HTTPAddr(), "grpc": w.toBigQuery.addr}
+	if w.mode == loadJobs {
+		emulator = rig.Keys{"http": w.toBigQuery.addr, "grpc": w.BigQuery.GRPCAddr()}
+	}
 	outputs := []rig.Keys{{"table": rig.Table, "partition_by": rig.Keys{"column": "created_at"}}, linesOutput}
+	pipeline := rig.Keys{"delivery": w.mode, "schema": rig.Keys{"file": schema, "message": rig.SchemaMessage}, "outputs": outputs}
+	if w.mode == loadJobs {
+		pipeline["delivery"] = exactlyOnce
+		pipeline["load"] = rig.Keys{"staging": staging, "every": "1s"}
+	}
 	w.config = w.Config(w.topic, rig.Config{
 		Top:      rig.Keys{"drain_timeout": "2s", "bigquery": rig.Keys{"project": rig.Project, "dataset": rig.Dataset, "emulator": emulator}},
 		Kafka:    rig.Keys{"brokers": []string{w.toKafka.addr}, "session_timeout": "3s"},
-		Pipeline: rig.Keys{"delivery": w.mode, "schema": rig.Keys{"file": schema, "message": rig.SchemaMessage}, "outputs": outputs},
+		Pipeline: pipeline,
 	})
 }
 
@@ -105,7 +121,13 @@ func (w *world) takeBusy() (member *rig.Weir) {
 }
 
 // lift ends the stand-in's fault.
-func (w *world) lift() { w.BigQuery.SetFaults(fakebq.Faults{Outcomes: w.outcomes}) }
+func (w *world) lift() { w.setFaults(fakebq.Faults{Outcomes: w.outcomes}) }
+
+// setFaults lets jobs come faster than BigQuery would, since a round cannot take minutes.
+func (w *world) setFaults(faults fakebq.Faults) {
+	faults.NoLoadRateLimit = true
+	w.BigQuery.SetFaults(faults)
+}
 
 // awaitGroup waits until Kafka has a stable group of the listed members, and no others.
 func (w *world) awaitGroup() {
@@ -139,10 +161,10 @@ func (w *world) awaitProgress() {
 // heal ends a round's faults, and waits until the group is whole and working.
 func (w *world) heal() {
 	w.lift()
-	for len(w.members) < fewestMembers {
+	for len(w.members) < w.fewestMembers() {
 		w.join()
 	}
-	for len(w.members) > fewestMembers+1 {
+	for len(w.members) > w.fewestMembers()+1 {
 		w.leave(w.members[0])
 		w.members = w.members[1:]
 	}

@@ -37,6 +37,8 @@ type Delivery struct {
 	Samples    []Sample
 	// Untouched says that the rows should be the records' own bytes.
 	Untouched bool
+	// CountsOnly says that the rows came in files, which are not sampled.
+	CountsOnly bool
 }
 
 // Check returns an error unless each record became its rows and each sample is right.
@@ -45,7 +47,7 @@ func (w *Workload) Check(d Delivery) (delays []time.Duration, err error) {
 	if !maps.Equal(d.Sent, d.Rows) {
 		return nil, fmt.Errorf("the records sent are %v, but the rows are %v", d.Sent, d.Rows)
 	}
-	if len(d.Samples) == 0 {
+	if len(d.Samples) == 0 && !d.CountsOnly {
 		return nil, errors.New("no row was sampled")
 	}
 	if d.Untouched {
