@@ -3,7 +3,6 @@ package expr
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,8 @@ import (
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/parser"
+
+	"github.com/weir/weir/internal/support/pattern"
 )
 
 var orderings = map[string][]order{
@@ -49,7 +50,8 @@ func (c *compiler) call(e ast.Expr) operand {
 	case textTests[name] != nil:
 		return c.textTest(e, textTests[name], at)
 	case name == overloads.Matches && args[1].Kind() == ast.LiteralKind:
-		return c.match(e, at)
+		source, _ := args[1].AsLiteral().(types.String)
+		return c.match(e, string(source), at)
 	case name == operators.Add && args[0].AsIdent() == parser.HiddenAccumulatorName && args[1].Kind() == ast.ListKind:
 		// Only its macro can name the total, so growing it in place is safe.
 		return c.binary(e, func(_ *Evaluator, total, more value) (value, error) {
@@ -114,10 +116,9 @@ func (c *compiler) textTest(e ast.Expr, test func(text, part string) bool, at *s
 	})
 }
 
-func (c *compiler) match(e ast.Expr, at *site) operand {
+func (c *compiler) match(e ast.Expr, source string, at *site) operand {
 	args := arguments(e)
-	source, _ := args[1].AsLiteral().(types.String)
-	pattern, err := regexp.Compile(string(source))
+	compiled, err := pattern.Compile(source)
 	if err != nil {
 		c.refuse(args[1], "%v", err)
 	}
@@ -125,7 +126,7 @@ func (c *compiler) match(e ast.Expr, at *site) operand {
 		if !text.kind.isText() {
 			return value{}, at.fail(cannotTake(overloads.Matches, text, source), text, source)
 		}
-		return boolean(ev.spend(len(text.text)) && pattern.MatchString(text.text)), nil
+		return boolean(ev.spend(len(text.text)) && compiled.Matches(text.text)), nil
 	})
 }
 

@@ -81,10 +81,10 @@ func (c *cursor) nextJSON() bool {
 	before := len(c.rest)
 	var token string
 	if c.over.kind == jsonObjectKind {
-		token, c.rest = cutJSON(c.rest)
+		token, c.rest = CutJSON(c.rest)
 		c.key = c.ev.fromJSON(token)
 	}
-	token, c.rest = cutJSON(c.rest)
+	token, c.rest = CutJSON(c.rest)
 	c.value = c.ev.fromJSON(token)
 	c.ev.spend((before - len(c.rest)) / bytesPerStep)
 	return token != ""

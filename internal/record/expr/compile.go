@@ -22,6 +22,8 @@ type (
 type compiler struct {
 	env  *cel.Env
 	tree *ast.AST
+	// dialect is nil for the expressions in a config.
+	dialect *Dialect
 	// scope names the locals by slot, innermost last.
 	scope      []string
 	mostLocals int
@@ -41,7 +43,7 @@ func (c *compiler) refuse(e ast.Expr, format string, args ...any) {
 // operand works out constants once, which also finds the mistakes in them.
 func (c *compiler) operand(e ast.Expr) operand {
 	reads := c.reads
-	run := c.node(e)
+	run := c.asProtobuf(e, c.node(e))
 	c.nodes++
 	if c.reads > reads || c.err != nil {
 		return run
@@ -59,6 +61,11 @@ func (c *compiler) operand(e ast.Expr) operand {
 func always(constant value) operand { return func(*Evaluator) (value, error) { return constant, nil } }
 
 func (c *compiler) node(e ast.Expr) operand {
+	if c.dialect != nil {
+		if run := c.inDialect(e); run != nil {
+			return run
+		}
+	}
 	if test := c.test(e); test != nil {
 		return func(ev *Evaluator) (value, error) {
 			result, err := test(ev)

@@ -49,6 +49,8 @@ type Expr struct {
 	locals int
 	// decodesKey says that it selects from the key.
 	decodesKey bool
+	// isProtobuf says that it reads enums and durations as Protobuf has them.
+	isProtobuf bool
 }
 
 // boxField holds a record that is a list, or a key that is a single value.
@@ -90,6 +92,8 @@ type Evaluator struct {
 	in     *Input
 	locals []value
 	cost   int
+	// isProtobuf is that of the running expression.
+	isProtobuf bool
 	// text holds the strings that an evaluation makes, and decimals the operands and the result of exact arithmetic.
 	text     []byte
 	decimals [3]apd.Decimal
@@ -99,7 +103,9 @@ type Evaluator struct {
 
 // Bool evaluates an expression. An error is the record's fault, and quotes none of its values.
 func (ev *Evaluator) Bool(e *Expr, in *Input) (bool, error) {
+	ev.isProtobuf = e.isProtobuf
 	result, err := runOn(ev, in, e.locals, e.run)
+	ev.isProtobuf = false
 	return result && err == nil, err
 }
 

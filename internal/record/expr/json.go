@@ -34,8 +34,8 @@ func (ev *Evaluator) fromJSON(text string) value {
 	return value{kind: stringKind, text: view(unquoted)}
 }
 
-// cutJSON takes the next name or value from the inside of an object or array. It gives "" at the end.
-func cutJSON(text string) (token, rest string) {
+// CutJSON takes the next name or value from the inside of an object or array. It gives "" at the end.
+func CutJSON(text string) (token, rest string) {
 	start := 0
 	for start < len(text) && isSeparator(text[start]) {
 		start++

@@ -9,7 +9,9 @@ import (
 )
 
 // condition compiles a node that must be true, false or null.
-func (c *compiler) condition(e ast.Expr) condition {
+func (c *compiler) condition(e ast.Expr) condition { return c.quicken(e, c.generalCondition(e)) }
+
+func (c *compiler) generalCondition(e ast.Expr) condition {
 	if test := c.test(e); test != nil {
 		c.nodes++
 		return test
@@ -29,9 +31,10 @@ func (c *compiler) condition(e ast.Expr) condition {
 func (c *compiler) test(e ast.Expr) condition {
 	if e.Kind() == ast.SelectKind && e.AsSelect().IsTestOnly() {
 		field := c.selection(e, e.AsSelect().Operand(), e.AsSelect().FieldName())
+		zeroIsSet := c.hasPresence(e)
 		return func(ev *Evaluator) (bool, error) {
 			v, err := field(ev)
-			return ev.isSet(&v), err
+			return ev.isSet(&v) && (zeroIsSet || !v.isZero()), err
 		}
 	}
 	if e.Kind() != ast.CallKind {

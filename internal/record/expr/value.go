@@ -147,6 +147,11 @@ func (ev *Evaluator) field(record *value, index int) value {
 
 func (ev *Evaluator) cell(cell tape.Cell, typ *model.Type) value {
 	t := ev.in.Tape
+	if ev.isProtobuf {
+		if v, differs := protobufCell(t, cell, typ); differs {
+			return v
+		}
+	}
 	switch cell.Kind {
 	case model.Bool:
 		return boolean(cell.Word != 0)
