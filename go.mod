@@ -3,6 +3,8 @@ module github.com/weir/weir
 go 1.26.0
 
 require (
+	buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go v1.36.12-20260825204119-511051f7f437.2
+	buf.build/go/protovalidate v1.4.1
 	cel.dev/cel-go v0.33.4
 	cloud.google.com/go/auth v0.24.1
 	cloud.google.com/go/bigquery v1.86.3

@@ -1,6 +1,7 @@
 package quality
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -22,13 +23,18 @@ type Health struct {
 	LearnedSeconds float64 `json:"learned_seconds,omitempty"`
 	// Failures counts the records that failed each of Config.Rules in this process.
 	Failures []int64 `json:"-"`
+	// Constraints does the same for those that any record has failed, by name.
+	Constraints map[string]int64 `json:"-"`
+	// Settled is nil until a window has settled.
+	Settled *Settled `json:"-"`
 }
 
-// settledDelay is a settled window's delay. It is cached, because it is read far more often than it changes.
+// settledDelay is a settled window's delay and counts. It is cached, because it is read far more often than it changes.
 type settledDelay struct {
 	// The cache is valid while the window's start and records stay the same.
 	start, records int64
 	quantiles      *Quantiles
+	counts         *Settled
 }
 
 // Health describes every topic, in order.
@@ -46,7 +52,7 @@ func (p *Profiler) health(t *topic) Health {
 	now := p.config.Now()
 	p.mu.Lock()
 	defer p.unlock()
-	h := Health{Topic: t.name, Failures: slices.Clone(t.failures)}
+	h := Health{Topic: t.name, Failures: slices.Clone(t.failures), Constraints: maps.Clone(t.constraints)}
 	age := now.Sub(t.since)
 	if t.newest > 0 {
 		h.Newest = time.UnixMilli(t.newest).UTC()
@@ -62,7 +68,12 @@ func (p *Profiler) health(t *topic) Health {
 	}
 	for _, w := range slices.Backward(t.windows) {
 		if p.isSettled(w, now) {
-			h.Delay = p.delay(t, w, now)
+			d := p.delay(t, w, now)
+			h.Delay = d.quantiles
+			h.Settled = d.counts
+			if p.isSilentSince(t, d.start, d.quantiles, now) {
+				h.Settled = new(Settled)
+			}
 			break
 		}
 	}
@@ -80,9 +91,7 @@ func (p *Profiler) judgeSilence(t *topic, delay *Quantiles, now time.Time) (sile
 	if m == nil || delay == nil || !p.hasHistory.Load() {
 		return silence, false
 	}
-	// An empty window counts only once its records are overdue, judged by the delay of the last window.
-	late := int64(delay.P99 * 1000 * (1 + 3*quantileError))
-	overdue := now.UnixMilli() - late - p.settleMillis() - p.width
+	overdue := p.overdue(delay, now)
 	next, _ := t.search(l.nextVolume)
 	if overdue < l.nextVolume || next < len(t.windows) && t.windows[next].start <= overdue {
 		return silence, false
@@ -93,21 +102,29 @@ func (p *Profiler) judgeSilence(t *topic, delay *Quantiles, now time.Time) (sile
 	return silence, isBreak && !p.isAccepted(l.nextVolume)
 }
 
+// overdue returns the latest start of a window that counts as empty if it has no records yet, judged by the delay of the last window.
+func (p *Profiler) overdue(delay *Quantiles, now time.Time) int64 {
+	late := int64(delay.P99 * 1000 * (1 + 3*quantileError))
+	return now.UnixMilli() - late - p.settleMillis() - p.width
+}
+
 // delay needs p.mu held, and releases it while it computes.
-func (p *Profiler) delay(t *topic, w *window, now time.Time) *Quantiles {
+func (p *Profiler) delay(t *topic, w *window, now time.Time) settledDelay {
 	d := settledDelay{start: w.start, records: w.records}
 	if d.start == t.delay.start && d.records == t.delay.records {
-		return t.delay.quantiles
+		return t.delay
 	}
 	s := p.newSnapshot(t)
 	v := p.view(w, now)
 	p.unlock()
-	d.quantiles = s.profile([]*view{v}, pastView{}).Delay
+	profile := s.profile([]*view{v}, pastView{})
+	d.quantiles = profile.Delay
+	d.counts = &Settled{profile.Records, profile.Rules}
 	p.mu.Lock()
 	if len(t.hidden) == len(s.hidden) {
 		t.delay = d
 	}
-	return d.quantiles
+	return d
 }
 
 // Bytes returns about how much memory the windows take.

@@ -18,6 +18,8 @@ type Plan struct {
 
 	eventTime route
 	groupBy   []route
+
+	constraints []Constraint
 }
 
 // frame plans a record's fields. Most are added four at a time by a range of quads, and the rest one by one.

@@ -105,6 +105,8 @@ type topic struct {
 	failures []int64
 	delay    settledDelay
 	learning learning
+	// constraints counts failures by name.
+	constraints map[string]int64
 }
 
 // reading is the progress in a partition.

@@ -144,9 +144,15 @@ func (p *Profiler) addToDigest(own *part, s *sheet) {
 	p.open.MoveToBack(own.listed)
 	own.state = nil
 	own.digest.addFigures(s.plan.shape, &s.figures)
-	for i, name := range p.config.Rules {
-		own.owner.failures[i] += s.failed[i].failed
-		for _, failure := range own.digest.rule(name).add(s.failed[i].failed, s.failed[i].sample...) {
+	for i, count := range s.failed {
+		var name string
+		if rules := p.config.Rules; i < len(rules) {
+			name = rules[i]
+			own.owner.failures[i] += count.failed
+		} else {
+			name = own.owner.countConstraint(s.broken[i-len(rules)], count.failed)
+		}
+		for _, failure := range own.digest.rule(name).add(count.failed, count.sample...) {
 			failure.Rule = name
 			if p.config.Publish != nil {
 				own.failures = append(own.failures, failure)

@@ -63,7 +63,9 @@ type sheet struct {
 	offsetRange offsetRange
 	newest      int64
 	figures
+	// failed has a count for each of Config.Rules, and then for each constraint in broken.
 	failed []ruleCount
+	broken []*Constraint
 	// note is working memory.
 	note []byte
 }
@@ -134,7 +136,7 @@ func (t *Tally) Add(plan *Plan, values *tape.Tape, partition int32, record *Reco
 		t.pick(&s.picked[i], named, values, values.Cells[named.route[0]], named.route[1:])
 	}
 	for _, rule := range failed {
-		s.failed[rule].add(1, Failure{Partition: partition, Offset: record.Offset})
+		s.fail(rule, Failure{Partition: partition, Offset: record.Offset})
 	}
 	t.records++
 	if t.pickedBytes > maxPickedBytes {
@@ -210,6 +212,7 @@ func (t *Tally) sheetFor(plan *Plan, partition int32, offset, at int64, group []
 	for i, old := range s.failed {
 		s.failed[i] = ruleCount{sample: old.sample[:0]}
 	}
+	s.broken = s.broken[:0]
 	s.counted = p.appendCounted(s.counted[:0], plan.topic, s.start, partition, offset)
 	return s
 }
@@ -247,6 +250,7 @@ func (t *Tally) Flush() {
 	}
 	for _, s := range t.sheets[:t.used] {
 		s.plan = nil
+		clear(s.broken)
 	}
 	t.giveBack()
 	t.pad = nil

@@ -68,7 +68,7 @@ func newRootCommand() *cobra.Command {
 		newDemoCommand(), withCPUProfile(newRunCommand()), newStatusCommand(), newBackfillCommand(),
 		newValidateCommand(), newPreviewCommand(), newPlanCommand(), newApplyCommand(), newEstimateCommand(),
 		newDeadLettersCommand(), newVerifyCommand(), newOffsetsCommand(),
-		newCheckCommand(), newLagCommand(), newImportCommand(),
+		newCheckCommand(), newSuggestCommand(), newLagCommand(), newImportCommand(),
 		newSandboxCommand(), newVersionCommand(),
 	)
 	addCompletion(root)

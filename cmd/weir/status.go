@@ -85,6 +85,7 @@ func printStatus(w io.Writer, prefix string, pipelines []pipeline.Status) {
 			printTrouble(w, prefix+p.Name, t)
 		}
 		printConflictsAndPaths(w, p)
+		printUnevaluated(w, p.Name, p.Unevaluated)
 		for _, t := range p.Targets {
 			if r := t.Refused; r != nil {
 				fmt.Fprintf(w, "\n%s, output %s: writes version %d of %s, and refuses what version %d asks (%s)\n  cause:  %s\n  remedy: %s\n",

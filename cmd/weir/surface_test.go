@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/tool/lock"
 	"github.com/weir/weir/internal/tool/offsets"
 	"github.com/weir/weir/internal/tool/plan"
+	"github.com/weir/weir/internal/tool/suggest"
 	"github.com/weir/weir/internal/tool/verify"
 )
 
@@ -25,6 +26,7 @@ var printedAsJSON = map[string][]any{
 	"weir validate":             {validation{}},
 	"weir preview":              {previewedRules{}},
 	"weir estimate":             {estimateReport{}},
+	"weir suggest":              {suggest.Suggestion{}},
 	"weir plan":                 {plan.Table{}, plan.Topic{}, lock.Grant{}, lockGain{}},
 	"weir apply":                {plan.Table{}, plan.Topic{}},
 	"weir dead-letters list":    {listedLetter{}},

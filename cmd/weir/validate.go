@@ -3,11 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/tool/validate"
 )
 
@@ -16,6 +19,8 @@ type validation struct {
 	OK       bool               `json:"ok"`
 	Findings []config.Finding   `json:"findings"`
 	Reached  []validate.Reached `json:"connections,omitempty"`
+	// Unevaluated has, by pipeline, the constraints that are not checked.
+	Unevaluated map[string][]convert.Unevaluated `json:"unevaluated_rules,omitempty"`
 }
 
 func newValidateCommand() *cobra.Command {
@@ -24,6 +29,7 @@ func newValidateCommand() *cobra.Command {
 		Use:   "validate",
 		Short: "List every mistake in the config",
 		Long: `List every mistake in the config and its schema files, with line and column.
+Also list the constraints of schemas and contracts that weir cannot evaluate.
 
 With --connect, also try the brokers, topics, registry, tables and permissions.
 Nothing is changed.`,
@@ -40,7 +46,12 @@ Nothing is changed.`,
 			return err
 		}
 
-		result := validation{Findings: []config.Finding{}}
+		result := validation{Findings: []config.Finding{}, Unevaluated: map[string][]convert.Unevaluated{}}
+		for _, p := range pipelines {
+			if listed := p.ListUnevaluated(cmd.Context(), connect); len(listed) > 0 {
+				result.Unevaluated[p.Name()] = listed
+			}
+		}
 		if connect {
 			result.Reached = validate.Reach(cmd.Context(), c, pipelines)
 		}
@@ -53,6 +64,7 @@ Nothing is changed.`,
 				if len(p.Config.Outputs) == 0 {
 					fmt.Fprintf(out, "Pipeline %s has no outputs, so it measures its topics and writes no rows.\n", p.Name())
 				}
+				printUnevaluated(out, p.Name(), result.Unevaluated[p.Name()])
 			}
 			printReached(cmd, result.Reached)
 		}
@@ -62,6 +74,15 @@ Nothing is changed.`,
 		return err
 	}
 	return cmd
+}
+
+func printUnevaluated(w io.Writer, pipeline string, listed []convert.Unevaluated) {
+	for i, u := range listed {
+		if i == 0 || u.Topic != listed[i-1].Topic {
+			fmt.Fprintf(w, "\n%s: these rules cannot be evaluated, so no record is checked against them:\n", strings.TrimSuffix(pipeline+", topic "+u.Topic, ", topic "))
+		}
+		fmt.Fprintf(w, "  %s: %s\n", u.Rule, u.Reason)
+	}
 }
 
 func printReached(cmd *cobra.Command, reached []validate.Reached) {

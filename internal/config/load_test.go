@@ -37,7 +37,7 @@ func TestTheMinimumLoadsWithEveryDefault(t *testing.T) {
 		Pipelines: []Pipeline{{
 			Name: "app", Group: "weir-app", Kafka: &kafka, Topics: []string{"app-events"},
 			Start: Start{Mode: "earliest"}, OnGap: "skip", Format: "json", JSON: JSON{MaxColumns: 500}, Delivery: "at-least-once",
-			Quality:     Quality{Window: time.Minute, MaxMemory: 32 << 20},
+			Quality:     Quality{Window: time.Minute, MaxMemory: 32 << 20, SchemaRules: "count"},
 			Outputs:     []Output{{Name: "app_events", Identity: "2f5ee655f955", Table: "app_events", PartitionBy: PartitionBy{Unit: "day"}, Evolve: true, OnUnmapped: "rescue", Values: "exact"}},
 			DeadLetters: DeadLetters{Table: "weir_dead_letters"},
 		}},

@@ -1,15 +1,21 @@
 package config
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/weir/weir/internal/record/contract"
 )
 
 const (
 	maxNamedColumns = 16
 	maxGroupBy      = 4
-	maxRules        = 100
+	// MaxRules bounds a pipeline's own rules.
+	MaxRules = 100
+	// IgnoreSchemaRules is the value of schema_rules that turns a schema's constraints off.
+	IgnoreSchemaRules = "ignore"
 )
 
 var ruleName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,99}$`)
@@ -20,7 +26,7 @@ type Quality struct {
 	Window Duration `yaml:"window" default:"1m"`
 	// The field that puts a record in its window. See docs/quality.md#windows. Default: the Kafka timestamp.
 	EventTime string `yaml:"event_time"`
-	// A topic is stale once its newest event is older. See docs/quality.md#freshness-and-delay.
+	// A topic is stale once its newest event is older. See docs/quality.md#freshness-and-delay. Default: the contract's latency, if any.
 	MaxAge Duration `yaml:"max_age"`
 	// A time such as `2026-03-01T10:00:00Z`. What was drifting then is the new normal. See docs/quality.md#accepting-a-new-normal.
 	AcceptDrift string `yaml:"accept_drift"`
@@ -30,6 +36,12 @@ type Quality struct {
 	Profile Profile `yaml:"profile"`
 	// Up to 100 conditions that every record should meet. See docs/quality.md#rules.
 	Rules []Rule `yaml:"rules"`
+	// What becomes of a record that breaks a constraint of its schema or contract. See docs/quality.md#constraints-in-the-schema.
+	SchemaRules string `yaml:"schema_rules" default:"count" oneof:"count dead-letter ignore"`
+	// A file in the Open Data Contract Standard, version 3. See docs/quality.md#contracts.
+	Contract string `yaml:"contract" path:"true"`
+
+	Terms *contract.Contract `yaml:"-"` // what Contract says
 }
 
 // AcceptedAt is AcceptDrift as a time. It is zero without one.
@@ -37,6 +49,9 @@ func (q *Quality) AcceptedAt() time.Time {
 	at, _ := time.Parse(time.RFC3339, q.AcceptDrift) // a loaded config has a valid time or none
 	return at
 }
+
+// DeadLettersBySchema reports whether a record that breaks a constraint is kept from the outputs.
+func (q *Quality) DeadLettersBySchema() bool { return q.SchemaRules == "dead-letter" }
 
 // Profile names the columns that get more than every column does.
 type Profile struct {
@@ -83,8 +98,14 @@ func (l *loader) checkQuality(p *Pipeline, pipeline string) {
 	l.checkProfiled(join(path, "profile.quantiles"), q.Profile.Quantiles, maxNamedColumns)
 	l.checkProfiled(join(path, "profile.group_by"), q.Profile.GroupBy, maxGroupBy)
 
-	if len(q.Rules) > maxRules {
-		l.report(join(path, "rules"), "a pipeline takes up to %d rules; join some with &&", maxRules)
+	if q.DeadLettersBySchema() && len(p.Outputs) == 0 && !l.broken[join(pipeline, "outputs")] {
+		l.report(join(path, "schema_rules"), "a pipeline with no outputs has no dead letters; use schema_rules: count")
+	}
+	if q.Contract != "" {
+		l.readContract(p, join(path, "contract"))
+	}
+	if len(q.Rules) > MaxRules {
+		l.report(join(path, "rules"), "a pipeline takes up to %d rules; join some with &&", MaxRules)
 	}
 	named := map[string]bool{}
 	for i, rule := range q.Rules {
@@ -101,6 +122,23 @@ func (l *loader) checkQuality(p *Pipeline, pipeline string) {
 		if rule.DeadLetters() && len(p.Outputs) == 0 && !l.broken[join(pipeline, "outputs")] {
 			l.report(join(at, "on_fail"), "a pipeline with no outputs has no dead letters; use on_fail: count")
 		}
+	}
+}
+
+// readContract also takes the contract's latency for max_age, unless that is set.
+func (l *loader) readContract(p *Pipeline, path string) {
+	q := &p.Quality
+	text, err := readLimited(q.Contract)
+	if err == nil {
+		q.Terms, err = contract.Parse(text)
+	}
+	if err != nil {
+		l.report(path, "the contract cannot be used: %v", err)
+		return
+	}
+	object := q.Terms.For(cmp.Or(p.Topics...), p.Name)
+	if q.MaxAge == 0 && object != nil && len(object.Latencies) > 0 {
+		q.MaxAge = object.Latencies[0].Limit
 	}
 }
 

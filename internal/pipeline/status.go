@@ -49,7 +49,12 @@ type Status struct {
 	Conflicts []BadRecords `json:"conflicts,omitempty"`
 	// Paths names those that are widened, rescued or dropped.
 	Paths []DivertedPath `json:"paths,omitempty"`
+	// Unevaluated lists the constraints that are not checked.
+	Unevaluated []convert.Unevaluated `json:"unevaluated_rules,omitempty"`
 }
+
+// Unevaluated lists the constraints that are not checked, of the schemas that records have had.
+func (p *Pipeline) Unevaluated() []convert.Unevaluated { return p.converter.Unevaluated() }
 
 // Trouble is something that is failing now, and where.
 type Trouble struct {
@@ -117,6 +122,7 @@ func (p *Pipeline) StatusWith(consuming consumer.Status) Status {
 		Targets: p.converter.Targets(), Outputs: []string{}, Troubles: []Trouble{}, Partitions: []PartitionStatus{},
 	}
 	status.Conflicts = slices.DeleteFunc(p.BadRecords(), func(bad BadRecords) bool { return bad.ID != fault.SchemaConflict })
+	status.Unevaluated = p.Unevaluated()
 	status.Paths = p.journal.divertedPaths()
 	for _, partition := range consuming.Partitions {
 		described := PartitionStatus{Topic: partition.Topic, Partition: partition.Partition, Committed: partition.Committed, End: partition.End, LagRecords: partition.Lag(), Position: partition.Finished}

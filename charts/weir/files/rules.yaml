@@ -213,17 +213,30 @@ groups:
           summary: "The {{ $labels.measure }} of {{ $labels.topic }} in {{ $labels.pipeline }} has left its normal range."
           runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weirdrift
 
+      # A rule for which a contract has a threshold is left to the next alert.
       - alert: WeirRuleFailing
         expr: |
           sum by (namespace, job, pipeline, topic, rule) (rate(weir_rule_failures_total{job="weir"}[15m]))
           / ignoring (rule) group_left
           sum by (namespace, job, pipeline, topic) (rate(weir_records_consumed_total{job="weir"}[15m]))
           > 0.01
+          unless on (namespace, job, pipeline, topic, rule) weir_contract_breached{job="weir"}
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the records of {{ $labels.topic }} fail the rule {{ $labels.rule }} of {{ $labels.pipeline }}."
           runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weirrulefailing
+
+      # A pod that reads none of a topic's partitions sees old events and no rows, so all pods must agree on those two.
+      - alert: WeirContractBreached
+        expr: |
+          min by (namespace, job, pipeline, topic, rule) (weir_contract_breached{job="weir", rule=~".*[.](latency|rowCount.*)"}) == 1
+          or max by (namespace, job, pipeline, topic, rule) (weir_contract_breached{job="weir", rule!~".*[.](latency|rowCount.*)"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.topic }} in {{ $labels.pipeline }} does not meet {{ $labels.rule }}."
+          runbook_url: https://github.com/weir/weir/blob/main/docs/runbook.md#weircontractbreached
 
       # The ratio covers long windows, and the counter those that come and go between scrapes.
       - alert: WeirCheckFailing

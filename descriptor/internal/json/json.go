@@ -49,6 +49,8 @@ type Decoder struct {
 	mayList bool
 	// learner is nil when there is a schema.
 	learner *learner
+	// source is set for a JSON Schema.
+	source source
 }
 
 // newDecoder makes the decoder for a schema's root.
@@ -119,7 +121,9 @@ func (d *Decoder) record(s *scanner) error {
 	var err error
 	switch {
 	case s.peek() == '{' && !d.wraps:
-		_, err = s.object(d.root, true)
+		var root tape.Cell
+		root, err = s.object(d.root, true)
+		s.tape.Undeclared = root.HasUndeclared()
 	case s.peek() == '{' && d.readsArrays():
 		return errLines // of which there may be just one
 	case d.mayList && s.opensObjects():

@@ -19,7 +19,7 @@ var errLines = errors.New("the record is JSON lines")
 func (d *Decoder) Listed() *Decoder {
 	root := &node{kind: object}
 	root.add(valueField, "", &node{kind: array, element: d.root})
-	return &Decoder{root: root, typ: model.ListOf(d.typ), wraps: true}
+	return &Decoder{root: root, typ: model.ListOf(d.typ), wraps: true, source: source{d.source.text, d.source.references, true}}
 }
 
 // readsArrays reports whether the schema's own root is an array.

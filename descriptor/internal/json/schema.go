@@ -17,7 +17,7 @@ import (
 const maxSteps = 500_000
 
 // CompileSchema makes the decoder for a JSON Schema, of draft 4 to 2020-12. The
-// schema types the records and does not validate them. References holds the other
+// decoder does not validate the records, which Constraints is for. References holds the other
 // documents by $ref target: as written, or joined to the folder of the document that has the $ref.
 func CompileSchema(schema string, references map[string]string, opts Options) (*Decoder, error) {
 	library, err := newLibrary(schema, references)
@@ -35,6 +35,7 @@ func CompileSchema(schema string, references map[string]string, opts Options) (*
 	root.doc = fs.get("description").str()
 	d := newDecoder(root, opts)
 	d.mayList = !d.wraps
+	d.source = source{text: schema, references: references}
 	own := c.tagsOf(library.root)
 	if d.wraps {
 		root = d.root.fields[0].node

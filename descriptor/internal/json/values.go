@@ -47,7 +47,7 @@ func (s *scanner) container(opener byte, n *node, at *place) (cell tape.Cell, er
 	}
 	t.Path = t.Path[:outer]
 	if cell.Kind == model.Null {
-		return tape.ExplicitNull, err // an empty list
+		return tape.EmptyList, err
 	}
 	if err == nil && at.field != nil && cell.Kind != model.JSON && (at.field.keepsText || s.hasOddElement(n, cell)) {
 		err = s.keepText(cell, start, unmappedBefore)
@@ -152,12 +152,17 @@ func (s *scanner) object(n *node, isRoot bool) (tape.Cell, error) {
 		t.Cells[frame+f.cell] = cell
 		likely = f.cell + 1
 	}
+	record := tape.Signed(model.Record, int64(frame))
+	hasUndeclared := len(t.Indexes) > strangers && s.learner == nil
 	s.findRepeats(t.Indexes[strangers:])
 	t.Indexes = t.Indexes[:met]
 	if form.Size > 0 {
-		return t.Store(form), err
+		record = t.Store(form)
 	}
-	return tape.Signed(model.Record, int64(frame)), err
+	if hasUndeclared {
+		record = record.WithUndeclared()
+	}
+	return record, err
 }
 
 // wrapped reads the whole record as the value of the root's valueField.

@@ -86,6 +86,9 @@ func Compile(descriptor protoreflect.MessageDescriptor) *Decoder {
 // Type describes the decoded records.
 func (d *Decoder) Type() *model.Type { return d.root.record }
 
+// Message returns the descriptor that the decoder was compiled from.
+func (d *Decoder) Message() protoreflect.MessageDescriptor { return d.descriptor }
+
 type compiler struct {
 	Decoder
 	messages map[protoreflect.FullName]*message

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/committer"
 	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/record/constraint"
 	"github.com/weir/weir/internal/record/expr"
 	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/record/shape"
@@ -86,6 +87,7 @@ type Conversion struct {
 	topic     *topicSchemas
 	decoder   descriptor.Decoder
 	evaluator expr.Evaluator
+	checker   constraint.Checker
 	input     expr.Input
 	tally     quality.Tally
 	// cursor, narrowInput and routeValues are working space for reshaping.
@@ -194,7 +196,7 @@ func (c *Conversion) convert(ctx context.Context, record *raw.Record) error {
 	measured := c.hasRow() && !c.isDeleteEverywhere()
 	refusal := c.Unreadable
 	if measured {
-		refusal = c.applyRules()
+		refusal = c.checkRecord()
 	}
 	for i := range c.converter.outputs {
 		if err := c.convertFor(ctx, i, refusal); err != nil {

@@ -61,6 +61,8 @@ type Options struct {
 	Observer Observer
 	// Profiler, if set, measures each record.
 	Profiler *quality.Profiler
+	// NamesFailures fills in a conversion's FailedRules even for the constraints that nothing counts.
+	NamesFailures bool
 	// Backfill ranks each change below the one that a live pipeline made of the same record.
 	Backfill bool
 	// HoldsConflicts returns an error for a schema that does not fit an output, whatever its on_conflict says.
@@ -88,6 +90,8 @@ type Converter struct {
 	served []atomic.Bool
 
 	routed []routedTables
+
+	unevaluated unevaluatedList
 
 	topics sync.Map // a *topicSchemas for each topic's name
 }

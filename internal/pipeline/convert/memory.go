@@ -27,6 +27,12 @@ func (c *Converter) keepWriter(t *topicSchemas, writer *writerSchema, scope scop
 	if writer.profile != nil {
 		bytes += fields * bytesPerProfiled
 	}
+	if writer.constraints != nil {
+		bytes += writer.constraints.Bytes
+	}
+	if c.source.Config.Hides() {
+		bytes += fields * bytesPerViewed
+	}
 	for _, output := range c.outputs {
 		bytes += bytesPerOutput + bytesPerRelative*int64(len(scope.relatives.Versions)+len(scope.relatives.Others))
 		if output.spec().Hiding != nil {

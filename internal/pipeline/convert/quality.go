@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/expr"
@@ -33,12 +32,12 @@ func compileRules(settings []config.Rule, report reporter) (rules []rule) {
 	return rules
 }
 
-// failure takes why the rule could not be evaluated, or nil if it was false.
-func (r *rule) failure(why error) error {
+// ruleFailure takes why the rule could not be evaluated, or nil if it was false.
+func ruleFailure(name string, why error) error {
 	if why == nil {
-		return fault.Record(fault.RuleFailed, "the record fails the rule %s", r.name)
+		return fault.Record(fault.RuleFailed, "the record fails the rule %s", name)
 	}
-	return fault.Record(fault.RuleFailed, "the record fails the rule %s: %w", r.name, why)
+	return fault.Record(fault.RuleFailed, "the record fails the rule %s: %w", name, why)
 }
 
 // FailedRule is a rule that a record does not meet.
@@ -60,21 +59,21 @@ func (c *Conversion) applyRules() (err error) {
 		c.failedIndexes = append(c.failedIndexes, i)
 		c.FailedRules = append(c.FailedRules, FailedRule{r.name, why})
 		if r.deadLetters && err == nil {
-			err = r.failure(why)
+			err = ruleFailure(r.name, why)
 		}
 	}
 	return err
 }
 
 // planProfile compiles the profile of a schema's records, in which hidden fields are only counted.
-func (c *Converter) planProfile(topic string, schema *descriptor.Schema, scope scope) *quality.Plan {
+func (c *Converter) planProfile(topic string, w *writerSchema) *quality.Plan {
 	if c.options.Profiler == nil {
 		return nil
 	}
+	schema := w.schema
 	record := schema.Type()
-	hidden := concealer(scope, record)
 	if schema.Learned() {
-		record, _ = withoutHiddenKeys(record, "", hidden)
+		record, _ = withoutHiddenKeys(record, "", w.hidden)
 	} else {
 		c.source.checkQuality(record, func(key string, err error) {
 			if err != nil {
@@ -82,7 +81,23 @@ func (c *Converter) planProfile(topic string, schema *descriptor.Schema, scope s
 			}
 		})
 	}
-	return c.options.Profiler.Plan(topic, record, hidden)
+	plan := c.options.Profiler.Plan(topic, record, w.hidden)
+	if w.constraints == nil {
+		return plan
+	}
+	var constraints []quality.Constraint
+	for _, r := range w.constraints.Rules {
+		constraints = append(constraints, quality.Constraint{Name: r.Name, Hidden: r.Hidden, Configured: r.Tolerated})
+	}
+	return plan.WithConstraints(constraints)
+}
+
+// Measured returns the present record as rules see it, and what says which of its paths are hidden. It returns nil for one that rules do not see.
+func (c *Conversion) Measured() (_ *expr.Input, hidden func(path string) bool) {
+	if !c.hasRow() {
+		return nil, nil
+	}
+	return &c.input, c.writer.hidden
 }
 
 // checkQuality finds what the quality block asks of a record type that it cannot give.

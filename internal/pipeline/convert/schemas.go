@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/record/constraint"
 	"github.com/weir/weir/internal/record/hide"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/lru"
@@ -49,8 +50,11 @@ type writerSchema struct {
 	revision int64
 	// profile is nil where nothing is profiled.
 	profile *quality.Plan
-	outputs []outputSchema
-	item    *lru.Item
+	// constraints is nil where none is checked. hidden says which paths anybody is denied.
+	constraints *constraint.Set
+	hidden      func(path string) bool
+	outputs     []outputSchema
+	item        *lru.Item
 }
 
 // outputSchema is a schema of one topic as one output sees it.
@@ -119,8 +123,10 @@ func (c *Converter) writerSchema(ctx context.Context, t *topicSchemas, key write
 	}
 	t.dropOutdated(key)
 	writer = &writerSchema{
-		writerKey: key, revision: scope.relatives.Revision, profile: c.planProfile(t.name, schema, scope), outputs: make([]outputSchema, len(c.outputs)),
+		writerKey: key, revision: scope.relatives.Revision, hidden: concealer(scope, schema.Type()), outputs: make([]outputSchema, len(c.outputs)),
 	}
+	writer.constraints = c.planConstraints(t.name, schema, writer.hidden)
+	writer.profile = c.planProfile(t.name, writer)
 	c.keepWriter(t, writer, scope)
 	for i, output := range c.outputs {
 		spec := output.spec()

@@ -109,6 +109,9 @@ func (ev *Evaluator) Bool(e *Expr, in *Input) (bool, error) {
 	return result && err == nil, err
 }
 
+// Cost returns the steps that the last evaluation took.
+func (ev *Evaluator) Cost() int { return ev.cost }
+
 // runOn runs a compiled expression that needs so many locals. With an error, the result means nothing.
 func runOn[Result any](ev *Evaluator, in *Input, locals int, run func(*Evaluator) (Result, error)) (Result, error) {
 	ev.begin(in, locals)

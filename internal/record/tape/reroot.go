@@ -11,6 +11,7 @@ import (
 func (t *Tape) Reroot(record Cell, size int) {
 	t.Cells = slices.Grow(t.Cells, size)[:len(t.Cells)+size]
 	copy(t.Cells[size:], t.Cells)
+	t.Top += size
 	shift := uint64(size)
 	for i := size; i < len(t.Cells); i++ {
 		switch cell := &t.Cells[i]; {

@@ -61,6 +61,21 @@ var Root = Cell{Kind: model.Record}
 // ExplicitNull is the null of a JSON key that is there. The cell of a key that is left out stays zero.
 var ExplicitNull = Cell{Word: 1}
 
+// EmptyList is the null of a JSON array or map that has nothing in it.
+var EmptyList = Cell{Word: 1, Buffer: InScratch}
+
+// IsEmptyList reports an EmptyList.
+func (c Cell) IsEmptyList() bool { return c.Kind == model.Null && c.Buffer == InScratch }
+
+// WithUndeclared marks a record that had keys which its JSON Schema lacks. A record has no other use for Buffer.
+func (c Cell) WithUndeclared() Cell {
+	c.Buffer = InScratch
+	return c
+}
+
+// HasUndeclared reports a record from WithUndeclared.
+func (c Cell) HasUndeclared() bool { return c.Buffer == InScratch }
+
 // IsAbsent reports a field of a JSON record whose key was left out.
 func (c Cell) IsAbsent() bool { return c.Kind == model.Null && c.Word == 0 }
 
@@ -123,6 +138,9 @@ type Tape struct {
 	Unknown bool
 	// Boxed reports that the record is JSON but no object, so that all of it is in the field `value`.
 	Boxed bool
+	// Top is the frame of the record as it was decoded, which Reroot moves. Undeclared is what HasUndeclared would say of it.
+	Top        int
+	Undeclared bool
 	// Notes holds, for each cell, where a projection finds the encoded value. A decoder that writes notes
 	// only on demand sets Noting when it has done so.
 	Notes  []uint32
@@ -157,6 +175,8 @@ func (t *Tape) Reset(record, constants []byte) {
 	}
 	t.Unknown = false
 	t.Boxed = false
+	t.Top = 0
+	t.Undeclared = false
 	t.Noting = false
 }
 

@@ -7,7 +7,8 @@ import (
 	"github.com/bufbuild/protocompile"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	// Linking these registers the google/type files.
+	// Linking these registers protovalidate's file and the google/type files.
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	_ "google.golang.org/genproto/googleapis/type/calendarperiod"
 	_ "google.golang.org/genproto/googleapis/type/color"
 	_ "google.golang.org/genproto/googleapis/type/date"
@@ -56,7 +57,7 @@ var builtin = protocompile.WithStandardImports(protocompile.ResolverFunc(func(pa
 	if text, ok := confluentFiles[path]; ok {
 		return protocompile.SearchResult{Source: strings.NewReader(text)}, nil
 	}
-	if strings.HasPrefix(path, "google/type/") || strings.HasPrefix(path, "google/api/") {
+	if strings.HasPrefix(path, "google/type/") || strings.HasPrefix(path, "google/api/") || path == "buf/validate/validate.proto" {
 		if file, err := protoregistry.GlobalFiles.FindFileByPath(path); err == nil {
 			return protocompile.SearchResult{Desc: file}, nil
 		}

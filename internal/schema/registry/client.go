@@ -56,6 +56,8 @@ type Schema struct {
 	References []Reference
 	// Tags are from its metadata and that of its references, by a pattern of field names.
 	Tags map[string][]string
+	// RuleSet is the JSON of Confluent's rules for it, if it has any.
+	RuleSet []byte `json:",omitempty"`
 
 	// answers keeps the references in the client, for the next schema that has them.
 	answers []*answer
@@ -234,6 +236,7 @@ type answer struct {
 	Metadata   struct {
 		Tags map[string][]string `json:"tags"`
 	} `json:"metadata"`
+	RuleSet json.RawMessage `json:"ruleSet"`
 }
 
 func (c *Client) getVersion(ctx context.Context, subject, version string) (*answer, error) {

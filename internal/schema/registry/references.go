@@ -23,7 +23,7 @@ const (
 )
 
 func (c *Client) resolve(ctx context.Context, root *answer) (*Schema, error) {
-	schema := &Schema{ID: root.ID, Type: cmp.Or(strings.ToUpper(root.Type), "AVRO"), Text: root.Text}
+	schema := &Schema{ID: root.ID, Type: cmp.Or(strings.ToUpper(root.Type), "AVRO"), Text: root.Text, RuleSet: root.RuleSet}
 	if !slices.Contains([]string{"AVRO", "PROTOBUF", "JSON"}, schema.Type) {
 		return nil, fault.Hold(fault.BadSchema, fmt.Errorf("the schema has the type %.40q", root.Type), "weir reads AVRO, PROTOBUF and JSON")
 	}
@@ -43,7 +43,7 @@ func (c *Client) keepDistinct(schema *Schema) *Schema {
 	return c.distinct.Keep(schema.Digest(), schema)
 }
 
-// Digest covers all of a schema: its id, text, references and tags.
+// Digest covers all of a schema: its id, text, references, tags and rules.
 func (s *Schema) Digest() [sha256.Size]byte {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(s) // a schema is only texts and numbers

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -27,7 +28,7 @@ var (
 	eventDelay     = define(gauge, "event_delay_seconds", "From event to arrival, in the newest window that has settled. The percentile is 50, 95 or 99.", "pipeline", "topic", "percentile")
 	drifting       = define(gauge, "drift", "Columns whose null_rate, empty_rate or mean is in a break; 1 for volume. The API names them.", "pipeline", "topic", "measure")
 	tentativeDrift = define(gauge, "drift_tentative", "The part of weir_drift that may be a weekly pattern which has not been learned yet.", "pipeline", "topic", "measure")
-	ruleFailures   = define(counter, "rule_failures_total", "Records that failed a quality rule, in this process.", "pipeline", "topic", "rule")
+	ruleFailures   = define(counter, "rule_failures_total", "Records that failed a quality rule, or a constraint of their schema or contract, in this process.", "pipeline", "topic", "rule")
 	profilesBytes  = define(gauge, "profile_bytes", "Memory that the windows of profiles take, with what drift has learned.", "pipeline")
 )
 
@@ -127,7 +128,14 @@ func (e emitter) emitHealth(p *service.Pipeline, h quality.Health) {
 		e.emit(drifting, columns, p.Name(), h.Topic, measure)
 		e.emit(tentativeDrift, tentative[measure], p.Name(), h.Topic, measure)
 	}
+	// A rule of the config may have a constraint's name, and a series must come only once.
+	failures := map[string]int64{}
+	maps.Copy(failures, h.Constraints)
 	for i, rule := range settings.Rules {
-		e.emit(ruleFailures, float64(h.Failures[i]), p.Name(), h.Topic, rule.Name)
+		failures[rule.Name] += h.Failures[i]
 	}
+	for rule, failed := range failures {
+		e.emit(ruleFailures, float64(failed), p.Name(), h.Topic, rule)
+	}
+	e.emitContract(p, h)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/record/raw"
 	"github.com/weir/weir/internal/sink/table"
@@ -48,7 +49,9 @@ type Preview struct {
 
 // HasAnythingToShow is false for a pipeline that only profiles.
 func HasAnythingToShow(d *convert.Definition) bool {
-	return len(d.Outputs) > 0 || len(d.Config.Quality.Rules) > 0
+	p := d.Config
+	mayHaveConstraints := (p.Schema != nil || p.Registry != nil) && p.Quality.SchemaRules != config.IgnoreSchemaRules
+	return len(d.Outputs) > 0 || len(p.Quality.Rules) > 0 || p.Quality.Terms != nil || mayHaveConstraints
 }
 
 // Topic shows up to limit of a topic's newest records, and returns how many it has shown.
@@ -77,7 +80,7 @@ func (p Preview) newShowFunc(source *convert.Source, topic string, place func(*c
 	if !HasAnythingToShow(p.Definition) {
 		return nil, errors.New("the pipeline has no output and no rule, so there is nothing to show")
 	}
-	converter := convert.New(source, p.Outputs, table.Rehearse(p.Tables), convert.Options{})
+	converter := convert.New(source, p.Outputs, table.Rehearse(p.Tables), convert.Options{NamesFailures: true})
 	received := time.Now()
 	return func(ctx context.Context, records []cluster.PartitionRecord, sample func(context.Context) []raw.Record) error {
 		for i := range records {
@@ -99,7 +102,7 @@ func (p Preview) newShowFunc(source *convert.Source, topic string, place func(*c
 
 func (p Preview) showOutcomes(c *convert.Conversion, record *cluster.PartitionRecord, place string) error {
 	var all []Previewed
-	if len(p.Config.Quality.Rules) > 0 {
+	if len(p.Config.Quality.Rules) > 0 || len(p.Outputs) == 0 || len(c.FailedRules) > 0 {
 		all = append(all, rulesOf(c))
 	}
 	for _, outcome := range c.Outcomes {

@@ -240,6 +240,24 @@ WeirRuleFailing:
       'weir_rule_failures_total{pipeline="p", topic="t", rule="seldom"}': "0+1x10"
       'weir_records_consumed_total{pipeline="p", topic="t"}': "0+1000x10"
     firing: {5m: [], 6m: ['pipeline="p", topic="t", rule="often"']}
+  - name: within a contract's threshold
+    series:
+      'weir_rule_failures_total{pipeline="p", topic="t", rule="nulls"}': "0+50x10"
+      'weir_contract_breached{pipeline="p", topic="t", rule="nulls"}': "0x10"
+      'weir_records_consumed_total{pipeline="p", topic="t"}': "0+1000x10"
+    firing: {10m: []}
+
+WeirContractBreached:
+  - name: for ten minutes, beside an idle pod
+    series:
+      'weir_contract_breached{pipeline="p", topic="t", rule="contract.latency", instance="idle"}': "1x30"
+      'weir_contract_breached{pipeline="p", topic="t", rule="contract.latency", instance="a"}': "0x9 1x9 0x9"
+    firing: {9m: [], 14m: [], 15m: ['pipeline="p", topic="t", rule="contract.latency"'], 20m: []}
+  - name: a threshold in one pod of two
+    series:
+      'weir_contract_breached{pipeline="p", topic="t", rule="contract.a.nullValues", instance="a"}': "1x10"
+      'weir_contract_breached{pipeline="p", topic="t", rule="contract.a.nullValues", instance="b"}': "0x10"
+    firing: {4m: [], 5m: ['pipeline="p", topic="t", rule="contract.a.nullValues"']}
 
 WeirCheckFailing:
   - name: under the minimum
