@@ -188,11 +188,11 @@ func (p *Profiler) setDrift(t *topic, w *window, drift []Drift) {
 }
 
 // isAwaited reports whether some partition is behind the others, and may still add to the window at start.
-// One that has been quiet for long is not waited for. The wait outlasts the time that Kafka takes to replace a killed pod.
+// One that has not moved on for long is not waited for. The wait outlasts the time that Kafka takes to replace a killed pod.
 func (p *Profiler) isAwaited(t *topic, start int64, now time.Time) bool {
 	newest := t.windows[len(t.windows)-1].start
 	for _, r := range t.partitions {
-		if r.reached <= start && r.reached < newest && now.Sub(r.heardAt) < 9*p.publishEvery() {
+		if r.reached <= start && r.reached < newest && now.Sub(r.movedAt) < 9*p.publishEvery() {
 			return true
 		}
 	}

@@ -264,6 +264,16 @@ func TestWorkingMorningsAreLearnedFromABacklogThatOutgrowsMemory(t *testing.T) {
 	}
 }
 
+func TestAPartitionWithAStuckClockDoesNotStopTheJudging(t *testing.T) {
+	p := newPod(t, quality.Config{})
+	stuck := p.now
+	for minute := range int64(20) {
+		p.read(message{topic: "events", partition: 1, offset: minute, at: stuck, value: `{"a":1}`})
+		p.live(1, []string{`{"a":1}`, `{}`}[minute/15], 0)
+	}
+	p.expectFlagged("with a column gone", "[null_rate a]")
+}
+
 func TestAFewLateRecordsAtTheStartAreNoBaseline(t *testing.T) {
 	p := newPod(t, quality.Config{})
 	p.readAt(p.now.Add(-30*time.Minute), `{"a":1}`)

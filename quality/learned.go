@@ -100,13 +100,13 @@ func (l *learned) shed() {
 	l.forget(func(m *tracked) bool { return dropped[m] })
 }
 
-// observe judges and learns one sample of the window at start. It returns nil if there is no room for the measure.
-func (p *Profiler) observe(l *learned, start int64, s sample) *tracked {
+// observe judges and learns one sample of the window at start, unless there is no room for its measure.
+func (p *Profiler) observe(l *learned, start int64, s sample) {
 	m := l.bySubject[s.subject]
 	if m == nil {
 		m = &tracked{subject: subject{s.measure, strings.Clone(s.column)}, first: start}
 		if !l.hasRoom(m.bytes()) {
-			return nil
+			return
 		}
 		l.add(m)
 	}
@@ -123,7 +123,6 @@ func (p *Profiler) observe(l *learned, start int64, s sample) *tracked {
 	m.seen = start
 	m.value = s.value
 	m.left, _ = m.Observe(baseline.Point{Start: start, Width: p.width, Value: s.value, Chance: s.widen})
-	return m
 }
 
 // isNewNormal reports whether a measure is in a break from which it should learn anew.

@@ -116,14 +116,16 @@ type reading struct {
 	// next is past every offset that it has counted.
 	next    int64
 	isOwned bool
-	// reached is the start of the latest window in which any process has counted a record, and heardAt is when one last did.
+	// reached is the start of the latest window in which any process has counted a record, and movedAt is when that last changed.
 	reached int64
-	heardAt time.Time
+	movedAt time.Time
 }
 
 func (r *reading) reach(start int64, now time.Time) {
-	r.reached = max(r.reached, start)
-	r.heardAt = now
+	if start > r.reached {
+		r.reached = start
+		r.movedAt = now
+	}
 }
 
 func (t *topic) reading(partition int32) *reading {
@@ -180,7 +182,7 @@ func (p *Profiler) Resume(topicName string, partition int32) {
 	t := p.topic(topicName)
 	r := t.reading(partition)
 	r.run++
-	r.heardAt = p.config.Now()
+	r.movedAt = p.config.Now()
 	p.reassign(t, r, true)
 }
 
