@@ -77,12 +77,14 @@ var functions = map[string]function{
 	"IF":          signature(anyType, "iif($1,$2,$3)", schema.Bool, anyType, anyType),
 	"IFNULL":      signature(anyType, "ifnull($1,$2)", anyType, anyType),
 	"COALESCE":    signature(anyType, "coalesce($1,$*)", anyType, anyType).repeating(),
+	"LENGTH":      signature(schema.Int, "length($1)", schema.String),
 	"BYTE_LENGTH": signature(schema.Int, "length($1)", schema.Bytes),
 	"UNIX_MILLIS": signature(schema.Int, "(unixepoch(substr($1,1,19))*1000+CAST(substr($1,21,3) AS INTEGER))", schema.Timestamp),
 
 	"COUNT":      signature(schema.Int, "count($1)", anyType).as(aggregate),
 	"COUNTIF":    signature(schema.Int, "count(nullif($1,0))", schema.Bool).as(aggregate),
 	"SUM":        signature(schema.Int, "sum($1)", schema.Int).as(aggregate),
+	"AVG":        signature(schema.Float, "avg($1)", schema.Int).as(aggregate),
 	"MIN":        signature(anyType, "min($1)", orderedType).as(aggregate),
 	"MAX":        signature(anyType, "max($1)", orderedType).as(aggregate),
 	"ANY_VALUE":  signature(anyType, "min($1)", anyType).as(aggregate),
@@ -90,8 +92,29 @@ var functions = map[string]function{
 	"ROW_NUMBER": signature(schema.Int, "row_number()").as(numbering),
 }
 
+// castTo and a type name a cast as a function.
+const castTo = "CAST AS "
+
+// casts has SQLite's forms, by the type that is cast. Decimals are stored as BigQuery spells them.
+var casts = map[string]map[string]string{
+	castTo + "STRING": {
+		schema.String: "$1", schema.Int: "CAST($1 AS TEXT)", schema.Numeric: "CAST($1 AS TEXT)", schema.BigNumeric: "CAST($1 AS TEXT)",
+		schema.Bool: "CASE $1 WHEN 1 THEN 'true' WHEN 0 THEN 'false' END",
+	},
+	castTo + "TIMESTAMP": {schema.Timestamp: "$1", schema.DateTime: "($1||'Z')", schema.Date: "($1||'T00:00:00.000000Z')"},
+}
+
 func (s *scope) call(n *node) term {
+	var args []term
+	for _, arg := range n.args {
+		args = append(args, s.term(arg))
+	}
 	f, known := functions[n.text]
+	if forms := casts[n.text]; forms != nil && len(args) == 1 {
+		from := args[0].typeName()
+		f = signature(strings.TrimPrefix(n.text, castTo), forms[from], from)
+		known = f.sql != ""
+	}
 	switch {
 	case !known:
 		fail("Function not found: %s", n.text)
@@ -101,10 +124,8 @@ func (s *scope) call(n *node) term {
 		fail("Function %s does not support an OVER clause", n.text)
 	case n.distinct && (n.text != "COUNT" || n.over != nil):
 		fail("DISTINCT is not allowed in %s", n.text)
-	}
-	var args []term
-	for _, arg := range n.args {
-		args = append(args, s.term(arg))
+	case n.over != nil && n.over.preceding != "" && f.role == numbering:
+		fail("Window framing clause is not allowed for analytic function %s", n.text)
 	}
 	if n.distinct {
 		args[0].mustCompare("DISTINCT")
@@ -148,6 +169,13 @@ func (s *scope) window(w *window) (clause string, keys []term) {
 		separator = ","
 	}
 	order, orderKeys := s.orderBy(w.orderBy, s.term)
+	if w.preceding != "" {
+		if len(orderKeys) != 1 || !orderKeys[0].is(schema.Int) {
+			fail("A RANGE-based window with OFFSET PRECEDING or OFFSET FOLLOWING boundaries must have exactly one numeric ORDER BY key")
+		}
+		bound := func(digits string) string { return s.term(&node{kind: integerNode, text: digits}).sql }
+		order += " RANGE BETWEEN " + bound(w.preceding) + " PRECEDING AND " + bound(w.following) + " FOLLOWING"
+	}
 	return " OVER (" + clause + order + ")", append(keys, orderKeys...)
 }
 

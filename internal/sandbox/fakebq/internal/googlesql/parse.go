@@ -2,7 +2,7 @@ package googlesql
 
 import "strings"
 
-// query is [WITH …] SELECT … [ORDER BY …] [LIMIT …].
+// query is [WITH …] SELECT … [UNION ALL SELECT …] [ORDER BY …] [LIMIT …].
 type query struct {
 	with          []fromItem
 	distinct      bool
@@ -12,6 +12,8 @@ type query struct {
 	groupBy       []*node
 	orderBy       []ordering
 	limit         *node
+	// union is the query after UNION ALL.
+	union *query
 	// deletes makes it DELETE FROM … WHERE ….
 	deletes bool
 }
@@ -144,6 +146,13 @@ func (p *parser) query() *query {
 	}
 	if p.take("HAVING") {
 		q.having = p.expression()
+	}
+	if p.take("UNION", "ALL") {
+		q.union = p.query()
+		if q.union.with != nil || q.union.orderBy != nil || q.union.limit != nil {
+			fail("The BigQuery stand-in serves no WITH, ORDER BY or LIMIT after UNION ALL; use a subquery")
+		}
+		return q
 	}
 	q.orderBy = p.orderBy()
 	if p.take("LIMIT") {

@@ -29,6 +29,8 @@ type node struct {
 type window struct {
 	partitionBy []*node
 	orderBy     []ordering
+	// preceding and following are the bounds of a RANGE, if it has one.
+	preceding, following string
 }
 
 func call(name string, args ...*node) *node { return &node{text: name, args: args} }
@@ -112,6 +114,12 @@ func (p *parser) primary() *node {
 		return parenthesized(p, p.expression)
 	case p.take("IF"):
 		return p.call("IF")
+	case p.take("CAST"):
+		return parenthesized(p, func() *node {
+			operand := p.expression()
+			p.expect("AS")
+			return call(castTo+strings.ToUpper(p.next(identifier)), operand)
+		})
 	}
 	path := p.path()
 	name := strings.ToUpper(strings.Join(path, "."))
@@ -141,6 +149,13 @@ func (p *parser) call(name string) *node {
 				w.partitionBy = list(p, p.expression)
 			}
 			w.orderBy = p.orderBy()
+			if p.take("RANGE", "BETWEEN") {
+				w.preceding = p.next(integer)
+				p.expect("PRECEDING")
+				p.expect("AND")
+				w.following = p.next(integer)
+				p.expect("FOLLOWING")
+			}
 			return w
 		})
 	}

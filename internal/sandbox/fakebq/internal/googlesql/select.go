@@ -52,7 +52,20 @@ func (t *translator) query(q *query, outer map[string]relation) relation {
 	order, keys := s.orderBy(q.orderBy, s.key)
 	s.checkGrouping(q, append(checked, keys...))
 	head, columns := s.selectList(q.distinct, keys)
-	return relation{sql: head + clauses + order + s.limit(q.limit), columns: columns}
+	result := relation{sql: head + clauses + order + s.limit(q.limit), columns: columns}
+	if q.union != nil {
+		return unite(result, t.query(q.union, common))
+	}
+	return result
+}
+
+// unite coerces nothing, and takes no STRUCT.
+func unite(first, second relation) relation {
+	if !slices.EqualFunc(first.columns, second.columns, func(a, b *schema.Field) bool { return a.Type == b.Type && a.Mode == b.Mode && a.Type != schema.Record }) {
+		fail("Queries in UNION ALL have mismatched column count, or incompatible types")
+	}
+	first.sql += " UNION ALL " + second.sql
+	return first
 }
 
 func (s *scope) selectList(distinct bool, orderKeys []term) (sql string, columns []*schema.Field) {
