@@ -25,7 +25,7 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [NAME]",
 		Short: "Run the accuracy and SQL checks once",
-		Long: `Run every check, or the named one, over its files and over what its topics hold now.
+		Long: `Run every check, or the named one, over what its files, tables, collections and topics hold now.
 No consumer group is joined and nothing is committed. Results also go to the config's destinations.
 
 It exits 1 when a window is below min_matched or does not meet expect, or a check cannot be run. On topics that are

@@ -109,9 +109,11 @@ func (r *checkReport) printMisses(found []results.Result) error {
 		if err := json.Unmarshal(result.Value, &miss); err != nil {
 			return err
 		}
-		place := fmt.Sprintf("%s:%d", miss.File, max(miss.Line, miss.Record))
+		place := fmt.Sprintf("%s:%d", miss.File+miss.Collection, max(miss.Line, miss.Record))
 		if miss.Topic != "" {
 			place = fmt.Sprintf("%s/%d at offset %d", miss.Topic, *miss.Partition, *miss.Offset)
+		} else if miss.Table != "" {
+			place = miss.Table
 		}
 		fmt.Fprintln(r.out, strings.TrimSpace(fmt.Sprintf("%s  missed  %s  %s", result.Name, place, miss.Key)))
 	}

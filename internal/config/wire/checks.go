@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weir/weir/descriptor"
+	"github.com/weir/weir/internal/client/mongodb"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/monitor/check"
 )
@@ -32,6 +33,7 @@ func Checks(ctx context.Context, c *config.Config, log *zap.Logger) (all []*chec
 		settings := check.Config{
 			Name: k.Name, Group: k.Group, Cluster: kafka, SessionTimeout: c.Kafka.SessionTimeout,
 			Window: k.Window, Grace: k.Grace, IdleAfter: k.IdleAfter, HideKeys: k.HidesKeys,
+			BigQuery: bigQueryOf(c), Project: c.BigQuery.Project,
 			ScratchDir: c.Scratch.Dir, ScratchLimit: int64(c.Scratch.Limit), Log: log,
 		}
 		if a := k.Accuracy; a != nil {
@@ -64,6 +66,13 @@ func checkSideOf(c *config.Config, s *config.Side, registry *descriptor.Registry
 		side.Decoding.Registry = registry
 		side.Decoding.Columns = s.CSV.Columns
 		side.Decoding.Delimiter = s.CSV.Delimiter
+	}
+	if s.Table != "" {
+		side.Table = new(TableName(c, s.Table))
+	}
+	if m := s.Mongo; m != nil {
+		side.Mongo = &mongodb.Collection{URL: secretOf(m.URL), Database: m.Database, Name: m.Collection}
+		side.Decoding.Format = descriptor.JSON
 	}
 	if s.Bucket != nil {
 		side.Bucket = new(Bucket(s.Bucket, c.BigQuery))

@@ -33,13 +33,15 @@ type Accuracy struct {
 	Notes
 }
 
-// Miss is the value of a missed record. It has a topic's coordinates, or a file's.
+// Miss is the value of a missed record. It has a topic's coordinates, a file's or a collection's, or a table's name.
 type Miss struct {
-	Topic     string `json:"topic,omitempty"`
-	Partition *int32 `json:"partition,omitempty"`
-	Offset    *int64 `json:"offset,omitempty"`
-	File      string `json:"file,omitempty"`
-	// Line is for text, and Record for Avro. Both count from 1.
+	Topic      string `json:"topic,omitempty"`
+	Partition  *int32 `json:"partition,omitempty"`
+	Offset     *int64 `json:"offset,omitempty"`
+	File       string `json:"file,omitempty"`
+	Table      string `json:"table,omitempty"`
+	Collection string `json:"collection,omitempty"`
+	// Line is for text, and Record for Avro, Parquet and a collection. Both count from 1.
 	Line   int64           `json:"line,omitempty"`
 	Record int64           `json:"record,omitempty"`
 	Time   time.Time       `json:"time,omitzero"`
@@ -60,8 +62,8 @@ type accuracy struct {
 const signBit = 1 << 63
 
 func newAccuracy(r *run) *accuracy {
-	from := r.sides[source].Decoding.Format
-	to := r.sides[target].Decoding.Format
+	from := r.sides[source].form()
+	to := r.sides[target].form()
 	parts := len(r.sides[source].key)
 	keys := keyWriter{readsText: from != to || from == formatCSV, hasSpelled: make([]bool, parts)}
 	keys.ofNumbers = slices.Repeat([]bool{from == formatCSV && to == formatCSV}, parts)
@@ -88,7 +90,7 @@ func (a *accuracy) add(ctx context.Context, r *record) error {
 			}
 		}
 		a.entry = a.keys.appendPart(a.entry, i, compared)
-		if s.index == source && !a.config.HideKeys {
+		if s.index == source && !a.hidesKeys {
 			a.shown = append(appendShown(a.shown, value), 0) // which JSON never holds
 		}
 	}
@@ -144,6 +146,14 @@ func (a *accuracy) close(ctx context.Context, from, to int64) error {
 	if err := a.match(ctx, t); err != nil {
 		return err
 	}
+	if err := a.judgeWindows(ctx, t); err != nil {
+		return err
+	}
+	a.sorter.forget(to)
+	return nil
+}
+
+func (a *accuracy) judgeWindows(ctx context.Context, t *tallies) error {
 	windows, err := t.count(ctx)
 	switch {
 	case err != nil:
@@ -153,9 +163,6 @@ func (a *accuracy) close(ctx context.Context, from, to int64) error {
 		err = a.judgeWindow(ctx, a.emptyWindow(), &Accuracy{}, t.keyedTarget)
 	default:
 		err = t.each(ctx, func(start int64, tally *Accuracy) error { return a.judgeWindow(ctx, start, tally, t.keyedTarget) })
-	}
-	if err == nil {
-		a.sorter.forget(to)
 	}
 	return err
 }
@@ -232,23 +239,34 @@ func (a *accuracy) reportMiss(ctx context.Context, start int64, rest []byte) err
 		miss.Topic = s.Topic
 		miss.Partition = &partition
 		miss.Offset = &offset
-	case s.Decoding.Format == "avro":
+	case s.Table != nil:
+		miss.Table = s.Table.String()
+	case s.Mongo != nil:
+		miss.Collection = s.Mongo.String()
+		miss.Record = offset
+	case s.Decoding.Format == "avro", s.Decoding.Format == formatParquet:
 		miss.File = a.files[source][partition]
 		miss.Record = offset
 	default:
 		miss.File = a.files[source][partition]
 		miss.Line = offset
 	}
-	if s.hasTimes() && (s.EventTime == "" || !a.config.HideKeys) {
+	if s.hasTimes() && (s.EventTime == "" || !a.hidesKeys) {
 		miss.Time = time.UnixMilli(numbers[2]).UTC()
 	}
-	if len(rest) > 0 {
-		for i, shown := range bytes.Split(rest[:len(rest)-1], []byte{0}) {
-			miss.Key = append(append(tape.AppendQuoted(append(miss.Key, ','), s.Key[i]), ':'), shown...)
-		}
-		miss.Key = append(miss.Key, '}')
-		miss.Key[0] = '{'
-	}
+	miss.Key = s.keyJSON(rest)
 	_, err := a.emit(ctx, results.Miss, start, fmt.Sprintf("/%d-%d", partition, offset), miss)
 	return err
+}
+
+// keyJSON takes a key's parts as JSON, each with a zero byte after it.
+func (s *side) keyJSON(parts []byte) (key json.RawMessage) {
+	if len(parts) == 0 {
+		return nil
+	}
+	for i, shown := range bytes.Split(parts[:len(parts)-1], []byte{0}) {
+		key = append(append(tape.AppendQuoted(append(key, ','), s.Key[i]), ':'), shown...)
+	}
+	key[0] = '{'
+	return append(key, '}')
 }

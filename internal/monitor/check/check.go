@@ -1,9 +1,10 @@
 // Package check judges whole windows of records: how much of a source is found in a
 // target, or what a SQL query says of it.
 //
-// A run reads records from topics or files, and hands them to a judge, which keeps what
+// A run reads records from topics, files, tables or collections, and hands them to a judge, which keeps what
 // it needs on scratch disk until a window closes. Once reads inputs that have an end.
 // Run follows topics, and can rebuild its scratch from the group's commit at any time.
+// A check that reads only tables is left to BigQuery.
 package check
 
 import (
@@ -21,8 +22,10 @@ import (
 	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/client/bucket"
 	"github.com/weir/weir/internal/client/cluster"
+	"github.com/weir/weir/internal/client/mongodb"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/sink/results"
+	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/support/budget"
 )
 
@@ -45,6 +48,9 @@ type Config struct {
 	Name, Group    string
 	Cluster        cluster.Config
 	SessionTimeout time.Duration
+	// BigQuery is for the sides that are tables, and Project pays for their queries.
+	BigQuery table.Config
+	Project  string
 	// Window is zero if the whole input is judged as one window.
 	Window time.Duration
 	// Grace is how far out of order a partition's records may be.
@@ -68,13 +74,15 @@ type Config struct {
 	Log          *zap.Logger
 }
 
-// Side is a topic, or files.
+// Side is a topic, files, a table or a collection.
 type Side struct {
 	Topic string
+	Table *table.Name
+	Mongo *mongodb.Collection
 	// File is a path, a folder or a glob: in Bucket, or without one on this machine.
 	File   string
 	Bucket *bucket.Location
-	// Decoding says how records are decoded. For files, the format may also be csv.
+	// Decoding says how records are decoded. For files, the format may also be csv or parquet. A collection's is JSON, and a table has none.
 	Decoding descriptor.Config
 	// Delimiter and Decimal are for CSV, as the config spells them. Empty leaves them to the file.
 	Delimiter, Decimal string
@@ -131,7 +139,10 @@ func New(ctx context.Context, config Config) (*Check, []Mistake) {
 			c.within = 0
 		}
 	}
-	if config.Target == nil {
+	if config.Target == nil && config.Source.Table != nil {
+		_, _, err := splitQuery(config.Query)
+		note("query", err)
+	} else if config.Target == nil {
 		read, err := checkQuery(ctx, config.Query, c.sides[source].declared)
 		note("query", err)
 		for _, name := range read {
@@ -140,7 +151,7 @@ func New(ctx context.Context, config Config) (*Check, []Mistake) {
 	}
 	if config.Expect != "" {
 		var err error
-		if c.expect, err = compileExpectation(config.Expect); err == nil && (config.Source.Topic != "" || config.Source.File != "") {
+		if c.expect, err = compileExpectation(config.Expect); err == nil && (config.Source.Topic != "" || config.Source.File != "" || config.Source.Mongo != nil) {
 			err = c.expect.fitsQuery(ctx, config.Query)
 		}
 		note("expect", err)
@@ -191,6 +202,8 @@ type judge interface {
 	add(ctx context.Context, r *record) error
 	// close reports the windows that have records from one time up to another, and forgets what later ones do not need.
 	close(ctx context.Context, from, to int64) error
+	// judgeInBigQuery judges sides that are all tables, in place of add and close. It may decline.
+	judgeInBigQuery(ctx context.Context, tables *tables) (judged bool, err error)
 	// fit moves to disk what is over the run's limit of memory. add does that too, so it is for a run that gets no records.
 	fit(ctx context.Context) error
 	release()

@@ -31,6 +31,12 @@ func (e queryError) Error() string { return string(e) }
 
 const errNotReadOnly = queryError("a query may only select, and only from source")
 
+var errLargeResult = queryError(fmt.Sprintf("the result has more than %d rows or %d KiB; aggregate further, or add a limit", maxRows, maxResultBytes>>10))
+
+func errTimeout(timeout time.Duration) error {
+	return queryError(fmt.Sprintf("the query ran for longer than its timeout of %s; simplify it, or raise that", timeout))
+}
+
 // object is a JSON object that keeps its order.
 type object []member
 
@@ -206,7 +212,7 @@ func (db *database) evaluate(ctx context.Context, text string, columns []string,
 	case ctx.Err() != nil:
 		return nil, nil, ctx.Err()
 	case limited.Err() != nil:
-		return nil, nil, queryError(fmt.Sprintf("the query ran for longer than its timeout of %s; simplify it, or raise that", timeout))
+		return nil, nil, errTimeout(timeout)
 	case code == sqlite3.SQLITE_FULL, code == sqlite3.SQLITE_IOERR, code == sqlite3.SQLITE_CANTOPEN:
 		return nil, nil, db.scratch.explain(err)
 	default:
@@ -244,7 +250,7 @@ func collect(found *sql.Rows) ([]object, error) {
 		if err != nil {
 			return nil, err
 		} else if len(rows) > maxRows || size > maxResultBytes {
-			return nil, queryError(fmt.Sprintf("the result has more than %d rows or %d KiB; aggregate further, or add a limit", maxRows, maxResultBytes>>10))
+			return nil, errLargeResult
 		}
 	}
 	return rows, found.Err()

@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/weir/weir/descriptor"
-	"github.com/weir/weir/internal/client/bucket"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/support/avrofile"
 )
@@ -42,7 +41,7 @@ func (s *side) listFiles(ctx context.Context) (names []string, err error) {
 	if s.Bucket == nil {
 		names, err = localFiles(s.File)
 	} else {
-		objects := bucket.Open(*s.Bucket)
+		objects := s.openStore()
 		defer objects.Close()
 		names, err = objectNames(ctx, objects, s.File)
 	}
@@ -64,14 +63,20 @@ func (r *run) readFiles(ctx context.Context, s *side) error {
 	}
 	open := openLocal
 	prefix := s.filePrefix()
+	objects := s.openStore()
+	defer objects.Close()
 	if s.Bucket != nil {
-		objects := bucket.Open(*s.Bucket)
-		defer objects.Close()
 		open = func(key string) (io.ReadCloser, error) { return r.openObject(ctx, objects, key) }
 	}
 	for index, name := range names {
 		r.files[s.index] = append(r.files[s.index], prefix+name)
 		fmt.Fprint(r.digest, prefix+name)
+		if s.Decoding.Format == formatParquet {
+			if err := r.readParquet(ctx, s, int32(index), objects, name); err != nil {
+				return within(prefix+name, err)
+			}
+			continue
+		}
 		content, err := open(name)
 		if err != nil {
 			return err
@@ -177,8 +182,10 @@ func (r *run) readFile(ctx context.Context, s *side, index int32, content io.Rea
 		return mend(fmt.Errorf("it is not in the format %s", s.Decoding.Format), "set format; avro takes container files")
 	case isContainer:
 		return r.readContainer(ctx, s, index, in)
-	case hasPrefix(in, "PK\x03\x04"), hasPrefix(in, "PAR1"):
-		return mend(errors.New("it is a workbook, an archive or Parquet"), "save it as CSV, JSON lines or Avro")
+	case hasPrefix(in, "PK\x03\x04"):
+		return mend(errors.New("it is a workbook or an archive"), "save it as CSV, JSON lines, Avro or Parquet")
+	case hasPrefix(in, "PAR1"):
+		return mend(errors.New("it is Parquet"), "set format: parquet")
 	case s.Decoding.Format == formatCSV:
 		return r.readCSV(ctx, s, index, in)
 	default:

@@ -31,25 +31,65 @@ func (c *Check) Once(ctx context.Context, period Range, deliver Deliver, see fun
 		r.to = period.To.UnixMilli()
 	}
 	fmt.Fprint(r.digest, r.from, r.to)
-	for _, s := range c.sides {
-		if s.Topic == "" {
-			if err := r.readFiles(ctx, s); err != nil {
-				return err
-			}
+	tables, err := c.openTables(ctx)
+	defer tables.close()
+	if err != nil {
+		return err
+	}
+	if len(tables.sides) > 0 {
+		fmt.Fprint(r.digest, r.began.UnixNano()) // a table has no order, and no version, to know its rows by
+		r.hidesKeys = r.hidesKeys || tables.readsTagged()
+	}
+	if len(tables.sides) == len(c.sides) {
+		if judged, err := r.judge.judgeInBigQuery(ctx, tables); err != nil {
+			return err
+		} else if judged {
+			return r.flush(ctx)
+		}
+	}
+	if err := r.readSides(ctx, tables); err != nil {
+		return err
+	}
+	if err := r.checkReadable(); err != nil {
+		return err
+	}
+	return r.closeTo(ctx, r.to)
+}
+
+// readSides reads the tables last, so that no query is billed while another side is down.
+func (r *run) readSides(ctx context.Context, tables *tables) (err error) {
+	for _, s := range r.sides {
+		if s.Mongo != nil {
+			err = r.readCollection(ctx, s)
+		} else if s.Topic == "" && s.Table == nil {
+			err = r.readFiles(ctx, s)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if err := r.readTopics(ctx); err != nil {
 		return err
 	}
-	for side := range c.sides {
+	for _, s := range tables.sides {
+		if err := r.readTable(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkReadable fails if a side has records, and none that could be read.
+func (r *run) checkReadable() error {
+	for side := range r.sides {
 		if r.kept[side] == 0 && r.broken[side] > 0 {
 			return mend(fmt.Errorf("none of the %s's %d records can be read", sideNames[side], r.broken[side]), "see the warning about the first of them")
 		}
 	}
 	if r.kept[source] == 0 {
-		c.journal.warn("the source has no records to judge")
+		r.journal.warn("the source has no records to judge")
 	}
-	return r.closeTo(ctx, r.to)
+	return nil
 }
 
 // mend classes an error in a run's input as one that a person must fix, and attaches the remedy.

@@ -20,6 +20,8 @@ import (
 type query struct {
 	*run
 	db *database
+	// table is set where BigQuery runs the query, and db is then not used.
+	table *tableSide
 	// text is the query in lower case. Any field that it mentions is kept, also one that shares an alias's name.
 	text string
 	// takesAll says that the query selects *, and so needs every field.
@@ -57,7 +59,9 @@ func newQuery(ctx context.Context, r *run) (*query, error) {
 		return nil, err
 	}
 	q := &query{run: r, db: db, text: strings.ToLower(r.config.Query), columns: map[string]int{}, bindings: map[*model.Type][]int{}}
-	_, q.takesAll, err = db.probe(ctx, r.config.Query, nil)
+	if r.sides[source].Table == nil {
+		_, q.takesAll, err = db.probe(ctx, r.config.Query, nil)
+	}
 	q.keys = map[string]jsonKey{}
 	q.tokens = tokensOf(r.config.Query)
 	db.isJoined = q.tokens.joins()
@@ -96,6 +100,10 @@ func (q *query) fit(ctx context.Context) error {
 
 // evaluate waits for its turn, which does not count towards the query's timeout.
 func (q *query) evaluate(ctx context.Context, start int64) (value object, absent []string, err error) {
+	if q.table != nil {
+		value, err = q.evaluateInBigQuery(ctx, start)
+		return value, nil, err
+	}
 	done, err := q.pool.takeTurn(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -270,12 +278,14 @@ func (db *database) fits(ctx context.Context, text string, typ *model.Type) erro
 var unquoted = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`|\\[[^\\]]*\\]|--[^\n]*|(?s:/\\*.*?(\\*/|$))|;")
 
 // oneStatement drops comments and a closing semicolon.
-func oneStatement(text string) (string, error) {
-	statement, rest, _ := strings.Cut(unquoted.ReplaceAllStringFunc(text, func(token string) string {
+func oneStatement(text string) (string, error) { return oneStatementBy(unquoted, text) }
+
+func oneStatementBy(tokens *regexp.Regexp, text string) (string, error) {
+	statement, rest, _ := strings.Cut(tokens.ReplaceAllStringFunc(text, func(token string) string {
 		switch token[0] {
 		case ';':
 			return "\x00"
-		case '-', '/':
+		case '-', '/', '#':
 			return " "
 		}
 		return token

@@ -16,12 +16,20 @@ func (c *Check) Reach(ctx context.Context, report func(what string, err error)) 
 		}
 	}
 	for _, s := range c.sides {
-		if s.Topic == "" {
+		switch {
+		case s.Mongo != nil:
+			report(sideNames[s.index]+" collection", s.Mongo.Reach(ctx))
+		case s.Topic == "" && s.Table == nil:
 			_, err := s.listFiles(ctx)
 			report(sideNames[s.index]+" files", err)
-		} else if s.Decoding.Registry != nil {
+		case s.Decoding.Registry != nil:
 			report(sideNames[s.index]+" registry", s.schemas.Ping(ctx))
 		}
+	}
+	tables, err := c.openTables(ctx)
+	tables.close()
+	if err != nil || len(tables.sides) > 0 {
+		report("tables", err)
 	}
 	file, err := newScratch(&c.config).create()
 	report("scratch", err)

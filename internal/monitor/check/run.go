@@ -56,11 +56,13 @@ type Outcome struct {
 // run is one reading of a check's inputs.
 type run struct {
 	*Check
-	live    bool
-	began   time.Time
-	scratch *scratch
-	memory  *account
-	judge   judge
+	live bool
+	// hidesKeys is the config's HideKeys, or says that a table has a policy tag on what the check reads.
+	hidesKeys bool
+	began     time.Time
+	scratch   *scratch
+	memory    *account
+	judge     judge
 	// from and to bound the windows. In a live run, from is the time that is closed through.
 	from, to int64
 	// lostUntil is, for each side, the latest time that a record deleted unread may have had.
@@ -88,6 +90,7 @@ func (c *Check) newRun(ctx context.Context, deliver Deliver, onOutcome func(Outc
 		Check: c, began: time.Now(), scratch: newScratch(&c.config), deliver: deliver, onOutcome: onOutcome, digest: crc64.New(crc64.MakeTable(crc64.ECMA)),
 		from: never, to: forever, lostUntil: [2]int64{never, never}, horizon: time.Now().Add(farFuture).UnixMilli(),
 	}
+	r.hidesKeys = c.config.HideKeys
 	r.memory = c.pool.open()
 	if c.config.Target != nil {
 		r.judge = newAccuracy(r)

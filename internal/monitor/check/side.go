@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -94,6 +95,42 @@ var (
 
 // names reports whether the check reads a top-level field.
 func (s *side) names(field string) bool { return s.fields[strings.ToLower(field)] }
+
+// wholeRecord matches record where no field is picked from it.
+var wholeRecord = regexp.MustCompile(`\brecord\b(\[[^"']|[^.\[]|$)`)
+
+// reads reports whether the side's own expressions may read a top-level field.
+func (s *side) reads(field string) bool {
+	return s.names(field) || slices.ContainsFunc(append([]string{s.Filter, s.EventTime}, s.Key...), func(text string) bool {
+		text = s.asCEL(text)
+		return wholeRecord.MatchString(text) || strings.Contains(text, `\`) // an escape may spell any name
+	})
+}
+
+// needs returns a function that picks the top-level fields that a run may read.
+func (r *run) needs(s *side) func(field string) bool {
+	const mostRemembered = 10_000
+	q, isQuery := r.judge.(*query)
+	known := map[string]bool{}
+	return func(field string) bool {
+		needed, isKnown := known[field]
+		if !isKnown {
+			needed = s.reads(field) || isQuery && (q.takesAll || strings.Contains(q.text, strings.ToLower(field)))
+		}
+		if !isKnown && len(known) < mostRemembered {
+			known[field] = needed
+		}
+		return needed
+	}
+}
+
+// form tells apart the sides whose values are typed differently.
+func (s *side) form() descriptor.Format {
+	if s.Mongo != nil {
+		return "bson"
+	}
+	return s.Decoding.Format
+}
 
 // asCEL turns a field's path into CEL, so that a field may be named key or timestamp, or have a space in its name.
 func (s *side) asCEL(text string) string {

@@ -19,6 +19,9 @@ type Selector struct {
 	pick    operand
 }
 
+// Tree returns the expression as it was parsed. The caller must not change it.
+func (e *Expr) Tree() ast.Expr { return e.tree }
+
 // Scalar is what a Selector picked. Its Text is valid until the next evaluation.
 type Scalar struct {
 	// Kind is Null; Bool, Int, Timestamp or Time (a duration), in Int; or Decimal, String or Bytes, in Text.

@@ -71,6 +71,11 @@ func (c *Column) Describe() string {
 	return string(c.Type)
 }
 
+// IsTagged reports whether the column, or one within it, has a policy tag.
+func (c *Column) IsTagged() bool {
+	return c.PolicyTag != "" || slices.ContainsFunc(c.Fields, (*Column).IsTagged)
+}
+
 // Declare lists columns as CREATE TABLE takes them. Their names must be legal ones.
 func Declare(columns []*Column) string {
 	declared := make([]string, len(columns))

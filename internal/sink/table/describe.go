@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -59,4 +60,29 @@ func (s Spec) PartitionStart(at time.Time) time.Time {
 		day = 1
 	}
 	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+}
+
+var leastValues = map[layout.Type]string{
+	layout.Timestamp: "TIMESTAMP '0001-01-01 00:00:00'", layout.DateTime: "DATETIME '0001-01-01 00:00:00'",
+	layout.Date: "DATE '0001-01-01'", layout.Int64: "-9223372036854775808",
+}
+
+// Partitions returns a condition in GoogleSQL for the partitions from since on, of the table under an alias.
+// With an empty since it leaves nothing out, and satisfies a table that requires a filter.
+func (d *Description) Partitions(alias, since string) (string, error) {
+	if d.Unpartitioned || since == "" && !d.RequireFilter {
+		return "TRUE", nil
+	}
+	// _PARTITIONTIME is NULL in rows that were just streamed.
+	column := alias + "._PARTITIONTIME"
+	least := leastValues[layout.Timestamp]
+	if found := layout.Find(d.Columns, d.PartitionColumn); found != nil {
+		quoted, err := Quote(found.Name)
+		if err != nil {
+			return "", err
+		}
+		column = alias + "." + quoted
+		least = leastValues[found.Type]
+	}
+	return fmt.Sprintf("%[1]s >= %[2]s OR %[1]s IS NULL", column, cmp.Or(since, least)), nil
 }

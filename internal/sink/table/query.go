@@ -11,6 +11,7 @@ import (
 	rest "google.golang.org/api/bigquery/v2"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/support/backoff"
 )
 
@@ -32,6 +33,11 @@ const (
 // float64, []byte or time.Time (TIMESTAMP), or an []any for a RECORD's fields or an
 // array's elements. Other types come as BigQuery's text.
 func (c *Client) Query(ctx context.Context, project, sql string, params map[string]any, each func(row []any) error) error {
+	return c.Select(ctx, project, sql, params, func(_ []*layout.Column, row []any) error { return each(row) })
+}
+
+// Select is Query for a caller that also needs the result's columns.
+func (c *Client) Select(ctx context.Context, project, sql string, params map[string]any, each func(columns []*layout.Column, row []any) error) error {
 	if c.rehearsing {
 		if c.real == nil {
 			return errors.New("a query needs a connection to BigQuery")
@@ -47,6 +53,10 @@ func (c *Client) Query(ctx context.Context, project, sql string, params map[stri
 		Query: sql, UseLegacySql: new(false), UseQueryCache: new(false), ParameterMode: "NAMED", QueryParameters: parameters,
 		MaxResults: pageRows, TimeoutMs: pollFor.Milliseconds(), FormatOptions: &rest.DataFormatOptions{UseInt64Timestamp: true},
 	}
+	// A job that nobody waits for would go on, and be billed.
+	if deadline, isSet := ctx.Deadline(); isSet {
+		request.JobTimeoutMs = max(time.Until(deadline), 0).Milliseconds() + time.Second.Milliseconds()
+	}
 	// A job that has failed gives the same error for ever, so until there are rows each try is a new job.
 	page, err := persist(ctx, func() (*rest.GetQueryResultsResponse, error) { return c.runJob(ctx, project, request) })
 	if err != nil {
@@ -54,8 +64,9 @@ func (c *Client) Query(ctx context.Context, project, sql string, params map[stri
 	}
 	job := page.JobReference
 	total := page.TotalRows
+	columns := columnsOf(page.Schema.Fields)
 	for read := uint64(0); ; {
-		if err := emitRows(page, each); err != nil {
+		if err := emitRows(page, func(row []any) error { return each(columns, row) }); err != nil {
 			return err
 		}
 		read += uint64(len(page.Rows))

@@ -137,33 +137,14 @@ func (s queriedTable) expiredBelow(now time.Time) int64 {
 	return 1<<63 - 1 // the partition comes from the record's own data
 }
 
-var leastValues = map[layout.Type]string{
-	layout.Timestamp: "TIMESTAMP '0001-01-01 00:00:00'", layout.DateTime: "DATETIME '0001-01-01 00:00:00'",
-	layout.Date: "DATE '0001-01-01'", layout.Int64: "-9223372036854775808",
-}
-
 // partitions returns the SQL condition on the table's partitions. With prune, it skips those
 // before @since. Without, it is a condition that leaves nothing out, if the table requires a
 // filter. It has no upper bound, because replays and backfills write late.
 func (s queriedTable) partitions(prune bool) (string, error) {
-	if s.Unpartitioned || !prune && !s.RequireFilter {
-		return "TRUE", nil
-	}
-	// _PARTITIONTIME is NULL in rows that were just streamed.
-	column := "weir_row._PARTITIONTIME"
-	least := leastValues[layout.Timestamp]
-	if found := layout.Find(s.Columns, s.PartitionColumn); found != nil {
-		quoted, err := table.Quote(found.Name)
-		if err != nil {
-			return "", err
-		}
-		column = "weir_row." + quoted
-		least = leastValues[found.Type]
-	}
 	if prune {
-		least = "@since"
+		return s.Partitions("weir_row", "@since")
 	}
-	return fmt.Sprintf("%[1]s >= %[2]s OR %[1]s IS NULL", column, least), nil
+	return s.Partitions("weir_row", "")
 }
 
 // query returns the SQL and its parameters. Unless from is zero, it prunes the partitions well before it.

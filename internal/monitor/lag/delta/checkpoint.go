@@ -2,14 +2,17 @@ package delta
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"maps"
+	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/internal/monitor/lag/delta/parquet"
+	"github.com/weir/weir/internal/monitor/parquetfile"
+	"github.com/weir/weir/internal/record/tape"
 )
 
 // A table's checkpoint is one file, classic or V2, or numbered parts. V2 has sidecars too, which list only data files.
@@ -46,7 +49,7 @@ func (t *table) readCheckpoint(ctx context.Context, parts []logFile) (state summ
 		return summary{c.metadata, c.protocol}, err
 	}
 	for _, part := range parts {
-		if err = t.readPart(ctx, part.key(), &state); errors.Is(err, parquet.ErrUnreadable) {
+		if err = t.readPart(ctx, part.key(), &state); errors.Is(err, parquetfile.ErrUnreadable) {
 			return state, t.malformed(part.key(), err)
 		} else if err != nil || state.Metadata != nil {
 			break
@@ -60,28 +63,21 @@ func (t *table) readPart(ctx context.Context, key string, state *summary) error 
 	if err != nil {
 		return err
 	}
-	file, err := parquet.Open(func(buffer []byte, offset int64) error { return t.ReadAt(ctx, key, buffer, offset) }, attributes.Size)
-	column := func(pattern string) (values map[int64]string) {
-		if err == nil {
-			values, err = file.Strings(pattern)
-		}
-		return values
-	}
-	ids := column("metaData/id")
-	keys := column("metaData/configuration/*/key")
-	values := column("metaData/configuration/*/value")
-	features := column("protocol/readerFeatures/*/*")
+	file, err := parquetfile.Open(func(buffer []byte, offset int64) error { return t.ReadAt(ctx, key, buffer, offset) }, attributes.Size)
 	if err != nil {
 		return err
 	}
-	for _, id := range ids {
-		state.Metadata = &metadata{ID: id, Configuration: map[string]string{}}
-		for place, key := range keys {
-			state.Metadata.Configuration[key] = values[place]
+	var row tape.Tape
+	var malformed error
+	err = file.Each(func(name string) bool { return name == "metaData" || name == "protocol" }, &row, func() bool {
+		// Each row is one action, and nearly all are of other kinds.
+		if slices.ContainsFunc(row.Cells, func(c tape.Cell) bool { return c != tape.Cell{} }) {
+			malformed = json.Unmarshal(row.AppendJSON(nil, tape.Root, file.Type, math.MaxInt), state)
 		}
+		return malformed == nil && (state.Metadata == nil || state.Protocol == nil)
+	})
+	if malformed != nil {
+		return fmt.Errorf("%w: %w", parquetfile.ErrUnreadable, malformed)
 	}
-	if len(features) > 0 {
-		state.Protocol = &protocol{slices.Collect(maps.Values(features))}
-	}
-	return nil
+	return err
 }

@@ -1,20 +1,25 @@
-package parquet
+package parquetfile
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
+	"runtime/metrics"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/weir/weir/internal/record/model"
+	"github.com/weir/weir/internal/record/tape"
 )
 
-// The files are Arrow's, from test/spark/parquet_variants.py. Spark's own are read by the package above.
-var variants = []string{"plain", "snappy-row-groups", "gzip-small-pages", "zstd-v2-pages", "lz4-delta"}
+// The files are Arrow's, from test/spark/parquet_variants.py. Spark's own are read by the tests of Delta's lag.
+var variants = []string{"plain", "snappy-row-groups", "gzip-small-pages", "zstd-v2-pages", "lz4-delta", "brotli"}
 
 func load(t *testing.T, variant string) []byte {
 	t.Helper()
@@ -38,14 +43,27 @@ func metadata(fetch Fetch, size int64) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	ids, idErr := f.Strings("metaData/id")
-	keys, keyErr := f.Strings("metaData/configuration/*/key")
-	values, valueErr := f.Strings("metaData/configuration/*/value")
-	found := map[string]string{"id": ids[2100]}
-	for place, value := range values {
-		found[keys[place]] = value
-	}
-	return found, errors.Join(idErr, keyErr, valueErr)
+	found := map[string]string{}
+	var row tape.Tape
+	return found, f.Each(func(name string) bool { return name == "metaData" }, &row, func() bool {
+		if !slices.ContainsFunc(row.Cells, func(c tape.Cell) bool { return c.Kind == model.Record }) {
+			return true
+		}
+		var action struct {
+			MetaData struct {
+				ID            string
+				Configuration map[string]*string
+			}
+		}
+		_ = json.Unmarshal(row.AppendJSON(nil, tape.Root, f.Type, math.MaxInt), &action) // damage may have changed the types
+		found["id"] = action.MetaData.ID
+		for key, value := range action.MetaData.Configuration {
+			if value != nil {
+				found[key] = *value
+			}
+		}
+		return true
+	})
 }
 
 func wantMetadata(t *testing.T, fetch Fetch, size int64) {
@@ -66,9 +84,6 @@ func TestCodecsPagesAndEncodings(t *testing.T) {
 			fetch, size := from(load(t, variant))
 			wantMetadata(t, fetch, size)
 		})
-	}
-	if _, err := metadata(from(load(t, "brotli"))); !errors.Is(err, ErrUnreadable) || !strings.Contains(err.Error(), "BROTLI") {
-		t.Errorf("a codec that is not read: got %v", err)
 	}
 }
 
@@ -100,6 +115,12 @@ func TestFailedFetchIsNotTheFilesFault(t *testing.T) {
 	}
 }
 
+func allocated() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 func TestDamageIsAnErrorAndNeverAPanic(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
 	for _, variant := range variants {
@@ -110,7 +131,12 @@ func TestDamageIsAnErrorAndNeverAPanic(t *testing.T) {
 			for range 1 + random.IntN(3) {
 				damaged[random.IntN(len(damaged))] = byte(random.Uint32())
 			}
-			if _, err := metadata(from(damaged)); errors.Is(err, ErrUnreadable) {
+			before := allocated()
+			_, err := metadata(from(damaged))
+			if took := allocated() - before; took > 2*maxPageBytes {
+				t.Fatalf("%s: a damaged file of %d bytes took %d MiB", variant, len(damaged), took>>20)
+			}
+			if errors.Is(err, ErrUnreadable) {
 				refused++
 			} else if err != nil {
 				t.Fatalf("%s: %v", variant, err)
@@ -118,6 +144,33 @@ func TestDamageIsAnErrorAndNeverAPanic(t *testing.T) {
 		}
 		if refused == 0 {
 			t.Errorf("%s: no damage was noticed", variant)
+		}
+	}
+}
+
+func TestEachTypeKeepsItsValue(t *testing.T) {
+	for variant, want := range map[string][]string{
+		"types": {
+			`{"flag":true,"small":-3,"u32":4294967295,"u64":18446744073709551615,"real":0.1,"price":"-12.50","blob":"/w==","day":"1969-12-31",` +
+				`"clock":"01:02:03.004","at":"1969-12-31T23:59:58.123Z","wall":"1969-12-31T23:59:58.123","tags":["a",null,"b"],` +
+				`"grid":[{"element":[1,2]},{"element":[3]}],"lines":[{"sku":"x","sizes":[1,2]},{"sku":"y"}]}`,
+			`{"flag":false,"small":0,"blob":""}`,
+			`{"lines":[{"sizes":[3]}]}`,
+		},
+		"int96": {`{"price":"-12.50","at":"1969-12-31T23:59:58.123Z"}`, `{}`, `{}`},
+	} {
+		f, err := Open(from(load(t, variant)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		var row tape.Tape
+		err = f.Each(func(string) bool { return true }, &row, func() bool {
+			got = append(got, string(row.AppendJSON(nil, tape.Root, f.Type, math.MaxInt)))
+			return true
+		})
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%s: %v\n%s", variant, err, diff)
 		}
 	}
 }
