@@ -28,13 +28,14 @@ func newVerifyCommand() *cobra.Command {
 		Long: `Compare each topic, up to the group's committed offset, with its tables and dead letters,
 and say which offsets are missing, duplicated or unverifiable. Nothing is written or committed.
 
-It exits 1 when any offset is missing or duplicated. BigQuery bills a query for each table;
---from keeps it to the table's recent partitions.`,
+It exits 1 when any offset is missing or duplicated, or under --values differs.
+BigQuery bills a query for each table; --from keeps it to the table's recent partitions.`,
 		Args: noArgs,
 	}
 	flags := addConfigFlags(cmd)
 	period := addRangeFlags(cmd)
 	cmd.Flags().StringVar(&options.Output, "output", "", "only the output of this `name`: its table as the config spells it, with #2 for a second")
+	cmd.Flags().BoolVar(&options.Values, "values", false, "also compare each row's values with its record's, and name the columns that differ; this reads every column")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, pipelines, err := flags.compile(cmd)
 		if err != nil {

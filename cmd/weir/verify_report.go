@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,9 @@ func reportVerified(w io.Writer, results []*verify.Result, failed error, asJSON 
 	} else if failed == nil {
 		fmt.Fprintln(w, "No topic matches, so nothing was verified.")
 	}
-	if failed == nil && slices.ContainsFunc(results, func(r *verify.Result) bool { return r.Missing+r.Duplicated > 0 }) {
+	if failed == nil && slices.ContainsFunc(results, func(r *verify.Result) bool {
+		return r.Missing+r.Duplicated > 0 || r.Values != nil && r.Values.Differing > 0
+	}) {
 		return exitCode(exitProblem)
 	}
 	return failed
@@ -35,6 +38,7 @@ func printVerified(w io.Writer, results []*verify.Result) {
 	var rows [][]string
 	var lines []string
 	var total verify.Result
+	var values verify.Values
 	for _, r := range results {
 		where := fmt.Sprintf("%s/%d", r.Topic, r.Partition)
 		row := []string{r.Pipeline, r.Output, where, "none"}
@@ -48,9 +52,14 @@ func printVerified(w io.Writer, results []*verify.Result) {
 		for _, finding := range slices.Concat(
 			spellFindings("missing", r.MissingOffsets), spellFindings("incomplete", r.IncompleteOffsets),
 			spellFindings("duplicated", r.DuplicatedOffsets),
-			spellFindings("unverifiable", r.UnverifiableOffsets), spellFindings("unexpected", r.UnexpectedOffsets), r.Notes,
+			spellFindings("unverifiable", r.UnverifiableOffsets), spellFindings("unexpected", r.UnexpectedOffsets), spellDifferences(r.Values), r.Notes,
 		) {
 			lines = append(lines, fmt.Sprintf("%s at %s: %s\n", where, r.Output, finding))
+		}
+		if r.Values != nil {
+			values.Compared += r.Values.Compared
+			values.Uncompared += r.Values.Uncompared
+			values.Differing += r.Values.Differing
 		}
 		total.Stored += r.Stored
 		total.Pending += r.Pending
@@ -62,6 +71,21 @@ func printVerified(w io.Writer, results []*verify.Result) {
 	printTable(w, strings.Fields("PIPELINE OUTPUT PARTITION OFFSETS STORED DEAD-LETTERED SKIPPED PENDING MISSING DUPLICATED UNVERIFIABLE"), rows)
 	fmt.Fprintf(w, "\n%s%d missing, %d duplicated, %d unverifiable; %d stored, %d dead-lettered, %d pending.\n",
 		strings.Join(lines, ""), total.Missing, total.Duplicated, total.Unverifiable, total.Stored, total.DeadLettered, total.Pending)
+	if results[0].Values != nil {
+		fmt.Fprintf(w, "Values: %d differing of %s compared; %d with no record to compare with.\n", values.Differing, count(values.Compared, "row"), values.Uncompared)
+	}
+}
+
+// spellDifferences names columns, and never their values.
+func spellDifferences(values *verify.Values) []string {
+	if values == nil || values.Differing == 0 {
+		return nil
+	}
+	var columns []string
+	for _, name := range slices.Sorted(maps.Keys(values.Columns)) {
+		columns = append(columns, fmt.Sprintf("%s (%s)", name, count(values.Columns[name], "row")))
+	}
+	return append(spellFindings("differing", values.DifferingOffsets), "differing columns: "+strings.Join(columns, ", "))
 }
 
 // spellFindings returns a line for each reason.

@@ -34,6 +34,8 @@ type Result struct {
 	DuplicatedOffsets   []Range `json:"duplicated_offsets,omitempty"`
 	UnverifiableOffsets []Range `json:"unverifiable_offsets,omitempty"`
 	UnexpectedOffsets   []Range `json:"unexpected_offsets,omitempty"`
+	// Values is set under Options.Values.
+	Values *Values `json:"values,omitempty"`
 	// Truncated says that a list is cut short. The counts never are.
 	Truncated bool     `json:"truncated,omitempty"`
 	Notes     []string `json:"notes,omitempty"`

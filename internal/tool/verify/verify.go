@@ -51,6 +51,8 @@ type Options struct {
 	Ignores func(timestamp int64) bool
 	// MaxHoles, if set, readies each result for Lacks, and bounds the holes and the incomplete records that it remembers.
 	MaxHoles int
+	// Values also compares each row's values with its record's.
+	Values bool
 	// OnProgress, if set, is called often, and by one goroutine at a time.
 	OnProgress func(Progress)
 }
@@ -120,6 +122,11 @@ func Definition(ctx context.Context, c *config.Config, d *convert.Definition, bi
 
 	for _, part := range partitions {
 		results = append(results, part.results...)
+	}
+	if options.Values {
+		if err := a.compareValues(ctx, partitions); err != nil {
+			return nil, err
+		}
 	}
 	if options.MaxHoles > 0 {
 		if err := a.findPresentRows(ctx, store, results); err != nil {
