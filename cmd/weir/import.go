@@ -16,13 +16,13 @@ import (
 func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import",
-		Short: "Turn another sink's settings into a config",
+		Short: "Turn another tool's settings into a config",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usageError(errors.New("say what to import: weir import beast, or weir import connect"))
+			return usageError(errors.New("say what to import: weir import beast, weir import connect, or weir import griffin"))
 		},
 	}
-	cmd.AddCommand(newImportBeastCommand(), newImportConnectCommand())
+	cmd.AddCommand(newImportBeastCommand(), newImportConnectCommand(), newImportGriffinCommand())
 	return cmd
 }
 
@@ -64,7 +64,7 @@ copied, and no network is used.`,
 			return err
 		}
 		_, err = cmd.OutOrStdout().Write(yaml)
-		printNotes(cmd.ErrOrStderr(), notes, len(envs) > 1)
+		printNotes(cmd.ErrOrStderr(), notes, len(envs) > 1, "Not reproduced:")
 		return err
 	}
 	return cmd
@@ -92,13 +92,26 @@ func readEnvs(files []string, stdin io.Reader) (envs []beast.Env, err error) {
 	return envs, nil
 }
 
-func printNotes(w io.Writer, notes []draft.Note, namePipelines bool) {
+// readImported reads a file, or stdin for -.
+func readImported[File any](path string, stdin io.Reader, read func(string, io.Reader) (*File, error)) (*File, error) {
+	if path == "-" {
+		return read("stdin", stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	defer file.Close()
+	return read(path, file)
+}
+
+func printNotes(w io.Writer, notes []draft.Note, namePipelines bool, notReproduced string) {
 	for _, section := range []struct {
 		kind    draft.Kind
 		heading string
 	}{
 		{draft.LeftOut, "Not carried over:\n"}, {draft.Differs, "Carried over, with a difference:\n"}, {draft.ToDo, "To do before weir runs:\n"},
-		{draft.NotReproduced, "Not reproduced, so the pipeline is paused:\n"},
+		{draft.NotReproduced, notReproduced + "\n"},
 	} {
 		for _, note := range notes {
 			if note.Kind != section.kind {

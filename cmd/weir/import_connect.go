@@ -2,12 +2,11 @@ package main
 
 import (
 	"errors"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/tool/connect"
+	"github.com/weir/weir/internal/tool/draft"
 )
 
 func newImportConnectCommand() *cobra.Command {
@@ -31,13 +30,13 @@ exit code is 1. No secret is copied, and no network is used.`,
 	}
 	cmd.Flags().StringVar(&workerPath, "worker", "", "the worker's properties `file`, for the brokers, their security and the default converters")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		connector, err := readConnectFile(args[0], cmd.InOrStdin())
+		connector, err := readImported(args[0], cmd.InOrStdin(), connect.Read)
 		if err != nil {
 			return err
 		}
 		var worker *connect.File
 		if workerPath != "" {
-			worker, err = readConnectFile(workerPath, cmd.InOrStdin())
+			worker, err = readImported(workerPath, cmd.InOrStdin(), connect.Read)
 			if err != nil {
 				return err
 			}
@@ -47,23 +46,11 @@ exit code is 1. No secret is copied, and no network is used.`,
 			return err
 		}
 		_, err = cmd.OutOrStdout().Write(yaml)
-		printNotes(cmd.ErrOrStderr(), notes, false)
-		if err == nil && !connect.IsWhole(notes) {
+		printNotes(cmd.ErrOrStderr(), notes, false, "Not reproduced, so the pipeline is paused:")
+		if err == nil && !draft.IsWhole(notes) {
 			return exitCode(exitProblem)
 		}
 		return err
 	}
 	return cmd
-}
-
-func readConnectFile(path string, stdin io.Reader) (*connect.File, error) {
-	if path == "-" {
-		return connect.Read("stdin", stdin)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, usageError(err)
-	}
-	defer file.Close()
-	return connect.Read(path, file)
 }

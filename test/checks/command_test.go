@@ -144,3 +144,13 @@ func TestBatchesThatExpandPastAChecksMemoryAreReadWhole(t *testing.T) {
 	w.expect("the misses", missLines(lines), s.missed())
 	w.expect("the answers", sum(w.check(1, w.Name, "-c", config), "target_total"), len(s.answers))
 }
+
+func TestAQueryThatErrsMakesStatusExit1(t *testing.T) {
+	w := newWorld(t)
+	source := keys{"file": w.WriteFile("prices.csv", "price\n$5.00\n$7.00\n")}
+	weir := w.Start("run", "-c", w.config(nil, keys{"name": w.Name, "sql": keys{"source": source, "query": "select sum(price) from source"}}))
+	weir.AwaitMetric(1, "weir_check_windows_total", "outcome=error").Expect(0, "weir_check_passed")
+	status := w.Start("status", "--url", weir.URL())
+	status.ExpectExit(1)
+	w.expect("the state and the cause", []bool{strings.Contains(status.Stdout(), "failing"), strings.Contains(status.Stdout(), "a column of text")}, []bool{true, true})
+}

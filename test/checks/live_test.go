@@ -68,6 +68,7 @@ func TestASilentTargetMissesEverythingAndAQueryFollowsItsTopic(t *testing.T) {
 	silent["accuracy"].(keys)["within"] = "300ms"
 	query := keys{"name": w.Name + "-sql", "window": "100ms", "idle_after": "200ms", "sql": keys{
 		"source": keys{"topic": source.Name, "format": "json"}, "query": "select count(*) as total, max(id) as most, max(message_offset) as last from source",
+		"expect": "result.most < 10",
 	}}
 	weir := w.Start("run", "-c", w.config(nil, silent, query))
 	w.expect("matched", sum(w.awaitTotal(weir, w.Name, 20), "matched"), 0)
@@ -76,8 +77,9 @@ func TestASilentTargetMissesEverythingAndAQueryFollowsItsTopic(t *testing.T) {
 
 	results := w.awaitTotal(weir, w.Name+"-sql", 20)
 	w.expect("the query's windows", []any{results[0].Value, results[1].Value},
-		[]any{map[string]any{"total": 10.0, "most": 9.0, "last": 4.0}, map[string]any{"total": 10.0, "most": 19.0, "last": 9.0}})
+		[]any{map[string]any{"total": 10.0, "most": 9.0, "last": 4.0, "weir": map[string]any{"passed": true}}, map[string]any{"total": 10.0, "most": 19.0, "last": 9.0, "weir": map[string]any{"passed": false}}})
 	weir.Metrics().Expect(19, "weir_check_value", "check="+w.Name+"-sql", "column=most")
+	weir.Metrics().Expect(0, "weir_check_passed", "check="+w.Name+"-sql")
 }
 
 func TestAKillInTheMiddleOfAWindowChangesNothing(t *testing.T) {

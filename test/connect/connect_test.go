@@ -27,6 +27,7 @@ import (
 	"github.com/weir/weir/internal/service"
 	"github.com/weir/weir/internal/testkit/offline"
 	"github.com/weir/weir/internal/tool/connect"
+	"github.com/weir/weir/internal/tool/draft"
 )
 
 const (
@@ -87,7 +88,7 @@ func TestAnImportedConfigGivesTheRowsOfConnectsOwnTransforms(t *testing.T) {
 		if err != nil || result.Error != "" {
 			t.Fatalf("weir: %v; Connect: %s\n%s", err, result.Error, settings)
 		}
-		if !connect.IsWhole(notes) {
+		if !draft.IsWhole(notes) {
 			refused++
 			t.Logf("%s is refused: %v", c.Config["name"], notes)
 			continue

@@ -3,10 +3,13 @@ package check
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/weir/weir/descriptor"
 	"github.com/weir/weir/internal/sink/results"
 )
 
@@ -46,6 +49,11 @@ func TestAColumnHasOneType(t *testing.T) {
 		{inCSV(`"10115"`, `"20095"`), "select count(*) n from source where a in ('10115', '20095')", `{"n":2}`},
 		{prices, "select sum(a) as a from source", ofText},
 		{prices, `select avg(distinct coalesce(s."A", 0)) from source s`, ofText},
+		{prices, "select sum(case when b then case b when 1 then a end else 0 end) from source", ofText},
+		{prices, "select sum(iif(b, a, 0)) from source", ofText},
+		{prices, "select sum(p) from (select a p from source)", ofText},
+		{prices, "select sum(case a when '$5.00' then 1 end) n from source", `{"n":1}`},
+		{prices, "select sum(iif(typeof(a) = 'text', 0, a)) n from source", `{"n":0}`},
 		{prices, "select 2 * (a) from source", ofText},
 		{prices, "select count(*) from source where a not between -1 and 9", ofText},
 		{prices, "select count(*) from source where 1000 < a", ofText},
@@ -145,6 +153,24 @@ func TestAQueryThatErrsMakesItsCheckUnwellUntilOneSucceeds(t *testing.T) {
 		must(t, c.Once(t.Context(), Range{}, func(context.Context, ...results.Result) error { return nil }, c.logFailure))
 		if s := c.Status(); fmt.Sprint(s.State, " ", *s.Passed) != want || (s.Error != "") != (s.State == "failing") {
 			t.Errorf("%q leaves %+v", content, s)
+		}
+	}
+}
+
+func BenchmarkAQueryOverJSONLines(b *testing.B) {
+	var lines []byte
+	for i := range 500_000 {
+		lines = fmt.Appendf(lines, `{"id": %d, "name": "user%d", "age": %d, "amount": %d.25, "city": "Oslo", "at": "2026-03-01T10:00:00Z"}`+"\n", i, i*7919%50_000, 20+i%50, i%1000)
+	}
+	side := Side{File: filepath.Join(b.TempDir(), "data"), Decoding: descriptor.Config{Format: descriptor.JSON}}
+	if err := os.WriteFile(side.File, lines, 0o600); err != nil {
+		b.Fatal(err)
+	}
+	c, _ := New(b.Context(), Config{Source: side, Query: "select count(*), count(distinct name), max(age), avg(amount) from source",
+		QueryTimeout: time.Minute, ScratchDir: b.TempDir(), ScratchLimit: 1 << 30})
+	for b.Loop() {
+		if err := c.Once(b.Context(), Range{}, func(context.Context, ...results.Result) error { return nil }, c.logFailure); err != nil {
+			b.Fatal(err)
 		}
 	}
 }

@@ -64,13 +64,17 @@ func (s statement) isNumber(i int) bool {
 }
 
 // enclosing finds the parenthesis around a token: the opening one with a step of -1, and the closing one with 1.
-func (s statement) enclosing(i, step int) int {
+func (s statement) enclosing(i, step int) int { return s.seek(i, step, "(", ")") }
+
+func (s statement) enclosingCase(i, step int) int { return s.seek(i, step, "case", "end") }
+
+func (s statement) seek(i, step int, opening, closing string) int {
 	depth := 0
 	for i += step; i >= 0 && i < len(s); i += step {
 		switch s[i] {
-		case "(":
+		case opening:
 			depth += step
-		case ")":
+		case closing:
 			depth -= step
 		}
 		if depth < 0 {
@@ -109,6 +113,9 @@ func (s statement) useOf(column string) (found use) {
 			if s.nameAt(i) != names[n] || s.is(i+1, "(", ".") || s.is(i-1, "as") || n == 0 && s.isShadowed(i) {
 				continue
 			}
+			if s.is(i-2, "typeof") {
+				return 0 // the query tells the types apart itself
+			}
 			here, alias := s.useAt(i)
 			found |= here
 			if alias != "" && !slices.Contains(names[1:], alias) {
@@ -126,7 +133,15 @@ func (s statement) useAt(i int) (found use, alias string) {
 	if s.is(before, ".") {
 		before -= 2
 	}
-	for s.is(before, "(", ",", "distinct") && s.is(after, ")", ",") && s.enclosing(before+1, -1) != s.scope(before+1) {
+	for {
+		if s.is(before, "then", "else") && s.is(after, "when", "else", "end") {
+			before = s.enclosingCase(before+1, -1) - 1
+			after = s.enclosingCase(after-1, 1) + 1
+			continue
+		}
+		if !s.is(before, "(", ",", "distinct") || !s.is(after, ")", ",") || s.enclosing(before+1, -1) == s.scope(before+1) {
+			break
+		}
 		open := s.enclosing(before+1, -1)
 		if s.is(open-1, orderFunctions...) {
 			found |= ordered
@@ -134,7 +149,7 @@ func (s statement) useAt(i int) (found use, alias string) {
 		switch {
 		case s.is(open-1, numericFunctions...):
 			return computed, ""
-		case s.is(open-1, passingFunctions...):
+		case s.is(open-1, passingFunctions...), s.is(open-1, "iif", "if") && s.is(before, ","):
 			before = open - 2
 		case s.is(open-1, slices.Concat(beforeGroup, arithmetic, comparisons, []string{"(", ","})...):
 			before = open - 1
@@ -156,6 +171,8 @@ func (s statement) useAt(i int) (found use, alias string) {
 		found |= ordered
 	case s.is(after, "as") && s.is(before, "select", ",", "distinct"):
 		alias = s.nameAt(after + 1)
+	case s.is(after+1, "from", ",") && !s.is(after, ",", "from", ")") && s.is(before, "select", ",", "distinct"):
+		alias = s.nameAt(after)
 	}
 	return found, alias
 }

@@ -53,16 +53,11 @@ func Import(ctx context.Context, connector, worker *File) (yaml []byte, notes []
 	if len(im.findings) > 0 {
 		return nil, nil, im.findings
 	}
-	if !IsWhole(im.notes) {
+	if !draft.IsWhole(im.notes) {
 		name := slices.IndexFunc(document, func(l draft.Line[string]) bool { return strings.HasPrefix(l.Text, "  - name:") })
 		document = slices.Insert(document, name+1, draft.Line[string]{Text: "    paused: true # remove this once you have dealt with what was not reproduced"})
 	}
 	return document.Render(), im.notes, nil
-}
-
-// IsWhole reports that the config reproduces all of its connector.
-func IsWhole(notes []draft.Note) bool {
-	return !slices.ContainsFunc(notes, func(note draft.Note) bool { return note.Kind == draft.NotReproduced })
 }
 
 // mend loads the config as weir will. It takes out each key that weir refuses, and names the setting behind it.

@@ -59,13 +59,13 @@ func run(t testing.TB, connector, worker string) (yaml, said string, isWhole boo
 		return samples[name] + map[bool]string{true: "x"}[samples[name] == ""], true
 	}
 	loaded, err := config.Parse("weir.yaml", text, config.Options{LookupEnv: lookup})
-	if err != nil || loaded.Pipelines[0].Paused == IsWhole(notes) {
+	if err != nil || loaded.Pipelines[0].Paused == draft.IsWhole(notes) {
 		t.Fatalf("%v\n%s", err, text)
 	}
 	for _, note := range notes {
 		said += fmt.Sprintf("%s%s: %s\n", map[draft.Kind]string{draft.NotReproduced: "! "}[note.Kind], note.Settings, note.Text)
 	}
-	return strings.Join(strings.Fields(string(text)), " "), said, IsWhole(notes)
+	return strings.Join(strings.Fields(string(text)), " "), said, draft.IsWhole(notes)
 }
 
 func TestSettingsAreCarriedOver(t *testing.T) {

@@ -3,7 +3,6 @@ package connect
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -16,9 +15,8 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/support/textfile"
+	"github.com/weir/weir/internal/tool/draft"
 )
-
-const maxFileBytes = 1 << 20
 
 // File is the settings of a connector or of a worker, in the order of their lines.
 type File struct {
@@ -42,21 +40,15 @@ func (f *File) mistake(line int, message string) error {
 // The error is a config.Findings. It quotes nothing of the file, as the libraries' errors would.
 func Read(name string, r io.Reader) (*File, error) {
 	f := &File{name: name}
-	content, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
-	if err == nil && len(content) > maxFileBytes {
-		err = fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
-	}
-	// Java reads and writes properties in Latin-1, and editors in UTF-8.
-	if err == nil && !utf8.ValidString(textfile.Unchecked(content)) && !isJSON(content) {
-		content, err = charmap.ISO8859_1.NewDecoder().Bytes(content)
-	}
-	if err == nil {
-		content, err = textfile.Decode(content)
-	}
-	if notText, ok := errors.AsType[*textfile.Error](err); ok {
-		return nil, config.Findings{{File: name, Line: notText.Line, Column: notText.Column, Message: notText.Cause.Error()}}
-	} else if err != nil {
-		return nil, f.mistake(0, fmt.Sprintf("cannot read the file: %v", err))
+	content, err := draft.ReadText(name, r, func(content []byte) ([]byte, error) {
+		// Java reads and writes properties in Latin-1, and editors in UTF-8.
+		if !utf8.ValidString(textfile.Unchecked(content)) && !isJSON(content) {
+			return charmap.ISO8859_1.NewDecoder().Bytes(content)
+		}
+		return content, nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	if isJSON(content) {
 		err = f.readJSON(content)

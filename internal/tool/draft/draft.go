@@ -2,6 +2,8 @@
 // the notes that go with it, and the reading of a Java Kafka client's settings.
 package draft
 
+import "slices"
+
 // Kind says what a note asks of its reader.
 type Kind uint8
 
@@ -17,4 +19,9 @@ const (
 type Note struct {
 	Kind                     Kind
 	Pipeline, Settings, Text string
+}
+
+// IsWhole reports that a config reproduces all that it was made from.
+func IsWhole(notes []Note) bool {
+	return !slices.ContainsFunc(notes, func(note Note) bool { return note.Kind == NotReproduced })
 }

@@ -25,6 +25,18 @@ func Key[Origin any](name, yaml string, origin Origin) Block[Origin] {
 	return Block[Origin]{{name + ": " + yaml, origin}}
 }
 
+// Text is a key whose value keeps its lines. The first must not start with a space.
+func Text[Origin any](name, text string, origin Origin) Block[Origin] {
+	if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
+		return Key(name, Scalar(text), origin)
+	}
+	lines := Key(name, "|-", origin)
+	for line := range strings.SplitSeq(strings.ReplaceAll(text, "${", "$${"), "\n") {
+		lines = append(lines, Line[Origin]{"  " + line, origin})
+	}
+	return lines
+}
+
 // Mapping is nil when it has no keys.
 func Mapping[Origin any](name string, keys ...Block[Origin]) Block[Origin] {
 	inner := slices.Concat(keys...)
