@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,12 +10,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
 	rest "google.golang.org/api/bigquery/v2"
 	"google.golang.org/grpc/codes"
 
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pipeline"
 	"github.com/weir/weir/internal/sandbox/fakebq"
+	"github.com/weir/weir/internal/service"
+	"github.com/weir/weir/internal/tool/backfill"
 )
 
 const (
@@ -272,4 +276,41 @@ func TestRecordsThatNeitherTheBucketNorKafkaHasAreCountedAsLost(t *testing.T) {
 	if lost := p.status().Topics[0].Lost; lost != 1 {
 		w.Errorf("%d records are counted as lost", lost)
 	}
+}
+
+func TestABackfillDoesNotRepeatWhatAnInterruptedOneHadStaged(t *testing.T) {
+	w := newWorld(t)
+	w.sendIDs(0, 6)
+	w.drain(events(schemaless, "", "filter: record.id == 0"))
+	load := backfill.Backfill{From: time.UnixMilli(1), To: time.Now().Add(time.Hour)}
+
+	w.loadOften(fakebq.Faults{Failures: []fakebq.Failure{{Call: fakebq.CallInsertJob, Code: codes.PermissionDenied}}})
+	c := w.load(events(schemaless, loaded, ""))
+	c.Drain = time.Second
+	live, err := service.Compile(w.Context(), w.load(events(schemaless, loaded, "")))
+	w.must(err)
+	w.must(load.Rewrite(c))
+	survey, err := load.Survey(w.Context(), live, c, nil)
+	w.must(err)
+	first, err := load.New(w.Context(), c, survey, zap.NewNop())
+	w.must(err)
+	ctx, interrupt := context.WithCancel(w.Context())
+	defer interrupt()
+	ended := make(chan error, 1)
+	go func() { ended <- first.Run(ctx) }()
+	w.await("rows that wait for a job", func() bool {
+		return slices.ContainsFunc(w.box.BigQuery().Objects(staging), func(name string) bool { return strings.Contains(name, "/offers/") })
+	})
+	interrupt()
+	<-ended
+
+	w.loadOften(fakebq.Faults{})
+	c = w.load(events(schemaless, loaded, ""))
+	w.must(load.Rewrite(c))
+	survey, err = load.Survey(w.Context(), live, c, nil)
+	w.must(err)
+	second, err := load.New(w.Context(), c, survey, zap.NewNop())
+	w.must(err)
+	w.must(second.Run(w.Context()))
+	w.expectRows("events", numbered(`{"id":%d}`, 0, 6)...)
 }

@@ -3,13 +3,16 @@ package load
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/weir/weir/committer"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/sink/table"
+	"github.com/weir/weir/internal/support/backoff"
 	"github.com/weir/weir/internal/support/weakmap"
 )
 
@@ -93,6 +96,21 @@ func (c *Client) Publish(ctx context.Context, stream string, rows int64) error {
 		return err
 	}
 	return c.loaderAt(t.place).publish(ctx, offer{stream: t.stream, Segments: rows, Chain: t.chain})
+}
+
+// Settle publishes a stream for a command, which has no next round. It waits for a load job, and tries for
+// long enough to learn that a stream is lost, which BigQuery must keep saying for a while.
+func (c *Client) Settle(ctx context.Context, stream committer.Mark) error {
+	const patience = 30 * time.Second
+	for began := time.Now(); ; {
+		err := c.Publish(ctx, stream.Stream, stream.Rows)
+		if errors.Is(err, committer.ErrPending) {
+			began = time.Now() // a load job is running
+		}
+		if err == nil || errors.Is(err, committer.ErrStreamLost) || errors.Is(err, ErrChainGone) || time.Since(began) > patience || backoff.Sleep(ctx, time.Second) != nil {
+			return err
+		}
+	}
 }
 
 // Retire has nothing to do for a staged stream.

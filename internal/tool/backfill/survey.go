@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/config/wire"
 	"github.com/weir/weir/internal/pipeline/convert"
 	"github.com/weir/weir/internal/sink/deadletter"
+	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/table"
 	"github.com/weir/weir/internal/tool/verify"
 )
@@ -93,7 +94,8 @@ func (b Backfill) getsOnlyMissing(o config.Output) bool {
 }
 
 func (b Backfill) compare(ctx context.Context, s *Survey, c *config.Config, p *config.Pipeline, d *convert.Definition, tables *table.Client, onProgress func(verify.Progress)) error {
-	if err := forgetProgress(ctx, d.Kafka, p.Group); err != nil {
+	loads := load.New(tables, load.Options{Project: c.BigQuery.Project})
+	if err := forgetProgress(ctx, d.Kafka, p.Group, loads); err != nil {
 		return err
 	}
 	options := verify.Options{

@@ -15,7 +15,6 @@ import (
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/sink/load"
 	"github.com/weir/weir/internal/sink/table"
-	"github.com/weir/weir/internal/support/backoff"
 )
 
 // Target says where to move a group. Set one of its fields.
@@ -158,7 +157,7 @@ func (g *Group) keepIntent(ctx context.Context, c *config.Config, tables *table.
 	m.Committed = &intent.Next.Offset
 	publisher := load.New(tables, load.Options{Project: c.BigQuery.Project, Remedy: "run this command again"})
 	for _, stream := range intent.Streams {
-		err := publish(ctx, publisher, stream)
+		err := publisher.Settle(ctx, stream)
 		if errors.Is(err, committer.ErrStreamLost) || errors.Is(err, load.ErrChainGone) {
 			m.Committed = &intent.From
 			m.Notes = append(m.Notes, fmt.Sprintf("a stream is lost, so table %s may lack offsets %d to %d", load.TableOf(stream.Stream), intent.From, intent.Next.Offset-1))
@@ -167,20 +166,6 @@ func (g *Group) keepIntent(ctx context.Context, c *config.Config, tables *table.
 		}
 	}
 	return nil
-}
-
-// publish tries for long enough to learn that a stream is lost, which BigQuery must keep saying for a while.
-func publish(ctx context.Context, publisher committer.Publisher, stream committer.Mark) error {
-	const patience = 30 * time.Second
-	for began := time.Now(); ; {
-		err := publisher.Publish(ctx, stream.Stream, stream.Rows)
-		if errors.Is(err, committer.ErrPending) {
-			began = time.Now() // a load job is running
-		}
-		if err == nil || errors.Is(err, committer.ErrStreamLost) || errors.Is(err, load.ErrChainGone) || time.Since(began) > patience || backoff.Sleep(ctx, time.Second) != nil {
-			return err
-		}
-	}
 }
 
 // isOfThisLog reports that the group's offset counts this log's records.
