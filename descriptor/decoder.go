@@ -82,8 +82,8 @@ type Decoder struct {
 	// eventTime is the change event's own ts_ms, as JSON, and event is what Change last returned.
 	eventTime, event []byte
 	unsent           []int
-	// These are set for MongoDB's change events, as IsDocument and LacksDocument say.
-	isDocument, lacksDocument bool
+	// These are set for MongoDB's change events, as IsDocument, IsInDocument and LacksDocument say.
+	isDocument, isInDocument, lacksDocument bool
 	// keys decodes the record's key, if that is asked for.
 	keys *Decoder
 	// isSampling marks a decoder that only finds the schemaless JSON in records, and leaves that in sample. It asks no server.
@@ -147,6 +147,7 @@ func (d *Decoder) Decode(ctx context.Context, record *Record) (*Schema, error) {
 	d.event = d.event[:0]
 	d.unsent = d.unsent[:0]
 	d.isDocument = false
+	d.isInDocument = false
 	d.lacksDocument = false
 	d.isHeader = false
 	d.unquoter.Reset()

@@ -35,6 +35,9 @@ type documentChange struct {
 // IsDocument reports whether the last record was decoded as a MongoDB document.
 func (d *Decoder) IsDocument() bool { return d.isDocument }
 
+// IsInDocument reports whether the last record was decoded as a MongoDB document, or as a root inside one.
+func (d *Decoder) IsInDocument() bool { return d.isInDocument }
+
 // LacksDocument reports that the last record is a MongoDB update that came without its document. Its row has only the id.
 func (d *Decoder) LacksDocument() bool { return d.lacksDocument }
 
@@ -57,6 +60,7 @@ func (d *Decoder) decodeDocument(ctx context.Context, change documentChange) (sc
 	if d.source.root != nil {
 		names = d.source.root.names
 	}
+	d.isInDocument = true
 	d.isDocument = names == nil
 	text := change.document
 	if len(text) == 0 {

@@ -129,6 +129,18 @@ func TestADocumentsOwnIDFieldIsNotTakenForItsKey(t *testing.T) {
 	w.expectMentions(trouble.Error(), "primary_key: [_id]")
 }
 
+func TestARootsOwnIDFieldIsNotTakenForItsKey(t *testing.T) {
+	for _, keys := range []string{"mode: upsert", upsertByID} {
+		t.Run(keys, func(t *testing.T) {
+			w := newWorld(t)
+			w.changeDocument(connect, "1", "c", image("after", "1", `"user":{"id":2}`))
+			p := w.start(fromMongoDB(connect, "root: user", "{table: events, "+keys+"}"))
+			w.await("a hold or a commit", func() bool { return len(p.status().Troubles) > 0 || w.committed("events", "events") > 0 })
+			w.expectMentions(fmt.Sprint(p.status().Troubles), "a delete would not find its row")
+		})
+	}
+}
+
 func TestAHiddenFieldOfADocumentStaysHidden(t *testing.T) {
 	in(t, converters, func(w *world, f format) {
 		const fields = `"user":{"name":"Ann","ssn":{"$numberLong":"777777777"}}`
