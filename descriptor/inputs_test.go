@@ -86,7 +86,9 @@ func TestCSVIsReadAsPeopleWriteIt(t *testing.T) {
 	expectReads(t, Config{Format: CSV, Columns: []string{"id", "first_name"}}, map[string]string{
 		"007,Ann":                          ann,
 		"\uFEFF\"007\",\"Ann\"\r\n":        ann,
-		"007,Ann,,\r":                      ann,
+		"id,first_name,,\r007,Ann,,\r":     ann,
+		"007,Ann,":                         "bad: the number of cells is 3",
+		"id,first_name,\n0,07,,":           "bad: the number of cells is 4",
 		"ID,First Name\r\n\r\n007,Ann\r\n": ann,
 		"\uFEFFid,first_name\n":            "header",
 		"\n \r\n":                          "header",
@@ -103,6 +105,9 @@ func TestCSVIsReadAsPeopleWriteIt(t *testing.T) {
 		`007,"Ann`:                         "bad: not closed",
 		`"007"x,Ann`:                       "bad: follows a cell's closing quote",
 		"007,Ren\xe9":                      "bad: not UTF-8",
+	})
+	expectReads(t, Config{Format: CSV, Columns: []string{"id", "first_name", "spare"}}, map[string]string{
+		"id,first_name,": "header", "007,Ann,": ann, "id,,": `{"id":"id"}`,
 	})
 }
 

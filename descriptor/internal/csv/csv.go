@@ -1,7 +1,7 @@
 // Package csv decodes records that are rows of CSV onto a tape. Every cell is text, and an empty one is null.
 //
 // It follows RFC 4180, and also takes what spreadsheets write: a byte-order mark, any line ending, a quote
-// inside a bare cell, and empty cells past the last column. encoding/csv would allocate for each row.
+// inside a bare cell, and as many empty cells past the last column as the header has. encoding/csv would allocate for each row.
 package csv
 
 import (
@@ -98,6 +98,8 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 	}
 	pos := len(body) - len(bytes.TrimPrefix(body, byteOrderMark))
 	rows := 0
+	// A delimiter that was not quoted also adds a cell, so only a header can vouch for empty ones past the last column.
+	headerCells := len(d.blank)
 	for number := 1; ; number++ {
 		pos = skipBlankLines(body, pos)
 		switch {
@@ -111,19 +113,25 @@ func (d *Decoder) Decode(t *tape.Tape, body []byte) error {
 			return tape.ErrTooManyValues
 		}
 		frame := t.NewFrame(d.blank)
-		var err error
-		if pos, err = d.row(t, t.Cells[frame:], pos); err != nil {
+		end, count, err := d.row(t, t.Cells[frame:], pos)
+		if err != nil {
 			return inRow(number, err)
 		}
+		text := body[pos:end]
+		pos = end
 		if number == 1 {
 			isHeader, err := d.isHeader(t, t.Cells[frame:])
 			if err != nil {
 				return err
 			}
 			if isHeader {
+				headerCells = count
 				t.Cells = t.Cells[:frame]
 				continue
 			}
+		}
+		if count != len(d.blank) && count != headerCells {
+			return inRow(number, d.wrongCount(count, text))
 		}
 		rows++
 		if d.isList {
@@ -153,16 +161,16 @@ func inRow(number int, err error) error {
 	return refusal(fault.Of(err).Remedy, "in the record's row %d, %v", number, fault.Of(err).Cause)
 }
 
-// row reads the row that starts at pos into cells, and returns where it ends.
-func (d *Decoder) row(t *tape.Tape, cells []tape.Cell, pos int) (end int, err error) {
+// row reads the row that starts at pos into cells, and returns where it ends and how many cells it has.
+func (d *Decoder) row(t *tape.Tape, cells []tape.Cell, pos int) (end, count int, err error) {
 	body := t.Buffers[tape.InRecord]
 	rowStart := pos
 	hasTooMany := false
-	for count := 1; ; count++ {
+	for count = 1; ; count++ {
 		var cell tape.Cell
 		if pos < len(body) && body[pos] == '"' {
 			if cell, pos, err = quoted(t, pos+1); err != nil {
-				return 0, err
+				return 0, 0, err
 			}
 		} else {
 			start := pos
@@ -182,11 +190,11 @@ func (d *Decoder) row(t *tape.Tape, cells []tape.Cell, pos int) (end int, err er
 		case pos < len(body) && body[pos] == d.delimiter:
 			pos++
 		case pos < len(body) && !d.endsCell[body[pos]]:
-			return 0, errAfterQuote
+			return 0, 0, errAfterQuote
 		case hasTooMany || count < len(cells):
-			return 0, d.wrongCount(count, body[rowStart:pos])
+			return 0, 0, d.wrongCount(count, body[rowStart:pos])
 		default:
-			return pos, nil
+			return pos, count, nil
 		}
 	}
 }
@@ -213,7 +221,7 @@ func quoted(t *tape.Tape, start int) (_ tape.Cell, end int, _ error) {
 }
 
 func (d *Decoder) wrongCount(count int, row []byte) error {
-	remedy := "check csv.columns, and that the producer quotes each cell that holds the delimiter"
+	remedy := "check that csv.columns names every cell, empty ones too, and that the producer quotes each cell that holds the delimiter"
 	for _, name := range []string{"comma", "semicolon", "tab", "pipe"} {
 		if other := Delimiters[name]; count == 1 && other != d.delimiter && bytes.Count(row, []byte{other}) >= len(d.names)-1 {
 			remedy = "if its cells are separated by a " + name + ", set csv.delimiter to that"
@@ -224,6 +232,10 @@ func (d *Decoder) wrongCount(count int, row []byte) error {
 
 // isHeader reports whether a row names the columns. If it does so in another order, the rows after it would be misread.
 func (d *Decoder) isHeader(t *tape.Tape, cells []tape.Cell) (bool, error) {
+	// A column that only takes up a closing delimiter has no name in the header.
+	for len(cells) > 2 && cells[len(cells)-1].Size() == 0 {
+		cells = cells[:len(cells)-1]
+	}
 	isInOrder := true
 	for i, cell := range cells {
 		t.Path = appendFolded(t.Path[:0], t.Bytes(cell))
