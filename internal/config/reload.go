@@ -137,6 +137,54 @@ func (c *Config) RequireReloadable(running *Config) error {
 	return nil
 }
 
+// RequireSafeguards refuses a config in which a pipeline lacks an output, a filter or a hidden field that it has in the
+// running one. It is for files that may be half written, which can leave a valid config. The error is a Findings.
+func (c *Config) RequireSafeguards(running *Config) error {
+	before := map[string][]string{}
+	for i := range running.Pipelines {
+		before[running.Pipelines[i].Name] = running.Pipelines[i].safeguards()
+	}
+	var findings Findings
+	for i := range c.Pipelines {
+		p := &c.Pipelines[i]
+		now := p.safeguards()
+		lost := slices.DeleteFunc(before[p.Name], func(safeguard string) bool { return slices.Contains(now, safeguard) })
+		if len(lost) > 0 {
+			findings = append(findings, c.Finding(p.Name, "name", fmt.Sprintf("pipeline %s has lost %s, and a file that was changed in place may be half written; "+
+				"if that is meant, send weir SIGHUP, or write beside the file and rename", p.Name, lost[0])))
+		}
+	}
+	if len(findings) > 0 {
+		return findings.sorted()
+	}
+	return nil
+}
+
+// safeguards names the settings without which records would be passed over for good, or values shown.
+func (p *Pipeline) safeguards() (names []string) {
+	each := func(key string, values []string) {
+		for _, value := range values {
+			names = append(names, fmt.Sprintf("%q under %s", value, key))
+		}
+	}
+	each("sensitive.fields", p.Sensitive.Fields)
+	each("sensitive.tags", p.Sensitive.Tags)
+	for i, o := range p.Outputs {
+		at := index("outputs", i)
+		names = append(names, at)
+		if o.Filter != "" {
+			names = append(names, join(at, "filter"))
+		}
+		if len(o.Columns.Keep) > 0 {
+			names = append(names, join(at, "columns.keep"))
+		}
+		each(join(at, "columns.drop"), o.Columns.Drop)
+		each(join(at, "columns.hash"), o.Columns.Hash)
+		each(join(at, "columns.policy_tags"), slices.Sorted(maps.Keys(o.Columns.PolicyTags)))
+	}
+	return names
+}
+
 // fixedAtStart returns, by key, the settings of what all pipelines share.
 func (c *Config) fixedAtStart() map[string]any {
 	ofChecks := map[any]Result{}

@@ -44,6 +44,8 @@ func (s *Service) followConfig(ctx context.Context, stopAll func()) {
 	tried := s.Config().FilesAsLoaded()
 	seen := tried
 	var triedAt time.Time
+	var edited edits
+	edited.look(seen)
 	for {
 		isRetry := false
 		select {
@@ -51,16 +53,19 @@ func (s *Service) followConfig(ctx context.Context, stopAll func()) {
 			return
 		case <-s.options.Reloads:
 			seen = s.Config().FilesNow()
+			edited.look(seen)
+			edited.trust()
 		case <-ticker.C:
 			before := seen
 			seen = s.Config().FilesNow()
+			edited.look(seen)
 			isRetry = maps.Equal(seen, tried)
 			isRetryDue := !s.LastReload().Succeeded && time.Since(triedAt) >= retryEvery
 			if !maps.Equal(seen, before) || isRetry && !isRetryDue {
 				continue
 			}
 		}
-		next, err := s.prepare(ctx, seen)
+		next, err := s.prepare(ctx, seen, edited.mayBePartial())
 		if errors.Is(err, errStillChanging) || ctx.Err() != nil {
 			continue
 		}
@@ -70,6 +75,7 @@ func (s *Service) followConfig(ctx context.Context, stopAll func()) {
 			s.noteFailure(err, isRetry)
 			continue
 		}
+		edited.trust()
 		tried = next.config.FilesAsLoaded()
 		s.switchTo(ctx, next, stopAll)
 	}
@@ -78,7 +84,7 @@ func (s *Service) followConfig(ctx context.Context, stopAll func()) {
 var errStillChanging = errors.New("the config changed while it was read")
 
 // prepare does all of a reload that can fail, and disturbs nothing that runs. It takes the files as they were just seen.
-func (s *Service) prepare(ctx context.Context, seen config.Files) (*lineup, error) {
+func (s *Service) prepare(ctx context.Context, seen config.Files, mayBePartial bool) (*lineup, error) {
 	running := s.current.Load()
 	c, err := s.options.Load()
 	if !maps.Equal(seen, running.config.FilesNow()) {
@@ -89,6 +95,11 @@ func (s *Service) prepare(ctx context.Context, seen config.Files) (*lineup, erro
 	}
 	if err := c.RequireReloadable(running.config); err != nil {
 		return nil, err
+	}
+	if mayBePartial {
+		if err := c.RequireSafeguards(running.config); err != nil {
+			return nil, err
+		}
 	}
 	definitions, checks, err := compile(ctx, c, s.options.Log)
 	if err != nil {

@@ -107,8 +107,8 @@ func (r *reloading) reload(text, stopped, started string) {
 	r.expectReload(stopped, started)
 }
 
-func (r *reloading) awaitCommit(group string) {
-	r.await("a commit of "+group, func() bool { return r.hasOffset(group) })
+func (r *reloading) awaitCommit() {
+	r.await("a commit", func() bool { return r.hasOffset("weir-p") })
 }
 
 func (r *reloading) hasOffset(group string) bool {
@@ -159,7 +159,7 @@ func TestAFileThatIsReadOnceStartsItsPipelineAgainAndAFollowedSchemaDoesNot(t *t
 func TestAPipelineThatIsRemovedGivesItsMemoryBack(t *testing.T) {
 	const rest = "results: [{topic: results}]\nwatch: [{group: g}]\n"
 	r := startReloading(t, rest+onePipeline)
-	r.awaitCommit("weir-p")
+	r.awaitCommit()
 	held := func() [2]int64 {
 		return [2]int64{r.service.Budget().Held(budget.Schemas), r.service.Budget().Held(budget.Profiles)}
 	}
@@ -182,7 +182,7 @@ func TestAPipelineThatIsRemovedGivesItsMemoryBack(t *testing.T) {
 func TestAPipelineThatIsAddedGetsItsProfilesFromTheResultsTopic(t *testing.T) {
 	const rest = "results: [{topic: results}]\nwatch: [{group: g}]\n"
 	r := startReloading(t, rest+onePipeline)
-	r.awaitCommit("weir-p")
+	r.awaitCommit()
 	r.reload(rest, "pipeline p", "")
 	r.await("the topic to be read", func() bool {
 		status := r.service.Results().Status()[0]
@@ -204,7 +204,7 @@ func TestAPausedPipelinesOffsetsOutliveTheirRetention(t *testing.T) {
 			brokers := fmt.Sprintf("[%q]", r.service.Config().Kafka.Brokers[0])
 			text := strings.NewReplacer("BROKERS", brokers, "PROTOCOL", protocol).Replace(pipeline)
 			r.reload(fmt.Sprintf(text, ""), "watch g", "pipeline p")
-			r.awaitCommit("weir-p")
+			r.awaitCommit()
 			r.reload(fmt.Sprintf(text, ", paused: true"), "pipeline p", "pipeline p")
 			r.must(kadm.NewClient(r.client).CommitAllOffsets(t.Context(), "later", kadm.OffsetsList{{Topic: "a", At: 1}}.Offsets()))
 			r.await("a later commit to expire", func() bool { return !r.hasOffset("later") })
@@ -219,4 +219,17 @@ func TestAPausedPipelinesOffsetsOutliveTheirRetention(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAFileThatIsCutShortInPlaceLiftsNoSafeguard(t *testing.T) {
+	const start = "pipelines:\n- name: p\n  topics: [a]\n  format: json\n"
+	r := startReloading(t, start+"  sensitive: {fields: [id]}\n")
+	r.awaitCommit()
+	r.must(os.WriteFile(filepath.Join(r.dir, "weir.yaml"), []byte(start), 0o600))
+	r.await("the file to be read", func() bool { return r.service.LastReload().Count > 0 || !r.service.LastReload().Succeeded })
+	if last := r.service.LastReload(); last.Count > 0 || !strings.Contains(last.Cause, "sensitive.fields") {
+		t.Fatalf("the last reload is %+v", last)
+	}
+	r.hangups <- syscall.SIGHUP
+	r.expectReload("pipeline p", "pipeline p")
 }
