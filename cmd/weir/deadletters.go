@@ -52,7 +52,7 @@ func addLetterFlags(cmd *cobra.Command) *letterFlags {
 // eachPipeline calls do for the pipelines that have dead letters, and goes on after one fails.
 func (f *letterFlags) eachPipeline(cmd *cobra.Command, do func(*config.Config, *convert.Definition, *table.Client, deadletter.Filter) error) error {
 	// An unset shell variable must not pick every letter.
-	for _, name := range []string{"output", "error", "id", "containing"} {
+	for _, name := range []string{"pipeline", "output", "error", "id", "containing"} {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
 			return usageError(fmt.Errorf("--%s is empty", name))
 		}

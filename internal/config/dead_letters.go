@@ -28,6 +28,8 @@ func (l *loader) checkDeadLetters(p *Pipeline, path string) {
 	case len(given) == 0 && len(p.TableOutputs()) == 0:
 		d.Table = ""
 		l.require(false, parent(path), "dead_letters", "a pipeline with only topic outputs has no default; name a topic, table or url")
+	case len(given) == 0 && d.Retention > 0:
+		l.report(join(path, "retention"), "it would apply to all of %s, which every config that writes to the dataset shares; name a table for these letters", defaultLettersTable)
 	case len(given) > 1:
 		l.report(join(path, given[1]), `dead letters go to one place; keep one of "table", "topic" and "url"`)
 	case slices.Contains(given, "topic"):

@@ -58,7 +58,8 @@ pipelines:
 
 func TestOnePipelinesRetentionCannotEndAnothersLetters(t *testing.T) {
 	for _, c := range []struct{ a, b, want string }{
-		{`retention: 30d`, `table: d.weir_dead_letters`, `pipeline "b" too`},
+		{`table: weir_dead_letters, retention: 30d`, `table: d.weir_dead_letters`, `pipeline "b" too`},
+		{`retention: 30d`, `table: other`, "every config that writes to the dataset"},
 		{`topic: dead, retention: 30d`, `topic: dead, retention: 7d`, `pipeline "b" too`},
 		{`table: dead, retention: 2h`, `table: other`, "at least 1d"},
 		{`topic: dead, retention: 30d`, `topic: dead, retention: 30d`, ""},

@@ -82,17 +82,29 @@ func (p *Pipeline) Run(ctx context.Context) {
 		running.Go(func() { pool.Run(ctx) })
 	}
 	running.Go(func() { p.letterPool.Run(ctx) })
-	if p.options.Letters != nil {
-		running.Go(func() {
-			deadletter.KeepExpiring(ctx, p.options.Letters, func(err error) { p.options.Log.Warn("dead_letters.retention is not in force", zap.Error(err)) })
-		})
-	}
+	running.Go(func() { p.expireLetters(ctx) })
 	running.Go(func() { p.converter.Follow(ctx) })
 	running.Wait()
 	if p.loads != nil {
 		p.loads.Wait()
 	}
 	p.converter.Close()
+	p.closeLetters()
+}
+
+// Idle takes the place of Run while the pipeline is paused. Its dead letters still expire.
+func (p *Pipeline) Idle(ctx context.Context) {
+	p.expireLetters(ctx)
+	p.closeLetters()
+}
+
+func (p *Pipeline) expireLetters(ctx context.Context) {
+	if p.options.Letters != nil {
+		deadletter.KeepExpiring(ctx, p.options.Letters, func(err error) { p.options.Log.Warn("dead_letters.retention is not in force", zap.Error(err)) })
+	}
+}
+
+func (p *Pipeline) closeLetters() {
 	if p.options.Letters != nil {
 		_ = p.options.Letters.Close() // all that was written is stored
 	}

@@ -138,6 +138,7 @@ func (p *Pipeline) run(ctx context.Context, stopAll func()) error {
 	}
 	defer p.source.Schemas.Close()
 	if p.Paused() {
+		defer outlast(ctx, p.Idle)()
 		p.stayPaused(ctx)
 		return nil
 	}

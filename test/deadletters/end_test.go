@@ -50,7 +50,7 @@ func TestADiscardedLetterIsNeverSentAndAnErasedOneIsGone(t *testing.T) {
 	})
 }
 
-func TestErasingSparesAnotherProgramsMessages(t *testing.T) {
+func TestErasingAndRetentionSpareAnotherProgramsMessages(t *testing.T) {
 	forEach(t, func(t *testing.T, r *rig.Rig, d *destination) {
 		topic := r.Topic(1)
 		r.Await(func() error { return d.store.Prepare(t.Context()) })
@@ -63,11 +63,22 @@ func TestErasingSparesAnotherProgramsMessages(t *testing.T) {
 		config := r.Config(topic, rig.Config{Pipeline: rig.Keys{"dead_letters": d.keys}})
 		expectText(t, "the refusal", command(r, 1, "discard", config, "--erase").Stderr(), "not all are erased", "another program's message")
 		expectEqual(t, "the states", states(linesOf(t, r, 0, "list", config)), []string{"discarded"})
+		keys := maps.Clone(d.keys)
+		keys["retention"] = "30d"
+		apply := r.Start("apply", "-c", r.Config(topic, rig.Config{Pipeline: rig.Keys{"dead_letters": keys}}))
+		apply.Wait()
+		expectEqual(t, "the retention", topicSetting(t, r, letterTopic(r), "retention.ms"), "-1")
+		expectText(t, "its refusal", apply.Stdout()+apply.Stderr(), "another program's message")
 		expectText(t, "an empty flag", command(r, 2, "discard", config, "--containing", "").Stderr(), "--containing is empty")
+		expectText(t, "an empty pipeline", command(r, 2, "discard", config, "--pipeline", "").Stderr(), "--pipeline is empty")
 	}, "topic")
 }
 
-func TestARunningPipelinePutsRetentionInForce(t *testing.T) {
+func TestARunningPipelinePutsRetentionInForce(t *testing.T) { expectRetention(t, false) }
+
+func TestAPausedPipelinePutsRetentionInForce(t *testing.T) { expectRetention(t, true) }
+
+func expectRetention(t *testing.T, paused bool) {
 	const day = 24 * time.Hour
 	forEach(t, func(t *testing.T, r *rig.Rig, d *destination) {
 		topic := r.Topic(1)
@@ -78,7 +89,7 @@ func TestARunningPipelinePutsRetentionInForce(t *testing.T) {
 		}
 		keys := maps.Clone(d.keys)
 		keys["retention"] = "30d"
-		w := r.Start("run", "-c", r.Config(topic, rig.Config{Pipeline: rig.Keys{"dead_letters": keys}}))
+		w := r.Start("run", "-c", r.Config(topic, rig.Config{Pipeline: rig.Keys{"dead_letters": keys, "paused": paused}}))
 		r.Await(func() error {
 			switch {
 			case keys["table"] != nil:
@@ -106,7 +117,7 @@ func TestABadRecordWhoseLetterHasExpiredIsNotMissing(t *testing.T) {
 	topic := r.Topic(1)
 	garbage(topic, "old")
 	topic.Produce(&kgo.Record{Value: []byte("\xffnew")})
-	config := r.Config(topic, rig.Config{Pipeline: rig.Keys{"dead_letters": rig.Keys{"retention": "1d"}}})
+	config := r.Config(topic, rig.Config{Pipeline: rig.Keys{"dead_letters": rig.Keys{"table": rig.DeadLetters, "retention": "1d"}}})
 	r.Drain(config)
 	table, err := r.Dataset().Table(rig.DeadLetters).Metadata(t.Context())
 	must(t, err)

@@ -94,16 +94,17 @@ func (o *Outbox) readLimit(ctx context.Context, admin *kadm.Client) (batchBytes 
 }
 
 // SetRetention gives a topic that exists the settings by which it deletes messages, where it has others.
-func (o *Outbox) SetRetention(ctx context.Context, settings map[string]*string) error {
+// mayChange is called before any change, and can refuse it.
+func (o *Outbox) SetRetention(ctx context.Context, settings map[string]*string, mayChange func(context.Context) error) error {
 	client, err := NewClient(o.Cluster, kgo.RequestRetries(2))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
+	describing, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
 	admin := kadm.NewClient(client)
-	described, err := admin.DescribeTopicConfigs(ctx, o.Topic)
+	described, err := admin.DescribeTopicConfigs(describing, o.Topic)
 	var changes []kadm.AlterConfig
 	for _, topic := range described {
 		err = errors.Join(err, topic.Err)
@@ -123,7 +124,12 @@ func (o *Outbox) SetRetention(ctx context.Context, settings map[string]*string) 
 	} else if err != nil || len(changes) == 0 {
 		return o.Explain("read the settings of", "DescribeConfigs", err)
 	}
-	altered, err := admin.AlterTopicConfigs(ctx, changes, o.Topic)
+	if err := mayChange(ctx); err != nil {
+		return err
+	}
+	altering, cancel := context.WithTimeout(ctx, adminTimeout)
+	defer cancel()
+	altered, err := admin.AlterTopicConfigs(altering, changes, o.Topic)
 	for _, topic := range altered {
 		err = errors.Join(err, topic.Err)
 	}

@@ -31,7 +31,7 @@ func (d *Table) Expire(ctx context.Context) error {
 	if d.Spec.ExpireAfter == 0 {
 		return nil
 	}
-	return d.Table.SetExpiry(ctx, d.Spec.ExpireAfter)
+	return d.Table.SetExpiry(ctx, d.Spec.ExpireAfter, d.RequireOwnColumns)
 }
 
 // Erase runs one DELETE.

@@ -172,3 +172,14 @@ func TestATableWithOtherColumnsInAnotherOrderServes(t *testing.T) {
 	w.mustWrite(raw.Record{Value: []byte("v")}, "bad")
 	w.expect("select pipeline, reason, message_value from dead", `[["shop" "bad" "v"]]`)
 }
+
+func TestRetentionSparesATableThatHoldsOtherData(t *testing.T) {
+	w := newWorld(t)
+	w.rest("POST", "/d/tables", `{"tableReference": {"projectId": "p", "datasetId": "d", "tableId": "dead"},
+		"timePartitioning": {"type": "DAY"}, "schema": {"fields": [{"name": "order_id", "type": "STRING"}]}}`)
+	w.letters.Spec.ExpireAfter = 24 * time.Hour
+	err := w.letters.Expire(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "order_id") {
+		t.Errorf("got %v, want a refusal that names the column", err)
+	}
+}

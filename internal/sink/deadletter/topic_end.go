@@ -26,7 +26,17 @@ func (d *Topic) Expire(ctx context.Context) error {
 	if d.retention == 0 {
 		return nil
 	}
-	return d.SetRetention(ctx, expirySettings(d.retention))
+	return d.SetRetention(ctx, expirySettings(d.retention), d.requireOnlyLetters)
+}
+
+func (d *Topic) requireOnlyLetters(ctx context.Context) error {
+	return d.eachMessage(ctx, func(message *kgo.Record) error {
+		if _, ours := entryIn(message); ours {
+			return nil
+		}
+		return fmt.Errorf("topic %s/%d has another program's message at offset %d, which would expire too; "+
+			"name another topic under dead_letters, or give it that retention.ms and a segment.ms of one day yourself", d.Topic, message.Partition, message.Offset)
+	})
 }
 
 // Erase works around Kafka, which can delete only from the start of a log. In each partition it
@@ -46,7 +56,7 @@ func (d *Topic) Erase(ctx context.Context, _ string, ids map[string]bool) error 
 			firstForeign[message.Partition] = message.Offset
 		case erases(message) && hasForeign:
 			return fmt.Errorf("topic %s/%d has another program's message at offset %d, which erasing would delete too; "+
-				"delete the records with Kafka's own tools, or let dead_letters.retention end them", d.Topic, message.Partition, foreign)
+				"delete the records with Kafka's own tools", d.Topic, message.Partition, foreign)
 		case erases(message):
 			cuts.AddOffset(d.Topic, message.Partition, message.Offset+1, -1)
 		}

@@ -92,6 +92,21 @@ func (f *Fixed) Check(ctx context.Context) error {
 	return f.Table.CheckChange(ctx, false)
 }
 
+// RequireOwnColumns refuses a table that may hold other data too, which an expiry would delete.
+func (f *Fixed) RequireOwnColumns(columns []*layout.Column) error {
+	natural, err := layout.Bind(f.Record, nil, f.policy())
+	if err != nil {
+		return err
+	}
+	for _, column := range columns {
+		if layout.Find(natural.Columns, column.Name) == nil {
+			return fmt.Errorf("table %s has the column %s, so it may hold more than %s, and all of its rows would expire; "+
+				"name another table under %s, or give its partitions that expiry yourself", f.Table.Name(), column.Name, f.Holds, f.Key)
+		}
+	}
+	return nil
+}
+
 // checkLayout checks that the table's columns have the types and the order that the rows are encoded for.
 func (f *Fixed) checkLayout(have *layout.Layout) error {
 	natural, err := layout.Bind(f.Record, nil, f.policy())

@@ -73,7 +73,8 @@ func (t *Table) Align(ctx context.Context, wanted Wanted) ([]Difference, error) 
 }
 
 // SetExpiry has BigQuery delete a table's partitions by load_time once they are so old. A table that does not exist is left to its Spec.
-func (t *Table) SetExpiry(ctx context.Context, after time.Duration) error {
+// mayChange is given the table's columns before any change, and can refuse it.
+func (t *Table) SetExpiry(ctx context.Context, after time.Duration, mayChange func([]*layout.Column) error) error {
 	if err := t.lock(ctx); err != nil {
 		return err
 	}
@@ -89,6 +90,9 @@ func (t *Table) SetExpiry(ctx context.Context, after time.Duration) error {
 		return fmt.Errorf("table %s is not partitioned by %s, so its rows cannot expire; name a new table", t.name, layout.LoadTimeColumn)
 	case d.Table == d.Config:
 		return nil
+	}
+	if err := mayChange(have.Columns); err != nil {
+		return err
 	}
 	return t.changeSettings(ctx, resource, []func(*rest.Table){d.change})
 }
