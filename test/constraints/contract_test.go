@@ -54,6 +54,21 @@ func TestAContractsTermsAreRules(t *testing.T) {
 	}
 }
 
+func TestAContractFitsEveryFormat(t *testing.T) {
+	const terms = `{apiVersion: v3.1.0, kind: DataContract, schema: [{properties: [
+  {name: n, logicalType: integer, logicalTypeOptions: {maximum: 5}}, {name: note, logicalType: string, required: true}]}]}`
+	const avro = `{"type": "record", "name": "Order", "fields": [{"name": "n", "type": "long"}, {"name": "note", "type": ["null", "string"]}]}`
+	for keys, records := range map[string][2]string{
+		"format: csv, csv: {columns: [n, note]}":    {"1,7", "7,"},
+		"format: avro, schema: {file: s.avsc}":      {"\x02\x02\x00", "\x0e\x00"},
+		"format: protobuf, schema: {file: s.proto}": {"\x12\x00", "\x08\x07"},
+	} {
+		p := open(t, keys+", quality: {contract: c.yaml}", "c.yaml", terms, "s.avsc", avro, "s.proto", `syntax = "proto3"; message Order { int32 n = 1; optional string note = 2; }`)
+		p.expect(records[0])
+		p.expect(records[1], "contract.n.maximum", "contract.note.required")
+	}
+}
+
 func TestThresholdsAreJudgedInTheirOwnUnits(t *testing.T) {
 	terms, err := contract.Parse([]byte(orderContract))
 	if err != nil {

@@ -61,8 +61,14 @@ func (s *Source) constraints(topic string, schema *descriptor.Schema, hidden fun
 	if schema != nil && q.SchemaRules != config.IgnoreSchemaRules {
 		s.Schemas.Constrain(b, schema)
 	}
+	encoding := constraint.Binary
+	if config.IsPlain(s.Config.Format) {
+		encoding = constraint.Text
+	} else if schema == nil || schema.IsJSON() {
+		encoding = constraint.JSON
+	}
 	if q.Terms != nil {
-		b.Contract(q.Terms.For(topic, s.Name()), record, schema == nil || schema.IsJSON())
+		b.Contract(q.Terms.For(topic, s.Name()), record, encoding)
 	}
 	return b.Set()
 }

@@ -20,16 +20,26 @@ import (
 
 const times Kinds = 1<<model.Timestamp | 1<<model.DateTime | 1<<model.Date | 1<<model.Time
 
+// Encoding says how records hold their values.
+type Encoding uint8
+
+// The encodings. In Text, as in CSV, a number is a string that spells one.
+const (
+	Binary Encoding = iota
+	JSON
+	Text
+)
+
 // Contract adds what a contract's object, which may be nil, asks of the records of a type. Call it after Declare.
-func (b *Builder) Contract(object *contract.Element, record *model.Type, isJSON bool) {
+func (b *Builder) Contract(object *contract.Element, record *model.Type, encoding Encoding) {
 	b.Scope = Scope{}
 	b.source = "contract"
 	b.places = 0
 	if object == nil {
-		b.Skip(Place{}, "schema", "the contract has several objects, and none has the name of the topic or of the pipeline")
+		b.Skip(Place{}, "schema", "the contract has several objects, and none has the name of the topic or of the pipeline; give one the topic's name as its physicalName")
 		return
 	}
-	t := &terms{b, isJSON}
+	t := &terms{b, encoding}
 	whole := *object
 	whole.LogicalType = ""
 	b.set.contracted = t.record(&whole, record, Place{})
@@ -51,7 +61,7 @@ func (b *Builder) Contract(object *contract.Element, record *model.Type, isJSON 
 
 type terms struct {
 	*Builder
-	isJSON bool
+	encoding Encoding
 }
 
 // unknown stands for a field that the type lacks, or that is inside JSON text.
@@ -93,7 +103,7 @@ func (t *terms) element(e *contract.Element, field *model.Field, at Place) *Node
 	n.IsMap = field.Type.MapEntry
 	// Only JSON tells an empty list from none.
 	unset := Unset
-	if field.Repeated && !t.isJSON {
+	if field.Repeated && t.encoding != JSON {
 		unset = 0
 	}
 	if e.Required {
@@ -125,7 +135,29 @@ func (t *terms) element(e *contract.Element, field *model.Field, at Place) *Node
 	if e.Items != nil {
 		n.AddItems(Arrays, t.element(e.Items, &model.Field{Type: field.Type}, at.Items()))
 	}
+	if t.encoding == Text && slices.Contains([]string{"integer", "number", "boolean"}, e.LogicalType) {
+		return fromText(n)
+	}
 	return n.OrNil()
+}
+
+// fromText has a node see the numbers and booleans that strings spell.
+func fromText(typed *Node) *Node {
+	n := new(Node)
+	n.Add(Unnamed, Any, func(c *Checker, value tape.Cell) bool {
+		if value.Kind != model.String {
+			return c.Run(typed, value)
+		}
+		if _, isNumber := c.decimal(value); isNumber {
+			value.Kind = model.Decimal
+		} else if strings.EqualFold(c.Text(value), "true") {
+			value = tape.Signed(model.Bool, 1)
+		} else if strings.EqualFold(c.Text(value), "false") {
+			value = tape.Signed(model.Bool, 0)
+		}
+		return c.Run(typed, value)
+	})
+	return n
 }
 
 const needsAllRecords = "it compares records with each other; write a check in SQL for it"
@@ -352,7 +384,7 @@ func (t *terms) latency(latency contract.Latency, typ *model.Type, path []string
 		return n
 	}
 	f, inner := member(typ, path[0])
-	if inner == unknown && !t.isJSON {
+	if inner == unknown && t.encoding != JSON {
 		t.Skip(Place{Name: latency.Field}, "latency", "the records have no such field, so only the age of the newest record is watched")
 		return nil
 	}
