@@ -34,6 +34,7 @@ func startEverything(t *testing.T) (*rig.Rig, *rig.Weir) {
 	offsets.AddOffset(topic.Name, 0, 1, -1)
 	chart.Must(t, r.Admin.CommitAllOffsets(t.Context(), "billing", offsets))
 	r.WriteFile("ids.jsonl", `{"id": 1}`)
+	r.WriteFile("contract.yaml", "{apiVersion: v3.1.0, kind: DataContract, slaProperties: [{property: latency, value: 1, unit: h}]}")
 	config := strings.NewReplacer(
 		"BROKER", r.Broker, "REGISTRY", endpoints.Registry, "TOPIC", topic.Name, "HTTP", r.BigQuery.HTTPAddr(), "GRPC", r.BigQuery.GRPCAddr(),
 	).Replace(string(chart.Read(t, "testdata/every_metric.yaml")))

@@ -285,10 +285,19 @@ components:
         targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
         conflicts: {type: array, items: {$ref: "#/components/schemas/BadRecords"}}
         paths: {type: array, items: {$ref: "#/components/schemas/DivertedPath"}}
+        unevaluated_rules: {type: array, items: {$ref: "#/components/schemas/UnevaluatedRule"}}
         troubles: {type: array, items: {$ref: "#/components/schemas/Trouble"}}
         topics: {type: array, items: {$ref: "#/components/schemas/Topic"}}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
         errors: {type: array, items: {$ref: "#/components/schemas/ErrorCount"}}
+    UnevaluatedRule:
+      description: A constraint of a schema or a contract that weir does not check.
+      type: object
+      required: [rule, reason]
+      properties:
+        topic: {type: string}
+        rule: {type: string}
+        reason: {type: string}
     Trouble:
       description: Something that fails now. If it is held it needs a person.
       type: object

@@ -9,6 +9,7 @@ pipelines:
     format: json
     outputs: [{table: events}]
     quality:
+      contract: contract.yaml
       max_age: 1h
       rules: [{name: has_id, expect: has(record.id)}]
   - name: loaded
