@@ -9,30 +9,21 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/klauspost/compress/s2"
-	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/record/layout"
 	"github.com/weir/weir/internal/record/model"
 	"github.com/weir/weir/internal/sink/table"
 )
 
-// This file turns finished rows into Avro. Every value has been converted for its column by then, so only its encoding changes.
+// This file describes a table's rows in Avro's terms, and frames them as files.
 
-// A block is compressed once it has blockBytes. With maxRowBytes it stays within BigQuery's 16 MB.
-const blockBytes, maxRowBytes = 128 << 10, 15_000_000
+// A block is compressed once it has blockBytes, which keeps most under the 64 KiB that Snappy is fastest for.
+// With maxRowBytes it stays within BigQuery's 16 MB.
+const blockBytes, maxRowBytes = 56 << 10, 15_000_000
 
-var (
-	errLargeRow = &fault.Error{
-		Class: fault.BadRecord, ID: fault.OverLimit, Cause: fmt.Errorf("the row would be larger than %d MB in a load job", maxRowBytes/1_000_000),
-		Remedy: "replay the letter, which streams it",
-	}
-	avroName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-)
+var avroName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 type object = map[string]any
 
@@ -104,9 +95,13 @@ type avroField struct {
 	// would have BigQuery check each row against them, but in a load one row would fail the whole job.
 	isRequired, isPartition bool
 	maxLength               int
+	// nextRequired is the place of the first field from this one on that is required, or else the count of fields.
+	nextRequired int
+	// isLong and isText say that nothing need be checked, and only a number's encoding changes.
+	isLong, isText bool
 }
 
-func avroFields(written, columns []*layout.Column) (fields []avroField) {
+func avroFields(written, columns []*layout.Column, partitionColumn string) (fields []avroField) {
 	positions := layout.Positions(columns)
 	for _, column := range written {
 		present := column
@@ -114,22 +109,28 @@ func avroFields(written, columns []*layout.Column) (fields []avroField) {
 			present = columns[at]
 		}
 		field := avroField{
-			Column: column, kind: column.Type.Kind(), fields: avroFields(column.Fields, present.Fields),
-			isRequired: present.Required, maxLength: present.MaxLength,
+			Column: column, kind: column.Type.Kind(), fields: avroFields(column.Fields, present.Fields, ""),
+			isRequired: present.Required, isPartition: strings.EqualFold(column.Name, partitionColumn), maxLength: present.MaxLength,
 		}
 		if column.Type == layout.Record {
 			field.kind = model.Record
 		}
+		field.isLong = !field.isPartition && slices.Contains([]model.Kind{model.Int, model.Timestamp, model.Date}, field.kind)
+		field.isText = field.maxLength == 0 && slices.Contains([]model.Kind{model.String, model.Bytes, model.JSON}, field.kind)
 		fields = append(fields, field)
+	}
+	nextRequired := len(fields)
+	for i := range slices.Backward(fields) {
+		if fields[i].isRequired {
+			nextRequired = i
+		}
+		fields[i].nextRequired = nextRequired
 	}
 	return fields
 }
 
 func newContainer(prepared *table.Prepared) *container {
-	fields := avroFields(prepared.Stream.Layout().Columns, prepared.Binding.Columns)
-	for i := range fields {
-		fields[i].isPartition = strings.EqualFold(fields[i].Name, prepared.PartitionColumn)
-	}
+	fields := avroFields(prepared.Stream.Layout().Columns, prepared.Binding.Columns, prepared.PartitionColumn)
 	schema, _ := json.Marshal(avroRecord("Row", fields)) // it holds only text, numbers and nil
 	header := binary.AppendVarint([]byte("Obj\x01"), 2)
 	for _, text := range []string{"avro.codec", "snappy", "avro.schema", string(schema)} {
@@ -139,40 +140,6 @@ func newContainer(prepared *table.Prepared) *container {
 	return &container{fields, header}
 }
 
-// encoder is working memory, for one goroutine at a time.
-type encoder struct {
-	// values has, for each field of the records that are being written, where its values are.
-	values     []valueSpan
-	limit      int
-	compressed []byte
-	// A partition's time must be from earliest up to tooLate, in Unix microseconds.
-	earliest, tooLate int64
-}
-
-// setWindow takes the times that BigQuery streams into a table's partitions. A table has only so many, and a job can reach only 4,000.
-func (e *encoder) setWindow(now time.Time) {
-	today := now.UTC().Truncate(24 * time.Hour)
-	e.earliest = today.AddDate(-10, 0, 0).UnixMicro()
-	e.tooLate = today.AddDate(1, 0, 1).UnixMicro()
-}
-
-func (e *encoder) checkWindow(kind model.Kind, word uint64) error {
-	micros := int64(word)
-	switch kind {
-	case model.Date:
-		micros *= (24 * time.Hour).Microseconds()
-	case model.DateTime:
-		micros = layout.UnpackDateTime(word)
-	}
-	if micros < e.earliest || micros >= e.tooLate {
-		return fault.Record(fault.RowRefused, "the value partitions the table, and is more than 10 years in the past or 1 year in the future")
-	}
-	return nil
-}
-
-// valueSpan is the start of a field's first value and the count of them all, which follow each other.
-type valueSpan struct{ start, count int32 }
-
 // block returns a block of so many encoded rows.
 func (e *encoder) block(c *container, encoded []byte, rows int) []byte {
 	e.compressed = s2.EncodeSnappy(e.compressed[:cap(e.compressed)], encoded)
@@ -180,124 +147,4 @@ func (e *encoder) block(c *container, encoded []byte, rows int) []byte {
 	block = binary.AppendVarint(binary.AppendVarint(block, int64(rows)), int64(len(e.compressed)+crc32.Size))
 	block = binary.BigEndian.AppendUint32(append(block, e.compressed...), crc32.ChecksumIEEE(encoded))
 	return append(block, c.header[len(c.header)-markerBytes:]...)
-}
-
-// appendRow appends a row that weir made for the container's layout. An error is the row's fault, and leaves dst as it was.
-func (e *encoder) appendRow(dst []byte, c *container, row []byte) ([]byte, error) {
-	e.values = e.values[:0]
-	e.limit = len(dst) + maxRowBytes
-	grown, err := e.appendRecord(dst, c.fields, row)
-	if err != nil {
-		return dst, err
-	}
-	return grown, nil
-}
-
-// locate notes where each field's values are, since a row has its fields in any order and Avro has them in the layout's.
-func (e *encoder) locate(fields int, record []byte) (first int) {
-	first = len(e.values)
-	e.values = slices.Grow(e.values, fields)[:first+fields]
-	values := e.values[first:]
-	clear(values)
-	for at := 0; at < len(record); {
-		tag, start := varintAt(record, at)
-		span := &values[tag>>3-1]
-		if span.count == 0 {
-			span.start = int32(at)
-		}
-		span.count++
-		at = start + 8
-		if wireType := protowire.Type(tag & 7); wireType != protowire.Fixed64Type {
-			var word uint64
-			word, at = varintAt(record, start)
-			if wireType == protowire.BytesType {
-				at += int(word)
-			}
-		}
-	}
-	return first
-}
-
-func varintAt(encoded []byte, at int) (word uint64, end int) {
-	for shift := uint(0); ; shift += 7 {
-		b := encoded[at]
-		at++
-		word |= uint64(b&0x7f) << (shift & 63)
-		if b < 0x80 {
-			return word, at
-		}
-	}
-}
-
-func (e *encoder) appendRecord(dst []byte, fields []avroField, record []byte) (_ []byte, err error) {
-	const null, present = 0, 2
-	first := e.locate(len(fields), record)
-	for i := range fields {
-		f := &fields[i]
-		span := e.values[first+i]
-		switch {
-		case f.isRequired && span.count == 0:
-			return dst, fault.Within(f.Name, fault.Record(fault.RowRefused, "the column is REQUIRED, and has no value"))
-		case f.isRequired:
-		case span.count == 0:
-			dst = append(dst, null) // which is an empty array too
-			continue
-		case f.Repeated:
-			dst = binary.AppendVarint(dst, int64(span.count))
-		default:
-			dst = append(dst, present)
-		}
-		at := int(span.start)
-		for range span.count {
-			if dst, at, err = e.appendValue(dst, f, record, at); err != nil {
-				return dst, fault.Within(f.Name, err)
-			}
-		}
-		if f.Repeated {
-			dst = append(dst, 0)
-		}
-	}
-	e.values = e.values[:first]
-	if len(dst) > e.limit {
-		return dst, errLargeRow
-	}
-	return dst, nil
-}
-
-// appendValue appends the value whose tag is at a place in a record, and returns where the next one's is.
-func (e *encoder) appendValue(dst []byte, f *avroField, record []byte, at int) (_ []byte, end int, err error) {
-	_, at = varintAt(record, at)
-	if f.kind == model.Number {
-		return append(dst, record[at:at+8]...), at + 8, nil
-	}
-	word, at := varintAt(record, at)
-	if f.isPartition {
-		if err := e.checkWindow(f.kind, word); err != nil {
-			return dst, at, err
-		}
-	}
-	switch f.kind {
-	case model.Bool:
-		return append(dst, byte(word)), at, nil
-	case model.Int, model.Timestamp, model.Date:
-		return binary.AppendVarint(dst, int64(word)), at, nil
-	case model.Time:
-		return binary.AppendVarint(dst, layout.UnpackTime(word)), at, nil
-	case model.DateTime:
-		return binary.AppendVarint(dst, layout.UnpackDateTime(word)), at, nil
-	}
-	end = at + int(word)
-	body := record[at:end]
-	if f.kind == model.Record {
-		dst, err = e.appendRecord(dst, f.fields, body)
-		return dst, end, err
-	}
-	if f.maxLength > 0 && len(body) > f.maxLength && (f.kind == model.Bytes || utf8.RuneCount(body) > f.maxLength) {
-		return dst, end, fault.Record(fault.RowRefused, "the value is longer than its column's limit of %d", f.maxLength)
-	}
-	dst = append(binary.AppendVarint(dst, int64(word)), body...)
-	if f.kind == model.Decimal {
-		slices.Reverse(dst[len(dst)-len(body):]) // Avro has the same integer, with its highest byte first
-	}
-	return dst, end, nil
 }

@@ -125,7 +125,7 @@ func (p *Part) Write(ctx context.Context, rows [][]byte) error {
 	}
 	s := scratches.Get().(*scratch)
 	defer s.release()
-	s.setWindow(time.Now())
+	s.begin(time.Now())
 	var blocks [][]byte
 	var refused map[int]error
 	count := p.openRows
@@ -162,7 +162,7 @@ func withReason(reasons map[int]error, row int, reason error) map[int]error {
 }
 
 func (s *scratch) release() {
-	if cap(s.encoded) <= 8*blockBytes {
+	if cap(s.encoded)+cap(s.ordered) <= 16*blockBytes {
 		scratches.Put(s)
 	}
 }
