@@ -98,7 +98,7 @@ func (w *world) strike(step int) {
 		w.arrive(1)
 	case w.happens(300):
 		w.quotaSpent = w.IntN(3) == 0
-	case w.happens(150):
+	case w.happens(151):
 		names := slices.Concat(w.names(filesFolder), w.names(offersFolder))
 		if len(names) > 0 {
 			delete(w.objects, names[w.IntN(len(names))])

@@ -80,7 +80,7 @@ func (p *pod) request(work func()) error {
 	defer p.giveWay()
 	switch {
 	case p.happens(60):
-	case p.happens(60):
+	case p.happens(61):
 		work()
 	case p.happens(100):
 		p.late = append(p.late, work)

@@ -209,7 +209,7 @@ func (g *Segment) uploadAll() (marks []committer.Mark, isWhole bool) {
 		for failures := 1; s.ctx.Err() == nil; failures++ {
 			err := files.upload(s.ctx)
 			if err == nil {
-				marks = append(marks, committer.Mark{Stream: files.stream.token.String(), Rows: 1})
+				marks = append(marks, committer.Mark{Stream: files.stream.String(), Rows: 1})
 				break
 			}
 			if s.ctx.Err() == nil {
