@@ -148,9 +148,9 @@ func encode(t *testing.T, descriptor protoreflect.MessageDescriptor, text string
 
 // ruleOf spells a violation as weir names its rule.
 func ruleOf(v *validate.Violation) string {
-	name := "schema"
+	names := []string{"schema"}
 	for _, step := range v.GetField().GetElements() {
-		name += "." + step.GetFieldName()
+		name := step.GetFieldName()
 		switch {
 		case step.HasIndex():
 			name += "[]"
@@ -159,8 +159,9 @@ func ruleOf(v *validate.Violation) string {
 		case step.HasStringKey():
 			name += ".value"
 		}
+		names = append(names, name)
 	}
-	return name + "." + v.GetRuleId()
+	return strings.Join(append(names, v.GetRuleId()), ".")
 }
 
 func TestVerdictsEqualThoseOfProtovalidate(t *testing.T) {
@@ -169,16 +170,17 @@ func TestVerdictsEqualThoseOfProtovalidate(t *testing.T) {
 	for seed := range 60 * *seeds {
 		r := rand.New(rand.NewPCG(21, seed))
 		schema := protoHeader + "message Order {\n" + pick(r, "", "", `option (buf.validate.message).oneof = {fields: ["f1", "f2"], required: true};`)
+		var declarations []string
 		var draws []func() string
 		for number := 1; number <= 8; number++ {
 			declaration, draw := drawField(r, number, number == 8)
 			if number == 8 {
 				declaration = "oneof choice { option (buf.validate.oneof).required = true; " + declaration + "}"
 			}
-			schema += declaration
+			declarations = append(declarations, declaration)
 			draws = append(draws, draw)
 		}
-		schema += "}\n" + sharedTypes
+		schema += strings.Join(declarations, "") + "}\n" + sharedTypes
 		descriptor := messageOf(t, schema)
 		oracle, err := protovalidate.New()
 		if err != nil {

@@ -174,7 +174,7 @@ func (b *Builder) Skip(at Place, keyword, format string, args ...any) {
 	name := b.name(at, keyword)
 	listed := b.set.Unevaluated
 	if len(listed) < MaxUnevaluated && !slices.ContainsFunc(listed, func(u Unevaluated) bool { return u.Rule == name }) {
-		b.set.Unevaluated = append(listed, Unevaluated{name, fmt.Sprintf("%.300s", fmt.Sprintf(format, args...))})
+		b.set.Unevaluated = append(b.set.Unevaluated, Unevaluated{name, fmt.Sprintf("%.300s", fmt.Sprintf(format, args...))})
 	}
 }
 

@@ -69,7 +69,10 @@ func Parse(text []byte) (*Contract, error) {
 			return nil, fmt.Errorf("%s: %w", object.Name, err)
 		}
 	}
-	return c, c.readLatencies()
+	if err := c.readLatencies(); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 func isNil[T any](p *T) bool { return p == nil }
