@@ -100,6 +100,9 @@ func (j *job) profilingRule(r rule, s *source) ([]check, error) {
 	}
 	if statement.find("from") < 0 {
 		end := append(slices.Clone(statement), "limit").find("where", "group", "order", "limit")
+		if end < 0 {
+			return nil, errors.New("the parentheses of its rule do not pair up")
+		}
 		statement = slices.Insert(statement, end, "from", "`"+s.name+"`")
 	}
 	for i := range statement {
