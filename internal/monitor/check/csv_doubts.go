@@ -74,7 +74,7 @@ func isUnits(first []string, below [][]string) bool {
 	for i, cell := range first {
 		hasOther := slices.ContainsFunc(below, func(row []string) bool { return i < len(row) && !isFigure(row[i]) && kindOfText(row[i]) != markerKind })
 		hasFigure := slices.ContainsFunc(below, func(row []string) bool { return i < len(row) && isFigure(row[i]) })
-		if hasFigure && !hasOther && kindOfText(cell) == textKind && !(hasDigit(cell) && hasDigit(cell[len(cell)-1:])) {
+		if hasFigure && !hasOther && kindOfText(cell) == textKind && !hasDigit(cell[len(cell)-1:]) {
 			return true
 		}
 	}

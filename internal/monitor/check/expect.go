@@ -70,7 +70,7 @@ func (e *expectation) fitsQuery(ctx context.Context, text string) error {
 	}
 	defer db.close()
 	if _, takesAll, err := db.probe(ctx, text, nil); err != nil || takesAll {
-		return nil //nolint:nilerr // checkQuery reports the query's own mistakes
+		return nil // checkQuery reports the query's own mistakes
 	}
 	statement, _ := oneStatement(text)
 	rows, err := db.conn.QueryContext(ctx, "select * from ("+statement+") limit 0")

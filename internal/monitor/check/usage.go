@@ -52,7 +52,7 @@ func (s statement) is(i int, words ...string) bool { return slices.Contains(word
 
 func (s statement) nameAt(i int) string {
 	token := s.at(i)
-	if len(token) > 1 && strings.Contains("\"`[", token[:1]) {
+	if len(token) > 1 && strings.ContainsAny(token[:1], "\"`[") {
 		return strings.ReplaceAll(token[1:len(token)-1], `""`, `"`)
 	}
 	return token

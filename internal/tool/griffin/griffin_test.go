@@ -85,12 +85,13 @@ func TestGriffinsOtherJobsAreWholeOrSayWhyNot(t *testing.T) {
 		"_no_measure_or_rules_malformed": "nothing to check", "_profiling-batch-griffindsl_malformed": "no aggregate",
 	} {
 		yaml, notes := importPublic(t, "env-batch", "env-streaming", job)
-		got := ""
+		var reasons []string
 		for _, note := range notes {
 			if note.Kind == draft.NotReproduced {
-				got += note.Text
+				reasons = append(reasons, note.Text)
 			}
 		}
+		got := strings.Join(reasons, "; ")
 		if !strings.Contains(got, want) || want == "" && (got != "" || yaml == nil) {
 			t.Errorf("%s: got %q, want %q", job, got, want)
 		}
