@@ -123,7 +123,7 @@ func TestBigQueryJudgesTablesAsWeirJudgesTheSameFiles(t *testing.T) {
 		ofTables = append(ofTables, with(check, "accuracy", with(with(spans, "source", with(source, "table", "sent")), "target", with(target, "table", "received"))))
 	}
 	for _, period := range [][]string{nil, {"--from", "1969-12-31T23:59:52Z", "--to", "1970-01-01T00:00:11Z"}} {
-		flags := append(period, "--misses", "-c")
+		flags := slices.Concat(period, []string{"--misses", "-c"})
 		want := byCheck(w.check(0, append(flags, w.tableConfig(ofFiles...))...), windowed)
 		before := w.BigQuery.Stats()
 		got := byCheck(w.check(0, append(flags, w.tableConfig(ofTables...))...), windowed)

@@ -64,7 +64,7 @@ func constantOf(e ast.Expr) any {
 // column spells a field that is in no list, and is none.
 func (s *tableSide) column(e ast.Expr) (found operand) {
 	columns := s.Columns
-	sql := "weir_row"
+	steps := []string{"weir_row"}
 	for _, name := range pathOf(e) {
 		column := layout.Find(columns, name)
 		quoted, err := table.Quote(name)
@@ -72,11 +72,11 @@ func (s *tableSide) column(e ast.Expr) (found operand) {
 			return operand{}
 		}
 		columns = column.Fields
-		sql += "." + quoted
-		found = operand{sql, column.Type}
+		steps = append(steps, quoted)
+		found = operand{strings.Join(steps, "."), column.Type}
 	}
 	if found.typ == layout.Date || found.typ == layout.DateTime {
-		return operand{"CAST(" + sql + " AS TIMESTAMP)", layout.Timestamp}
+		return operand{"CAST(" + found.sql + " AS TIMESTAMP)", layout.Timestamp}
 	}
 	return found
 }

@@ -61,7 +61,7 @@ type File struct {
 // Open reads the footer.
 func Open(fetch Fetch, size int64) (*File, error) {
 	f := &File{source: &source{fetch: fetch, size: size}}
-	return f, f.guard(func() (err error) {
+	err := f.guard(func() (err error) {
 		if err := f.checkFooter(); err != nil {
 			return err
 		}
@@ -74,6 +74,7 @@ func Open(fetch Fetch, size int64) (*File, error) {
 		f.Type = f.root.typ
 		return nil
 	})
+	return f, err
 }
 
 // guard runs the library, and tells a failed fetch from a fault of the file. The library's words are left out, since they may quote a value.

@@ -92,14 +92,14 @@ func (v *valueReader) resultFor(part *partition, output string) *Result {
 
 func (v *valueReader) compareTable(ctx context.Context, partitions []*partition) error {
 	s := v.table
-	var columns string
+	var columns strings.Builder
 	var tagged []string
 	for _, column := range s.Columns {
 		// BigQuery refuses such a column to most users, and masks it for others.
 		if column.IsTagged() {
 			tagged = append(tagged, column.Name)
 		} else if quoted, err := table.Quote(column.Name); err == nil {
-			columns += ", weir_row." + quoted
+			columns.WriteString(", weir_row." + quoted)
 		}
 	}
 	var spans []queryRange
@@ -127,7 +127,7 @@ func (v *valueReader) compareTable(ctx context.Context, partitions []*partition)
 	topic, partition, offset := s.coordinates()
 	index := fmt.Sprintf("IFNULL(%s, %d)", cmp.Or(s.column(layout.IndexColumn, layout.Int64), "NULL"), convert.WholeRecord)
 	sql := strings.NewReplacer("{table}", name, "{topic}", topic, "{partition}", partition, "{offset}", offset,
-		"{stamp}", s.stamp(), "{index}", index, "{columns}", columns, "{partitions}", inPartitions).Replace(valuesQuery)
+		"{stamp}", s.stamp(), "{index}", index, "{columns}", columns.String(), "{partitions}", inPartitions).Replace(valuesQuery)
 	return v.audit.bigQuery.Select(ctx, v.audit.project, sql, params, func(columns []*layout.Column, row []any) error {
 		var id, offset, stamp, index int64
 		if len(row) < placeColumns || !scanInts(row[:placeColumns], &id, &offset, &stamp, &index) || id < 0 || id >= int64(len(partitions)) {
