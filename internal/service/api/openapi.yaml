@@ -396,7 +396,7 @@ components:
       properties:
         name: {type: string}
         group: {type: string}
-        state: {type: string, enum: [starting, standby, running, waiting, done, retrying, held]}
+        state: {type: string, enum: [starting, standby, running, waiting, done, failing, retrying, held]}
         owner: {type: boolean}
         trouble: {$ref: "#/components/schemas/Trouble"}
         closed_through: {type: string, format: date-time}
@@ -409,6 +409,9 @@ components:
         last_window: {type: string, format: date-time}
         matched_ratio: {type: number}
         min_matched: {type: number}
+        expect: {type: string}
+        passed: {type: boolean, description: The verdict on the newest window that was complete or whose query erred.}
+        error: {type: string, description: How that window's query erred.}
     Overview:
       description: All that the page needs to say what is wrong.
       type: object
