@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	importer "github.com/weir/weir/internal/tool/connect"
+	"github.com/weir/weir/internal/tool/draft"
 )
 
 // imported returns the pipeline for a connector that reads Avro from the topic events, and has some more settings.
@@ -19,7 +20,7 @@ func (w *world) imported(settings ...string) string {
 	w.must(err)
 	text, notes, err := importer.Import(w.Context(), file, nil)
 	w.must(err)
-	if !importer.IsWhole(notes) {
+	if !draft.IsWhole(notes) {
 		w.Fatal(notes)
 	}
 	var document struct{ Pipelines []any }
