@@ -17,7 +17,7 @@ func TestEmptyStringsTripARuleAndDriftAndSteadyTrafficNeither(t *testing.T) {
 	r := begin(t)
 	topic := r.Topic(3)
 	random := rand.New(rand.NewPCG(1, 6))
-	w := r.Start("run", "-c", profiling(r, topic, nil, rig.Keys{
+	w := r.Start("run", "-c", profiling(r, topic, rig.Keys{
 		"window": "3s", "rules": []rig.Keys{{"name": "positive_total", "expect": "record.total > 0"}},
 	}))
 	// Events are ten hours old, so no window waits for the clock, and none that follows counts as empty.
@@ -92,7 +92,7 @@ func TestEmptyStringsTripARuleAndDriftAndSteadyTrafficNeither(t *testing.T) {
 func TestASilentTopicGoesStale(t *testing.T) {
 	r := begin(t)
 	topic := r.Topic(1)
-	w := r.Start("run", "-c", profiling(r, topic, nil, rig.Keys{"max_age": "1h"}))
+	w := r.Start("run", "-c", profiling(r, topic, rig.Keys{"max_age": "1h"}))
 	w.Metrics().Expect(0, "weir_stale", "topic="+topic.Name)
 
 	last := time.Now().Add(2*time.Second - time.Hour)

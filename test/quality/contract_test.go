@@ -19,7 +19,7 @@ func TestAContractIsBreachedOnlyWhileAWindowPassesItsThreshold(t *testing.T) {
 	if err := os.WriteFile(file, []byte(contract), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	w := r.Start("run", "-c", profiling(r, topic, nil, rig.Keys{"window": "3s", "contract": file}))
+	w := r.Start("run", "-c", profiling(r, topic, rig.Keys{"window": "3s", "contract": file}))
 	// Events are two days old, so no window waits for the clock, and the latency is not met.
 	at := time.Now().Add(-48 * time.Hour).Truncate(3 * time.Second)
 	for window, step := range []struct{ nulls, breached int }{{1, 0}, {2, 1}, {0, 0}} {

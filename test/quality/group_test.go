@@ -27,7 +27,7 @@ func TestTheEarthquakeFiguresHold(t *testing.T) {
 	r := begin(t)
 	topic := r.Topic(3)
 	sendLines(topic, time.Now(), slices.Collect(strings.Lines(string(content)))...)
-	w := r.Start("run", "-c", profiling(r, topic, nil, rig.Keys{
+	w := r.Start("run", "-c", profiling(r, topic, rig.Keys{
 		"window": "1h", "event_time": "properties.time",
 		"profile": rig.Keys{"distinct": []string{"id", "properties.net"}, "top": []string{"properties.type"}},
 	}))

@@ -85,8 +85,8 @@ func awaitTotal(r *rig.Rig, w *rig.Weir, records int) (total profile) {
 }
 
 // profiling is a config that reads schemaless JSON, with no output.
-func profiling(r *rig.Rig, topic *rig.Topic, top, quality rig.Keys) string {
-	return r.Config(topic, rig.Config{Top: top, Pipeline: rig.Keys{"format": "json", "schema": nil, "outputs": nil, "quality": quality}})
+func profiling(r *rig.Rig, topic *rig.Topic, quality rig.Keys) string {
+	return r.Config(topic, rig.Config{Pipeline: rig.Keys{"format": "json", "schema": nil, "outputs": nil, "quality": quality}})
 }
 
 func sendLines(topic *rig.Topic, at time.Time, lines ...string) []rig.Sent {

@@ -67,11 +67,11 @@ func (t *Table) JobStatus(ctx context.Context, job Job) (*rest.JobStatus, error)
 	found, err := call(ctx, t.client, func(ctx context.Context) (*rest.Job, error) {
 		return t.client.rest.Jobs.Get(job.Project, job.ID).Location(job.Location).Fields("status").Context(ctx).Do()
 	})
-	if err != nil && !hasStatus(err, http.StatusNotFound) {
-		return nil, classifyREST(err, "read the load job "+job.ID, "bigquery.jobs.get")
+	if hasStatus(err, http.StatusNotFound) {
+		return nil, nil
 	}
 	if err != nil {
-		return nil, nil
+		return nil, classifyREST(err, "read the load job "+job.ID, "bigquery.jobs.get")
 	}
 	if found.Status != nil && found.Status.ErrorResult != nil {
 		t.Invalidate() // the table may have changed under the rows
