@@ -129,6 +129,9 @@ func (r *registry) versionsToCheck(subject string) []version {
 func (r *registry) incompatibilities(ctx context.Context, schema parsedSchema, level sr.CompatibilityLevel, versions []version) ([]string, error) {
 	direction := strings.TrimSuffix(level.String(), "_TRANSITIVE")
 	problems := []string{}
+	if level == sr.CompatNone {
+		return problems, nil // without parsing the versions, which costs megabytes for a wide schema
+	}
 	for _, v := range slices.Backward(versions) {
 		old, err := r.parseStored(ctx, v.ID)
 		if err != nil {
